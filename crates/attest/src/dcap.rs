@@ -1,0 +1,114 @@
+//! SGX and TDX quotes. dcap-qvl checks chains, signatures, dates, revocation and attributes.
+
+use dcap_qvl::{
+    intel,
+    quote::{Quote, Report, TDReport10},
+    verify::QuoteVerifier,
+};
+use priviot_error::{Error, Result};
+
+use crate::{
+    Bytes, Collateral, Enclave, Evidence, Findings, Trust,
+    refusal::{FORGED, STALE, date, debug_enclave, refuse},
+};
+
+/// Selects Intel's collateral for a quote.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct IntelPlatform {
+    pub is_tdx: bool,
+    /// The processor's family, model, stepping and platform type.
+    pub fmspc: [u8; 6],
+    /// The issuer of the PCK certificate: `processor` or `platform`.
+    pub pck_ca: &'static str,
+}
+
+impl IntelPlatform {
+    pub(crate) fn of(quote: &Quote) -> Result<Self> {
+        let no_chain = |_| no_pck_chain();
+        Ok(Self {
+            is_tdx: !quote.report.is_sgx(),
+            fmspc: intel::quote_fmspc(quote).map_err(no_chain)?,
+            pck_ca: intel::quote_ca(quote).map_err(no_chain)?.as_id_str(),
+        })
+    }
+}
+
+/// `test_root` stands in for Intel's root, which dcap-qvl pins.
+pub(crate) fn authenticate(
+    evidence: &Evidence,
+    collateral: &Collateral,
+    test_root: Option<&[u8]>,
+    now_unix: u64,
+) -> Result<Findings> {
+    let Some(intel) = collateral.intel.clone() else {
+        return Err(refuse(
+            "collateral",
+            "Intel's TCB info, QE identity and revocation lists are missing",
+            "give them with --collateral, or have the operator point the server at a PCCS",
+        ));
+    };
+    let verifier =
+        test_root.map_or_else(QuoteVerifier::new_prod, |root| QuoteVerifier::new(root.to_vec()));
+    let verified = verifier
+        .verify(&evidence.0, &intel.into(), now_unix)
+        .map_err(|error| explain(&format!("{error:#}"), now_unix))?;
+    let (enclave, report_data) = identify(&verified.report);
+    Ok(Findings {
+        advisories: verified.advisory_ids,
+        ..Findings::new(enclave, report_data, Bytes(verified.ppid), verified.status)
+    })
+}
+
+/// The enclave that a report describes, and its report data.
+pub(crate) fn identify(report: &Report) -> (Enclave, [u8; 64]) {
+    let domain: &TDReport10 = match report {
+        Report::SgxEnclave(sgx) => {
+            let measurement = sgx.mr_enclave[..].into();
+            return (Enclave { kind: Trust::Sgx, measurement, rtmrs: Vec::new() }, sgx.report_data);
+        }
+        Report::TD10(report) => report,
+        Report::TD15(report) => &report.base,
+        Report::TD15Ex(report) => &report.base.base,
+    };
+    let rtmrs = [domain.rt_mr0, domain.rt_mr1, domain.rt_mr2, domain.rt_mr3];
+    let rtmrs = rtmrs.iter().map(|rtmr| rtmr[..].into()).collect();
+    (Enclave { kind: Trust::Tdx, measurement: domain.mr_td[..].into(), rtmrs }, domain.report_data)
+}
+
+/// dcap-qvl's errors are text. Matching on it picks only the wording: every one is a refusal.
+fn explain(message: &str, now_unix: u64) -> Error {
+    const UPDATE: &str = "have the operator update the platform's firmware, microcode and \
+        DCAP packages, and register it with Intel again";
+    let says = |phrases: &[&str]| phrases.iter().any(|phrase| message.contains(phrase));
+    if says(&["Debug mode", "profiling"]) {
+        debug_enclave()
+    } else if says(&["expired", "Expired", "in the future", "NotValidYet"]) {
+        refuse("validity period", format!("at {}: {message}", date(now_unix)), STALE)
+    } else if says(&["CertRevoked", "invalid: Revoked"]) {
+        refuse("revocation", message, UPDATE)
+    } else if says(&["No matching TCB level", "below minimum"]) {
+        refuse("TCB level", message, UPDATE)
+    } else if says(&["Fmspc mismatch", "TCB info in the", "id/version", "UnknownRevocation"]) {
+        refuse("collateral", message, "get the collateral of the platform that made this quote")
+    } else if says(&["root CA CRL", "certificate chain"]) {
+        refuse("root of trust", format!("no chain leads to the pinned root: {message}"), FORGED)
+    } else if says(&["ignature is invalid", "hash mismatch"]) {
+        refuse("signature", message, FORGED)
+    } else if says(&["TD attributes", "TD migration", "SERVTD", "service TD", "SEPT_VE"]) {
+        let remedy = "have the operator launch the trust domain with SEPT_VE_DISABLE, \
+            no migration and no service TD";
+        refuse("TD attributes", message, remedy)
+    } else if says(&["PCK cert format"]) {
+        no_pck_chain()
+    } else {
+        refuse("quote", message, FORGED)
+    }
+}
+
+fn no_pck_chain() -> Error {
+    refuse(
+        "PCK certificate",
+        "the quote carries no readable certificate chain",
+        "have the operator install Intel's quote provider library and point it at a PCCS",
+    )
+}

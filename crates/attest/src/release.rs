@@ -1,0 +1,145 @@
+//! Which code an enclave runs, and the manifest that lists it for a release.
+
+use priviot_error::{Code, Error, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::{Bytes, Trust, refusal::printable};
+
+const SHA384_BYTES: usize = 48;
+const RTMR_COUNT: usize = 4;
+
+/// One build of the worker, as one kind of hardware measures it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Enclave {
+    pub kind: Trust,
+    /// MRENCLAVE, MRTD or the SNP launch measurement.
+    pub measurement: Bytes,
+    /// For TDX, all four or none. The MRTD covers only the firmware; these cover what it boots.
+    #[serde(default)]
+    pub rtmrs: Vec<Bytes>,
+}
+
+impl Enclave {
+    pub fn from_hex(kind: Trust, measurement: &str, rtmrs: &[String]) -> Result<Self> {
+        let rtmrs = rtmrs.iter().map(|rtmr| parse_hex("RTMR", rtmr)).collect::<Result<_>>()?;
+        let enclave = Self { kind, measurement: parse_hex("measurement", measurement)?, rtmrs };
+        enclave.check_shape().map_err(|problem| Code::Usage.error(problem, COPY_HINT))?;
+        Ok(enclave)
+    }
+
+    pub(crate) fn check_shape(&self) -> Result<(), String> {
+        let Self { kind, measurement, rtmrs } = self;
+        let expected = match kind {
+            Trust::Sgx => 32,
+            Trust::Tdx | Trust::Snp => SHA384_BYTES,
+            Trust::Local | Trust::Simulated => {
+                return Err(format!("a policy holds sgx, tdx and snp enclaves, never {kind}"));
+            }
+        };
+        if measurement.len() != expected {
+            let (expected, found) = (2 * expected, 2 * measurement.len());
+            return Err(format!("a measurement for {kind} has {expected} hex digits, not {found}"));
+        }
+        let whole = rtmrs.len() == RTMR_COUNT && rtmrs.iter().all(|r| r.len() == SHA384_BYTES);
+        if rtmrs.is_empty() || (*kind == Trust::Tdx && whole) {
+            return Ok(());
+        }
+        Err("RTMRs are for tdx only, and come as four values of 96 hex digits".into())
+    }
+}
+
+pub(crate) const COPY_HINT: &str = "copy the values from the release's manifest";
+
+pub(crate) fn parse_hex(what: &str, text: &str) -> Result<Bytes> {
+    let digits = text.trim();
+    match hex::decode(digits.strip_prefix("0x").unwrap_or(digits)) {
+        Ok(bytes) => Ok(Bytes(bytes)),
+        Err(error) => Err(Code::Usage
+            .error(format!("the {what} is not hex: {error}"), "give two hex digits for each byte")),
+    }
+}
+
+/// The measurements of one release.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Release {
+    format: Format,
+    release: String,
+    enclaves: Vec<Enclave>,
+}
+
+impl Release {
+    pub const BYTES_MAX: usize = 1 << 20;
+    const NAME_BYTES_MAX: usize = 64;
+
+    pub fn new(name: &str, enclaves: Vec<Enclave>) -> Result<Self> {
+        if !(1..=Self::NAME_BYTES_MAX).contains(&name.len()) || printable(name) != name {
+            let most = Self::NAME_BYTES_MAX;
+            return Err(bad_manifest(&format!(
+                "its name is not 1 to {most} printable ASCII bytes"
+            )));
+        }
+        if enclaves.is_empty() {
+            return Err(bad_manifest("it lists no enclave"));
+        }
+        enclaves.iter().try_for_each(Enclave::check_shape).map_err(|why| bad_manifest(&why))?;
+        Ok(Self { format: Format, release: name.into(), enclaves })
+    }
+
+    pub fn from_json(json: &[u8]) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Header {
+            format: u32,
+        }
+        if json.len() > Self::BYTES_MAX {
+            return Err(bad_manifest(&format!("it exceeds {} bytes", Self::BYTES_MAX)));
+        }
+        let unreadable = |error: serde_json::Error| bad_manifest(&error.to_string());
+        let Header { format } = serde_json::from_slice(json).map_err(unreadable)?;
+        if format > Format::CURRENT {
+            return Err(Error::newer_format("the release manifest", format));
+        }
+        let Self { release, enclaves, .. } = serde_json::from_slice(json).map_err(unreadable)?;
+        Self::new(&release, enclaves)
+    }
+
+    pub fn name(&self) -> &str {
+        &self.release
+    }
+
+    pub fn enclaves(&self) -> &[Enclave] {
+        &self.enclaves
+    }
+}
+
+fn bad_manifest(problem: &str) -> Error {
+    Code::BadInput.error(
+        format!("the release manifest is not usable: {}", printable(problem)),
+        r#"write {"format": 1, "release": NAME, "enclaves": [{"kind": "sgx", "measurement": HEX}]}"#,
+    )
+}
+
+/// The version of a stored policy or manifest. Only the current one can be read.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(into = "u32", try_from = "u32")]
+pub(crate) struct Format;
+
+impl Format {
+    const CURRENT: u32 = 1;
+}
+
+impl From<Format> for u32 {
+    fn from(_: Format) -> Self {
+        Format::CURRENT
+    }
+}
+
+impl TryFrom<u32> for Format {
+    type Error = Error;
+
+    fn try_from(version: u32) -> Result<Self> {
+        let newer = || Error::newer_format("the trust document", version);
+        (version == Self::CURRENT).then_some(Self).ok_or_else(newer)
+    }
+}
