@@ -1,0 +1,128 @@
+//! Turns written dates and counts into instants.
+
+use jiff::{
+    SignedDuration, Span, SpanRelativeTo, Timestamp,
+    civil::{self, Date, DateTime},
+    tz::TimeZone,
+};
+use priviot_error::{Code, Result};
+
+use super::{
+    calendar::{self, Clock, Written},
+    number::Digits,
+};
+use crate::{Decimal, TimeUnit, record::shown};
+
+/// Reads a time given on the command line. One that names no zone is in `timezone`, else in UTC.
+pub fn parse_time(text: &str, timezone: Option<&str>) -> Result<Timestamp> {
+    let zone = parse_zone(timezone)?;
+    let text = text.trim();
+    let hint = "write it as 2024-03-01, 2024-03-01T14:30:00Z or Unix seconds";
+    let unreadable = || Code::Usage.error(format!("{} is not a time", shown(text)), hint);
+    let moment = match Written::parse(text) {
+        Some(written) => {
+            let cause = || format!("{} may have its day or its month first", shown(text));
+            let date = written.only_date().ok_or_else(|| Code::Ambiguous.error(cause(), hint))?;
+            Moment::of(date, written.clock)
+        }
+        None => Digits::parse(text, Decimal::Point)
+            .filter(|digits| !is_day_number(digits.value))
+            .and_then(|digits| Moment::counted(&digits, None)),
+    };
+    match moment.ok_or_else(unreadable)? {
+        Moment::Instant(instant) => Ok(instant),
+        Moment::Local(local) => zone.to_ambiguous_timestamp(local).unambiguous().map_err(|_| {
+            Code::Ambiguous.error(
+                format!("the clocks change at {local}, so it names no single time"),
+                "add its offset from UTC, such as +01:00",
+            )
+        }),
+    }
+}
+
+/// Reads a positive length of time such as 90s, 15m, 1h30m, 7d or 1w. A day has 24 hours.
+pub fn parse_duration(text: &str) -> Result<SignedDuration> {
+    let span = text.trim().parse::<Span>();
+    let duration = span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
+    duration.ok().filter(SignedDuration::is_positive).ok_or_else(|| {
+        Code::Usage.error(
+            format!("{} is not a positive length of time", shown(text)),
+            "write it as 500ms, 90s, 15m, 1h, 7d or 1w",
+        )
+    })
+}
+
+pub(crate) fn parse_zone(name: Option<&str>) -> Result<TimeZone> {
+    let Some(name) = name.map(str::trim) else { return Ok(TimeZone::UTC) };
+    let fixed = calendar::parse_offset(name).map(TimeZone::fixed);
+    fixed.or_else(|| TimeZone::get(name).ok()).ok_or_else(|| {
+        Code::Usage.error(
+            format!("there is no time zone named {}", shown(name)),
+            "give a name such as Europe/Berlin or UTC, or an offset such as +02:00",
+        )
+    })
+}
+
+/// Whether a spreadsheet would show the number as a day from 1954 to 2119.
+pub(crate) fn is_day_number(value: f64) -> bool {
+    (20_000.0..80_000.0).contains(&value)
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Moment {
+    Instant(Timestamp),
+    /// A reading of the wall clock, which needs a zone.
+    Local(DateTime),
+}
+
+impl Moment {
+    pub fn of(date: Date, clock: Option<Clock>) -> Option<Self> {
+        let Some(clock) = clock else { return Some(Self::Local(date.into())) };
+        let date = if clock.next_day { date.tomorrow().ok()? } else { date };
+        let local = date.to_datetime(clock.time);
+        match clock.offset {
+            Some(offset) => offset.to_timestamp(local).ok().map(Self::Instant),
+            None => Some(Self::Local(local)),
+        }
+    }
+
+    /// A time written as a number. With no unit given, its size must make one plain.
+    pub fn counted(digits: &Digits, unit: Option<TimeUnit>) -> Option<Self> {
+        let Some(unit) = unit.or_else(|| unit_by_size(digits.value)) else {
+            return packed(digits.integer()?).map(Self::Local);
+        };
+        let power = match unit {
+            TimeUnit::S => 9,
+            TimeUnit::Ms => 6,
+            TimeUnit::Us => 3,
+            TimeUnit::Ns => 0,
+            TimeUnit::Days => {
+                // A day number is a float with about a microsecond of noise.
+                let since = SignedDuration::from_millis((digits.value * 86_400e3).round() as i64);
+                let epoch = civil::datetime(1899, 12, 30, 0, 0, 0, 0);
+                return epoch.checked_add(since).ok().map(Self::Local);
+            }
+        };
+        instant(digits.scaled(power)?).map(Self::Instant)
+    }
+}
+
+pub(crate) fn instant(nanoseconds: i128) -> Option<Timestamp> {
+    let range = Timestamp::MIN.as_nanosecond()..=Timestamp::MAX.as_nanosecond();
+    range.contains(&nanoseconds).then(|| Timestamp::from_nanosecond(nanoseconds).ok())?
+}
+
+/// The unit that puts a count between 1979 and 2128. The ranges do not overlap.
+pub(crate) fn unit_by_size(value: f64) -> Option<TimeUnit> {
+    let units = [(TimeUnit::S, 1.0), (TimeUnit::Ms, 1e3), (TimeUnit::Us, 1e6), (TimeUnit::Ns, 1e9)];
+    let unix = units.into_iter().find(|(_, per_second)| (3e8..5e9).contains(&(value / per_second)));
+    unix.map(|(unit, _)| unit).or(is_day_number(value).then_some(TimeUnit::Days))
+}
+
+/// 20240301 or 20240301143000.
+fn packed(number: i64) -> Option<DateTime> {
+    let number = if number < 100_000_000 { number.checked_mul(1_000_000)? } else { number };
+    let pair = |place: u32| (number / 100_i64.pow(place) % 100) as i8;
+    let year = Some(number / 10_000_000_000).filter(|year| (1900..2200).contains(year))?;
+    DateTime::new(year as i16, pair(4), pair(3), pair(2), pair(1), pair(0), 0).ok()
+}

@@ -1,0 +1,71 @@
+//! The report of what was guessed about a file.
+
+use std::fmt;
+
+use serde::Serialize;
+
+/// Choices are spelt as the flag that overrides them takes them.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Detected {
+    pub format: String,
+    pub gzip: bool,
+    pub sheet: Option<String>,
+    /// The member of a JSON object that holds the rows.
+    pub rows_key: Option<String>,
+    pub encoding: Option<String>,
+    pub separator: Option<String>,
+    pub quoting: Option<String>,
+    /// Lines above the table.
+    pub skipped_lines: u64,
+    /// `None` for formats that name every value.
+    pub header: Option<bool>,
+    pub units_row: bool,
+    pub row_names: bool,
+    /// Comments and repeated headers among the rows.
+    pub ignored_lines: u64,
+    pub decimal: Option<String>,
+    pub date_order: Option<String>,
+    /// The column with the rows' time, and how it was read.
+    pub time: Option<String>,
+    pub device: Option<String>,
+}
+
+impl fmt::Display for Detected {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let named = |name: &str, value: &Option<String>| {
+            value.as_ref().map(|value| format!("{name}{value}"))
+        };
+        let flag = |set: bool, text: &str| set.then(|| text.to_owned());
+        let count = |count: u64, text: &str| (count > 0).then(|| format!("{text}: {count}"));
+        let file = vec![
+            Some(self.format.clone()),
+            flag(self.gzip, "gzip"),
+            self.sheet.as_ref().map(|sheet| format!("sheet {sheet:?}")),
+            self.rows_key.as_ref().map(|key| format!("rows under {key:?}")),
+            self.encoding.clone(),
+            named("separator ", &self.separator),
+            named("quoting ", &self.quoting),
+        ];
+        let layout = vec![
+            self.header.map(|header| if header { "header" } else { "no header" }.to_owned()),
+            flag(self.units_row, "a row of units"),
+            flag(self.row_names, "row names dropped"),
+            count(self.skipped_lines, "lines above the table"),
+            count(self.ignored_lines, "comments and repeated headers"),
+        ];
+        let values = vec![named("decimal ", &self.decimal), named("dates ", &self.date_order)];
+        let time = vec![self.time.clone().or_else(|| Some("none".to_owned()))];
+        let lines = [
+            ("format", file),
+            ("layout", layout),
+            ("values", values),
+            ("time", time),
+            ("device", vec![self.device.clone()]),
+        ];
+        let lines = lines.into_iter().filter_map(|(title, parts)| {
+            let parts: Vec<String> = parts.into_iter().flatten().collect();
+            (!parts.is_empty()).then(|| format!("{title}: {}", parts.join(", ")))
+        });
+        formatter.write_str(&lines.collect::<Vec<_>>().join("\n"))
+    }
+}

@@ -1,0 +1,198 @@
+//! The flags that override each guess about a file.
+
+use std::{fmt, str::FromStr};
+
+use clap::{Args, ValueEnum};
+
+use crate::Class;
+
+#[derive(Args, Clone, Debug, Default)]
+#[group(id = "table_options")]
+#[command(about = None, long_about = None)]
+pub struct Options {
+    /// The column that says which device made each row
+    #[arg(long, value_name = "COLUMN", help_heading = COLUMNS)]
+    pub device_column: Option<String>,
+    /// Names for the columns, in order, in place of the file's own
+    #[arg(long, value_name = "A,B", value_delimiter = ',', help_heading = COLUMNS)]
+    pub names: Vec<String>,
+    /// Another spelling of a missing value, such as -999 (repeatable)
+    #[arg(long, value_name = "VALUE", allow_hyphen_values = true, help_heading = COLUMNS)]
+    pub missing: Vec<String>,
+    /// Read this column as a category, even if it holds numbers (repeatable)
+    #[arg(long, value_name = "COLUMN", help_heading = COLUMNS)]
+    pub category: Vec<String>,
+    /// Read this column as numbers (repeatable)
+    #[arg(long, value_name = "COLUMN", help_heading = COLUMNS)]
+    pub number: Vec<String>,
+    /// Read this column as true and false; 1/0, t/f and y/n count too (repeatable)
+    #[arg(long = "bool", value_name = "COLUMN", help_heading = COLUMNS)]
+    pub boolean: Vec<String>,
+    /// Keep this column as free text (repeatable)
+    #[arg(long, value_name = "COLUMN", help_heading = COLUMNS)]
+    pub text: Vec<String>,
+    /// Skip and count the rows that cannot be read, rather than stop at the first
+    #[arg(long, help_heading = COLUMNS)]
+    pub skip_bad_rows: bool,
+
+    /// The column with each row's time, or a date and a time of day as DATE,TIME
+    #[arg(long, value_name = "COLUMN", help_heading = TIME)]
+    pub time_column: Option<String>,
+    /// Take no column as the rows' time
+    #[arg(long, conflicts_with_all = ["time_column", "start"], help_heading = TIME)]
+    pub no_time_column: bool,
+    /// The zone of times that name none, such as Europe/Berlin or +02:00 [default: UTC]
+    #[arg(long, value_name = "ZONE", allow_hyphen_values = true, help_heading = TIME)]
+    pub timezone: Option<String>,
+    /// The order of day, month and year in dates such as 01/02/2024
+    #[arg(long, value_name = "ORDER", help_heading = TIME)]
+    pub date_order: Option<DateOrder>,
+    /// What a time that is written as a number counts
+    #[arg(long, value_name = "UNIT", help_heading = TIME)]
+    pub time_unit: Option<TimeUnit>,
+    /// The time of the first row, for a file with no time; in SenML, what relative times count from
+    #[arg(long, value_name = "TIME", conflicts_with = "time_column", help_heading = TIME)]
+    pub start: Option<String>,
+    /// The time from one row of a device to its next, such as 10s or 15m
+    #[arg(long, value_name = "DURATION", requires = "start", help_heading = TIME)]
+    pub interval: Option<String>,
+
+    /// The kind of file [default: by its content]
+    #[arg(long, value_name = "KIND", help_heading = LAYOUT)]
+    pub input_format: Option<InputFormat>,
+    /// The sheet of a workbook, by name or by number from 1
+    #[arg(long, help_heading = LAYOUT)]
+    pub sheet: Option<String>,
+    /// The text encoding, such as utf-8, utf-16le, windows-1252 or shift_jis
+    #[arg(long, value_name = "NAME", help_heading = LAYOUT)]
+    pub encoding: Option<String>,
+    /// What separates cells: one character, tab, whitespace or none
+    #[arg(long, value_name = "CHARACTER", help_heading = LAYOUT)]
+    pub separator: Option<Separator>,
+    /// How cells are quoted
+    #[arg(long, value_name = "STYLE", help_heading = LAYOUT)]
+    pub quoting: Option<Quoting>,
+    /// The decimal mark; the other mark then separates thousands
+    #[arg(long, value_name = "MARK", help_heading = LAYOUT)]
+    pub decimal: Option<Decimal>,
+    /// The number of lines above the table
+    #[arg(long, value_name = "N", help_heading = LAYOUT)]
+    pub skip_lines: Option<u64>,
+    /// The table's first row names the columns
+    #[arg(long, help_heading = LAYOUT)]
+    pub header: bool,
+    /// The table's first row is data; columns are c1, c2, ...
+    #[arg(long, conflicts_with = "header", help_heading = LAYOUT)]
+    pub no_header: bool,
+    /// Whether the row below the header gives units
+    #[arg(long, value_name = "BOOL", help_heading = LAYOUT)]
+    pub units_row: Option<bool>,
+    /// Keep an unnamed first column of row names or numbers
+    #[arg(long, help_heading = LAYOUT)]
+    pub keep_row_names: bool,
+    /// Keep a last row that starts with "Total"
+    #[arg(long, help_heading = LAYOUT)]
+    pub keep_totals: bool,
+
+    /// Columns that the stream or model already has. They keep their class and their spelling.
+    #[arg(skip)]
+    pub expected: Vec<(String, Class)>,
+}
+
+const COLUMNS: &str = "Columns of the file";
+const TIME: &str = "Time in the file";
+const LAYOUT: &str = "Layout of the file (detected unless given)";
+
+#[derive(ValueEnum, Clone, Copy, Debug, PartialEq, Eq)]
+pub enum InputFormat {
+    #[value(aliases = ["csv", "tsv"])]
+    Text,
+    Xlsx,
+    #[value(alias = "jsonl")]
+    Json,
+    Senml,
+}
+
+#[derive(ValueEnum, Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Decimal {
+    #[value(alias = ".")]
+    Point,
+    #[value(alias = ",")]
+    Comma,
+}
+
+#[derive(ValueEnum, Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DateOrder {
+    Dmy,
+    Mdy,
+    Ymd,
+}
+
+#[derive(ValueEnum, Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TimeUnit {
+    /// Seconds since 1970
+    S,
+    Ms,
+    Us,
+    Ns,
+    /// A spreadsheet's days since 1899-12-30
+    Days,
+}
+
+#[derive(ValueEnum, Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Quoting {
+    /// "a ""b"""
+    Double,
+    /// "a \"b\""
+    Backslash,
+    /// 'a'
+    Single,
+    None,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Separator {
+    /// One ASCII character.
+    Byte(u8),
+    /// Any run of spaces and tabs.
+    Whitespace,
+    /// The file has one column.
+    None,
+}
+
+const SEPARATOR_NAMES: [(&str, Separator); 8] = [
+    ("comma", Separator::Byte(b',')),
+    ("semicolon", Separator::Byte(b';')),
+    ("tab", Separator::Byte(b'\t')),
+    ("whitespace", Separator::Whitespace),
+    ("none", Separator::None),
+    ("\\t", Separator::Byte(b'\t')),
+    ("space", Separator::Whitespace),
+    (" ", Separator::Whitespace),
+];
+
+impl FromStr for Separator {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match (SEPARATOR_NAMES.iter().find(|(name, _)| *name == text), text.as_bytes()) {
+            (Some((_, separator)), _) => Ok(*separator),
+            (None, [byte]) if !b"\"\r\n".contains(byte) => Ok(Self::Byte(*byte)),
+            _ => Err("give one ASCII character, or tab, whitespace or none"),
+        }
+    }
+}
+
+impl fmt::Display for Separator {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (SEPARATOR_NAMES.iter().find(|(_, separator)| separator == self), self) {
+            (None, Self::Byte(byte)) => write!(formatter, "{}", byte.escape_ascii()),
+            (named, _) => formatter.write_str(named.map_or("", |(name, _)| name)),
+        }
+    }
+}
+
+/// How a choice is spelt on the command line.
+pub(crate) fn spelling(choice: &impl ValueEnum) -> String {
+    choice.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
+}

@@ -1,0 +1,285 @@
+//! Finds the table in a grid of cells: what stands above it, its header, and its row names.
+
+use std::collections::{BTreeMap, HashSet};
+
+use priviot_error::{Code, Result, name_key};
+
+use super::Heading;
+use crate::{
+    Detected, Options, Separator,
+    cell::{self, words},
+    input::Input,
+    record::{Cell, Form, Record},
+};
+
+#[derive(Debug)]
+pub struct Layout {
+    /// The line of the first row of data.
+    pub first_line: u64,
+    /// A row has at least `cells_min` cells, and none filled past `cells_max`.
+    pub cells_min: usize,
+    pub cells_max: usize,
+    /// The header, if no row of data can look like it.
+    pub header: Option<Record>,
+}
+
+/// The row length that covers the most cells, where one long row counts for no more than two.
+pub fn usual_width(rows: &[Record]) -> usize {
+    let mut counts = BTreeMap::new();
+    for (index, row) in rows.iter().enumerate() {
+        *counts.entry(row.len()).or_insert(0) += usize::from(index > 0 || rows.len() == 1);
+    }
+    let first = rows.first().map_or(0, Record::len);
+    let weight = |&(width, count): &(usize, usize)| {
+        let count = count + usize::from(width == first && count > 0);
+        (count * if count > 1 { width } else { 1 }, width == first)
+    };
+    counts.into_iter().max_by_key(weight).map_or(0, |(width, _)| width)
+}
+
+/// `rows` are the first records that are not blank. `separator` is `None` in a workbook.
+pub fn find(
+    input: &Input,
+    rows: &[Record],
+    separator: Option<Separator>,
+    options: &Options,
+    detected: &mut Detected,
+) -> Result<(Layout, Vec<Heading>)> {
+    let grid = Grid::new(rows, separator, options);
+    let (top, header) = grid.top();
+    let mut headings = vec![Heading::default(); grid.width];
+    let mut layout = Layout {
+        first_line: rows[top].line,
+        cells_min: if separator.is_some() { grid.extent } else { 0 },
+        cells_max: grid.width,
+        header: None,
+    };
+    detected.header = Some(header.is_some());
+    detected.skipped_lines = rows[top].line - 1;
+    let Some(names) = header else {
+        grid.check_no_header_was_missed(input, top)?;
+        return Ok((layout, headings));
+    };
+
+    headings.resize(grid.width.max(names.len()), Heading::default());
+    for (heading, name) in headings.iter_mut().zip(&names) {
+        let text =
+            if name.is_literal() { words::unescape_formula(name.text()) } else { name.text() };
+        heading.name = Some(text.replace(char::is_control, " ")).filter(|name| !name.is_empty());
+    }
+    layout.first_line += 1;
+    layout.cells_max = headings.len();
+    if separator.is_some() {
+        let named = headings.iter().rposition(|heading| heading.name.is_some());
+        layout.cells_min = layout.cells_min.max(named.map_or(0, |index| index + 1));
+    }
+    layout.header = grid.typed.contains(&true).then(|| rows[top].clone());
+    let mut body = &rows[top + 1..];
+    if let Some(row) = body.first().filter(|row| options.units_row.unwrap_or(grid.is_units(row))) {
+        for (heading, cell) in headings.iter_mut().zip(row.cells()) {
+            let unit = cell.text().trim_matches(['[', ']', '(', ')']);
+            heading.unit = (!words::is_missing(unit)).then(|| unit.to_owned());
+        }
+        (layout.first_line, detected.units_row, body) = (row.line + 1, true, &body[1..]);
+    }
+    let is_implied = rows[top].len() < names.len();
+    let is_numbered = || is_rising(body.iter().map(|row| row.cell(0)));
+    if headings[0].name.is_none() && !options.keep_row_names && grid.width > 1 {
+        detected.row_names = is_implied || names[0].form == Form::Quoted || is_numbered();
+        headings[0].is_dropped = detected.row_names;
+    }
+    Ok((layout, headings))
+}
+
+fn is_rising<'a>(cells: impl Iterator<Item = Cell<'a>>) -> bool {
+    let numbers: Option<Vec<u32>> = cells.map(|cell| cell.text().parse().ok()).collect();
+    numbers.is_some_and(|numbers| numbers.is_sorted_by(|a, b| a < b))
+}
+
+struct Grid<'a> {
+    rows: &'a [Record],
+    /// The later rows of the usual width, which are taken to be data.
+    body: Vec<&'a Record>,
+    separator: Option<Separator>,
+    options: &'a Options,
+    width: usize,
+    /// The number of columns up to the last that holds a value in `body`.
+    extent: usize,
+    /// How many columns hold a value in `body`.
+    used: usize,
+    /// For each column, whether `body` mostly has numbers, times or booleans there.
+    typed: Vec<bool>,
+}
+
+impl<'a> Grid<'a> {
+    fn new(rows: &'a [Record], separator: Option<Separator>, options: &'a Options) -> Self {
+        let width = match separator {
+            Some(_) => usual_width(rows),
+            None => rows.iter().map(Record::extent).max().unwrap_or(0),
+        };
+        let mut body: Vec<_> =
+            rows.iter().filter(|r| separator.is_none() || r.len() == width).collect();
+        body.drain(..body.len() / 2);
+        let count = |column: usize, test: fn(&str) -> bool| {
+            body.iter().filter(|row| test(row.cell(column).text())).count()
+        };
+        let is_typed = |column| {
+            let typed = count(column, cell::is_typed);
+            typed > 0 && typed * 2 >= count(column, |text| !words::is_missing(text))
+        };
+        let typed = (0..width).map(is_typed).collect();
+        let used = (0..width).filter(|&column| count(column, |text| !text.is_empty()) > 0).count();
+        let extent = body.iter().map(|row| row.extent()).max().unwrap_or(0);
+        Self { rows, body, separator, options, width, extent, used, typed }
+    }
+
+    /// The index of the table's first row, and the names in it if it is a header.
+    fn top(&self) -> (usize, Option<Vec<Cell<'a>>>) {
+        let options = self.options;
+        let is_first_row_given = options.skip_lines.is_some();
+        let rows = if is_first_row_given { &self.rows[..1] } else { self.rows };
+        let first_data = rows.iter().position(|row| self.is_data(row));
+        let follows_gap = |index: usize| index > 0 && rows[index].line > rows[index - 1].line + 1;
+        let names = |index: usize| self.names(&rows[index]).filter(|names| self.is_header(names));
+        let best = if self.typed.contains(&true) {
+            // Lines such as "Interval,60" look like data, but a gap parts them from the header.
+            let after_gap = (0..rows.len().min(30)).find(|&i| follows_gap(i) && names(i).is_some());
+            let is_headed =
+                |end| (0..end).any(|i| names(i).is_some()) && end + 1 < after_gap.unwrap_or(0);
+            let start = after_gap.filter(|_| !first_data.is_some_and(is_headed)).unwrap_or(0);
+            let end = (start..rows.len()).find(|&i| self.is_data(&rows[i]) && names(i).is_none());
+            let rank = |&index: &usize| {
+                let row = &rows[index];
+                let distinct: HashSet<_> =
+                    row.cells().map(Cell::text).filter(|t| !t.is_empty()).collect();
+                let block = (0..=index).rfind(|&index| follows_gap(index));
+                let is_remark = row.starts_as_comment() && row.cell(0).text() != "#";
+                (!self.is_units(row), !is_remark, distinct.len(), block, std::cmp::Reverse(index))
+            };
+            (start..end.unwrap_or(rows.len())).filter(|&i| names(i).is_some()).max_by_key(rank)
+        } else {
+            first_data.filter(|&index| names(index).is_some())
+        };
+        let first_fitting = || {
+            let is_row = |row: &Record| self.names(row).is_some() && !row.starts_as_comment();
+            rows.iter().position(is_row).into_iter().chain(first_data).min().unwrap_or(0)
+        };
+        let top = best.unwrap_or_else(first_fitting);
+        let has_header = options.header || best.is_some() && !options.no_header;
+        let row = &self.rows[top];
+        (top, has_header.then(|| self.names(row).unwrap_or_else(|| row.cells().collect())))
+    }
+
+    /// The row's cells, lined up with the columns, if it has about one for each.
+    fn names(&self, row: &'a Record) -> Option<Vec<Cell<'a>>> {
+        let mut names: Vec<_> = row.cells().collect();
+        let first = names.first()?.text();
+        let is_spaced =
+            matches!(self.separator, Some(Separator::Whitespace | Separator::Byte(b'\t')));
+        if names.len() == self.width + 1 && (first == "#" || first.ends_with(':')) {
+            names.remove(0);
+        } else if let Some(name) = first.strip_prefix("# ") {
+            names[0].raw = name;
+        } else if names.len() + 1 == self.width && self.extent == self.width {
+            // R leaves out the name of its column of row names.
+            let labels = || self.body.iter().map(|row| row.cell(0));
+            let is_distinct =
+                labels().map(Cell::text).collect::<HashSet<_>>().len() == self.body.len();
+            let is_quoted = labels().chain([names[0]]).all(|cell| cell.form == Form::Quoted);
+            let is_named = names.len() > 1 && (!self.typed[0] || is_rising(labels()));
+            if is_distinct && (is_quoted || is_spaced && is_named) {
+                names.insert(0, Cell { raw: "", form: Form::Bare });
+            }
+        }
+        let filled = names.iter().filter(|cell| !cell.text().is_empty()).count();
+        let fits = self.separator.is_none()
+            || names.len() >= self.extent
+                && names[self.width.min(names.len())..].iter().all(|c| c.raw.is_empty());
+        let is_indexed = self.used == 2 && filled == 1 && names[0].text().is_empty();
+        (fits && (filled * 2 > self.used || is_indexed)).then_some(names)
+    }
+
+    /// How many of the cells in typed columns are words, and how many are values.
+    fn contrast(&self, cells: impl Iterator<Item = Cell<'a>>) -> (usize, usize) {
+        let mut counts = (0, 0);
+        for (column, cell) in cells.enumerate().take(self.width).filter(|(c, _)| self.typed[*c]) {
+            let is_marked =
+                cell.is_literal() && !self.body.iter().any(|row| row.cell(column).is_literal());
+            if cell::is_typed(cell.text()) && !is_marked {
+                counts.1 += 1;
+            } else if is_marked || !words::is_missing(cell.text()) {
+                counts.0 += 1;
+            }
+        }
+        counts
+    }
+
+    fn is_data(&self, row: &'a Record) -> bool {
+        let (words, values) = self.contrast(row.cells());
+        let fits =
+            self.separator.is_none() || row.len() >= self.extent && row.extent() <= self.width;
+        let is_remark = row.starts_as_comment() && values == 0;
+        let is_full = || self.names(row).is_some() && !self.typed.contains(&true);
+        fits && !is_remark && words == 0 && (values > 0 || is_full())
+    }
+
+    fn is_header(&self, names: &[Cell<'a>]) -> bool {
+        let keys: Vec<_> = names.iter().map(|name| name_key(name.text())).collect();
+        let known = self.options.expected.iter().filter(|(name, _)| keys.contains(&name_key(name)));
+        if known.count() * 2 > names.len() {
+            return true;
+        }
+        if !self.typed.contains(&true) {
+            // Among labels alone, a name is what does not come again below.
+            let repeats = |(column, name): (usize, &Cell<'_>)| {
+                let same = self.rows.iter().filter(|row| row.cell(column).text() == name.text());
+                !name.text().is_empty() && same.count() > 1
+            };
+            return !names.iter().enumerate().any(repeats);
+        }
+        let (words, values) = self.contrast(names.iter().copied());
+        // Channel numbers or years after a first name: "time,1,2,3" and "site,2023,2024".
+        let rest = || names.iter().skip(1).copied().filter(|name| !name.text().is_empty());
+        let are_years =
+            rest().all(|name| name.text().parse().is_ok_and(|y: u32| (1900..2100).contains(&y)));
+        let is_led = self.typed[0] && !cell::is_typed(names[0].text());
+        let next_is_alike = || self.body.iter().any(|row| is_rising(row.cells().skip(1)));
+        words > values
+            || (is_led || are_years) && values > 1 && is_rising(rest()) && !next_is_alike()
+    }
+
+    fn is_units(&self, row: &'a Record) -> bool {
+        let is_enclosed = |text: &str| text.starts_with(['[', '(']) && text.ends_with([']', ')']);
+        let is_unit = |cell: &Cell<'_>| words::is_unit(cell.text()) || is_enclosed(cell.text());
+        let typed = row.cells().zip(&self.typed).filter(|(_, typed)| **typed);
+        let units = typed.filter(|(cell, _)| is_unit(cell)).count();
+        let (words, values) = self.contrast(row.cells());
+        // Names such as "t", "v" and "m" spell units too, but units come second.
+        let has_names_above = self.rows.iter().take_while(|above| above.line < row.line).last();
+        let has_names_above = has_names_above.is_some_and(|above| {
+            self.names(above).is_some_and(|names| self.is_header(&names))
+                && !above.starts_as_comment()
+        });
+        has_names_above && values == 0 && units > 0 && units * 2 >= words
+    }
+
+    /// Names that are too few or too many for the rows must not pass for a title.
+    fn check_no_header_was_missed(&self, input: &Input, top: usize) -> Result<()> {
+        let Some(above) = self.rows[..top].last() else { return Ok(()) };
+        let is_marked = matches!(self.separator, Some(Separator::Byte(_)));
+        let is_names = above.extent() > 1
+            && !above.starts_as_comment()
+            && above.line + 1 == self.rows[top].line
+            && !above.cells().any(|cell| cell::is_typed(cell.text()));
+        if !is_names || !is_marked || self.options.no_header || !self.options.names.is_empty() {
+            return Ok(());
+        }
+        let cause = format!(
+            "the header has {} names, but the rows have {} cells",
+            above.extent(),
+            self.width
+        );
+        let hint = "give each column a name, quote cells that hold the separator, or pass --names";
+        Err(input.error_at(Code::BadInput, above.line, cause, hint))
+    }
+}

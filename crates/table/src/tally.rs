@@ -1,0 +1,151 @@
+//! Measures a column's values, which settles its kind.
+
+use std::collections::{HashMap, HashSet};
+
+use priviot_error::{Code, Result, name_key};
+
+use crate::{
+    Column, Kind, Value, cell,
+    input::Input,
+    plan::{Field, Labels, Reader},
+    record::shown,
+};
+
+const LEVELS_MAX: usize = 1_000;
+const FORCED_LEVELS_MAX: usize = 65_535;
+const DEVICES_MAX: usize = 1_000_000;
+/// A longer label is a sentence, not a level.
+const LEVEL_BYTES_MAX: usize = 255;
+/// Up to this many values, labels need not repeat to be a category.
+const FEW_VALUES: u64 = 48;
+
+pub struct Tally {
+    present: u64,
+    min: i64,
+    max: i64,
+    nanoseconds: bool,
+    bytes_max: usize,
+    /// `None` once the labels are known to be free text.
+    levels: Option<HashSet<Box<str>>>,
+    /// Guessed labels that are numbers or times.
+    typed: u64,
+}
+
+impl Tally {
+    pub fn new(field: &Field) -> Self {
+        let levels = (!matches!(field.reader, Reader::Label(Labels::Text))).then(HashSet::new);
+        Self {
+            present: 0,
+            min: i64::MAX,
+            max: i64::MIN,
+            nanoseconds: false,
+            bytes_max: 0,
+            levels,
+            typed: 0,
+        }
+    }
+
+    #[inline]
+    pub fn add(&mut self, value: Value<'_>, field: &Field, input: &Input) -> Result<()> {
+        match value {
+            Value::Missing => return Ok(()),
+            Value::Integer(integer) => {
+                (self.min, self.max) = (self.min.min(integer), self.max.max(integer))
+            }
+            Value::Time(time) => self.nanoseconds |= time.subsec_nanosecond() % 1_000 != 0,
+            Value::Text(text) => self.add_label(text, field, input)?,
+            Value::Number(_) | Value::Bool(_) => {}
+        }
+        self.present += 1;
+        Ok(())
+    }
+
+    fn add_label(&mut self, text: &str, field: &Field, input: &Input) -> Result<()> {
+        let Reader::Label(labels) = field.reader else { return Ok(()) };
+        self.bytes_max = self.bytes_max.max(text.len());
+        if labels == Labels::Guessed && text.starts_with(|c: char| c.is_ascii_digit() || c == '-') {
+            self.typed +=
+                u64::from(cell::is_number(text) || cell::calendar::Written::parse(text).is_some());
+        }
+        let Some(levels) = self.levels.as_mut().filter(|levels| !levels.contains(text)) else {
+            return Ok(());
+        };
+        levels.insert(text.into());
+        let (limit, hint) = match labels {
+            Labels::Device => (DEVICES_MAX, "check --device-column, or split the file"),
+            Labels::Category => (FORCED_LEVELS_MAX, "read it with --text in place of --category"),
+            _ => {
+                if levels.len() > LEVELS_MAX || text.len() > LEVEL_BYTES_MAX {
+                    self.levels = None;
+                }
+                return Ok(());
+            }
+        };
+        if levels.len() > limit {
+            let cause =
+                format!("column {} has more than {limit} different values", shown(&field.name));
+            return Err(input.error(Code::Limit, cause, hint));
+        }
+        Ok(())
+    }
+
+    /// Whether a column that began with labels turned out to be mostly numbers or times.
+    pub fn belies_guess(&self) -> bool {
+        self.typed > 0 && self.typed * 2 >= self.present
+    }
+
+    pub fn finish(self, field: &Field, rows: u64, warnings: &mut Vec<String>) -> Column {
+        let name = shown(&field.name);
+        if self.typed > 0 && self.typed * 5 >= self.present {
+            warnings.push(format!(
+                "column {name} is read as labels, though {} of its {} values are numbers or times; \
+                 --missing names words that mean no value",
+                self.typed, self.present
+            ));
+        }
+        let kind = match field.reader {
+            _ if self.present == 0 => Kind::Empty,
+            Reader::Empty => Kind::Empty,
+            Reader::Number(style) if style.is_integer => {
+                Kind::Integer { min: self.min, max: self.max }
+            }
+            Reader::Number(_) => Kind::Number,
+            Reader::Bool => Kind::Bool,
+            Reader::Time(_) | Reader::Ticks { .. } => Kind::Time { nanoseconds: self.nanoseconds },
+            Reader::Label(labels) => {
+                let repeat = |levels: &HashSet<_>| {
+                    matches!(labels, Labels::Category | Labels::Device)
+                        || self.present <= FEW_VALUES
+                        || levels.len() as u64 * 4 <= self.present * 3
+                };
+                match self.levels.filter(repeat) {
+                    Some(levels) => {
+                        let mut levels: Vec<String> =
+                            levels.into_iter().map(String::from).collect();
+                        levels.sort_unstable();
+                        warnings.extend(near_twins(&levels).map(|(first, second)| {
+                            format!("column {name} has both {first} and {second}, which count as different")
+                        }));
+                        Kind::Category { levels }
+                    }
+                    None => Kind::Text { bytes_max: self.bytes_max },
+                }
+            }
+        };
+        Column {
+            name: field.name.clone(),
+            kind,
+            missing: rows - self.present,
+            unit: field.unit.clone(),
+        }
+    }
+}
+
+/// Two levels that differ only in case or spacing.
+fn near_twins(levels: &[String]) -> Option<(String, String)> {
+    let mut seen = HashMap::new();
+    levels.iter().find_map(|level| {
+        let key = name_key(level).replace(char::is_whitespace, " ");
+        seen.insert(key, level).map(|twin| (shown(twin), shown(level)))
+    })
+}
