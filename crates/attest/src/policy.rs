@@ -224,12 +224,12 @@ impl Policy {
         }
         found.release.clone_from(&allowed.release);
         if found.kind == Trust::Tdx && exact.is_none() {
-            let gap = refuse(
+            let warning = purpose.gap(
                 "RTMR",
                 "the RTMRs are not pinned, and the MRTD covers the firmware but not the worker",
                 "allow the MRTD together with its four RTMRs",
-            );
-            purpose.tolerate(gap, found)?;
+            )?;
+            found.warnings.push(warning);
         }
         Ok(())
     }
@@ -262,12 +262,13 @@ impl Policy {
         purpose: Purpose,
     ) -> Result<()> {
         let Some(minimum) = self.snp_minimums.get(&product) else {
-            let gap = refuse(
+            let warning = purpose.gap(
                 "minimum TCB",
-                format!("no minimum TCB is set for {product}; this platform has {tcb}"),
+                &format!("no minimum TCB is set for {product}; this platform has {tcb}"),
                 "set one from AMD's security bulletins with `priviot trust`",
-            );
-            return purpose.tolerate(gap, found);
+            )?;
+            found.warnings.push(warning);
+            return Ok(());
         };
         if !tcb.meets(*minimum) {
             return Err(refuse(

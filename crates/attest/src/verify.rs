@@ -140,15 +140,11 @@ pub(crate) enum Purpose {
 
 impl Purpose {
     /// A check that could not be made refuses keys, and is a warning otherwise.
-    pub fn tolerate(self, gap: Error, findings: &mut Findings) -> Result<()> {
+    pub fn gap(self, check: &str, detail: &str, remedy: &str) -> Result<String> {
         match self {
-            Self::ReleaseKeys => return Err(gap),
-            Self::Inspect => {
-                let detail = gap.cause.split_once(": ").map_or(&*gap.cause, |(_, detail)| detail);
-                findings.warnings.push(format!("{detail}; before keys are released, {}", gap.hint));
-            }
+            Self::ReleaseKeys => Err(refuse(check, detail, remedy)),
+            Self::Inspect => Ok(format!("{detail}; before keys are released, {remedy}")),
         }
-        Ok(())
     }
 }
 

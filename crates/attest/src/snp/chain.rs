@@ -203,3 +203,22 @@ fn missing(what: &str) -> Error {
          or have the operator point the server at AMD's key distribution service",
     )
 }
+
+#[cfg(test)]
+mod tests {
+    use sev::certs::snp::builtin::{genoa, milan, turin};
+
+    use super::*;
+
+    #[test]
+    fn the_pins_are_the_roots_that_the_sev_crate_ships_and_sign_its_asks() {
+        let shipped =
+            [[milan::ARK, milan::ASK], [genoa::ARK, genoa::ASK], [turin::ARK, turin::ASK]];
+        for ((product, pin), pems) in AMD_ROOTS.into_iter().zip(shipped) {
+            let ders = pems.map(|text| pem::parse(text).unwrap().into_contents());
+            let [ark, ask] = ders.each_ref().map(|der| Signed::certificate(der).unwrap());
+            assert_eq!(hex::encode(digest(&SHA256, ark.der)), pin);
+            assert!(ark.has_issued(&ask) && ask.is_named(&format!("SEV-{product}")));
+        }
+    }
+}

@@ -48,12 +48,12 @@ pub(crate) fn authenticate(
     // A firmware update under a running guest does not undo what older firmware exposed.
     findings.snp_tcb = Some(reported.lowest_of_each(report.launch_tcb(product)));
     if !chain.check_revocation(collateral, now_unix)? {
-        let gap = refuse(
+        let warning = purpose.gap(
             "revocation",
-            format!("AMD's revocation list for {product} is missing"),
+            &format!("AMD's revocation list for {product} is missing"),
             "add it to the collateral; AMD's key distribution service publishes it",
-        );
-        purpose.tolerate(gap, &mut findings)?;
+        )?;
+        findings.warnings.push(warning);
     }
     Ok(findings)
 }

@@ -1,6 +1,13 @@
+mod amd_pki;
+mod attesters;
+mod collateral;
 mod dcap;
+mod hostile;
 mod intel_pki;
+mod policy;
+mod samples;
 mod simulator;
+mod snp;
 mod x509;
 
 use std::fmt::Debug;
