@@ -1,0 +1,14 @@
+//! Gets attestation collateral from Intel's PCCS, AMD's KDS or files.
+//!
+//! Nothing here is trusted: `priviot-attest` verifies whatever this crate delivers.
+
+mod cache;
+mod expiry;
+mod fetcher;
+mod files;
+mod http;
+mod kds;
+mod pccs;
+
+pub use fetcher::{Fetcher, PccsCertificate, Sources};
+pub use files::{read_collateral, read_evidence, read_release};
