@@ -48,6 +48,19 @@ pub struct Error {
     pub hint: String,
 }
 
+/// A doubt about a result that still stands.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Warning {
+    pub code: String,
+    pub message: String,
+}
+
+impl Warning {
+    pub fn new(code: &str, message: impl Into<String>) -> Self {
+        Self { code: code.into(), message: message.into() }
+    }
+}
+
 impl Code {
     pub fn error(self, cause: impl Into<String>, hint: impl Into<String>) -> Error {
         Error { code: self, cause: cause.into(), hint: hint.into() }
@@ -64,6 +77,12 @@ impl Error {
             _ => (Code::Io, "check the path and the disk"),
         };
         code.error(format!("cannot {action} {}: {error}", path.display()), hint)
+    }
+
+    /// An error that the cloud wrote: it is cut to a sane length and cannot steer a terminal.
+    pub fn untrusted(self) -> Self {
+        let tame = |text: String| printable(&text.chars().take(2_000).collect::<String>());
+        Self { code: self.code, cause: tame(self.cause), hint: tame(self.hint) }
     }
 
     pub fn newer_format(what: &str, version: impl fmt::Display) -> Self {
@@ -99,6 +118,12 @@ impl Error {
 /// Column names are equal when their keys are: case and surrounding space do not count.
 pub fn name_key(name: &str) -> String {
     name.trim().to_lowercase()
+}
+
+/// Text for a terminal, with its control characters spelled out.
+pub fn printable(text: &str) -> String {
+    let spell = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.into() };
+    text.chars().map(spell).collect()
 }
 
 impl fmt::Display for Error {
