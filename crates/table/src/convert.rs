@@ -62,6 +62,12 @@ impl<'a> Converter<'a> {
         }
         let mut values = Vec::with_capacity(plan.fields.len());
         for field in &plan.fields {
+            if let Reader::Number(style) = &field.reader {
+                let cell = record.cell(field.cell);
+                if !plan.missing.matches(cell) && push_plain_number(cell.raw, style, &mut values) {
+                    continue;
+                }
+            }
             match self.value(field, record) {
                 Ok(value) => values.push(value),
                 Err(misfit) => return Err(self.explain(misfit, field, record)),
@@ -70,7 +76,6 @@ impl<'a> Converter<'a> {
         Ok(values)
     }
 
-    #[inline]
     fn value<'r>(&mut self, field: &Field, record: &'r Record) -> Result<Value<'r>, Misfit> {
         let cell = record.cell(field.cell);
         let is_missing = self.plan.missing.matches(cell);
@@ -154,7 +159,7 @@ impl<'a> Converter<'a> {
         }
     }
 
-    /// In the hour that the clocks repeat, a time is the first of its two until it fails to advance.
+    /// In the hour that the clocks repeat, times take the first offset until one fails to advance.
     fn place(
         &mut self,
         local: DateTime,
@@ -242,19 +247,19 @@ fn digits(cell: Cell<'_>, mark: Decimal) -> Option<Digits> {
     Digits::parse(cell.text(), if cell.form == Form::Number { Decimal::Point } else { mark })
 }
 
+/// The fast path, which nearly every cell of a large file takes.
 #[inline]
-fn read_number(cell: Cell<'_>, style: &NumberStyle) -> Result<Value<'static>, Misfit> {
-    let plain = if style.is_integer {
-        cell.text().parse().ok().map(Value::Integer)
-    } else if style.decimal != Some(Decimal::Comma) {
-        number::plain(cell.text()).map(Value::Number)
+fn push_plain_number(text: &str, style: &NumberStyle, values: &mut Vec<Value<'_>>) -> bool {
+    let text = text.trim_ascii();
+    if style.is_integer {
+        text.parse().map(|integer| values.push(Value::Integer(integer))).is_ok()
     } else {
-        None
-    };
-    plain.map_or_else(|| read_decorated_number(cell, style), Ok)
+        style.decimal != Some(Decimal::Comma)
+            && number::plain(text).map(|number| values.push(Value::Number(number))).is_some()
+    }
 }
 
-fn read_decorated_number(cell: Cell<'_>, style: &NumberStyle) -> Result<Value<'static>, Misfit> {
+fn read_number(cell: Cell<'_>, style: &NumberStyle) -> Result<Value<'static>, Misfit> {
     let digits = digits(cell, style.decimal.unwrap_or(Decimal::Point));
     let digits =
         digits.filter(|digits| style.has_groups || !digits.grouped).ok_or(Misfit::Number)?;

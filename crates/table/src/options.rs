@@ -87,6 +87,9 @@ pub struct Options {
     /// Whether the row below the header gives units
     #[arg(long, value_name = "BOOL", help_heading = LAYOUT)]
     pub units_row: Option<bool>,
+    /// A row may end early; the cells that it lacks are missing
+    #[arg(long, help_heading = LAYOUT)]
+    pub short_rows: bool,
     /// Keep an unnamed first column of row names or numbers
     #[arg(long, help_heading = LAYOUT)]
     pub keep_row_names: bool,

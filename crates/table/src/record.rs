@@ -4,6 +4,8 @@ use std::ops::{ControlFlow, Range};
 
 use priviot_error::Result;
 
+use crate::cell::words;
+
 /// What the file's own syntax says about a cell.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Form {
@@ -87,17 +89,19 @@ impl Record {
 
     /// The number of cells up to the last that is not empty.
     pub fn extent(&self) -> usize {
-        (0..self.len()).rfind(|&index| !self.cell(index).text().is_empty()).map_or(0, |i| i + 1)
+        let is_filled =
+            |cell: Cell<'_>| !cell.text().is_empty() || cell.is_literal() && !cell.raw.is_empty();
+        (0..self.len()).rfind(|&index| is_filled(self.cell(index))).map_or(0, |index| index + 1)
     }
 
     pub fn is_blank(&self) -> bool {
         self.problem.is_none() && self.extent() == 0
     }
 
-    /// Whether the record starts as a comment or a Markdown fence does. It may still be data.
+    /// A record such as "#1 pump,3" starts so, and is data all the same.
     pub fn starts_as_comment(&self) -> bool {
         let first = self.cell(0);
-        first.form == Form::Bare && ["#", "//", "```"].iter().any(|s| first.text().starts_with(s))
+        first.form == Form::Bare && words::starts_as_comment(first.text())
     }
 }
 

@@ -44,17 +44,17 @@ struct Measured {
 }
 
 impl Table {
-    /// Reads the whole file, so that every error comes before any row is used. "-" is standard input.
+    /// Reads the whole file, so every error comes before any row is used. "-" is standard input.
     pub fn open(path: &Path, options: &Options) -> Result<Self> {
         let mut detected = Detected::default();
         let source = Source::open(Input::open(path)?, options, &mut detected)?;
-        let takes_start = detected.format == spelling(&InputFormat::Senml);
+        let takes_start = source.format == InputFormat::Senml;
         if options.start.is_some() && options.interval.is_none() && !takes_start {
             let hint = "give the time between rows, such as --interval 10s";
             return Err(Code::Usage.error("--start needs --interval", hint));
         }
         let request = Request::new(&source, options)?;
-        let plan = |evidence: &[Evidence]| Plan::new(&source.input, &request, evidence, options);
+        let plan = |evidence: &[Evidence]| Plan::new(&source, &request, evidence, options);
 
         // A plan made from the first rows nearly always fits the rest. Only if it does not are
         // all the rows weighed, which costs two more readings.
@@ -85,6 +85,7 @@ impl Table {
             return Err(first_skipped.map_or_else(|| source::no_rows(&source.input), all_bad));
         }
         let mut warnings = std::mem::take(&mut plan.warnings);
+        warnings.extend(source.warning());
         let (mut columns, mut fields) = (Vec::new(), Vec::new());
         let (time, device) = (plan.time.take(), plan.device.take());
         for (index, (field, tally)) in plan.fields.drain(..).zip(tallies).enumerate() {
@@ -112,8 +113,17 @@ impl Table {
         }));
         if repeated_times > 0 {
             warnings.push(format!(
-                "times in the hour that the clocks repeat: {repeated_times}; they are placed by the order of the rows"
+                "times in the hour that the clocks repeat: {repeated_times}; \
+                    they are placed by the order of the rows"
             ));
+        }
+        if source.format == InputFormat::Json
+            && rows == 1
+            && columns.iter().any(|c| c.name.ends_with(".1"))
+        {
+            warnings.push(
+                "the JSON is read as one row; a table needs one object for each row".to_owned(),
+            );
         }
         detected.encoding = source.encoding();
         detected.ignored_lines = ignored.remarks;

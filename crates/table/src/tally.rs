@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use priviot_error::{Code, Result, name_key};
+use unicode_normalization::UnicodeNormalization;
 
 use crate::{
     Column, Kind, Value, cell,
@@ -124,7 +125,10 @@ impl Tally {
                             levels.into_iter().map(String::from).collect();
                         levels.sort_unstable();
                         warnings.extend(near_twins(&levels).map(|(first, second)| {
-                            format!("column {name} has both {first} and {second}, which count as different")
+                            format!(
+                                "column {name} has both {first} and {second}, which count as \
+                                different"
+                            )
                         }));
                         Kind::Category { levels }
                     }
@@ -141,11 +145,11 @@ impl Tally {
     }
 }
 
-/// Two levels that differ only in case or spacing.
+/// Two levels that differ only in case, spacing, a full stop or how their letters are encoded.
 fn near_twins(levels: &[String]) -> Option<(String, String)> {
     let mut seen = HashMap::new();
     levels.iter().find_map(|level| {
-        let key = name_key(level).replace(char::is_whitespace, " ");
+        let key = name_key(&level.trim_end_matches('.').nfkc().collect::<String>());
         seen.insert(key, level).map(|twin| (shown(twin), shown(level)))
     })
 }

@@ -92,7 +92,8 @@ impl<W: Write> Writer<W> {
             || text.contains(' ') && self.keys.len() == 1
             || text.starts_with(['#', '/', '`', '\''])
             || Cell { raw: text, form: Form::Bare }.text() != text
-            || words::is_missing_label(text)
+            || words::is_missing(text)
+            || text.bytes().all(|byte| byte == b'-')
             || words::is_total(text);
         if !needs_quotes || text.is_empty() {
             return self.out.write_all(text.as_bytes());

@@ -1,7 +1,7 @@
 //! Dates and times of day in words and figures, before their order and zone are settled.
 
 use jiff::{
-    civil::{Date, Time},
+    civil::{Date, DateTime, Time},
     tz::Offset,
 };
 
@@ -59,6 +59,11 @@ impl Written {
         let mut cursor = Cursor(text);
         if cursor.name(&WEEKDAYS).is_some() {
             cursor.skip(&[',', ' ']);
+            // As C's ctime prints it.
+            if let Ok(local) = DateTime::strptime("%b %e %H:%M:%S %Y", cursor.0) {
+                let clock = Clock { time: local.time(), next_day: false, offset: None };
+                return Some(Self { day: Day::Known(local.date()), clock: Some(clock) });
+            }
         }
         let (day, compact) = cursor.day()?;
         let mut written = Self { day, clock: None };

@@ -50,6 +50,11 @@ fn choose(text: &str, yes: &[&str], no: &[&str]) -> Option<bool> {
     if is_among(text, yes) { Some(true) } else { is_among(text, no).then_some(false) }
 }
 
+/// Whether a line starts as a comment or a Markdown fence does.
+pub fn starts_as_comment(text: &str) -> bool {
+    ["#", "//", "```"].iter().any(|start| text.starts_with(start))
+}
+
 pub fn is_total(text: &str) -> bool {
     const WORDS: [&str; 7] = ["total", "totals", "grand total", "sum", "summe", "gesamt", "totale"];
     is_among(text.trim_end_matches(':'), &WORDS)
@@ -81,9 +86,9 @@ pub fn unit(text: &str) -> Option<&'static str> {
     KNOWN.get(text).copied()
 }
 
-/// As `unit`, in any case, for headers.
+/// As `unit`, for headers, where case counts only in a single letter.
 pub fn is_unit(text: &str) -> bool {
-    UNITS.split(' ').any(|unit| unit.eq_ignore_ascii_case(text))
+    UNITS.split(' ').any(|unit| unit == text || unit.len() > 1 && unit.eq_ignore_ascii_case(text))
 }
 
 /// The unit in a name such as "Torque [Nm]" or "temp (°C)".

@@ -12,9 +12,9 @@ use crate::{
     Class, DateOrder, Decimal, Options, TimeUnit,
     cell::{number::Digits, time, words},
     evidence::Evidence,
-    input::Input,
     parse_duration, parse_time,
     record::Cell,
+    source::Source,
 };
 
 #[derive(Clone, Debug)]
@@ -99,10 +99,10 @@ impl Missing {
     /// -999 also matches -999.0 and -999,0.
     #[inline]
     pub fn matches(&self, cell: Cell<'_>) -> bool {
-        if self.texts.is_empty() {
-            return false;
-        }
-        let text = cell.text();
+        !self.texts.is_empty() && self.matches_text(cell.text())
+    }
+
+    fn matches_text(&self, text: &str) -> bool {
         let digits =
             || Digits::parse(text, Decimal::Point).or_else(|| Digits::parse(text, Decimal::Comma));
         self.texts.iter().any(|missing| missing == text)
@@ -113,12 +113,12 @@ impl Missing {
 
 impl Plan {
     pub fn new(
-        input: &Input,
+        source: &Source,
         request: &Request,
         evidence: &[Evidence],
         options: &Options,
     ) -> Result<Self> {
-        let mut judge = Judge::new(input, request, evidence, options);
+        let mut judge = Judge::new(source, request, evidence, options);
         let pair =
             request.date_and_clock.or_else(|| find_date_and_clock(request, evidence, options));
         let mut fields = Vec::new();
@@ -149,7 +149,11 @@ impl Plan {
         }
         let time = match ticks(options)? {
             Some(reader) => {
-                let name = names::unused("time", fields.iter().map(|field| field.name.as_str()));
+                let known = options.expected.iter().find(|(name, class)| {
+                    *class == Class::Time && fields.iter().all(|field| field.name != *name)
+                });
+                let wanted = known.map_or("time", |(name, _)| name);
+                let name = names::unused(wanted, fields.iter().map(|field| field.name.as_str()));
                 fields.insert(0, Field { name, unit: None, is_named: true, cell: 0, reader });
                 Some(0)
             }

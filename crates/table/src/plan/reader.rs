@@ -1,18 +1,18 @@
 //! Picks one column's reader from the evidence, or says that the evidence allows two.
 
-use priviot_error::{Code, Error, Result};
+use priviot_error::{Code, Error, Result, name_key};
 
 use super::{Labels, NumberStyle, Reader, Request, TimeStyle, names::Wish};
 use crate::{
     DateOrder, Decimal, Options,
     cell::words,
     evidence::{Evidence, Example},
-    input::Input,
     record::shown,
+    source::Source,
 };
 
 pub struct Judge<'a> {
-    input: &'a Input,
+    source: &'a Source,
     request: &'a Request,
     evidence: &'a [Evidence],
     options: &'a Options,
@@ -28,7 +28,7 @@ fn unanimous<T: PartialEq>(mut votes: impl Iterator<Item = T>) -> Option<T> {
 
 impl<'a> Judge<'a> {
     pub fn new(
-        input: &'a Input,
+        source: &'a Source,
         request: &'a Request,
         evidence: &'a [Evidence],
         options: &'a Options,
@@ -41,7 +41,7 @@ impl<'a> Judge<'a> {
         let dates = voters().filter(|seen| seen.mostly(seen.dates));
         let file_decimal = unanimous(numbers.filter_map(Evidence::decimal));
         let file_order = unanimous(dates.filter_map(Evidence::date_order));
-        Self { input, request, evidence, options, file_decimal, file_order, warnings: Vec::new() }
+        Self { source, request, evidence, options, file_decimal, file_order, warnings: Vec::new() }
     }
 
     pub fn reader(&mut self, cell: usize) -> Result<Reader> {
@@ -76,10 +76,23 @@ impl<'a> Judge<'a> {
             }
             if is_timely && seen.day_numbers == seen.numbers {
                 self.warnings.push(format!(
-                    "column {name} is read as numbers; if they are a spreadsheet's dates, pass --time-column {name}"
+                    "column {name} is read as numbers; if they are a \
+                        spreadsheet's dates, pass --time-column {name}"
                 ));
             }
             return Ok(Reader::Number(style));
+        }
+        if seen.booleans < seen.present && seen.booleans * 10 >= seen.present * 9 {
+            self.warnings.push(format!(
+                "column {name} is read as labels, since a few of its values \
+                are neither true nor false; --bool {name} finds them"
+            ));
+        } else if seen.present > 0
+            && (words::names_a_date(&column.name) || name_key(&column.name) == "time")
+        {
+            self.warnings.push(format!(
+                "column {name} is read as labels, since it holds no dates in a known form"
+            ));
         }
         Ok(match seen.present {
             0 if seen.faint_labels == 0 => Reader::Empty,
@@ -91,23 +104,34 @@ impl<'a> Judge<'a> {
 
     fn number_style(&mut self, cell: usize) -> Result<NumberStyle> {
         let seen = &self.evidence[cell];
+        let name = shown(&self.request.columns[cell].name);
         let is_two_way = seen.two_way_comma.is_some() || seen.two_way_point.is_some();
         let borrowed = self.file_decimal.filter(|_| is_two_way);
         let mut decimal = self.options.decimal.or(seen.decimal()).or(borrowed);
         match (decimal, &seen.two_way_comma, &seen.two_way_point) {
             (None, Some(example), _) => {
                 let doubt = "may have a decimal comma or a thousands separator";
-                let hint = "pass --decimal comma if 1,234 is a little over one, or --decimal point if it is over a thousand";
+                let hint = "pass --decimal comma if 1,234 is a little over one, or \
+                    --decimal point if it is over a thousand";
                 return Err(self.ambiguous(cell, example, doubt, hint));
             }
-            (None, None, Some(_)) => decimal = Some(Decimal::Point),
+            (None, None, Some(example)) => {
+                decimal = Some(Decimal::Point);
+                if self.source.has_semicolons() {
+                    self.warnings.push(format!(
+                        "{} in column {name} is read with a decimal point; if the \
+                        point marks thousands, pass --decimal comma",
+                        shown(&example.text)
+                    ));
+                }
+            }
             (Some(Decimal::Comma), _, Some(example))
                 if self.options.decimal.or(seen.decimal()).is_none() =>
             {
                 self.warnings.push(format!(
-                    "{} in column {} is read as thousands, since other columns have a decimal comma",
-                    shown(&example.text),
-                    shown(&self.request.columns[cell].name)
+                    "{} in column {name} is read as thousands, since other \
+                        columns have a decimal comma",
+                    shown(&example.text)
                 ));
             }
             _ => {}
@@ -138,7 +162,7 @@ impl<'a> Judge<'a> {
 
     fn ambiguous(&self, cell: usize, example: &Example, doubt: &str, hint: &str) -> Error {
         let (name, text) = (shown(&self.request.columns[cell].name), shown(&example.text));
-        let place = format!("{}, line {}, column {name}", self.input.label, example.line);
+        let place = format!("{}, line {}, column {name}", self.source.input.label, example.line);
         Code::Ambiguous
             .error(format!("{place}: {text} {doubt}, and no other cell settles it"), hint)
     }

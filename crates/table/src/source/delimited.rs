@@ -19,10 +19,12 @@ pub struct Dialect {
     pub separator: Separator,
     pub quoting: Quoting,
     pub skip_lines: u64,
-    /// `Bare` when the file quotes every cell, so that quotes say nothing about one.
+    /// `Bare` when the file quotes every cell, even numbers, so that quotes say nothing about one.
     pub quoted_form: Form,
 }
 
+/// A spreadsheet may pad each row to its own full width.
+const CELLS_MAX: usize = 16_384;
 const QUOTE_HINT: &str = "close the quote, double each quote inside a cell, or pass --quoting none";
 
 impl Dialect {
@@ -42,8 +44,10 @@ impl Dialect {
                 let mut open = self.split(&line, None, &mut record);
                 while let Some(cell) = open {
                     let is_first_line = lines.number == record.line;
-                    if cell.has_stray_quote && is_first_line {
-                        record.problem = Some("a quoted cell has text after its quote".to_owned());
+                    if is_first_line && (cell.has_stray_quote || line.starts_with("# ")) {
+                        record.spans.push((cell.start..record.text.len(), Form::Quoted));
+                        record.problem =
+                            Some("a cell opens a quote and does not end with one".to_owned());
                         break;
                     }
                     record.text.push_str(ending);
@@ -61,6 +65,9 @@ impl Dialect {
                     open = self.split(&line, Some(cell), &mut record);
                 }
             }
+            if record.len() > CELLS_MAX {
+                record.problem = Some(format!("the row has over {CELLS_MAX} cells"));
+            }
             if !record.is_blank() && visit(&record)?.is_break() {
                 break;
             }
@@ -76,7 +83,7 @@ impl Dialect {
             return false;
         }
         let mut start = 0;
-        for end in memchr::memchr_iter(separator, bytes) {
+        for end in memchr::memchr_iter(separator, bytes).take(CELLS_MAX) {
             record.spans.push((start..end, Form::Bare));
             start = end + 1;
         }
@@ -112,7 +119,7 @@ impl Dialect {
                     &trimmed[end..]
                 }
             };
-            rest = rest.get(1..)?;
+            rest = rest.get(1..).filter(|_| record.len() <= CELLS_MAX)?;
         }
     }
 

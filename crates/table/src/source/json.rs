@@ -94,11 +94,7 @@ impl Json {
     fn pieces(&self, input: &Input, decoder: &Decoder, visit: VisitPiece<'_>) -> Result<()> {
         objects::scan(input, decoder, &mut |piece| {
             let (Some(key), Ok(text)) = (&self.wrapper, &piece.text) else {
-                let is_remark = piece
-                    .text
-                    .as_ref()
-                    .is_ok_and(|text| ["#", "//", "```"].iter().any(|s| text.starts_with(s)));
-                return if is_remark { Ok(ControlFlow::Continue(())) } else { visit(piece) };
+                return visit(piece);
             };
             let rows =
                 tables(text).into_iter().filter(|(name, _)| name == key).flat_map(|(_, rows)| rows);
@@ -152,22 +148,7 @@ fn flatten_object(text: &str, store: Store<'_>) -> Result<(), String> {
     if !text.starts_with('{') {
         return Err(format!("{} is not a JSON object", shown(text)));
     }
-    flatten(&without_nan(text), &mut String::new(), 0, store)
-}
-
-/// Python writes a missing float as a bare NaN, which JSON does not allow.
-fn without_nan(text: &str) -> Cow<'_, str> {
-    if !text.contains("NaN") {
-        return text.into();
-    }
-    let (mut mended, mut in_string) = (String::new(), false);
-    for part in text.split_inclusive('"') {
-        mended += &if in_string { part.to_owned() } else { part.replace("NaN", "null") };
-        let backslashes =
-            part.trim_end_matches('"').bytes().rev().take_while(|&byte| byte == b'\\').count();
-        in_string = !in_string || backslashes % 2 == 1;
-    }
-    mended.into()
+    flatten(text, &mut String::new(), 0, store)
 }
 
 /// Numbers are passed on as written, so that no digit is lost on the way.

@@ -1,6 +1,9 @@
 //! Finds the table in a grid of cells: what stands above it, its header, and its row names.
 
-use std::collections::{BTreeMap, HashSet};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, HashSet},
+};
 
 use priviot_error::{Code, Result, name_key};
 
@@ -21,6 +24,7 @@ pub struct Layout {
     pub cells_max: usize,
     /// The header, if no row of data can look like it.
     pub header: Option<Record>,
+    pub warning: Option<String>,
 }
 
 /// The row length that covers the most cells, where one long row counts for no more than two.
@@ -37,7 +41,7 @@ pub fn usual_width(rows: &[Record]) -> usize {
     counts.into_iter().max_by_key(weight).map_or(0, |(width, _)| width)
 }
 
-/// `rows` are the first records that are not blank. `separator` is `None` in a workbook.
+/// `rows` are the first records that are not blank. `separator` is `None` where rows may end early.
 pub fn find(
     input: &Input,
     rows: &[Record],
@@ -47,17 +51,30 @@ pub fn find(
 ) -> Result<(Layout, Vec<Heading>)> {
     let grid = Grid::new(rows, separator, options);
     let (top, header) = grid.top();
+    let above = top.checked_sub(1).filter(|_| header.is_none()).map(|index| &rows[index]);
+    // A row that cannot be read must pass neither for a header nor for a title.
+    let doubtful =
+        above.filter(|row| !row.starts_as_comment()).or(header.as_ref().map(|_| &rows[top]));
+    if let Some(Record { line, problem: Some(problem), .. }) = doubtful {
+        return Err(input.error_at(
+            Code::BadInput,
+            *line,
+            problem,
+            "correct the line, or pass --skip-lines",
+        ));
+    }
     let mut headings = vec![Heading::default(); grid.width];
     let mut layout = Layout {
         first_line: rows[top].line,
         cells_min: if separator.is_some() { grid.extent } else { 0 },
         cells_max: grid.width,
         header: None,
+        warning: None,
     };
     detected.header = Some(header.is_some());
     detected.skipped_lines = rows[top].line - 1;
     let Some(names) = header else {
-        grid.check_no_header_was_missed(input, top)?;
+        layout.warning = grid.check_no_header_was_missed(input, top)?;
         return Ok((layout, headings));
     };
 
@@ -80,15 +97,22 @@ pub fn find(
             let unit = cell.text().trim_matches(['[', ']', '(', ')']);
             heading.unit = (!words::is_missing(unit)).then(|| unit.to_owned());
         }
-        (layout.first_line, detected.units_row, body) = (row.line + 1, true, &body[1..]);
+        let last = body.get(1).filter(|_| is_campbell_units(row)).unwrap_or(row);
+        (layout.first_line, detected.units_row) = (last.line + 1, true);
+        body = &body[if last.line == row.line { 1 } else { 2 }..];
     }
     let is_implied = rows[top].len() < names.len();
     let is_numbered = || is_rising(body.iter().map(|row| row.cell(0)));
-    if headings[0].name.is_none() && !options.keep_row_names && grid.width > 1 {
+    if grid.width > 1 && headings[0].name.is_none() && !options.keep_row_names {
         detected.row_names = is_implied || names[0].form == Form::Quoted || is_numbered();
         headings[0].is_dropped = detected.row_names;
     }
     Ok((layout, headings))
+}
+
+/// Campbell Scientific's loggers put a row of units and then a row such as "Avg" below the names.
+fn is_campbell_units(row: &Record) -> bool {
+    (row.cell(0).text(), row.cell(1).text()) == ("TS", "RN")
 }
 
 fn is_rising<'a>(cells: impl Iterator<Item = Cell<'a>>) -> bool {
@@ -142,11 +166,8 @@ impl<'a> Grid<'a> {
         let follows_gap = |index: usize| index > 0 && rows[index].line > rows[index - 1].line + 1;
         let names = |index: usize| self.names(&rows[index]).filter(|names| self.is_header(names));
         let best = if self.typed.contains(&true) {
-            // Lines such as "Interval,60" look like data, but a gap parts them from the header.
             let after_gap = (0..rows.len().min(30)).find(|&i| follows_gap(i) && names(i).is_some());
-            let is_headed =
-                |end| (0..end).any(|i| names(i).is_some()) && end + 1 < after_gap.unwrap_or(0);
-            let start = after_gap.filter(|_| !first_data.is_some_and(is_headed)).unwrap_or(0);
+            let start = after_gap.filter(|&index| self.is_preamble(index)).unwrap_or(0);
             let end = (start..rows.len()).find(|&i| self.is_data(&rows[i]) && names(i).is_none());
             let rank = |&index: &usize| {
                 let row = &rows[index];
@@ -154,20 +175,43 @@ impl<'a> Grid<'a> {
                     row.cells().map(Cell::text).filter(|t| !t.is_empty()).collect();
                 let block = (0..=index).rfind(|&index| follows_gap(index));
                 let is_remark = row.starts_as_comment() && row.cell(0).text() != "#";
-                (!self.is_units(row), !is_remark, distinct.len(), block, std::cmp::Reverse(index))
+                (
+                    !self.is_units(row),
+                    !is_remark,
+                    distinct.len(),
+                    self.names_time(row),
+                    block,
+                    Reverse(index),
+                )
             };
             (start..end.unwrap_or(rows.len())).filter(|&i| names(i).is_some()).max_by_key(rank)
         } else {
             first_data.filter(|&index| names(index).is_some())
         };
         let first_fitting = || {
-            let is_row = |row: &Record| self.names(row).is_some() && !row.starts_as_comment();
+            // Values that are too few are a bad row, not a title.
+            let is_cut =
+                |row: &Record| row.len() > 1 && row.cells().all(|cell| cell::is_typed(cell.text()));
+            let is_row =
+                |row: &Record| is_cut(row) || self.names(row).is_some() && !row.starts_as_comment();
             rows.iter().position(is_row).into_iter().chain(first_data).min().unwrap_or(0)
         };
         let top = best.unwrap_or_else(first_fitting);
         let has_header = options.header || best.is_some() && !options.no_header;
         let row = &self.rows[top];
         (top, has_header.then(|| self.names(row).unwrap_or_else(|| row.cells().collect())))
+    }
+
+    /// Whether the rows before `end` are details such as "Interval,60", which look like data but
+    /// start with a word that starts no later row.
+    fn is_preamble(&self, end: usize) -> bool {
+        let (before, after) = self.rows.split_at(end);
+        before.iter().all(|row| {
+            let key = row.cell(0).text();
+            let recurs = after.iter().any(|later| later.cell(0).text() == key);
+            let is_detail = row.extent() <= 2 && !cell::is_typed(key) && !recurs;
+            is_detail || !self.is_data(row)
+        })
     }
 
     /// The row's cells, lined up with the columns, if it has about one for each.
@@ -218,7 +262,13 @@ impl<'a> Grid<'a> {
         let (words, values) = self.contrast(row.cells());
         let fits =
             self.separator.is_none() || row.len() >= self.extent && row.extent() <= self.width;
-        let is_remark = row.starts_as_comment() && values == 0;
+        let is_tag = row
+            .cell(0)
+            .text()
+            .strip_prefix('#')
+            .is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_lowercase()))
+            && !self.body.last().is_some_and(|last| last.starts_as_comment());
+        let is_remark = row.starts_as_comment() && (values == 0 || is_tag);
         let is_full = || self.names(row).is_some() && !self.typed.contains(&true);
         fits && !is_remark && words == 0 && (values > 0 || is_full())
     }
@@ -254,32 +304,58 @@ impl<'a> Grid<'a> {
         let typed = row.cells().zip(&self.typed).filter(|(_, typed)| **typed);
         let units = typed.filter(|(cell, _)| is_unit(cell)).count();
         let (words, values) = self.contrast(row.cells());
-        // Names such as "t", "v" and "m" spell units too, but units come second.
-        let has_names_above = self.rows.iter().take_while(|above| above.line < row.line).last();
-        let has_names_above = has_names_above.is_some_and(|above| {
+        // Names such as "t" and "m" spell units too, but units come second.
+        let above = self.rows.iter().take_while(|above| above.line < row.line).last();
+        let has_names_above = above.is_some_and(|above| {
             self.names(above).is_some_and(|names| self.is_header(&names))
                 && !above.starts_as_comment()
+                && (self.names_time(above) || !self.names_time(row))
         });
-        has_names_above && values == 0 && units > 0 && units * 2 >= words
+        // Dashes stand for "no unit" or underline the names, unless they mean "missing" below.
+        let is_dash = |cell: Cell<'_>| {
+            cell.form == Form::Bare
+                && !cell.text().is_empty()
+                && cell.text().bytes().all(|b| b == b'-')
+        };
+        let is_rule = row
+            .cells()
+            .all(|cell| is_dash(cell) || cell.raw.trim().is_empty() && !cell.is_literal())
+            && !self.rows.iter().any(|below| below.line > row.line && below.cells().any(is_dash));
+        has_names_above
+            && values == 0
+            && (is_rule || is_campbell_units(row) || units > 0 && units * 2 >= words)
+    }
+
+    fn names_time(&self, row: &Record) -> bool {
+        row.cells().zip(&self.typed).any(|(cell, typed)| *typed && words::names_a_time(cell.text()))
     }
 
     /// Names that are too few or too many for the rows must not pass for a title.
-    fn check_no_header_was_missed(&self, input: &Input, top: usize) -> Result<()> {
-        let Some(above) = self.rows[..top].last() else { return Ok(()) };
+    fn check_no_header_was_missed(&self, input: &Input, top: usize) -> Result<Option<String>> {
+        let Some(above) = self.rows[..top].last() else { return Ok(None) };
         let is_marked = matches!(self.separator, Some(Separator::Byte(_)));
         let is_names = above.extent() > 1
             && !above.starts_as_comment()
             && above.line + 1 == self.rows[top].line
             && !above.cells().any(|cell| cell::is_typed(cell.text()));
-        if !is_names || !is_marked || self.options.no_header || !self.options.names.is_empty() {
-            return Ok(());
+        if !is_names || self.options.no_header || !self.options.names.is_empty() {
+            return Ok(None);
+        }
+        if !is_marked {
+            // Between spaces, a title looks just like names of two words.
+            return Ok(Some(format!(
+                "line {} is taken for a title, since it has not one name for \
+                    each column; --names names the columns",
+                above.line
+            )));
         }
         let cause = format!(
             "the header has {} names, but the rows have {} cells",
             above.extent(),
             self.width
         );
-        let hint = "give each column a name, quote cells that hold the separator, or pass --names";
+        let hint = "give each column a name, quote cells that hold the \
+            separator, or pass --names or --short-rows";
         Err(input.error_at(Code::BadInput, above.line, cause, hint))
     }
 }

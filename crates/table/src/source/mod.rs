@@ -18,7 +18,7 @@ use self::{
     workbook::Sheet,
 };
 use crate::{
-    COLUMNS_MAX, Detected, InputFormat, Options, Quoting,
+    COLUMNS_MAX, Detected, InputFormat, Options, Quoting, Separator,
     cell::words,
     input::{BUFFER_BYTES, Input},
     options::spelling,
@@ -40,6 +40,7 @@ pub struct Heading {
 pub struct Source {
     pub input: Input,
     pub headings: Vec<Heading>,
+    pub format: InputFormat,
     decoder: Decoder,
     syntax: Syntax,
     keep_totals: bool,
@@ -76,7 +77,7 @@ impl Source {
         if options.sheet.is_some() && format != InputFormat::Xlsx {
             return Err(input.error(Code::Usage, "this is not a workbook", "leave out --sheet"));
         }
-        let (syntax, headings) = match format {
+        let (mut syntax, mut headings) = match format {
             InputFormat::Text => {
                 let dialect = sniff::sniff(&input, &decoder, &head, options)?;
                 detected.separator = Some(dialect.separator.to_string());
@@ -84,8 +85,13 @@ impl Source {
                     (dialect.quoting != Quoting::Double).then(|| spelling(&dialect.quoting));
                 let rows =
                     Sample::take(|visit| dialect.scan(&input, &decoder, visit)).rows(&input)?;
-                let (layout, headings) =
-                    layout::find(&input, &rows, Some(dialect.separator), options, detected)?;
+                let (layout, headings) = layout::find(
+                    &input,
+                    &rows,
+                    Some(dialect.separator).filter(|_| !options.short_rows),
+                    options,
+                    detected,
+                )?;
                 (Syntax::Text(dialect, layout), headings)
             }
             InputFormat::Xlsx => {
@@ -115,10 +121,15 @@ impl Source {
                 (Syntax::Senml(senml), headings)
             }
         };
+        if let Syntax::Text(_, layout) = &mut syntax {
+            // Cells past `cells_min` are padding.
+            layout.cells_max = layout.cells_max.min(layout.cells_min.max(COLUMNS_MAX));
+            headings.truncate(layout.cells_max);
+        }
         if headings.len() > COLUMNS_MAX {
             return Err(too_many_columns(&input));
         }
-        Ok(Self { input, headings, decoder, syntax, keep_totals: options.keep_totals })
+        Ok(Self { input, headings, format, decoder, syntax, keep_totals: options.keep_totals })
     }
 
     /// Visits the rows of data. One of the wrong shape comes with its `problem`.
@@ -158,6 +169,11 @@ impl Source {
             let cells = if found == 1 { "cell" } else { "cells" };
             let problem =
                 format!("the row has {found} {cells}, but the table has {wanted} columns");
+            let problem = if found < wanted {
+                format!("{problem} (--short-rows allows that)")
+            } else {
+                problem
+            };
             visit(&Record { line: row.line, problem: Some(problem), ..Record::default() })
         };
         scan(&mut |row| {
@@ -166,7 +182,9 @@ impl Source {
             }
             let first = row.cell(0);
             let is_remark = row.starts_as_comment()
-                && (!fits(row) || first.text() == "#" || first.text().starts_with("# "));
+                && (!fits(row)
+                    || first.text() == "#"
+                    || ["# ", "// ", "```"].iter().any(|start| first.text().starts_with(start)));
             let repeats = |header: &Record| {
                 header.cells().map(|c| c.text()).eq(row.cells().map(|c| c.text()))
             };
@@ -190,6 +208,19 @@ impl Source {
         })?;
         ignored.totals_line = totals.map(|row| row.line);
         Ok(ignored)
+    }
+
+    pub fn warning(&self) -> Option<String> {
+        match &self.syntax {
+            Syntax::Text(_, layout) | Syntax::Workbook(_, layout) => layout.warning.clone(),
+            Syntax::Json(_) | Syntax::Senml(_) => None,
+        }
+    }
+
+    /// Semicolons separate cells where the comma is the decimal mark.
+    pub fn has_semicolons(&self) -> bool {
+        let semicolon = Separator::Byte(b';');
+        matches!(&self.syntax, Syntax::Text(dialect, _) if dialect.separator == semicolon)
     }
 
     /// Known only after a whole scan, since the first accent may come last.
@@ -226,9 +257,10 @@ fn guess_format(input: &Input, decoder: &Decoder, bytes: &[u8], head: &str) -> R
         let hint = "save the table as UTF-8 CSV, xlsx or JSON Lines; gzip is read as it is";
         return Err(input.error(Code::BadInput, format!("the file is {what}"), hint));
     }
-    let fenced =
-        start.strip_prefix("```").map(|rest| rest.trim_start_matches(char::is_alphanumeric));
-    let json = fenced.unwrap_or(start).trim_start_matches(['\x1e', '\r', '\n']);
+    let mut json = start.trim_start_matches('\x1e');
+    while words::starts_as_comment(json) {
+        json = json.split_once(['\r', '\n']).map_or("", |(_, rest)| rest.trim_start());
+    }
     let opens = |brackets: &[char], next: &[char]| {
         json.strip_prefix(brackets).is_some_and(|rest| rest.trim_start().starts_with(next))
     };

@@ -1,12 +1,12 @@
 //! Cuts JSON into its outermost objects without holding more than one, so that an array of any
 //! length streams and a bad line of JSON Lines spoils only itself. serde_json parses each piece.
 
-use std::{io::BufRead, ops::ControlFlow};
+use std::{borrow::Cow, io::BufRead, ops::ControlFlow};
 
 use priviot_error::{Code, Error, Result};
 
 use super::encoding::Decoder;
-use crate::{RECORD_BYTES_MAX, input::Input};
+use crate::{RECORD_BYTES_MAX, cell::words, input::Input};
 
 pub struct Piece<'a> {
     pub line: u64,
@@ -26,6 +26,10 @@ pub fn scan(input: &Input, decoder: &Decoder, visit: VisitPiece<'_>) -> Result<(
         text.clear();
         let problem = decoder.decode(&cutter.piece, &mut text);
         cutter.piece.clear();
+        if words::starts_as_comment(&text) {
+            return Ok(ControlFlow::Continue(()));
+        }
+        let text = without_nan(&text);
         let array = if cutter.in_array { cutter.arrays } else { 0 };
         visit(Piece { line: cutter.piece_line, text: problem.map_or(Ok(&text), Err), array })
     };
@@ -53,6 +57,21 @@ pub fn scan(input: &Input, decoder: &Decoder, visit: VisitPiece<'_>) -> Result<(
         return Err(cut_short(input, cutter.piece_line.max(1)));
     }
     if cutter.piece.is_empty() { Ok(()) } else { emit(&mut cutter).map(drop) }
+}
+
+/// Python writes a missing float as a bare NaN, which JSON does not allow.
+fn without_nan(text: &str) -> Cow<'_, str> {
+    if !text.contains("NaN") {
+        return text.into();
+    }
+    let (mut mended, mut in_string) = (String::new(), false);
+    for part in text.split_inclusive('"') {
+        mended += &if in_string { part.to_owned() } else { part.replace("NaN", "null") };
+        let backslashes =
+            part.trim_end_matches('"').bytes().rev().take_while(|&byte| byte == b'\\').count();
+        in_string = !in_string || backslashes % 2 == 1;
+    }
+    mended.into()
 }
 
 fn cut_short(input: &Input, line: u64) -> Error {
@@ -92,9 +111,10 @@ impl Cutter {
             return false;
         }
         if ends_line && !self.is_multiline {
-            let is_open = self.piece.trim_ascii_end().ends_with(b",")
-                || self.piece.trim_ascii_end().ends_with(b"{")
-                || self.piece.trim_ascii_end().ends_with(b"[");
+            let is_open = matches!(
+                self.piece.trim_ascii_end(),
+                [b'{' | b'[', .., b',' | b'{' | b'[' | b':'] | [b'{' | b'[']
+            );
             self.is_multiline =
                 self.depth > 0 && (self.in_array || is_open && !self.in_string && !self.is_lines);
             if !self.is_multiline {
@@ -104,7 +124,7 @@ impl Cutter {
         if self.depth == 0
             && self.in_array
             && !self.in_string
-            && !self.piece.is_empty()
+            && !matches!(self.piece[..], [] | [b'/' | b'#', ..])
             && matches!(byte, b',' | b']')
         {
             self.in_array = byte == b',';

@@ -6,7 +6,7 @@ use std::{
 };
 
 use jiff::Timestamp;
-use priviot_error::{Code, Result};
+use priviot_error::{Code, Result, name_key};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
@@ -112,9 +112,9 @@ impl Senml {
             needs_now =
                 needs_now.or((reading.nanoseconds < RELATIVE_NANOSECONDS_MAX).then_some(line));
             for (name, ..) in reading.values {
-                columns.entry(name).or_insert_with_key(|name| {
+                columns.entry(name_key(&name)).or_insert_with(|| {
                     headings.push(Heading {
-                        name: Some(name.clone()),
+                        name: Some(name.trim().replace(char::is_control, " ")),
                         unit: reading.unit.clone(),
                         ..Heading::default()
                     });
@@ -173,7 +173,7 @@ impl Senml {
             .ok_or("the time is out of range")?;
         let key = (reading.device, time);
         for (name, text, form) in reading.values {
-            let (index, unit) = self.columns.get(&name).ok_or("the file has changed")?;
+            let (index, unit) = self.columns.get(&name_key(&name)).ok_or("the file has changed")?;
             if *unit != reading.unit {
                 let spelt =
                     |unit: &Option<String>| unit.as_deref().map_or("no unit".to_owned(), shown);
@@ -316,7 +316,8 @@ fn split_name<'a>(base: &'a str, own: &'a str) -> (&'a str, Option<&'a str>) {
 }
 
 fn number(value: &RawValue) -> Result<Digits, String> {
-    Digits::parse(value.get(), Decimal::Point)
+    // Some gateways quote their numbers.
+    Digits::parse(value.get().trim_matches('"'), Decimal::Point)
         .ok_or_else(|| format!("{} is not a number", shown(value.get())))
 }
 
@@ -326,5 +327,5 @@ fn nanoseconds(seconds: &RawValue) -> Result<i128, String> {
 
 fn add(base: f64, value: &RawValue) -> Result<String, String> {
     let number = number(value)?;
-    Ok(if base == 0.0 { value.get().to_owned() } else { format!("{:?}", base + number.value) })
+    Ok(if base == 0.0 { number.as_str().to_owned() } else { format!("{:?}", base + number.value) })
 }

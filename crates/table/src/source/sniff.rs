@@ -36,7 +36,13 @@ pub fn sniff(input: &Input, decoder: &Decoder, head: &str, options: &Options) ->
         None => choose(trial),
     };
     let cells = || chosen.rows.iter().flat_map(Record::cells).filter(|cell| !cell.raw.is_empty());
-    let quotes_all = cells().all(|cell| cell.form == Form::Quoted);
+    let quotes_all = cells().all(|cell| cell.form == Form::Quoted)
+        && chosen
+            .rows
+            .iter()
+            .skip(1)
+            .flat_map(Record::cells)
+            .any(|cell| cell::is_typed(cell.text()));
     let quoted_form = if quotes_all { Form::Bare } else { Form::Quoted };
     Ok(Dialect { quoted_form, ..chosen.dialect })
 }
@@ -65,13 +71,28 @@ fn choose(trial: impl Fn(Separator) -> Trial) -> Trial {
     let single = trial(Separator::None);
     let is_one_value = |row: &Record| cell::is_typed(row.cell(0).text());
     let is_single = |best: &Trial| {
-        !best.starts_full()
-            && single.rows.iter().skip(1).all(|row| {
-                row.problem.is_none()
-                    && (is_one_value(row) || cell::words::is_missing(row.cell(0).text()))
-            })
+        let is_marked = best.dialect.separator != Separator::Whitespace;
+        let has_one_name = if is_marked { best.rows[0].len() == 1 } else { !best.starts_full() };
+        has_one_name
+            && !single.is_troubled
+            && single
+                .rows
+                .iter()
+                .skip(1)
+                .all(|row| is_one_value(row) || cell::words::is_missing(row.cell(0).text()))
     };
-    best.filter(|best| !is_single(best)).unwrap_or(single)
+    let is_phrases = |best: &Trial| {
+        best.dialect.separator == Separator::Whitespace
+            && best.typed < 0.5
+            && best.rows[0].len() == 1
+            && best.rows.get(1).is_some_and(|row| row.line == best.rows[0].line + 1)
+    };
+    // An open quote in the header leaves no rows to judge by, and its error is the answer.
+    let broken = || {
+        Some(trial(Separator::Byte(b',')))
+            .filter(|comma| comma.is_troubled && comma.rows.is_empty())
+    };
+    best.filter(|best| !is_single(best) && !is_phrases(best)).or_else(broken).unwrap_or(single)
 }
 
 struct Trial {
@@ -93,7 +114,7 @@ impl Trial {
             rows.retain(|row| !row.starts_as_comment());
         }
         let width = usual_width(&rows);
-        let regular = || rows.iter().filter(|row| row.len() == width);
+        let regular = || rows.iter().filter(|row| row.len() == width && row.problem.is_none());
         let texts = || regular().flat_map(Record::cells).map(|cell| cell.text());
         let typed: usize = texts().filter(|text| cell::is_typed(text)).map(str::len).sum();
         let typed = typed as f64 / texts().map(str::len).sum::<usize>().max(1) as f64;

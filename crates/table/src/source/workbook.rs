@@ -161,8 +161,8 @@ fn check_expansion(input: &Input) -> Result<()> {
     for index in 0..archive.len() {
         let part = archive.by_index(index).map_err(|error| damaged(input, error))?;
         let name = String::from_utf8_lossy(part.name_raw()).to_ascii_lowercase();
-        let left =
-            &mut left[usize::from(name.contains("/worksheets/") && !name.ends_with(".rels"))];
+        let is_sheet = name.starts_with("xl/worksheets/sheet") && name.matches('/').count() == 2;
+        let left = &mut left[usize::from(is_sheet)];
         let size =
             io::copy(&mut part.take(*left + 1), &mut io::sink()).map_err(|e| damaged(input, e))?;
         *left = left.checked_sub(size).ok_or_else(|| {
