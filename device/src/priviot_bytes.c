@@ -1,0 +1,33 @@
+/* Byte helpers, so that the library needs no C runtime. */
+#include "priviot_internal.h"
+
+void priviot_wipe(void *memory, size_t bytes) {
+    volatile uint8_t *byte = (volatile uint8_t *)memory;
+    while (bytes--) {
+        *byte++ = 0;
+    }
+}
+
+void priviot_copy(uint8_t *to, const uint8_t *from, uint8_t bytes) {
+    for (const uint8_t *end = from + bytes; from != end;) {
+        *to++ = *from++;
+    }
+}
+
+bool priviot_equal(const uint8_t *left, const uint8_t *right, uint8_t bytes) {
+    uint8_t difference = 0;
+    while (bytes--) {
+        difference |= *left++ ^ *right++;
+    }
+    PRIVIOT_DECLASSIFY(difference);
+    return difference == 0;
+}
+
+bool priviot_increment(uint8_t *number, uint8_t bytes) {
+    while (bytes--) {
+        if (++number[bytes] != 0) {
+            return true;
+        }
+    }
+    return false;
+}
