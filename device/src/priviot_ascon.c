@@ -9,14 +9,13 @@ static void add_key(priviot_job *job, uint8_t first_word) {
     const priviot_word *key = job->key.words, *end = key + WORDS(PRIVIOT_KEY_BYTES);
     do {
         *word++ ^= *key++;
+        *word++ ^= *key++;
     } while (key != end);
 }
 
 static void load(priviot_job *job) {
     uint8_t *state = job->state.bytes;
-    for (uint8_t word = 0; word < WORDS(JOB_NONCE); word++) {
-        job->state.words[word] = 0;
-    }
+    priviot_wipe_words(job->state.words, WORDS(JOB_NONCE));
     /* The initial value, 0x00001000808c0001. */
     state[0] = 0x01;
     state[2] = 0x8c;
@@ -29,13 +28,11 @@ static void load(priviot_job *job) {
 static uint8_t encrypt_block(priviot_job *job) {
     uint8_t count = job->bytes_left < RATE_BYTES ? (uint8_t)job->bytes_left : RATE_BYTES;
     const uint8_t *in = job->in;
-    uint8_t *out = job->out;
-    for (uint8_t *state = job->state.bytes, *end = state + count; state != end; state++) {
-        *out++ = *state ^= *in++;
-    }
-    job->in = in;
-    job->out = out;
+    uint8_t *out = job->out, *state = job->state.bytes;
+    job->in += count;
+    job->out += count;
     job->bytes_left = (uint16_t)(job->bytes_left - count);
+    FOR_EACH_BYTE(count, NEXT(out) = NEXT(state) ^= NEXT(in))
     return count;
 }
 

@@ -39,16 +39,15 @@
     eor \x0, \x4
     eor \x4, \x3
     eor \x2, \x1
-    mov \term, \x4
-    com \term
-    and \term, \x0
     com \x1
     com \x3
-    mix \x0, \x1, and, \x2
+    mov \term, \x1
+    and \term, \x2
     mix \x2, \x3, and, \x4
     mix \x4, \x0, or, \x1
     mix \x1, \x2, or, \x3
-    eor \x3, \term
+    mix \x3, \x4, and, \x0
+    eor \x0, \term
     com \x4
     com \x2
     eor \x1, \x0

@@ -9,9 +9,15 @@ void priviot_wipe(void *memory, size_t bytes) {
 }
 
 void priviot_copy(uint8_t *to, const uint8_t *from, uint8_t bytes) {
-    for (const uint8_t *end = from + bytes; from != end;) {
-        *to++ = *from++;
-    }
+    FOR_EACH_BYTE(bytes, NEXT(to) = NEXT(from))
+}
+
+void priviot_wipe_words(priviot_word *words, uint8_t count) {
+    volatile priviot_word *word = words, *end = words + count;
+    do {
+        *word++ = 0;
+        *word++ = 0;
+    } while (word != end);
 }
 
 bool priviot_equal(const uint8_t *left, const uint8_t *right, uint8_t bytes) {

@@ -19,6 +19,22 @@
 
 #define WORDS(bytes) ((uint8_t)((bytes) / sizeof(priviot_word)))
 
+/* The cheapest byte loop: AVR steps pointers for free, and Thumb adds an index for free. The
+ * order of the bytes differs, and the pointers are spent afterwards. */
+#ifdef __AVR__
+#define NEXT(pointer) (*(pointer)++)
+#define FOR_EACH_BYTE(count, statement)                                                            \
+    for (uint8_t left = (count); left; left--) {                                                   \
+        statement;                                                                                 \
+    }
+#else
+#define NEXT(pointer) ((pointer)[index])
+#define FOR_EACH_BYTE(count, statement)                                                            \
+    for (int index = (count); --index >= 0;) {                                                     \
+        statement;                                                                                 \
+    }
+#endif
+
 /* Offsets in a frame's header, and in a record. Numbers are big-endian. */
 enum { HEADER_SENDER = 1, HEADER_EPOCH = 5, HEADER_INDEX = 8 };
 enum {
@@ -41,6 +57,8 @@ void priviot_job_start(priviot_job *job, const priviot_cipher *cipher, const pri
                        const uint8_t header[PRIVIOT_HEADER_BYTES]);
 priviot_status priviot_job_finish(priviot_job *job);
 
+/* `count` is even, and not zero. */
+void priviot_wipe_words(priviot_word *words, uint8_t count);
 void priviot_copy(uint8_t *to, const uint8_t *from, uint8_t bytes);
 /* Its time does not depend on the contents. */
 bool priviot_equal(const uint8_t *left, const uint8_t *right, uint8_t bytes);

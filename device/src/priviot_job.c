@@ -1,20 +1,13 @@
 /* One encryption, run in steps by whichever cipher the device has. */
 #include "priviot_internal.h"
 
-static void wipe_words(volatile priviot_word *word, uint8_t count) {
-    volatile priviot_word *end = word + count;
-    do {
-        *word++ = 0;
-    } while (word != end);
-}
-
 void priviot_job_start(priviot_job *job, const priviot_cipher *cipher, const priviot_key *key,
                        const uint8_t header[PRIVIOT_HEADER_BYTES]) {
     job->cipher = cipher;
     job->stage = 0;
     job->rounds_left = 0;
     job->key = *key;
-    wipe_words(job->state.words + WORDS(JOB_NONCE + 8), WORDS(8));
+    priviot_wipe_words(job->state.words + WORDS(JOB_NONCE + 8), WORDS(8));
     priviot_copy(job->state.bytes + JOB_NONCE, header, PRIVIOT_HEADER_BYTES);
 }
 
@@ -25,8 +18,8 @@ priviot_status priviot_seal_step(priviot_job *job, uint8_t rounds) {
     priviot_status status = job->cipher->step(job, rounds);
     if (status != PRIVIOT_AGAIN) {
         job->cipher = NULL;
-        wipe_words(job->key.words, WORDS(sizeof job->key));
-        wipe_words(job->state.words, WORDS(sizeof job->state));
+        priviot_wipe_words(job->key.words, WORDS(sizeof job->key));
+        priviot_wipe_words(job->state.words, WORDS(sizeof job->state));
     }
     return status;
 }

@@ -11,7 +11,7 @@ void priviot_init(priviot_device *device, const priviot_storage *storage,
 
 void priviot_epoch_close(priviot_device *device) {
     device->tag_bytes = 0;
-    priviot_wipe(&device->frame_key, sizeof device->frame_key);
+    priviot_wipe_words(device->frame_key.words, WORDS(PRIVIOT_KEY_BYTES));
 }
 
 void priviot_epoch_adopt(priviot_device *device, const uint8_t *record) {
@@ -93,7 +93,7 @@ priviot_status priviot_seal_begin(priviot_device *device, priviot_job *job, cons
     *frame_bytes = payload_bytes + overhead;
     priviot_copy(frame, device->header, PRIVIOT_HEADER_BYTES);
     priviot_job_start(job, device->cipher, &device->frame_key, device->header);
-    job->in = payload;
+    job->in = payload_bytes ? payload : frame; /* An empty payload may be null. */
     job->out = frame + PRIVIOT_HEADER_BYTES;
     job->bytes_left = (uint16_t)payload_bytes;
     job->tag_bytes = device->tag_bytes;
