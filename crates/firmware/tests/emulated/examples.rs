@@ -1,0 +1,75 @@
+//! The examples, as built for their boards.
+
+use std::{collections::HashMap, fs, process::Command};
+
+use priviot_firmware::{link::Kind, storage::Geometry};
+use priviot_frame::Suite;
+
+use crate::{Sender, built, frames_in, probe::Probe};
+
+/// The frames that an Uno sends, and the emulator's measurements.
+fn on_uno(firmware: &str, image: &[u8], options: &str) -> (Vec<Vec<u8>>, HashMap<String, i64>) {
+    let eeprom = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&eeprom, image).unwrap();
+    let mut uno = Command::new(built("uno"));
+    uno.arg(built(firmware)).arg("--eeprom").arg(eeprom.path()).args(options.split(' '));
+    let output = uno.output().unwrap();
+    let report = String::from_utf8(output.stderr).unwrap();
+    assert!(output.status.success(), "{report}");
+    let figures = report.lines().filter_map(|line| line.split_once(' '));
+    let figures = figures.map(|(name, value)| (name.into(), value.parse().unwrap()));
+    (frames_in(&output.stdout), figures.collect())
+}
+
+fn robot(epoch_length: u32) -> (Sender, Vec<u8>) {
+    let sender = Sender::new(1, Suite::default());
+    let image = sender.record(epoch_length).image(Geometry::new(16, 32).unwrap()).to_vec();
+    (sender, image)
+}
+
+#[test]
+fn an_uno_with_no_key_sends_nothing() {
+    for firmware in ["greenhouse-fast.elf", "freertos-fast.elf"] {
+        let (frames, figures) = on_uno(firmware, &[0xff], "--seconds 0.5");
+        assert_eq!((frames.len(), figures["eeprom_bytes_written"]), (0, 0));
+    }
+}
+
+#[test]
+fn an_uno_survives_torn_eeprom_writes() {
+    for firmware in ["greenhouse-fast.elf", "freertos-fast.elf"] {
+        let (sender, image) = robot(3);
+        let (frames, figures) = on_uno(firmware, &image, "--seconds 15 --cuts 70");
+        let payloads = sender.open(&frames);
+        assert!(figures["power_cuts"] > 20 && payloads.len() > 30, "{firmware}: {figures:?}");
+        assert!(payloads.iter().all(|payload| payload.len() == 15 && payload[0] == 1));
+    }
+}
+
+#[test]
+fn the_motor_task_keeps_its_period_and_a_suspended_pipeline_loses_nothing() {
+    let (sender, image) = robot(40);
+    let run = |options| on_uno("freertos-fast.elf", &image, options);
+    let symbols = Command::new("avr-nm").arg(built("freertos-fast.elf")).output().unwrap().stdout;
+    let symbols = String::from_utf8(symbols).unwrap();
+    let task = &symbols.lines().find(|line| line.ends_with(" pxCurrentTCB")).unwrap()[4..8];
+    let options = format!("--seconds 8 --pause --meter {task}");
+    let ((frames, figures), (unpaused, _)) = (run(&options), run("--seconds 8"));
+
+    assert!((995..=1000).contains(&figures["motor_updates"]), "{figures:?}");
+    assert!(figures["motor_gap_max_cycles"] < 9 * 16_000, "{figures:?}");
+    assert!((100..unpaused.len()).contains(&sender.open(&frames).len()));
+    for (number, frame) in frames.iter().enumerate() {
+        assert_eq!([frame[7], frame[9]], [number / 40, number % 40].map(|n| n as u8));
+    }
+}
+
+#[test]
+fn the_cortex_m0_example_takes_a_key_over_serial() {
+    let (sender, _) = robot(2);
+    let mut board = Probe::cortex_m0("cortex_m0.elf");
+    board.send(Kind::PROVISION, sender.record(2).expose());
+    assert_eq!(board.receive(Kind::REPLY), [&[0, 1], &sender.id.0.to_be_bytes()[..]].concat());
+    let frames: Vec<_> = (0..10).map(|_| board.receive(Kind::FRAME)).collect();
+    assert!(sender.open(&frames).iter().all(|payload| payload[3..5] == 2150_i16.to_le_bytes()));
+}

@@ -1,0 +1,5 @@
+mod codegen;
+mod link;
+mod lorawan;
+#[cfg(unix)]
+mod provision;
