@@ -27,6 +27,8 @@ pub enum Code {
     /// Written by a later version.
     NewerFormat,
     Io,
+    /// Whoever read the output has had enough, as `head` does.
+    OutputClosed,
     /// The server or a worker is unreachable, busy or dead.
     Unavailable,
     /// The rows do not support the task.
@@ -79,10 +81,18 @@ impl Error {
         code.error(format!("cannot {action} {}: {error}", path.display()), hint)
     }
 
+    /// A failed write of results, to a file or a pipe.
+    pub fn output(error: io::Error) -> Self {
+        let code =
+            if error.kind() == io::ErrorKind::BrokenPipe { Code::OutputClosed } else { Code::Io };
+        code.error(format!("cannot write the output: {error}"), "check the disk")
+    }
+
     /// An error that the cloud wrote: it is cut to a sane length and cannot steer a terminal.
     pub fn untrusted(self) -> Self {
         let tame = |text: String| printable(&text.chars().take(2_000).collect::<String>());
-        Self { code: self.code, cause: tame(self.cause), hint: tame(self.hint) }
+        let code = if self.code == Code::OutputClosed { Code::Io } else { self.code };
+        Self { code, cause: tame(self.cause), hint: tame(self.hint) }
     }
 
     pub fn newer_format(what: &str, version: impl fmt::Display) -> Self {
@@ -118,6 +128,15 @@ impl Error {
 /// Column names are equal when their keys are: case and surrounding space do not count.
 pub fn name_key(name: &str) -> String {
     name.trim().to_lowercase()
+}
+
+/// `name`, with as many underscores after it as it takes to differ from all of `taken`.
+pub fn unused_name(name: &str, taken: &[String]) -> String {
+    let mut name = name.to_owned();
+    while taken.iter().any(|taken| name_key(taken) == name_key(&name)) {
+        name.push('_');
+    }
+    name
 }
 
 /// Text for a terminal, with its control characters spelled out.

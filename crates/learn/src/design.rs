@@ -1,0 +1,173 @@
+//! The design matrix, made a tile at a time: a column of ones, the standardised features, and the
+//! target. A row that is not used is all zeros, so it adds nothing to any sum.
+
+use priviot_error::{Code, Result};
+
+use crate::{
+    Block, Column, ColumnKind, Mask, Rows, Term,
+    block::accumulate,
+    kernel::{Strip, TILE_ROWS, ZEROS, mask, masked, vectorized},
+    moments::Moments,
+    split::Partition,
+    survey::Survey,
+    triangle::Triangle,
+};
+
+/// One column of the matrix: `(value - mean) / deviation`.
+#[derive(Clone, Debug)]
+pub struct Feature {
+    pub term: Term,
+    pub column: usize,
+    /// If set, the value is whether the column equals this.
+    pub level: Option<f64>,
+    pub mean: f64,
+    /// One for a constant.
+    pub deviation: f64,
+    pub constant: bool,
+}
+
+impl Feature {
+    pub fn number(column: usize, name: &str, moments: &Moments) -> Result<Self> {
+        let constant = moments.min == moments.max;
+        let deviation = if constant { 1.0 } else { (moments.squares / moments.count).sqrt() };
+        if !(1e-140..1e140).contains(&deviation) || moments.mean.abs() > 1e140 {
+            return Err(Code::Limit.error(
+                format!("the values of {name:?} are too large or too small to fit a model"),
+                "use a unit in which they lie between 1e-140 and 1e140, or leave the column out",
+            ));
+        }
+        let mean = if constant { moments.min } else { moments.mean };
+        let term = Term { field: name.into(), level: None };
+        Ok(Self { term, column, level: None, mean, deviation, constant })
+    }
+
+    /// The target of a classifier: 1 for the positive class, else 0.
+    pub fn label(name: &str, positive: f64) -> Self {
+        let term = Term { field: name.into(), level: None };
+        Self { term, column: 0, level: Some(positive), mean: 0.0, deviation: 1.0, constant: false }
+    }
+
+    /// The values of one tile of a block, in the file's units.
+    #[inline(always)]
+    pub fn raw(&self, block: &Block, tile: usize) -> Strip {
+        let mut values = block.columns[self.column].as_chunks().0[tile];
+        if let Some(level) = self.level {
+            values.iter_mut().for_each(|value| *value = masked(mask(*value == level), 1.0));
+        }
+        values
+    }
+}
+
+pub struct Design {
+    pub partition: Partition,
+    pub features: Vec<Feature>,
+    pub target: Feature,
+    pub rows: f64,
+}
+
+/// One feature for each number, and one for each level but the first that the training rows have.
+pub fn features(columns: &[Column], survey: &Survey) -> Result<Vec<Feature>> {
+    let mut features = Vec::new();
+    for (index, (column, seen)) in columns.iter().zip(&survey.columns).enumerate().skip(1) {
+        let ColumnKind::Category(levels) = &column.kind else {
+            features.push(Feature::number(index, &column.name, &seen.moments)?);
+            continue;
+        };
+        let counts = seen.training_levels.iter().enumerate();
+        for (level, count) in counts.filter(|(_, count)| **count > 0.0).skip(1) {
+            let mean = count / survey.counts.training;
+            features.push(Feature {
+                term: Term { field: column.name.clone(), level: Some(levels[level].clone()) },
+                column: index,
+                level: Some(level as f64),
+                mean,
+                deviation: (mean * (1.0 - mean)).sqrt(),
+                constant: false,
+            });
+        }
+    }
+    Ok(features)
+}
+
+impl Design {
+    /// The number of coefficients, which is also the index of the target's strip.
+    pub fn unknowns(&self) -> usize {
+        1 + self.features.len()
+    }
+
+    pub fn new_tile(&self) -> Vec<Strip> {
+        vec![ZEROS; self.unknowns() + 1]
+    }
+
+    /// Fills `tile` with each part of the block in turn, and passes it on with its number.
+    pub fn tiles(
+        &self,
+        block: &Block,
+        used: &[Mask],
+        tile: &mut [Strip],
+        mut visit: impl FnMut(usize, &mut [Strip]),
+    ) {
+        let parts = used.as_chunks::<TILE_ROWS>().0.iter().take(block.rows.div_ceil(TILE_ROWS));
+        for (number, used) in parts.enumerate() {
+            vectorized!({
+                for (one, &used) in tile[0].iter_mut().zip(used) {
+                    *one = masked(used, 1.0);
+                }
+                for (strip, feature) in
+                    tile[1..].iter_mut().zip(self.features.iter().chain([&self.target]))
+                {
+                    let (raw, scale) = (feature.raw(block, number), 1.0 / feature.deviation);
+                    for row in 0..TILE_ROWS {
+                        strip[row] = masked(used[row], (raw[row] - feature.mean) * scale);
+                    }
+                }
+            });
+            visit(number, tile);
+        }
+    }
+
+    /// One scan over the tiles of the training rows, on all cores.
+    pub fn accumulate<A: Send>(
+        &self,
+        rows: &mut dyn Rows,
+        start: impl Fn() -> A,
+        add: impl Fn(&mut A, &mut [Strip], (&Block, usize)) + Sync,
+        merge: impl Fn(&mut A, A),
+    ) -> Result<A> {
+        let add_block = |(sums, tile): &mut (A, Vec<Strip>), block: &Block| {
+            let used = self.partition.roles(block).training;
+            self.tiles(block, &used, tile, |number, tile| add(sums, tile, (block, number)));
+        };
+        let start = || (start(), self.new_tile());
+        Ok(accumulate(rows, start, add_block, |total, lane| merge(&mut total.0, lane.0))?.0)
+    }
+
+    /// The R of the whole matrix, with the target.
+    pub fn factor(&self, rows: &mut dyn Rows) -> Result<Triangle> {
+        let mut factor = self.accumulate(
+            rows,
+            || Triangle::new(self.unknowns() + 1),
+            |factor, tile, _| factor.absorb(tile),
+            |factor, lane| factor.merge(&lane),
+        )?;
+        factor.declassify();
+        Ok(factor)
+    }
+
+    /// The intercept in the file's units is this combination of the standardised weights.
+    pub fn intercept_combination(&self) -> Vec<f64> {
+        let shifts = self.features.iter().map(|feature| -feature.mean / feature.deviation);
+        [1.0].into_iter().chain(shifts).collect()
+    }
+
+    /// Standardised weights as a change of the intercept and the coefficients in the file's units.
+    pub fn in_file_units(&self, weights: &[f64]) -> Vec<f64> {
+        let intercept = crate::kernel::dot(&self.intercept_combination(), weights);
+        self.rescaled(intercept, &weights[1..])
+    }
+
+    pub fn rescaled(&self, intercept: f64, slopes: &[f64]) -> Vec<f64> {
+        let slopes = slopes.iter().zip(&self.features).map(|(slope, x)| slope / x.deviation);
+        [intercept].into_iter().chain(slopes).map(|value| value * self.target.deviation).collect()
+    }
+}

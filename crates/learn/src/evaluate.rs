@@ -1,0 +1,273 @@
+//! The last scan of a training: scores on the training rows and on those held out.
+
+use priviot_cipher::secrecy::declassify;
+use priviot_error::{Code, Result, Warning};
+use rayon::prelude::*;
+
+use crate::{
+    BLOCK_ROWS, Block, Limits, Mask, Metrics, Plot, Rows, Scores,
+    block::LANES,
+    design::Design,
+    kernel::{Strip, TILE_ROWS, add_scaled, count, logit, mask, masked, sum_of, vectorized},
+    moments::{Moments, count_equal},
+    sketch::{Allowance, Sketch, Sorted},
+};
+
+const PLOT_POINTS: usize = 1000;
+
+pub struct Evaluator<'a> {
+    pub design: &'a Design,
+    /// The standardised score of each row of a tile.
+    pub model: &'a (dyn Fn(&[Strip]) -> Strip + Sync),
+    /// A classifier's negative and positive value of the target.
+    pub classes: Option<[f64; 2]>,
+    pub plots: bool,
+    pub limits: Limits,
+}
+
+/// Indices into [`Sums::totals`].
+#[derive(Clone, Copy)]
+enum Total {
+    SquaredResiduals,
+    /// Products of the residuals of neighbouring rows of one device.
+    LaggedResiduals,
+    LogLoss,
+    PredictedPositive,
+    TruePositive,
+    /// Rows whose target is one of a classifier's two classes.
+    Classified,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Sums {
+    target: Moments,
+    totals: [f64; 6],
+}
+
+/// What is kept of the training rows, or of the held-out ones.
+#[derive(Default)]
+struct Part {
+    sums: Sums,
+    /// The scores of negative and of positive rows.
+    scores: [Sketch; 2],
+    points: Vec<(f64, f64)>,
+    seen: u64,
+}
+
+struct Scored {
+    used: [[Mask; BLOCK_ROWS]; 2],
+    sums: [Sums; 2],
+    scores: [f64; BLOCK_ROWS],
+    targets: [f64; BLOCK_ROWS],
+}
+
+impl Evaluator<'_> {
+    /// `counts` are the numbers of training and of held-out rows.
+    pub fn run(
+        &self,
+        rows: &mut dyn Rows,
+        counts: [f64; 2],
+        warnings: &mut Vec<Warning>,
+    ) -> Result<(Scores, Option<Scores>)> {
+        let mut parts = [Part::default(), Part::default()];
+        let mut allowance = Allowance::new(self.limits.memory_bytes / 2);
+        rows.scan(&mut |blocks| {
+            for blocks in blocks.chunks(2 * LANES) {
+                let scored: Vec<_> =
+                    blocks.par_iter().map(|block| Box::new(self.score(block))).collect();
+                for scored in scored {
+                    let mut kept = 0;
+                    for (index, part) in parts.iter_mut().enumerate() {
+                        part.sums.target.merge(scored.sums[index].target);
+                        add_scaled(&mut part.sums.totals, 1.0, &scored.sums[index].totals);
+                        kept += self.keep_rows(part, &scored, index, counts[index]);
+                    }
+                    allowance.spend(kept, parts.iter_mut().flat_map(|part| &mut part.scores));
+                }
+            }
+            Ok(())
+        })?;
+        parts.iter_mut().for_each(|part| declassify(&mut part.sums));
+        let [training, holdout] = parts;
+        self.check(&training.sums, &holdout.sums, warnings)?;
+        let mean = training.sums.target.mean;
+        Ok((self.scores(training, mean), (counts[1] > 0.0).then(|| self.scores(holdout, mean))))
+    }
+
+    fn score(&self, block: &Block) -> Scored {
+        let roles = self.design.partition.roles(block);
+        let either: [Mask; BLOCK_ROWS] =
+            std::array::from_fn(|row| roles.training[row] | roles.holdout[row]);
+        let [mut scores, mut targets, mut residuals, mut losses] = [[0.0; BLOCK_ROWS]; 4];
+        self.design.tiles(block, &either, &mut self.design.new_tile(), |number, tile| {
+            scores.as_chunks_mut::<TILE_ROWS>().0[number] = (self.model)(tile);
+            targets.as_chunks_mut::<TILE_ROWS>().0[number] = tile[tile.len() - 1];
+        });
+        vectorized!({
+            if self.classes.is_some() {
+                for row in 0..BLOCK_ROWS {
+                    let logit = logit(scores[row], targets[row]);
+                    (residuals[row], losses[row]) = (logit.residual, logit.loss);
+                }
+            } else {
+                residuals = targets;
+                add_scaled(&mut residuals, -1.0, &scores);
+            }
+        });
+        let used = [roles.training, roles.holdout];
+        let sums = used.each_ref().map(|used| {
+            let own: [f64; BLOCK_ROWS] =
+                std::array::from_fn(|row| masked(used[row], residuals[row]));
+            let lagged: [f64; BLOCK_ROWS - 1] = std::array::from_fn(|row| {
+                masked(mask(block.device[row] == block.device[row + 1]), own[row] * own[row + 1])
+            });
+            let positive: [Mask; BLOCK_ROWS] =
+                std::array::from_fn(|row| used[row] & mask(scores[row] > 0.0));
+            let classes = self.classes.iter().flatten();
+            let totals = [
+                sum_of(&own, &own, |a, b| a * b),
+                sum_of(&lagged, &lagged, |product, _| product),
+                sum_of(used, &losses, masked),
+                count(&positive),
+                sum_of(&positive, &targets, masked),
+                classes.map(|&class| count_equal(&block.columns[0], used, class)).sum(),
+            ];
+            Sums { target: Moments::of(&targets, used), totals }
+        });
+        Scored { used, sums, scores, targets }
+    }
+
+    /// Keeps what AUC and plots need of single rows, and returns how many went into sketches.
+    fn keep_rows(&self, part: &mut Part, scored: &Scored, index: usize, count: f64) -> usize {
+        if self.limits.oblivious || self.classes.is_none() && !self.plots {
+            return 0;
+        }
+        let (target, mut kept) = (&self.design.target, 0);
+        let spacing = (count as u64).div_ceil(PLOT_POINTS as u64);
+        for row in (0..BLOCK_ROWS).filter(|&row| scored.used[index][row] != 0) {
+            let (score, truth) = (scored.scores[row], scored.targets[row]);
+            if self.classes.is_some() {
+                part.scores[usize::from(truth > 0.0)].push(score);
+                kept += 1;
+            } else if part.seen.is_multiple_of(spacing) {
+                part.points.push((
+                    score * target.deviation + target.mean,
+                    (truth - score) * target.deviation,
+                ));
+            }
+            part.seen += 1;
+        }
+        kept
+    }
+
+    fn check(&self, training: &Sums, holdout: &Sums, warnings: &mut Vec<Warning>) -> Result<()> {
+        let rows = training.target.count;
+        let squares = training.totals[Total::SquaredResiduals as usize];
+        let correlation = training.totals[Total::LaggedResiduals as usize] / squares;
+        // The residuals of a perfect fit are rounding errors, whose pattern means nothing.
+        if squares > 1e-20 * rows && correlation.abs() > (3.0 / rows.sqrt()).max(0.25) {
+            let message = format!(
+                "neighbouring residuals have a correlation of {correlation:.2}, so the rows are not \
+                 independent: standard errors, intervals and p-values do not hold"
+            );
+            warnings.push(Warning::new("autocorrelated", message));
+        }
+        if self.classes.is_none() || holdout.target.count == 0.0 {
+            return Ok(());
+        }
+        let strangers = holdout.target.count - holdout.totals[Total::Classified as usize];
+        if strangers > 0.0 {
+            let name = &self.design.target.term.field;
+            return Err(Code::NoResult.error(
+                format!(
+                    "{strangers} held-out rows have a value of {name:?} that no training row has"
+                ),
+                "spell the two classes alike in all rows, or leave the others out with --where",
+            ));
+        }
+        if holdout.target.min == holdout.target.max {
+            let message = "the held-out rows are all of one class, so their scores say little and there is no AUC";
+            warnings.push(Warning::new("one_class_holdout", message));
+        }
+        Ok(())
+    }
+
+    fn scores(&self, part: Part, training_mean: f64) -> Scores {
+        let Sums { target, totals } = part.sums;
+        let (rows, total) = (target.count, |total: Total| totals[total as usize]);
+        let ratio = |above: f64, below: f64| Some(above / below).filter(|ratio| ratio.is_finite());
+        if self.classes.is_none() {
+            let metrics = |squares: f64| Metrics {
+                r2: ratio(squares, target.squares)
+                    .filter(|_| target.min < target.max)
+                    .map(|left| 1.0 - left),
+                rmse: ratio(squares, rows).map(|mean| mean.sqrt() * self.design.target.deviation),
+                ..Metrics::default()
+            };
+            return Scores {
+                rows: rows as u64,
+                metrics: metrics(total(Total::SquaredResiduals)),
+                baseline: metrics(target.squares + rows * (target.mean - training_mean).powi(2)),
+                plot: (!part.points.is_empty()).then_some(Plot::Residuals(part.points)),
+            };
+        }
+        let positives = (target.mean * rows).round();
+        let metrics = |loss: f64, predicted: f64, hits: f64| Metrics {
+            log_loss: ratio(loss, rows),
+            accuracy: ratio(rows - predicted - positives + 2.0 * hits, rows),
+            precision: ratio(hits, predicted),
+            recall: ratio(hits, positives),
+            ..Metrics::default()
+        };
+        let loss =
+            -positives * training_mean.ln() - (rows - positives) * (1.0 - training_mean).ln();
+        let always = f64::from(training_mean > 0.5);
+        let mut scores = Scores {
+            rows: rows as u64,
+            metrics: metrics(
+                total(Total::LogLoss),
+                total(Total::PredictedPositive),
+                total(Total::TruePositive),
+            ),
+            baseline: metrics(loss, always * rows, always * positives),
+            plot: None,
+        };
+        let [negative, positive] = part.scores.map(Sketch::sorted);
+        if negative.count > 0 && positive.count > 0 {
+            let (area, curve) = roc(&negative, &positive);
+            (scores.metrics.auc, scores.baseline.auc) = (Some(area), Some(0.5));
+            scores.metrics.auc_error =
+                Some(negative.error + positive.error).filter(|&error| error > 0.0);
+            scores.plot = self.plots.then_some(Plot::Roc(curve));
+        }
+        scores
+    }
+}
+
+/// The area under the ROC curve, with ties counted half, and the curve thinned for drawing.
+fn roc(negative: &Sorted, positive: &Sorted) -> (f64, Vec<(f64, f64)>) {
+    let mut left = [&negative.items[..], &positive.items[..]];
+    let (mut passed, mut area, mut curve) = ([0.0; 2], 0.0, vec![(0.0, 0.0)]);
+    let counts = [negative.count as f64, positive.count as f64];
+    while let Some(top) =
+        left.iter().filter_map(|items| Some(items.last()?.0)).max_by(f64::total_cmp)
+    {
+        let before = passed;
+        for (items, passed) in left.iter_mut().zip(&mut passed) {
+            while let [rest @ .., (score, weight)] = items
+                && score.total_cmp(&top).is_eq()
+            {
+                *passed += *weight as f64;
+                *items = rest;
+            }
+        }
+        area += (passed[0] - before[0]) * (passed[1] + before[1]) / 2.0;
+        let (point, last) =
+            ((passed[0] / counts[0], passed[1] / counts[1]), curve[curve.len() - 1]);
+        if point.0 + point.1 - last.0 - last.1 > 2.0 / PLOT_POINTS as f64 {
+            curve.push(point);
+        }
+    }
+    curve.push((1.0, 1.0));
+    (area / (counts[0] * counts[1]), curve)
+}

@@ -1,0 +1,146 @@
+//! What a training returns.
+
+use priviot_error::Warning;
+use serde::{Deserialize, Serialize};
+
+use crate::{Column, Split};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ModelKind {
+    Linear,
+    Logistic,
+    Mlp,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Fit {
+    pub kind: ModelKind,
+    pub target: String,
+    /// A classifier's negative and positive class.
+    pub classes: Option<[Class; 2]>,
+    pub inputs: Vec<Input>,
+    pub terms: Vec<Term>,
+    /// Of each term in the training rows; one for a constant.
+    pub deviations: Vec<f64>,
+    pub dropped: Vec<String>,
+    pub parameters: Parameters,
+    pub uncertainty: Option<Uncertainty>,
+    /// The penalty that was applied, which separable classes raise above the one asked for.
+    pub l2: f64,
+    /// Rows that pass the filter but miss a used value.
+    pub rows_missing: u64,
+    pub training: Scores,
+    pub split: Split,
+    pub holdout: Option<Scores>,
+    pub warnings: Vec<Warning>,
+}
+
+/// A field that the model reads. A category lists the levels of the training rows.
+pub type Input = Column;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Class {
+    Bool(bool),
+    Number(f64),
+    Level(String),
+}
+
+impl std::fmt::Display for Class {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Bool(truth) => truth.fmt(formatter),
+            Self::Number(number) => number.fmt(formatter),
+            Self::Level(level) => level.fmt(formatter),
+        }
+    }
+}
+
+/// A field's value or, with a level, whether the field has that level.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Term {
+    pub field: String,
+    pub level: Option<String>,
+}
+
+impl Term {
+    pub fn name(&self) -> String {
+        match &self.level {
+            Some(level) => format!("{}={level}", self.field),
+            None => self.field.clone(),
+        }
+    }
+}
+
+/// Both give a score: the prediction of a regression, or the log odds of the positive class.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Parameters {
+    /// One coefficient for each term, in the file's units.
+    Linear {
+        intercept: f64,
+        coefficients: Vec<f64>,
+    },
+    Network(Network),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Network {
+    /// Each term is standardised by these first.
+    pub means: Vec<f64>,
+    pub deviations: Vec<f64>,
+    /// For each hidden unit, one weight for each term.
+    pub hidden_weights: Vec<Vec<f64>>,
+    pub hidden_biases: Vec<f64>,
+    pub output_weights: Vec<f64>,
+    pub output_bias: f64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Uncertainty {
+    /// The intercept's, then each term's.
+    pub standard_errors: Vec<f64>,
+    /// Of Student's t. Without them, estimates are asymptotically normal.
+    pub degrees_of_freedom: Option<u64>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Scores {
+    pub rows: u64,
+    pub metrics: Metrics,
+    /// Of always predicting the training rows' mean, or their share of the positive class.
+    pub baseline: Metrics,
+    pub plot: Option<Plot>,
+}
+
+/// A metric is absent where it does not apply or is undefined.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Metrics {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub r2: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rmse: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub log_loss: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub accuracy: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub auc: Option<f64>,
+    /// The most by which a sketched AUC can be off.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub auc_error: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub precision: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub recall: Option<f64>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Plot {
+    /// Prediction and residual of evenly spaced rows.
+    Residuals(Vec<(f64, f64)>),
+    /// False and true positive rates.
+    Roc(Vec<(f64, f64)>),
+}

@@ -1,0 +1,205 @@
+//! Branch-free arithmetic on tiles. Sums have a fixed order and nothing is fused, so every
+//! processor gives the same bits, with vector instructions or without.
+
+pub const TILE_ROWS: usize = 128;
+/// One column of a tile: small enough that a tile of twenty stays in the first-level cache.
+pub type Strip = [f64; TILE_ROWS];
+pub const ZEROS: Strip = [0.0; TILE_ROWS];
+
+/// All ones for true, all zeros for false.
+pub type Mask = u64;
+
+/// Runs the body with the widest vector instructions that this processor has.
+macro_rules! vectorized {
+    ($body:expr) => {
+        pulp::Arch::new().dispatch(
+            #[inline(always)]
+            || $body,
+        )
+    };
+}
+pub(crate) use vectorized;
+
+#[inline(always)]
+pub fn mask(truth: bool) -> Mask {
+    Mask::from(truth).wrapping_neg()
+}
+
+#[inline(always)]
+pub fn select(mask: Mask, set: f64, clear: f64) -> f64 {
+    f64::from_bits(set.to_bits() & mask | clear.to_bits() & !mask)
+}
+
+/// `value` where the mask is set, else zero.
+#[inline(always)]
+pub fn masked(mask: Mask, value: f64) -> f64 {
+    f64::from_bits(value.to_bits() & mask)
+}
+
+/// Unlike `f64::max`, this is one instruction. A NaN in `a` gives `b`.
+#[inline(always)]
+pub fn larger(a: f64, b: f64) -> f64 {
+    if a > b { a } else { b }
+}
+
+#[inline(always)]
+pub fn smaller(a: f64, b: f64) -> f64 {
+    if a < b { a } else { b }
+}
+
+/// Combines `term` of each pair, along independent chains that the compiler can vectorise.
+#[inline(always)]
+pub fn reduce<A: Copy, B: Copy>(
+    (a, b): (&[A], &[B]),
+    start: f64,
+    combine: impl Fn(f64, f64) -> f64,
+    term: impl Fn(A, B) -> f64,
+) -> f64 {
+    const CHAINS: usize = 16;
+    let ((a_chunks, a_rest), (b_chunks, b_rest)) =
+        (a.as_chunks::<CHAINS>(), b.as_chunks::<CHAINS>());
+    let mut chains = [start; CHAINS];
+    for (a, b) in a_chunks.iter().zip(b_chunks) {
+        for chain in 0..CHAINS {
+            chains[chain] = combine(term(a[chain], b[chain]), chains[chain]);
+        }
+    }
+    let mut four = [start; 4];
+    for (index, total) in four.iter_mut().enumerate() {
+        let low = combine(chains[index], chains[index + 4]);
+        *total = combine(low, combine(chains[index + 8], chains[index + 12]));
+    }
+    let total = combine(combine(four[0], four[2]), combine(four[1], four[3]));
+    a_rest.iter().zip(b_rest).fold(total, |total, (&a, &b)| combine(term(a, b), total))
+}
+
+#[inline(always)]
+pub fn sum_of<A: Copy, B: Copy>(a: &[A], b: &[B], term: impl Fn(A, B) -> f64) -> f64 {
+    reduce((a, b), 0.0, |x, y| x + y, term)
+}
+
+#[inline(always)]
+pub fn dot(a: &[f64], b: &[f64]) -> f64 {
+    sum_of(a, b, |a, b| a * b)
+}
+
+#[inline(always)]
+pub fn count(masks: &[Mask]) -> f64 {
+    sum_of(masks, masks, |mask, _| masked(mask, 1.0))
+}
+
+#[inline(always)]
+pub fn add_scaled(target: &mut [f64], factor: f64, source: &[f64]) {
+    for (target, source) in target.iter_mut().zip(source) {
+        *target += factor * source;
+    }
+}
+
+/// The weighted sum of the first strips of a tile, one for each weight.
+#[inline(always)]
+pub fn combine(tile: &[Strip], weights: &[f64]) -> Strip {
+    let mut total = ZEROS;
+    for (strip, &weight) in tile.iter().zip(weights) {
+        add_scaled(&mut total, weight, strip);
+    }
+    total
+}
+
+/// What logistic regression needs of one row.
+#[derive(Clone, Copy)]
+pub struct Logit {
+    /// The label minus the probability.
+    pub residual: f64,
+    pub variance: f64,
+    pub loss: f64,
+}
+
+/// `label` is 0 or 1. The system's `exp` and `ln` branch on their argument and look up tables.
+#[inline(always)]
+pub fn logit(score: f64, label: f64) -> Logit {
+    let margin = score * (2.0 * label - 1.0);
+    let small = exp_of_negative(-margin.abs());
+    let likelier = 1.0 / (1.0 + small);
+    let error = likelier * larger(small, masked(mask(margin < 0.0), 1.0));
+    Logit {
+        residual: error * (2.0 * label - 1.0),
+        variance: small * likelier * likelier,
+        loss: larger(-margin, 0.0) + ln_of_one_plus(small),
+    }
+}
+
+#[inline(always)]
+fn exp_of_negative(x: f64) -> f64 {
+    /// Adding this leaves a rounded integer in the low bits.
+    const ROUNDER: f64 = 1.5 * (1_u64 << 52) as f64;
+    /// ln 2 in two parts. The first has so few bits that its multiples are exact.
+    const LN_2_HIGH: f64 = 0.693_147_180_369_123_8;
+    const LN_2_LOW: f64 = 1.908_214_929_270_587_7e-10;
+    const TAYLOR: [f64; 14] = {
+        let mut terms = [1.0; 14];
+        let mut degree = 1;
+        while degree < terms.len() {
+            terms[degree] = terms[degree - 1] / degree as f64;
+            degree += 1;
+        }
+        terms
+    };
+    // Stopping well short of subnormal numbers also keeps the time of later products constant.
+    let x = larger(x, -300.0);
+    let shifted = x * std::f64::consts::LOG2_E + ROUNDER;
+    let twos = shifted - ROUNDER;
+    let rest = x - twos * LN_2_HIGH - twos * LN_2_LOW;
+    polynomial(&TAYLOR, rest) * f64::from_bits(shifted.to_bits().wrapping_add(1023) << 52)
+}
+
+/// For `x` from 0 to 1, as 2 atanh(x / (2 + x)).
+#[inline(always)]
+fn ln_of_one_plus(x: f64) -> f64 {
+    const SERIES: [f64; 16] = {
+        let mut terms = [2.0; 16];
+        let mut degree = 0;
+        while degree < terms.len() {
+            terms[degree] /= (2 * degree + 1) as f64;
+            degree += 1;
+        }
+        terms
+    };
+    let ratio = x / (2.0 + x);
+    ratio * polynomial(&SERIES, ratio * ratio)
+}
+
+#[inline(always)]
+fn polynomial<const TERMS: usize>(coefficients: &[f64; TERMS], x: f64) -> f64 {
+    let mut total = 0.0;
+    for degree in (0..TERMS).rev() {
+        total = total * x + coefficients[degree];
+    }
+    total
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn logit_agrees_with_the_system_library() {
+        for step in -20_000..20_000 {
+            let score = f64::from(step) * 0.0137;
+            let (ours, other) = (logit(score, 1.0), logit(-score, 0.0));
+            let (loss, error) = ((-score).exp().ln_1p(), 1.0 / (1.0 + score.exp()));
+            assert!((ours.loss / loss - 1.0).abs() < 2e-15, "{score}");
+            assert!((ours.residual / error - 1.0).abs() < 2e-15, "{score}");
+            assert_eq!((other.loss, other.residual), (ours.loss, -ours.residual));
+        }
+    }
+
+    #[test]
+    fn the_vector_path_gives_the_bits_of_the_portable_one() {
+        let numbers: Vec<f64> = (0..1000).map(|index| f64::from(index).sin()).collect();
+        let portable = sum_of(&numbers, &numbers, |a, b| logit(a * b, 1.0).loss);
+        assert_eq!(
+            vectorized!(sum_of(&numbers, &numbers, |a, b| logit(a * b, 1.0).loss)),
+            portable
+        );
+    }
+}

@@ -1,0 +1,56 @@
+//! Statistics and models over rows that can be scanned again and again. Whether the rows are held
+//! or streamed is the caller's business, so both memory modes give the same digits.
+//!
+//! Per-row work in the exact solvers has no branch or address that depends on a value: a skipped
+//! row is a row of zeros. Sums are declassified once their pass has ended.
+
+mod block;
+mod condition;
+mod descent;
+mod design;
+mod diagnose;
+mod evaluate;
+mod fit;
+mod kernel;
+mod linear;
+mod logistic;
+mod moments;
+mod perceptron;
+mod shuffle;
+mod sketch;
+mod split;
+mod stats;
+mod survey;
+mod train;
+mod triangle;
+
+pub use block::{BLOCK_ROWS, Block, Column, ColumnKind, NO_TIME, Rows};
+pub use condition::{Comparison, Condition};
+pub use fit::{
+    Class, Fit, Input, Metrics, ModelKind, Network, Parameters, Plot, Scores, Term, Uncertainty,
+};
+pub use kernel::{Mask, mask, select};
+pub use split::Split;
+pub use stats::{Bin, Distribution, FieldStats, Group, Grouping, QUANTILES, statistics};
+pub use train::{Solver, Training, train};
+
+/// What a task may use.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// For the task's own state, apart from the rows.
+    pub memory_bytes: usize,
+    /// Omit or refuse whatever branches on a value.
+    pub oblivious: bool,
+}
+
+impl Limits {
+    fn refuse_if_oblivious(self, what: &str, remedy: &str) -> priviot_error::Result<()> {
+        if !self.oblivious {
+            return Ok(());
+        }
+        Err(priviot_error::Code::Usage.error(
+            format!("{what} would branch on readings, which --oblivious forbids"),
+            format!("{remedy}, or drop --oblivious"),
+        ))
+    }
+}

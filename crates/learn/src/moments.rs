@@ -1,0 +1,57 @@
+use crate::kernel::{
+    Mask, count, larger, mask, masked, reduce, select, smaller, sum_of, vectorized,
+};
+
+/// Count, mean, spread and range, merged as Chan, Golub and LeVeque do, so that a large mean costs
+/// no digits of the spread.
+#[derive(Clone, Copy, Debug)]
+pub struct Moments {
+    pub count: f64,
+    pub mean: f64,
+    /// The sum of squared distances from the mean.
+    pub squares: f64,
+    pub min: f64,
+    pub max: f64,
+}
+
+impl Default for Moments {
+    fn default() -> Self {
+        Self { count: 0.0, mean: 0.0, squares: 0.0, min: f64::INFINITY, max: f64::NEG_INFINITY }
+    }
+}
+
+impl Moments {
+    pub fn of(values: &[f64], used: &[Mask]) -> Self {
+        vectorized!({
+            let count = count(used);
+            let mean = sum_of(values, used, |x, used| masked(used, x)) / larger(count, 1.0);
+            let squares = sum_of(values, used, |x, used| masked(used, (x - mean) * (x - mean)));
+            let Self { min, max, .. } = Self::default();
+            let min = reduce((values, used), min, smaller, |x, used| select(used, x, min));
+            let max = reduce((values, used), max, larger, |x, used| select(used, x, max));
+            Self { count, mean, squares, min, max }
+        })
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        let count = self.count + other.count;
+        let (shift, share) = (other.mean - self.mean, other.count / larger(count, 1.0));
+        self.squares += other.squares + shift * share * self.count * shift;
+        self.mean += shift * share;
+        self.count = count;
+        self.min = smaller(self.min, other.min);
+        self.max = larger(self.max, other.max);
+    }
+}
+
+/// How many of the used values equal `value`.
+pub fn count_equal(values: &[f64], used: &[Mask], value: f64) -> f64 {
+    vectorized!(sum_of(values, used, |x, used| masked(used & mask(x == value), 1.0)))
+}
+
+/// Adds to `counts[level]` by comparison, since indexing by a value would show the value.
+pub fn count_levels(values: &[f64], used: &[Mask], counts: &mut [f64]) {
+    for (level, count) in counts.iter_mut().enumerate() {
+        *count += count_equal(values, used, level as f64);
+    }
+}

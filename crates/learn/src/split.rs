@@ -1,0 +1,123 @@
+//! Which rows train a model, and which are held out to score it.
+
+use priviot_error::{Code, Result, Warning};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    BLOCK_ROWS, Block, Limits, Mask, NO_TIME, Rows,
+    kernel::{mask, vectorized},
+    sketch::{Allowance, Sketch},
+};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Split {
+    #[default]
+    None,
+    /// This share of the rows, the latest ones. Rows of one instant stay together.
+    Latest(f64),
+    /// The rows from this time on, in microseconds.
+    From(i64),
+    /// This share of the rows, drawn by the seed.
+    Sample(f64),
+    /// The rows of the devices that are marked.
+    Devices(Vec<bool>),
+}
+
+/// A split over the first `columns` columns, all of which a row needs.
+pub struct Partition {
+    pub split: Split,
+    columns: usize,
+    seed: u64,
+}
+
+pub struct Roles {
+    pub training: [Mask; BLOCK_ROWS],
+    pub holdout: [Mask; BLOCK_ROWS],
+}
+
+impl Partition {
+    /// Takes one scan for [`Split::Latest`], which it replaces.
+    pub fn new(
+        rows: &mut dyn Rows,
+        (split, seed): (&Split, u64),
+        columns: usize,
+        limits: Limits,
+        warnings: &mut Vec<Warning>,
+    ) -> Result<Self> {
+        let mut partition = Self { split: split.clone(), columns, seed };
+        if matches!(*split, Split::Latest(share) | Split::Sample(share) if !(share > 0.0 && share < 1.0))
+        {
+            return Err(Code::Usage.error("--holdout is a share between 0 and 1", "try 0.2"));
+        }
+        if let Split::Latest(share) = *split {
+            limits.refuse_if_oblivious("finding the latest rows", "pass --holdout-by sample")?;
+            let start = partition.start_of_latest(rows, share, limits)?;
+            if start.is_none() {
+                let message = "too few different times to hold out the latest rows; a seeded sample is held out";
+                warnings.push(Warning::new("holdout_sampled", message));
+            }
+            partition.split = start.map_or(Split::Sample(share), Split::From);
+        }
+        Ok(partition)
+    }
+
+    fn start_of_latest(
+        &self,
+        rows: &mut dyn Rows,
+        share: f64,
+        limits: Limits,
+    ) -> Result<Option<i64>> {
+        let (mut times, mut allowance) = (Sketch::default(), Allowance::new(limits.memory_bytes));
+        rows.scan(&mut |blocks| {
+            for block in blocks {
+                let complete = block.time.iter().zip(self.complete(block));
+                complete
+                    .filter(|(_, used)| *used != 0)
+                    .for_each(|(&time, _)| times.push(time as f64));
+                allowance.spend(block.rows, [&mut times].into_iter());
+            }
+            Ok(())
+        })?;
+        let times = times.sorted();
+        let held_out = ((times.count as f64 * share).round() as u64).max(1);
+        let start = times.at_rank(times.count.saturating_sub(held_out));
+        let splits = |start: &f64| *start > times.items[0].0.max(NO_TIME as f64);
+        Ok(start.filter(splits).map(|start| start as i64))
+    }
+
+    fn complete(&self, block: &Block) -> [Mask; BLOCK_ROWS] {
+        vectorized!({
+            let mut complete = *block.keep;
+            for column in &block.columns[..self.columns] {
+                for (complete, value) in complete.iter_mut().zip(column) {
+                    *complete &= mask(!value.is_nan());
+                }
+            }
+            complete
+        })
+    }
+
+    pub fn roles(&self, block: &Block) -> Roles {
+        let mut holdout = [0; BLOCK_ROWS];
+        match self.split {
+            Split::None | Split::Latest(_) => {}
+            Split::From(start) => holdout = block.time.map(|time| mask(time >= start)),
+            Split::Sample(share) => {
+                holdout[..(block.rows as f64 * share).round() as usize].fill(!0);
+                let mut random = fastrand::Rng::with_seed(self.seed ^ block.number.rotate_left(32));
+                random.shuffle(&mut holdout[..block.rows]);
+            }
+            Split::Devices(ref marked) => {
+                holdout =
+                    block.device.map(|device| mask(marked.get(device as usize) == Some(&true)));
+            }
+        }
+        let mut training = self.complete(block);
+        for (training, holdout) in training.iter_mut().zip(&mut holdout) {
+            *holdout &= *training;
+            *training &= !*holdout;
+        }
+        Roles { training, holdout }
+    }
+}

@@ -1,0 +1,233 @@
+//! Summaries of each field, by device and time bucket, in one scan.
+
+use std::{collections::BTreeMap, ops::Range};
+
+use priviot_cipher::secrecy::declassify;
+use priviot_error::{Code, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    BLOCK_ROWS, Block, Column, ColumnKind, Limits, Mask, NO_TIME, Rows,
+    kernel::{count, mask},
+    moments::{Moments, count_levels},
+    sketch::{Allowance, Sketch, Sorted},
+};
+
+pub const QUANTILES: [f64; 5] = [0.05, 0.25, 0.5, 0.75, 0.95];
+const BINS: usize = 10;
+/// What one field of one group takes, as sums and again as a result.
+const SUMMARY_BYTES: usize = 2_000;
+/// Weeks then start on a Monday, and shorter buckets at midnight, in UTC.
+const FIRST_MONDAY_MICROSECONDS: i128 = 4 * 86_400 * 1_000_000;
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Grouping {
+    pub by_device: bool,
+    pub every_microseconds: Option<std::num::NonZeroU64>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Group {
+    pub device: Option<u32>,
+    /// The bucket's start in microseconds. Rows with no time form a group without one.
+    pub start: Option<i64>,
+    pub rows: u64,
+    /// One for each column.
+    pub fields: Vec<FieldStats>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct FieldStats {
+    pub count: u64,
+    pub missing: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mean: Option<f64>,
+    /// Of the sample: divided by one less than the count.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deviation: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub min: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max: Option<f64>,
+    #[serde(flatten)]
+    pub distribution: Option<Distribution>,
+    /// The count of each level of a category that occurs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub levels: Option<BTreeMap<String, u64>>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Distribution {
+    /// By [`QUANTILES`], written as decimals.
+    pub quantiles: BTreeMap<String, f64>,
+    pub histogram: Vec<Bin>,
+    /// The most by which a quantile's rank or a bin's edge can be off, as a share of the count.
+    /// Zero when they are exact.
+    pub rank_error: f64,
+}
+
+/// Holds `from` up to but not including `to`. The last bin includes it.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Bin {
+    pub from: f64,
+    pub to: f64,
+    pub count: u64,
+}
+
+struct Sums {
+    rows: f64,
+    fields: Vec<FieldSums>,
+}
+
+struct FieldSums {
+    moments: Moments,
+    levels: Vec<f64>,
+    values: Option<Sketch>,
+}
+
+pub fn statistics(
+    rows: &mut dyn Rows,
+    columns: &[Column],
+    grouping: Grouping,
+    limits: Limits,
+) -> Result<Vec<Group>> {
+    if grouping.every_microseconds.is_some() {
+        limits.refuse_if_oblivious("grouping by time", "leave out --every")?;
+    }
+    let levels: usize = columns.iter().map(level_count).sum();
+    let groups_max =
+        (limits.memory_bytes / 2 / (SUMMARY_BYTES * columns.len().max(1) + 64 * levels)).max(1);
+    let mut allowance = Allowance::new(limits.memory_bytes / 2);
+    let mut groups = BTreeMap::new();
+    rows.scan(&mut |blocks| {
+        for block in blocks {
+            let mut sketched = 0;
+            let keys: Vec<_> = (0..block.rows).map(|row| grouping.key(block, row)).collect();
+            let mut start = 0;
+            for run in keys.chunk_by(|a, b| a == b) {
+                let range = start..start + run.len();
+                start = range.end;
+                if limits.oblivious || block.keep[range.clone()].contains(&!0) {
+                    let sums = groups.entry(run[0]).or_insert_with(|| Sums::new(columns, limits));
+                    sketched += sums.add(block, range);
+                }
+                if groups.len() > groups_max {
+                    return Err(Code::Limit.error(
+                        format!("there are more than {groups_max} groups, which is all that fit in memory"),
+                        "choose a longer --every, fewer --fields or a shorter time, or raise --memory",
+                    ));
+                }
+            }
+            let fields = groups.values_mut().flat_map(|sums| &mut sums.fields);
+            allowance.spend(sketched, fields.filter_map(|field| field.values.as_mut()));
+        }
+        Ok(())
+    })?;
+    let group = |((device, start), mut sums): (_, Sums)| {
+        declassify(&mut sums.rows);
+        let fields = sums.fields.into_iter().zip(columns);
+        let fields = fields.map(|(field, column)| field.finish(column, sums.rows)).collect();
+        Group { device, start, rows: sums.rows as u64, fields }
+    };
+    Ok(groups.into_iter().map(group).filter(|group| group.rows > 0).collect())
+}
+
+fn level_count(column: &Column) -> usize {
+    if let ColumnKind::Category(levels) = &column.kind { levels.len() } else { 0 }
+}
+
+impl Grouping {
+    fn key(self, block: &Block, row: usize) -> (Option<u32>, Option<i64>) {
+        let start = self.every_microseconds.filter(|_| block.time[row] != NO_TIME).map(|every| {
+            let into_bucket = (i128::from(block.time[row]) - FIRST_MONDAY_MICROSECONDS)
+                .rem_euclid(every.get().into());
+            block.time[row].saturating_sub_unsigned(into_bucket as u64)
+        });
+        (self.by_device.then(|| block.device[row]), start)
+    }
+}
+
+impl Sums {
+    fn new(columns: &[Column], limits: Limits) -> Self {
+        let field = |column: &Column| FieldSums {
+            moments: Moments::default(),
+            levels: vec![0.0; level_count(column)],
+            values: (column.kind == ColumnKind::Number && !limits.oblivious).then(Sketch::default),
+        };
+        Self { rows: 0.0, fields: columns.iter().map(field).collect() }
+    }
+
+    /// Returns how many values went into sketches.
+    fn add(&mut self, block: &Block, range: Range<usize>) -> usize {
+        let (keep, mut sketched) = (&block.keep[range.clone()], 0);
+        self.rows += count(keep);
+        let mut used: [Mask; BLOCK_ROWS] = [0; BLOCK_ROWS];
+        let used = &mut used[..range.len()];
+        for (field, values) in self.fields.iter_mut().zip(&block.columns) {
+            let values = &values[range.clone()];
+            for ((used, keep), value) in used.iter_mut().zip(keep).zip(values) {
+                *used = keep & mask(!value.is_nan());
+            }
+            field.moments.merge(Moments::of(values, used));
+            count_levels(values, used, &mut field.levels);
+            if let Some(sketch) = &mut field.values {
+                for (&value, _) in values.iter().zip(&*used).filter(|(_, used)| **used != 0) {
+                    sketch.push(value);
+                    sketched += 1;
+                }
+            }
+        }
+        sketched
+    }
+}
+
+impl FieldSums {
+    fn finish(mut self, column: &Column, rows: f64) -> FieldStats {
+        declassify(&mut self.moments);
+        declassify(&mut self.levels[..]);
+        let Moments { count, mean, squares, min, max } = self.moments;
+        let mut stats = FieldStats {
+            count: count as u64,
+            missing: (rows - count) as u64,
+            ..Default::default()
+        };
+        let known = |value: f64| (count > 0.0 && value.is_finite()).then_some(value);
+        match &column.kind {
+            ColumnKind::Number | ColumnKind::Bool => {
+                (stats.mean, stats.min, stats.max) = (known(mean), known(min), known(max));
+                stats.deviation = known((squares / (count - 1.0)).sqrt());
+                let values = self.values.filter(|_| known(max - min).is_some());
+                stats.distribution = values.map(|values| distribution(&values.sorted(), min, max));
+            }
+            ColumnKind::Time => (stats.min, stats.max) = (known(min), known(max)),
+            ColumnKind::Category(names) => {
+                let counts = names.iter().zip(self.levels).filter(|(_, count)| *count > 0.0);
+                stats.levels =
+                    Some(counts.map(|(name, count)| (name.clone(), count as u64)).collect());
+            }
+            ColumnKind::Text => {}
+        }
+        stats
+    }
+}
+
+fn distribution(values: &Sorted, min: f64, max: f64) -> Distribution {
+    let bins = if min < max { BINS } else { 1 };
+    let edge =
+        |bin: usize| if bin == bins { max } else { min + (max - min) / bins as f64 * bin as f64 };
+    let mut histogram: Vec<_> =
+        (0..bins).map(|bin| Bin { from: edge(bin), to: edge(bin + 1), count: 0 }).collect();
+    let mut bin = 0;
+    for &(value, weight) in &values.items {
+        while bin + 1 < bins && value >= histogram[bin].to {
+            bin += 1;
+        }
+        histogram[bin].count += weight;
+    }
+    let quantile = |&share: &f64| Some((share.to_string(), values.quantile(share)?));
+    Distribution {
+        quantiles: QUANTILES.iter().filter_map(quantile).collect(),
+        histogram,
+        rank_error: values.error,
+    }
+}

@@ -1,0 +1,386 @@
+//! A training from start to end: survey the rows, choose the model, solve, and score.
+
+use priviot_error::{Code, Result, Warning};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Class, Column, ColumnKind, Fit, Limits, ModelKind, Parameters, Rows, Split, Uncertainty,
+    block::LANES,
+    descent::descend,
+    design::{self, Design, Feature},
+    diagnose,
+    evaluate::Evaluator,
+    kernel::{Strip, TILE_ROWS, combine, vectorized},
+    linear,
+    logistic::{self, Outcome},
+    perceptron::Perceptron,
+    shuffle::Shuffler,
+    split::Partition,
+    survey::Survey,
+    triangle::Triangle,
+};
+
+const TERMS_MAX: usize = 2_000;
+const UNITS_MAX: u32 = 1_024;
+const EPOCHS_MAX: u32 = 100_000;
+const SEPARATION_PENALTY: f64 = 0.01;
+/// Below this loss of precision, QR alone leaves about thirteen digits.
+const REFINE_ABOVE: f64 = 300.0;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Solver {
+    #[default]
+    Exact,
+    Sgd,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Training {
+    /// Logistic for a target with two values, else linear, unless set.
+    pub model: Option<ModelKind>,
+    pub solver: Solver,
+    pub l2: f64,
+    pub split: Split,
+    pub seed: u64,
+    /// Scans of a descent or a perceptron. The default falls as the rows grow.
+    pub epochs: Option<u32>,
+    /// Hidden units of a perceptron; 100 unless set.
+    pub units: Option<u32>,
+    pub plots: bool,
+}
+
+type Model = Box<dyn Fn(&[Strip]) -> Strip + Sync>;
+
+/// A training under way.
+struct Trainer<'a> {
+    rows: &'a mut dyn Rows,
+    training: &'a Training,
+    limits: Limits,
+    design: Design,
+    /// The standardised weights of the model that knows only the mean.
+    start: Vec<f64>,
+    penalty: f64,
+    dropped: Vec<String>,
+    uncertainty: Option<Uncertainty>,
+    warnings: Vec<Warning>,
+}
+
+/// `columns` describes the first columns of the blocks: the target, then the features.
+pub fn train(
+    rows: &mut dyn Rows,
+    columns: &[Column],
+    training: &Training,
+    limits: Limits,
+) -> Result<Fit> {
+    training.check(limits)?;
+    let Some(target) = columns.first() else {
+        return Err(Code::Usage.error("a training needs a target", "pass --target"));
+    };
+    let mut warnings = Vec::new();
+    let partition = Partition::new(
+        rows,
+        (&training.split, training.seed),
+        columns.len(),
+        limits,
+        &mut warnings,
+    )?;
+    let survey = Survey::take(rows, columns, &partition)?;
+    check_rows(&survey, &partition.split)?;
+    diagnose::suspect_columns(columns, &survey, &mut warnings);
+
+    let (kind, classes) = choose_model(target, &survey, training.model)?;
+    let moments = &survey.columns[0].moments;
+    let design = Design {
+        partition,
+        features: design::features(columns, &survey)?,
+        target: match classes {
+            Some([_, positive]) => Feature::label(&target.name, positive),
+            None => Feature::number(0, &target.name, moments)?,
+        },
+        rows: survey.counts.training,
+    };
+    check_size(&design, kind, limits, &mut warnings)?;
+    let mut start = vec![0.0; design.unknowns()];
+    if let Some([negative, positive]) = classes {
+        start[0] = ((moments.mean - negative) / (positive - moments.mean)).ln();
+    }
+    let (penalty, dropped) = (training.l2, Vec::new());
+    let mut trainer = Trainer {
+        rows,
+        training,
+        limits,
+        design,
+        start,
+        penalty,
+        dropped,
+        uncertainty: None,
+        warnings,
+    };
+    let (parameters, model) =
+        if kind == ModelKind::Mlp { trainer.perceptron()? } else { trainer.regression()? };
+
+    let Trainer { rows, design, penalty, dropped, uncertainty, mut warnings, .. } = trainer;
+    let counts = survey.counts;
+    let evaluator =
+        Evaluator { design: &design, model: &model, classes, plots: training.plots, limits };
+    let (scores, holdout) =
+        evaluator.run(rows, [counts.training, counts.holdout], &mut warnings)?;
+    if scores.metrics.rmse.or(scores.metrics.log_loss).is_none() {
+        return Err(Code::NoResult.error(
+            "the fit overflowed",
+            "look for extreme values with `priviot stats`, or pass --l2",
+        ));
+    }
+    Ok(Fit {
+        kind,
+        target: target.name.clone(),
+        classes: classes.map(|classes| classes.map(|value| class(target, value))),
+        inputs: inputs(columns, &survey, &design),
+        terms: design.features.iter().map(|feature| feature.term.clone()).collect(),
+        deviations: design.features.iter().map(|feature| feature.deviation).collect(),
+        dropped,
+        parameters,
+        uncertainty,
+        l2: penalty,
+        rows_missing: (counts.kept - counts.training - counts.holdout) as u64,
+        training: scores,
+        split: design.partition.split,
+        holdout,
+        warnings,
+    })
+}
+
+impl Training {
+    /// Refuses settings that no rows could satisfy.
+    pub fn check(&self, limits: Limits) -> Result<()> {
+        if !(0.0..=1e100).contains(&self.l2) {
+            return Err(Code::Usage.error("--l2 is a number from 0 to 1e100", "try --l2 1"));
+        }
+        if self.units.is_some_and(|units| !(1..=UNITS_MAX).contains(&units)) {
+            return Err(Code::Usage.error(format!("--units is from 1 to {UNITS_MAX}"), "try 100"));
+        }
+        if self.epochs.is_some_and(|epochs| !(1..=EPOCHS_MAX).contains(&epochs)) {
+            return Err(Code::Usage.error(format!("--epochs is from 1 to {EPOCHS_MAX}"), "try 200"));
+        }
+        if self.model == Some(ModelKind::Mlp) || self.solver == Solver::Sgd {
+            limits.refuse_if_oblivious(
+                "shuffling the used rows",
+                "use an exact linear or logistic fit",
+            )?;
+        }
+        Ok(())
+    }
+}
+
+fn check_rows(survey: &Survey, split: &Split) -> Result<()> {
+    let counts = survey.counts;
+    let (cause, hint): (String, _) = if counts.kept == 0.0 {
+        (
+            "no row matches the query".into(),
+            "widen --from, --to, --device or --where, or import readings first",
+        )
+    } else if counts.training + counts.holdout == 0.0 {
+        let cause = format!("each of the {} rows misses a used value", counts.kept);
+        (cause, "`priviot stats` shows which fields are missing; leave those out with --exclude")
+    } else if counts.training == 0.0 {
+        ("every complete row is held out".into(), "hold out less")
+    } else if counts.holdout == 0.0 && *split != Split::None {
+        (
+            "no complete row is held out".into(),
+            "hold out more, or check the fields of the test stream",
+        )
+    } else {
+        return Ok(());
+    };
+    Err(Code::NoResult.error(cause, hint))
+}
+
+/// The model, and a classifier's two values of the target.
+fn choose_model(
+    target: &Column,
+    survey: &Survey,
+    asked: Option<ModelKind>,
+) -> Result<(ModelKind, Option<[f64; 2]>)> {
+    let (name, moments) = (&target.name, &survey.columns[0].moments);
+    let is_category = matches!(target.kind, ColumnKind::Category(_));
+    let refuse = |cause: String, hint| Err(Code::NoResult.error(cause, hint));
+    match (asked, survey.two_target_values()) {
+        _ if moments.min == moments.max => refuse(
+            format!(
+                "{name:?} has one value in all {} training rows, so there is nothing to learn",
+                moments.count
+            ),
+            "choose another target, or more rows",
+        ),
+        (Some(ModelKind::Linear), _) if is_category => {
+            refuse(format!("{name:?} is a category, not a number"), "pass --model logistic")
+        }
+        (Some(ModelKind::Linear), _) => Ok((ModelKind::Linear, None)),
+        (_, Some(classes)) => Ok((asked.unwrap_or(ModelKind::Logistic), Some(classes))),
+        (_, None) if is_category || asked == Some(ModelKind::Logistic) => refuse(
+            format!("{name:?} has more than two values, and a classifier tells two apart"),
+            "keep two of them with --where, or pass --model linear for a number",
+        ),
+        (_, None) => Ok((asked.unwrap_or(ModelKind::Linear), None)),
+    }
+}
+
+fn check_size(
+    design: &Design,
+    kind: ModelKind,
+    limits: Limits,
+    warnings: &mut Vec<Warning>,
+) -> Result<()> {
+    let (terms, strips) = (design.features.len(), design.unknowns() + 1);
+    let hint = "leave out categories with many levels (--exclude), or choose fewer --features";
+    if terms > TERMS_MAX {
+        return Err(Code::Limit
+            .error(format!("the model has {terms} terms; the limit is {TERMS_MAX}"), hint));
+    }
+    let bytes = 8 * (LANES + 3) * strips * (strips + TILE_ROWS);
+    if kind != ModelKind::Mlp && bytes > limits.memory_bytes {
+        let cause =
+            format!("{terms} terms need {} MiB for their sums alone", bytes.div_ceil(1 << 20));
+        return Err(
+            Code::Limit.error(cause, format!("raise --memory to four times that, or {hint}"))
+        );
+    }
+    if design.rows <= design.unknowns() as f64 {
+        let message = format!(
+            "{} rows cannot pin down {} coefficients, so a good fit proves nothing; gather more rows, or use fewer features",
+            design.rows,
+            design.unknowns()
+        );
+        warnings.push(Warning::new("few_rows", message));
+    }
+    Ok(())
+}
+
+fn class(target: &Column, value: f64) -> Class {
+    match &target.kind {
+        ColumnKind::Category(levels) => Class::Level(levels[value as usize].clone()),
+        ColumnKind::Bool => Class::Bool(value != 0.0),
+        _ => Class::Number(value),
+    }
+}
+
+fn inputs(columns: &[Column], survey: &Survey, design: &Design) -> Vec<Column> {
+    let mut read: Vec<usize> = design.features.iter().map(|feature| feature.column).collect();
+    read.dedup();
+    let input = |index: usize| {
+        let mut input = columns[index].clone();
+        if let ColumnKind::Category(levels) = &mut input.kind {
+            let mut counts = survey.columns[index].training_levels.iter();
+            levels.retain(|_| counts.next().is_some_and(|&count| count > 0.0));
+        }
+        input
+    };
+    read.into_iter().map(input).collect()
+}
+
+impl Trainer<'_> {
+    /// About `rows_seen` rows in all, within sensible numbers of scans.
+    fn epochs(&self, rows_seen: f64, most: f64) -> u32 {
+        self.training.epochs.unwrap_or((rows_seen / self.design.rows).clamp(20.0, most) as u32)
+    }
+
+    fn perceptron(&mut self) -> Result<(Parameters, Model)> {
+        let (units, seed) = (self.training.units.unwrap_or(100) as usize, self.training.seed);
+        let schedule = (self.penalty, self.epochs(2e6, 200.0));
+        let mut perceptron = Perceptron::new(&self.design, units, seed, self.start[0]);
+        let mut shuffler = Shuffler::new(&self.design, seed, self.limits);
+        perceptron.train(self.rows, &self.design, &mut shuffler, schedule)?;
+        let network = perceptron.network(&self.design);
+        Ok((Parameters::Network(network), Box::new(move |tile| perceptron.scores(tile))))
+    }
+
+    fn regression(&mut self) -> Result<(Parameters, Model)> {
+        let mut factor = self.design.factor(self.rows)?;
+        let penalised = self.penalty > 0.0;
+        if penalised {
+            factor.penalise(1..self.design.unknowns(), self.penalty);
+        } else {
+            self.dropped =
+                diagnose::drop_determined(&mut self.design, &mut factor, &mut self.warnings);
+            self.start.truncate(self.design.unknowns());
+        }
+        let condition =
+            diagnose::conditioning(&self.design, &factor, penalised, &mut self.warnings);
+        let least_squares =
+            self.training.solver == Solver::Exact && self.design.target.level.is_none();
+        let weights = match self.training.solver {
+            Solver::Exact if least_squares => linear::weights(&self.design, &factor),
+            Solver::Exact => self.newton(&factor)?,
+            Solver::Sgd => self.descent()?,
+        };
+        let mut coefficients = self.design.in_file_units(&weights);
+        coefficients[0] += self.design.target.mean;
+        if least_squares && !penalised {
+            self.uncertainty = linear::uncertainty(&self.design, &factor);
+            // The intercept loses further digits where it is a small difference of large terms.
+            let cancellation = self.design.target.mean.abs() / coefficients[0].abs();
+            if condition * cancellation.max(1.0) > REFINE_ABOVE {
+                linear::refine(self.rows, &self.design, &factor, &mut coefficients)?;
+            }
+        }
+        let intercept = coefficients.remove(0);
+        let model = Box::new(move |tile: &[Strip]| vectorized!(combine(tile, &weights)));
+        Ok((Parameters::Linear { intercept, coefficients }, model))
+    }
+
+    fn newton(&mut self, plain: &Triangle) -> Result<Vec<f64>> {
+        match logistic::newton(self.rows, &self.design, plain, self.penalty, self.start.clone())? {
+            Outcome::Converged(weights, hessian) => {
+                self.uncertainty = (self.penalty == 0.0).then(|| Uncertainty {
+                    standard_errors: linear::standard_errors(&self.design, &hessian, 1.0),
+                    degrees_of_freedom: None,
+                });
+                Ok(weights)
+            }
+            Outcome::Separable => {
+                self.penalise_for_separation();
+                self.newton(plain)
+            }
+            Outcome::NotConverged(weights) => {
+                let message = "Newton's method did not settle, so the coefficients are not the best ones; try --l2 1";
+                self.warnings.push(Warning::new("not_converged", message));
+                Ok(weights)
+            }
+        }
+    }
+
+    fn descent(&mut self) -> Result<Vec<f64>> {
+        let epochs = self.epochs(1e8, 1000.0);
+        let mut shuffler = Shuffler::new(&self.design, self.training.seed, self.limits);
+        let descent = descend(
+            self.rows,
+            &self.design,
+            &mut shuffler,
+            (self.penalty, epochs),
+            self.start.clone(),
+        )?;
+        if descent.separates && self.penalty == 0.0 {
+            drop(shuffler);
+            self.penalise_for_separation();
+            return self.descent();
+        }
+        if !descent.converged {
+            let message = format!(
+                "the loss was still falling after {epochs} epochs; raise --epochs, or use --solver exact"
+            );
+            self.warnings.push(Warning::new("not_converged", message));
+        }
+        Ok(descent.weights)
+    }
+
+    fn penalise_for_separation(&mut self) {
+        self.penalty = SEPARATION_PENALTY;
+        let message = format!(
+            "the features separate some or all rows of one class from the other, so the best \
+             coefficients are infinite; these are for --l2 {SEPARATION_PENALTY}, and their sizes mean \
+             little. Check whether a feature gives the target away"
+        );
+        self.warnings.push(Warning::new("separation", message));
+    }
+}
