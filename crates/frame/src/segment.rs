@@ -63,6 +63,18 @@ impl<'a> Segment<'a> {
         Ok(Self { sender: SenderId(big_endian(&head[1..5]) as u32), entries, bodies })
     }
 
+    /// The frames in a chunk of segments, by their heads alone. It serves progress bars.
+    pub fn count_frames(mut chunk: &[u8]) -> u64 {
+        let mut frames = 0;
+        while let Some(head) = chunk.split_off(..HEAD_BYTES) {
+            let count = big_endian(&head[5..9]);
+            let rest_bytes = count * ENTRY_BYTES as u64 + big_endian(&head[9..]);
+            chunk = chunk.get(rest_bytes as usize..).unwrap_or_default();
+            frames += count;
+        }
+        frames
+    }
+
     pub fn sender(self) -> SenderId {
         self.sender
     }

@@ -1,0 +1,81 @@
+//! Keeps the simulator from files, sockets and other processes, as an enclave is kept from them.
+//! This protects the machine from the worker, and not the worker from the machine.
+
+/// Returns a note for each protection that the platform lacks.
+#[cfg(target_os = "linux")]
+pub fn enter() -> Vec<String> {
+    // The number of cores is read from files, which are about to be closed off.
+    let threads = std::env::var("RAYON_NUM_THREADS").ok().and_then(|threads| threads.parse().ok());
+    let threads =
+        threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
+    let mut notes = Vec::new();
+    if let Err(reason) = linux::forbid_files() {
+        notes.push(format!("the simulator runs without Landlock: {reason}"));
+    }
+    // Landlock covers only the threads that start after it; seccomp is applied to all.
+    let _already_built = rayon::ThreadPoolBuilder::new().num_threads(threads).build_global();
+    rayon::broadcast(|_| ());
+    if let Err(reason) = linux::forbid_system_calls() {
+        notes.push(format!("the simulator runs without seccomp: {reason}"));
+    }
+    notes
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn enter() -> Vec<String> {
+    vec!["the simulator runs with no sandbox: seccomp and Landlock exist only on Linux".into()]
+}
+
+#[cfg(target_os = "linux")]
+mod linux {
+    use landlock::{ABI, Access, AccessFs, AccessNet, Ruleset, RulesetAttr, RulesetStatus};
+    use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
+
+    type Result = std::result::Result<(), Box<dyn std::error::Error>>;
+
+    /// Reading and writing the open stream, memory, waiting for threads, random bytes and exit.
+    const ALLOWED: &[libc::c_long] = &[
+        libc::SYS_read,
+        libc::SYS_write,
+        libc::SYS_close,
+        libc::SYS_brk,
+        libc::SYS_mmap,
+        libc::SYS_mremap,
+        libc::SYS_munmap,
+        libc::SYS_mprotect,
+        libc::SYS_madvise,
+        libc::SYS_futex,
+        libc::SYS_sched_yield,
+        libc::SYS_getrandom,
+        libc::SYS_rt_sigprocmask,
+        libc::SYS_rt_sigreturn,
+        libc::SYS_sigaltstack,
+        libc::SYS_restart_syscall,
+        libc::SYS_exit,
+        libc::SYS_exit_group,
+    ];
+
+    pub fn forbid_files() -> Result {
+        let ruleset = Ruleset::default().handle_access(AccessFs::from_all(ABI::V5))?;
+        let status =
+            ruleset.handle_access(AccessNet::from_all(ABI::V5))?.create()?.restrict_self()?;
+        if status.ruleset == RulesetStatus::NotEnforced {
+            Err("this kernel lacks it".into())
+        } else {
+            Ok(())
+        }
+    }
+
+    pub fn forbid_system_calls() -> Result {
+        let rules = ALLOWED.iter().map(|&call| (call, Vec::new())).collect();
+        // An error rather than death, since the C library probes a few files and copes without.
+        let otherwise = SeccompAction::Errno(libc::EPERM as u32);
+        let filter = SeccompFilter::new(
+            rules,
+            otherwise,
+            SeccompAction::Allow,
+            std::env::consts::ARCH.try_into()?,
+        )?;
+        Ok(seccompiler::apply_filter_all_threads(&BpfProgram::try_from(filter)?)?)
+    }
+}

@@ -1,0 +1,103 @@
+//! The worker's side of the protocol. Every byte from the host is hostile.
+
+use std::io::{Read, Write};
+
+use priviot_attest::Attester;
+use priviot_engine::Frames;
+use priviot_error::{Code, Result};
+use priviot_job::{
+    Identity, InputReceiver, Job, Outcome, decode, encode,
+    wire::{self, Kind},
+};
+
+struct Host<R, W> {
+    from: wire::Reader<R>,
+    to: W,
+    /// A pass has begun, and the host has not finished sending it.
+    in_pass: bool,
+}
+
+/// Runs one job. An error, which the host gets too, is about the protocol and never about readings:
+/// whatever goes wrong once they are opened is sealed to the recipient.
+pub fn serve(
+    from: impl Read,
+    to: impl Write,
+    attester: &dyn Attester,
+    notes: &[String],
+) -> Result<()> {
+    let mut host = Host {
+        from: wire::Reader::new(from, "the host", wire::REQUEST_BYTES_MAX),
+        to,
+        in_pass: false,
+    };
+    host.run_job(attester, notes).inspect_err(|error| {
+        // If this fails too, the host is gone and nobody is left to tell.
+        let _ = wire::write_failure(&mut host.to, error);
+    })
+}
+
+impl<R: Read, W: Write> Host<R, W> {
+    fn run_job(&mut self, attester: &dyn Attester, notes: &[String]) -> Result<()> {
+        let job: Job = decode("the job", self.from.expect(&[Kind::Job])?.1)?;
+        job.check()?;
+        let identity = Identity::generate();
+        let mut receiver: Option<InputReceiver> = None;
+        loop {
+            match self.from.expect(&[Kind::Nonce, Kind::Input, Kind::Run])? {
+                (Kind::Nonce, nonce) => {
+                    let keys = identity.public();
+                    let report_data = priviot_job::Attestation::report_data(
+                        &job,
+                        keys,
+                        &decode("the nonce", nonce)?,
+                    );
+                    self.send(
+                        Kind::Evidence,
+                        &encode(&(keys, attester.evidence(&report_data)?, notes)),
+                    )?;
+                }
+                (Kind::Input, message) => {
+                    match &mut receiver {
+                        Some(receiver) => receiver.receive(message)?,
+                        None => {
+                            receiver = Some(InputReceiver::new(
+                                &job,
+                                &identity,
+                                message,
+                                priviot_engine::input_bytes_max(&job),
+                            )?)
+                        }
+                    }
+                    self.send(Kind::Received, &[])?;
+                }
+                _ => break,
+            }
+        }
+        let receiver = receiver.ok_or_else(|| {
+            Code::Tampered.error("the job was started before its input came", "try again")
+        })?;
+        let input = decode("the job's input", &receiver.finish()?);
+        let ending = input.and_then(|input| priviot_engine::run(&job, input, self, &identity));
+        if self.in_pass {
+            // Stopping here would show the host at which frame the engine gave up.
+            self.from.segments(&mut |_| Ok(()))?;
+        }
+        self.send(
+            Kind::Outcome,
+            &encode(&Outcome::seal(&job, &identity, &job.recipients[0], &ending)?),
+        )
+    }
+
+    fn send(&mut self, kind: Kind, payload: &[u8]) -> Result<()> {
+        wire::write(&mut self.to, kind, payload).map_err(|error| {
+            Code::Unavailable.error(format!("the host stopped listening: {error}"), "try again")
+        })
+    }
+}
+
+impl<R: Read, W: Write> Frames for Host<R, W> {
+    fn pass(&mut self, visit: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        self.send(Kind::Pass, &[])?;
+        self.from.segments(&mut |chunk| visit(chunk).inspect_err(|_| self.in_pass = true))
+    }
+}

@@ -1,0 +1,215 @@
+//! Decides which frames of a pass count, and records what is missing.
+
+use priviot_cipher::secrecy::declassify;
+use priviot_error::{Code, Result};
+use priviot_frame::{Epoch, NO_TIME, Position, Record};
+use priviot_job::Digest;
+use serde::{Deserialize, Serialize};
+
+use crate::Sender;
+
+/// What one pass saw of one sender.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Coverage {
+    pub used: u64,
+    pub duplicate: u64,
+    /// Forged, damaged, or past the sender's last frame.
+    pub rejected: u64,
+    /// Authentic, but of a schema version or a length that the catalogue does not know.
+    pub unreadable: u64,
+    /// Authentic frames that share a header with a different one.
+    pub cloned: u64,
+    /// Frames that a later frame of their epoch shows to be missing.
+    pub gaps: u64,
+    /// Epochs with no frame, before one that has some.
+    pub empty_epochs: u64,
+    /// Epochs that end before their length, and before a later one.
+    pub early_ends: u64,
+    /// Rows that have only the time of their arrival.
+    pub rows_timed_by_arrival: u64,
+    pub last: Option<Position>,
+    /// In microseconds. Arrival times do not count.
+    pub newest_time: Option<i64>,
+    /// Oldest first, and denser towards the end.
+    pub marks: Vec<Mark>,
+}
+
+/// An epoch with an authentic frame. No row up to that frame is later than `time`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Mark {
+    pub epoch: Epoch,
+    pub time: i64,
+}
+
+/// The audit of one pass, which takes the senders in order.
+pub struct Audit<'a> {
+    senders: &'a [Sender],
+    finished: Vec<Coverage>,
+    pub coverage: Coverage,
+    /// The newest time that a row of this sender gave itself, and the newest of any kind.
+    newest: [i64; 2],
+    bodies: blake3::Hasher,
+    /// Positions, arrival times and the digest of each sender's bodies.
+    everything: blake3::Hasher,
+    unhashed: Vec<u8>,
+    /// Digests would do here, but only a cloned device ever has more than one.
+    at_last_position: Vec<Vec<u8>>,
+}
+
+impl<'a> Audit<'a> {
+    pub fn new(senders: &'a [Sender]) -> Self {
+        Self {
+            senders,
+            finished: Vec::with_capacity(senders.len()),
+            coverage: Coverage::default(),
+            newest: [NO_TIME; 2],
+            bodies: blake3::Hasher::new(),
+            everything: blake3::Hasher::new_derive_key("priviot 1 pass"),
+            unhashed: Vec::new(),
+            at_last_position: Vec::new(),
+        }
+    }
+
+    /// Ends the senders before the one at `index`.
+    pub fn advance_to(&mut self, index: usize) -> Result<()> {
+        while self.finished.len() < index {
+            self.end_sender()?;
+        }
+        Ok(())
+    }
+
+    /// Notes an authentic frame, unless it was seen already. `previous` is the body of the frame
+    /// that was last admitted from this chunk, if any.
+    #[inline]
+    pub fn admit(&mut self, record: &Record<'_>, previous: Option<&[u8]>) -> bool {
+        let (sender, position) = (&self.senders[self.finished.len()], record.position);
+        let coverage = &mut self.coverage;
+        match coverage.last {
+            Some(last) if last == position => {
+                self.at_last_position
+                    .extend(previous.filter(|_| self.at_last_position.is_empty()).map(Vec::from));
+                if self.at_last_position.iter().any(|body| body == record.body) {
+                    coverage.duplicate += 1;
+                    return false;
+                }
+                self.at_last_position.push(record.body.into());
+                coverage.cloned += 1;
+            }
+            Some(last) if last.epoch == position.epoch => {
+                self.at_last_position.clear();
+                coverage.gaps += u64::from(position.index - last.index - 1);
+            }
+            last => {
+                self.at_last_position.clear();
+                let expected = last.map_or(sender.first_epoch.get(), |last| last.epoch.get() + 1);
+                coverage.empty_epochs += u64::from(position.epoch.get().saturating_sub(expected));
+                coverage.early_ends += u64::from(
+                    last.is_some_and(|last| u32::from(last.index) + 1 < sender.epoch_length),
+                );
+                coverage.gaps += u64::from(position.index);
+            }
+        }
+        coverage.last = Some(position);
+        coverage.used += 1;
+        self.unhashed.extend_from_slice(&position.rank().to_le_bytes());
+        self.unhashed.extend_from_slice(
+            &(record.arrival.time_ms << 16 | record.body.len() as u64).to_le_bytes(),
+        );
+        true
+    }
+
+    /// The bodies of admitted frames, in order, in pieces of any size.
+    pub fn hash_bodies(&mut self, bodies: &[u8]) {
+        self.bodies.update(bodies);
+    }
+
+    /// The chunk's buffer is about to be reused. `previous` is as for [`Self::admit`].
+    pub fn end_chunk(&mut self, previous: Option<&[u8]>) {
+        self.at_last_position
+            .extend(previous.filter(|_| self.at_last_position.is_empty()).map(Vec::from));
+        self.everything.update(&self.unhashed);
+        self.unhashed.clear();
+    }
+
+    /// Notes a row's own time and the one that stands for it, with no branch on either.
+    #[inline]
+    pub fn note_time(&mut self, own: i64, effective: i64) {
+        self.newest = [later(self.newest[0], own), later(self.newest[1], effective)];
+    }
+
+    /// Called after the rows of each admitted frame.
+    #[inline]
+    pub fn mark(&mut self, epoch: Epoch) {
+        let marks = &mut self.coverage.marks;
+        if epoch == Epoch::FIRST || marks.last().is_some_and(|mark| mark.epoch == epoch) {
+            return;
+        }
+        marks.push(Mark { epoch, time: self.newest[1] });
+        if marks.len() > 64 {
+            Mark::thin(marks, |mark| mark.epoch);
+        }
+    }
+
+    fn end_sender(&mut self) -> Result<()> {
+        let sender = &self.senders[self.finished.len()];
+        let mut coverage = std::mem::take(&mut self.coverage);
+        let bodies = Digest(self.bodies.finalize().into());
+        if let Some(commitment) = sender.commitment {
+            let hint = "restore the store from a backup, or import the file again with --again";
+            if coverage.used < commitment.frames {
+                let (missing, all) = (commitment.frames - coverage.used, commitment.frames);
+                let cause = format!(
+                    "{missing} of the {all} frames of an import (sender {}) are withheld or damaged",
+                    sender.id
+                );
+                return Err(Code::Withheld.error(cause, hint));
+            }
+            if bodies != commitment.bodies {
+                let cause = format!(
+                    "the frames of an import (sender {}) are not the ones that were imported",
+                    sender.id
+                );
+                return Err(Code::Tampered.error(cause, hint));
+            }
+            coverage.marks.clear();
+        }
+        // The sender's end takes the place of a position, in which no such bit is set.
+        self.unhashed.extend_from_slice(&(1 << 63 | u64::from(sender.id.0)).to_le_bytes());
+        self.unhashed.extend_from_slice(&bodies.0);
+        Mark::thin(&mut coverage.marks, |mark| mark.epoch);
+        declassify(&mut self.newest);
+        declassify(&mut coverage.rows_timed_by_arrival);
+        declassify(&mut coverage.marks[..]);
+        coverage.newest_time = Some(self.newest[0]).filter(|&time| time != NO_TIME);
+        self.finished.push(coverage);
+        self.newest = [NO_TIME; 2];
+        self.bodies.reset();
+        self.at_last_position.clear();
+        Ok(())
+    }
+
+    /// The digest of all that the pass used, and the coverage of each sender.
+    pub fn finish(mut self) -> Result<(Digest, Vec<Coverage>)> {
+        self.advance_to(self.senders.len())?;
+        self.end_chunk(None);
+        Ok((Digest(self.everything.finalize().into()), self.finished))
+    }
+}
+
+#[inline]
+fn later(a: i64, b: i64) -> i64 {
+    std::hint::select_unpredictable(a > b, a, b)
+}
+
+impl Mark {
+    /// Keeps about two marks for each doubling of the distance from the newest, so that a query
+    /// reads a small multiple of the epochs that it needs.
+    pub fn thin<T>(marks: &mut Vec<T>, epoch: impl Fn(&T) -> Epoch) {
+        let Some(newest) = marks.last().map(|mark| epoch(mark).get()) else { return };
+        marks.dedup_by_key(|mark| {
+            let number = epoch(mark).get();
+            let octave = (newest - number + 1).ilog2();
+            (octave, number >> octave)
+        });
+    }
+}

@@ -1,0 +1,111 @@
+//! Turns rows of any schema version into the plan's columns, matching fields by name.
+
+use priviot_error::{Code, Result, name_key};
+use priviot_frame::{Cell, FieldType, Layout, Slot};
+use priviot_learn::{Block, ColumnKind, Condition, mask, select};
+
+use crate::{Plan, Row, Selection, input::malformed};
+
+pub struct Decoder<'a> {
+    /// For each layout, one for each selection.
+    bindings: Vec<Vec<Binding<'a>>>,
+    filter: &'a Condition,
+    pub columns: usize,
+}
+
+enum Binding<'a> {
+    Absent,
+    Number(&'a Slot),
+    /// The column's value for each level of the field.
+    Levels(&'a Slot, Vec<f64>),
+    TextEquals(&'a Slot, &'a str),
+}
+
+impl<'a> Decoder<'a> {
+    pub fn new(plan: &'a Plan, layouts: &'a [Layout]) -> Result<Self> {
+        if !plan.filter.fits(plan.selections.len()) {
+            return Err(malformed("the filter reads a column that is not selected"));
+        }
+        if plan.oblivious && plan.selections.iter().any(|selection| selection.equals.is_some()) {
+            return Err(Code::Usage.error(
+                "comparing free text would branch on readings, which --oblivious forbids",
+                "filter on a category, or drop --oblivious",
+            ));
+        }
+        let keys: Vec<_> =
+            plan.selections.iter().map(|selection| name_key(&selection.column.name)).collect();
+        let bind_all = |layout: &'a Layout| {
+            let slots: std::collections::BTreeMap<_, _> =
+                layout.slots().iter().map(|slot| (name_key(&slot.field().name), slot)).collect();
+            let bind = |(selection, key)| {
+                slots.get(key).map_or(Binding::Absent, |slot| Binding::new(selection, slot))
+            };
+            plan.selections.iter().zip(&keys).map(bind).collect()
+        };
+        Ok(Self {
+            bindings: layouts.iter().map(bind_all).collect(),
+            filter: &plan.filter,
+            columns: keys.len(),
+        })
+    }
+
+    /// Adds rows to a block that has room for them, and filters it.
+    pub fn append(&self, rows: &[Row<'_>], block: &mut Block) {
+        for rows in rows.chunk_by(|a, b| a.layout == b.layout) {
+            let places = block.rows..block.rows + rows.len();
+            for (binding, column) in
+                self.bindings[rows[0].layout as usize].iter().zip(&mut block.columns)
+            {
+                binding.read(rows, &mut column[places.clone()]);
+            }
+            for (place, row) in places.zip(rows) {
+                (block.time[place], block.device[place]) = (row.time, row.device);
+            }
+            block.rows += rows.len();
+        }
+        self.filter.apply(block);
+    }
+}
+
+impl<'a> Binding<'a> {
+    fn new(selection: &'a Selection, slot: &'a Slot) -> Self {
+        match (&selection.equals, &selection.column.kind, &slot.field().kind) {
+            (Some(text), ..) => Self::TextEquals(slot, text),
+            (None, ColumnKind::Category(merged), FieldType::Category { levels }) => {
+                let index =
+                    |level| merged.binary_search(level).map_or(f64::NAN, |index| index as f64);
+                Self::Levels(slot, levels.iter().map(index).collect())
+            }
+            (None, ColumnKind::Category(_), _) => Self::Absent,
+            (None, ..) => Self::Number(slot),
+        }
+    }
+
+    fn read(&self, rows: &[Row<'_>], values: &mut [f64]) {
+        let bytes = rows.iter().map(|row| row.bytes);
+        match self {
+            Self::Absent => values.fill(f64::NAN),
+            Self::Number(slot) => slot.numbers(bytes, values),
+            Self::Levels(slot, merged) => {
+                let mut stored = vec![0.0; values.len()];
+                slot.numbers(bytes, &mut stored);
+                // By comparison, since a table look-up would show the level in its address.
+                values.fill(f64::NAN);
+                for (level, &merged) in merged.iter().enumerate() {
+                    for (value, &stored) in values.iter_mut().zip(&stored) {
+                        *value = select(mask(stored == level as f64), merged, *value);
+                    }
+                }
+            }
+            Self::TextEquals(slot, wanted) => {
+                for (value, row) in values.iter_mut().zip(bytes) {
+                    *value = if let Cell::Text(text) = slot.read(row) {
+                        f64::from(text == *wanted)
+                    } else {
+                        f64::NAN
+                    };
+                }
+            }
+        }
+    }
+}

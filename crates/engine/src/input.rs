@@ -1,0 +1,139 @@
+//! What an owner releases for one job.
+
+use priviot_error::{Code, Error, Result};
+use priviot_frame::{Epoch, FrameKey, Layout, Position, Schema, SenderId, Suite};
+use priviot_job::{Digest, JobKind};
+use priviot_learn::{Column, Condition, Grouping, Split, Training};
+use serde::{Deserialize, Serialize};
+
+const PLAN_BYTES_MIN: usize = 16 << 10;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Input {
+    pub salt: [u8; 32],
+    /// A [`Plan`] as JSON, then spaces that hide the lengths of its names.
+    plan: String,
+    /// In the order in which their frames must come.
+    pub senders: Vec<Sender>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Plan {
+    pub task: Task,
+    /// The task's columns, then those that only the filter reads.
+    pub selections: Vec<Selection>,
+    pub filter: Condition,
+    pub schemas: Vec<Schema>,
+    /// Each lists the schema versions that a sender may use, with their indices in `schemas`.
+    pub version_tables: Vec<Vec<(u8, u32)>>,
+    pub oblivious: bool,
+}
+
+/// `columns` is the number of selections that the task reads.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Task {
+    /// Only checks the frames.
+    Coverage,
+    Statistics {
+        columns: usize,
+        grouping: Grouping,
+    },
+    /// The target is the first column.
+    Training {
+        columns: usize,
+        training: Training,
+    },
+}
+
+/// The field of the column's name, in whichever schema has it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Selection {
+    pub column: Column,
+    /// If set, the column is 1 where the field has this text, and 0 where it has another.
+    pub equals: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Sender {
+    pub id: SenderId,
+    pub suite: Suite,
+    pub epoch_length: u32,
+    pub device: u32,
+    pub version_table: u32,
+    /// Frames of earlier epochs were not asked for, so they are not missing.
+    pub first_epoch: Epoch,
+    /// Later frames do not count: the sender was revoked, or its import ended there.
+    pub last: Option<Position>,
+    /// Set for an import.
+    pub commitment: Option<Commitment>,
+    /// By epoch.
+    pub keys: Vec<(Epoch, FrameKey)>,
+}
+
+/// Exactly which frames a sender has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Commitment {
+    pub frames: u64,
+    /// Plain BLAKE3 of their bodies, one after another.
+    pub bodies: Digest,
+}
+
+impl Task {
+    pub fn kind(&self) -> JobKind {
+        match self {
+            Self::Coverage => JobKind::Coverage,
+            Self::Statistics { .. } => JobKind::Statistics,
+            Self::Training { .. } => JobKind::Training,
+        }
+    }
+}
+
+pub fn malformed(what: impl std::fmt::Display) -> Error {
+    Code::BadInput.error(
+        format!("the job's input is malformed: {what}"),
+        "use one version of priviot at home and in the enclave",
+    )
+}
+
+impl Input {
+    pub fn new(plan: &Plan, senders: Vec<Sender>) -> Self {
+        let mut plan = serde_json::to_string(plan).expect("a plan has only string keys");
+        let padding = plan.len().next_power_of_two().max(PLAN_BYTES_MIN) - plan.len();
+        plan.extend(std::iter::repeat_n(' ', padding));
+        Self { salt: priviot_job::random(), plan, senders }
+    }
+
+    /// What the job's document says of the task.
+    pub fn task_digest(&self) -> Digest {
+        priviot_job::Job::task_digest(&self.salt, self.plan.trim_end())
+    }
+
+    pub(crate) fn plan(&self) -> Result<(&str, Plan)> {
+        Ok((self.plan.trim_end(), serde_json::from_str(&self.plan).map_err(malformed)?))
+    }
+
+    /// About how much memory it takes, with what is recorded of each sender.
+    pub(crate) fn bytes(&self) -> usize {
+        let keys: usize = self.senders.iter().map(|sender| size_of_val(&sender.keys[..])).sum();
+        keys + self.senders.len() * 3 * size_of::<Sender>() + 4 * self.plan.len()
+    }
+}
+
+impl Plan {
+    /// Whether the result depends on when rows were measured.
+    pub fn uses_time(&self) -> bool {
+        self.filter.uses_time()
+            || match &self.task {
+                Task::Coverage => false,
+                Task::Statistics { grouping, .. } => grouping.every_microseconds.is_some(),
+                Task::Training { training, .. } => {
+                    matches!(training.split, Split::Latest(_) | Split::From(_))
+                }
+            }
+    }
+
+    pub(crate) fn layouts(&self) -> Result<Vec<Layout>> {
+        self.schemas.iter().map(|schema| Layout::new(schema).map_err(malformed)).collect()
+    }
+}

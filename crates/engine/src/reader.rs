@@ -1,0 +1,265 @@
+//! One pass over the frames: check their order, open them on all cores, and split them into rows.
+
+use priviot_cipher::{
+    Opening,
+    secrecy::{classify, declassified},
+};
+use priviot_error::{Code, Error, Result};
+use priviot_frame::{FrameKey, Header, Layout, NO_TIME, Position, Record, Segment};
+use priviot_job::{Counts, Digest};
+use rayon::prelude::*;
+use zeroize::Zeroizing;
+
+use crate::{Coverage, Plan, Sender, audit::Audit, input::malformed};
+
+const FRAMES_PER_TASK: usize = 512;
+/// Bounds the memory of a chunk whose frames hold very many small rows.
+const ROWS_AT_ONCE: usize = 16 << 10;
+
+pub trait Frames {
+    /// Shows the segments of the job's senders, in the job's order, a chunk at a time.
+    fn pass(&mut self, visit: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()>;
+}
+
+pub struct Row<'a> {
+    pub bytes: &'a [u8],
+    /// An index into the plan's schemas.
+    pub layout: u32,
+    pub device: u32,
+    /// In microseconds: its own, or that of its arrival, or [`NO_TIME`].
+    pub time: i64,
+}
+
+type RowVisitor<'v> = dyn FnMut(&[Row<'_>]) -> Result<()> + 'v;
+
+pub struct Reader<'a> {
+    frames: &'a mut dyn Frames,
+    sources: Sources<'a>,
+    plaintext: Zeroizing<Vec<u8>>,
+    first_pass: Option<(Digest, Vec<Coverage>)>,
+    passes: u64,
+}
+
+struct Sources<'a> {
+    senders: Vec<Sender>,
+    layouts: &'a [Layout],
+    version_tables: &'a [Vec<(u8, u32)>],
+}
+
+/// How far a pass has come.
+#[derive(Default)]
+struct Place {
+    sender: usize,
+    position: Option<Position>,
+    key: usize,
+}
+
+/// A segment, with the number of frames in it that have a key.
+struct Piece<'a> {
+    sender: usize,
+    segment: Segment<'a>,
+    openings: usize,
+}
+
+fn disorder(what: impl std::fmt::Display) -> Error {
+    Code::Tampered.error(
+        format!("the server sent frames that the job cannot use: {what}"),
+        "the store is damaged or the server misbehaves; restore it from a backup",
+    )
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(
+        plan: &'a Plan,
+        layouts: &'a [Layout],
+        mut senders: Vec<Sender>,
+        frames: &'a mut dyn Frames,
+    ) -> Result<Self> {
+        let version_tables = &plan.version_tables[..];
+        if version_tables.iter().flatten().any(|(_, schema)| *schema as usize >= layouts.len())
+            || senders.iter().any(|sender| sender.version_table as usize >= version_tables.len())
+        {
+            return Err(malformed("a sender has no schema"));
+        }
+        senders.iter_mut().flat_map(|sender| &mut sender.keys).for_each(|(_, key)| classify(key));
+        let sources = Sources { senders, layouts, version_tables };
+        Ok(Self { frames, sources, plaintext: Zeroizing::default(), first_pass: None, passes: 0 })
+    }
+
+    /// Fails, after the last row, unless the pass used exactly what the first one did.
+    pub fn pass(&mut self, visit: &mut RowVisitor<'_>) -> Result<()> {
+        let (mut audit, mut place) = (Audit::new(&self.sources.senders), Place::default());
+        self.frames.pass(&mut |chunk| {
+            if self.plaintext.len() < chunk.len() {
+                self.plaintext = Zeroizing::new(vec![0; chunk.len().next_multiple_of(1 << 18)]);
+            }
+            let (pieces, openings) = self.sources.open(chunk, &mut self.plaintext, &mut place)?;
+            self.sources.split(&pieces, &openings, &mut audit, visit)
+        })?;
+        let (digest, coverage) = audit.finish()?;
+        self.passes += 1;
+        if self.first_pass.get_or_insert((digest, coverage)).0 != digest {
+            return Err(Code::Tampered.error(
+                format!("the server sent other frames on pass {} than on the first", self.passes),
+                "try again; with a larger --memory there is only one pass",
+            ));
+        }
+        Ok(())
+    }
+
+    pub fn finish(self) -> (Counts, Digest, Vec<Coverage>) {
+        let (digest, coverage) = self.first_pass.unwrap_or_default();
+        let mut counts = Counts { passes: self.passes, ..Counts::default() };
+        for sender in &coverage {
+            counts.used += sender.used - sender.unreadable;
+            counts.duplicate += sender.duplicate;
+            counts.rejected += sender.rejected + sender.unreadable;
+        }
+        counts.read = counts.used + counts.duplicate + counts.rejected;
+        (counts, digest, coverage)
+    }
+}
+
+impl Sources<'_> {
+    fn open<'c>(
+        &'c self,
+        mut chunk: &'c [u8],
+        mut plaintext: &'c mut [u8],
+        place: &mut Place,
+    ) -> Result<(Vec<Piece<'c>>, Vec<Opening<'c>>)> {
+        let (mut pieces, mut openings) = (Vec::new(), Vec::new());
+        while !chunk.is_empty() {
+            let segment = Segment::take(&mut chunk)
+                .map_err(|error| disorder(format!("a segment is refused, as {error}")))?;
+            let sender = place.enter(&self.senders, segment)?;
+            let before = openings.len();
+            openings.reserve(segment.records().len());
+            for Record { position, body, .. } in segment.records() {
+                if place.position.replace(position) > Some(position) {
+                    return Err(disorder("they are out of order"));
+                }
+                let length = body.len().checked_sub(sender.suite.tag_bytes());
+                let (Some(key), Some(length)) = (place.key(sender, position), length) else {
+                    continue;
+                };
+                let plaintext =
+                    plaintext.split_off_mut(..length).expect("the buffer is as long as the chunk");
+                let nonce = Header { sender: sender.id, position }.to_bytes();
+                openings.push(Opening {
+                    key: &key.0,
+                    nonce,
+                    sealed: body,
+                    plaintext,
+                    authentic: false,
+                });
+            }
+            pieces.push(Piece { sender: place.sender, segment, openings: openings.len() - before });
+        }
+
+        let suite = |piece: &Piece<'_>| self.senders[piece.sender].suite;
+        let (mut rest, mut tasks) = (&mut openings[..], Vec::new());
+        for alike in pieces.chunk_by(|a, b| suite(a) == suite(b)) {
+            let own;
+            (own, rest) = rest.split_at_mut(alike.iter().map(|piece| piece.openings).sum());
+            tasks.extend(own.chunks_mut(FRAMES_PER_TASK).map(|task| (suite(&alike[0]), task)));
+        }
+        tasks.into_par_iter().for_each(|(suite, task)| suite.open_many(task));
+        Ok((pieces, openings))
+    }
+
+    fn split(
+        &self,
+        pieces: &[Piece<'_>],
+        openings: &[Opening<'_>],
+        audit: &mut Audit<'_>,
+        visit: &mut RowVisitor<'_>,
+    ) -> Result<()> {
+        let mut rows = Vec::with_capacity(openings.len().min(ROWS_AT_ONCE));
+        let (mut openings, mut previous) = (openings.iter().peekable(), None);
+        for piece in pieces {
+            audit.advance_to(piece.sender)?;
+            let (sender, bodies) = (&self.senders[piece.sender], piece.segment.bodies());
+            // Bodies are hashed in stretches, which a frame that does not count interrupts.
+            let mut stretch = 0..0;
+            for record in piece.segment.records() {
+                let opening = openings.next_if(|opening| std::ptr::eq(opening.sealed, record.body));
+                let opening = opening.filter(|opening| opening.authentic);
+                audit.coverage.rejected += u64::from(opening.is_none());
+                let Some(opening) = opening.filter(|_| audit.admit(&record, previous)) else {
+                    audit.hash_bodies(&bodies[stretch.clone()]);
+                    stretch = stretch.end + record.body.len()..stretch.end + record.body.len();
+                    continue;
+                };
+                stretch.end += record.body.len();
+                previous = Some(record.body);
+                self.push_rows(sender, &record, opening.plaintext, audit, &mut rows);
+                audit.mark(record.position.epoch);
+                if rows.len() >= ROWS_AT_ONCE {
+                    visit(&rows)?;
+                    rows.clear();
+                }
+            }
+            audit.hash_bodies(&bodies[stretch]);
+        }
+        audit.end_chunk(previous);
+        visit(&rows)
+    }
+
+    #[inline]
+    fn push_rows<'p>(
+        &self,
+        sender: &Sender,
+        record: &Record<'_>,
+        payload: &'p [u8],
+        audit: &mut Audit<'_>,
+        rows: &mut Vec<Row<'p>>,
+    ) {
+        let readable = payload.split_first().and_then(|(&version, bytes)| {
+            let version = declassified(version);
+            let (_, index) = *self.version_tables[sender.version_table as usize]
+                .iter()
+                .find(|known| known.0 == version)?;
+            let layout = &self.layouts[index as usize];
+            let whole = bytes.len() == layout.row_bytes()
+                || !bytes.is_empty() && bytes.len() % layout.row_bytes() == 0;
+            whole.then_some((index, layout, bytes))
+        });
+        let Some((index, layout, bytes)) = readable else {
+            audit.coverage.unreadable += 1;
+            return;
+        };
+        // When a file was imported says nothing about when its rows were measured.
+        let live = sender.commitment.is_none();
+        let arrival = if live { record.arrival.time_ms as i64 * 1_000 } else { NO_TIME };
+        for bytes in bytes.chunks(layout.row_bytes()) {
+            let own = layout.time_slot().map_or(NO_TIME, |slot| slot.microseconds(bytes));
+            let time = std::hint::select_unpredictable(own == NO_TIME, arrival, own);
+            let by_arrival = &mut audit.coverage.rows_timed_by_arrival;
+            *by_arrival = by_arrival.wrapping_add(u64::from(time != own));
+            audit.note_time(own, time);
+            rows.push(Row { bytes, layout: index, device: sender.device, time });
+        }
+    }
+}
+
+impl Place {
+    fn enter<'s>(&mut self, senders: &'s [Sender], segment: Segment<'_>) -> Result<&'s Sender> {
+        let id = segment.sender();
+        let ahead = (senders[self.sender..].iter().position(|sender| sender.id == id)).ok_or_else(
+            || disorder(format!("sender {id} is not in the job, or is out of order")),
+        )?;
+        if ahead > 0 {
+            *self = Self { sender: self.sender + ahead, ..Self::default() };
+        }
+        Ok(&senders[self.sender])
+    }
+
+    #[inline]
+    fn key<'s>(&mut self, sender: &'s Sender, position: Position) -> Option<&'s FrameKey> {
+        while sender.keys.get(self.key)?.0 < position.epoch {
+            self.key += 1;
+        }
+        let (epoch, key) = &sender.keys[self.key];
+        (*epoch == position.epoch && sender.last.is_none_or(|last| position <= last)).then_some(key)
+    }
+}

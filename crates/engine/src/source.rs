@@ -1,0 +1,101 @@
+//! The two memory modes. The first scan keeps its blocks while they fit. If they all do, later
+//! scans read those; if not, each later scan is another pass over the frames.
+
+use priviot_error::Result;
+use priviot_learn::{BLOCK_ROWS, Block, Rows};
+use rayon::prelude::*;
+
+use crate::{Row, decode::Decoder, reader::Reader};
+
+const WAVE_BYTES: usize = 4 << 20;
+
+pub struct Source<'s, 'a> {
+    reader: &'s mut Reader<'a>,
+    decoder: &'s Decoder<'s>,
+    hold_blocks_max: usize,
+    held: Option<Vec<Block>>,
+}
+
+/// The blocks that are being filled together. Only the first can have rows between two calls.
+struct Wave<'s> {
+    decoder: &'s Decoder<'s>,
+    blocks: Vec<Block>,
+    next_number: u64,
+    /// All earlier blocks, until they are too many.
+    held: Option<Vec<Block>>,
+    hold_blocks_max: usize,
+}
+
+type BlockVisitor<'v> = dyn FnMut(&[Block]) -> Result<()> + 'v;
+
+impl<'s, 'a> Source<'s, 'a> {
+    pub fn new(reader: &'s mut Reader<'a>, decoder: &'s Decoder<'s>, hold_bytes: usize) -> Self {
+        Self {
+            reader,
+            decoder,
+            hold_blocks_max: hold_bytes / Block::bytes(decoder.columns),
+            held: None,
+        }
+    }
+
+    pub fn holds_rows(&self) -> bool {
+        self.held.is_some()
+    }
+}
+
+impl Rows for Source<'_, '_> {
+    fn scan(&mut self, visit: &mut BlockVisitor<'_>) -> Result<()> {
+        if let Some(held) = &mut self.held {
+            return held.scan(visit);
+        }
+        let hold_blocks_max = std::mem::take(&mut self.hold_blocks_max);
+        let held = (hold_blocks_max > 0).then(Vec::new);
+        let mut wave = Wave {
+            decoder: self.decoder,
+            blocks: Vec::new(),
+            next_number: 0,
+            held,
+            hold_blocks_max,
+        };
+        let rows_max = (WAVE_BYTES / Block::bytes(self.decoder.columns)).max(1) * BLOCK_ROWS;
+        self.reader.pass(&mut |rows| {
+            rows.chunks(rows_max).try_for_each(|rows| {
+                wave.fill(rows);
+                wave.emit(BLOCK_ROWS, visit)
+            })
+        })?;
+        wave.emit(1, visit)?;
+        self.held = wave.held;
+        Ok(())
+    }
+}
+
+impl Wave<'_> {
+    fn fill(&mut self, rows: &[Row<'_>]) {
+        let room = BLOCK_ROWS - self.blocks.first().map_or(0, |block| block.rows);
+        let (head, rest) = rows.split_at(room.min(rows.len()));
+        let parts: Vec<_> = [head].into_iter().chain(rest.chunks(BLOCK_ROWS)).collect();
+        let decoder = self.decoder;
+        self.blocks.resize_with(self.blocks.len().max(parts.len()), || Block::new(decoder.columns));
+        let tasks = self.blocks.par_iter_mut().zip(parts).with_max_len(1);
+        tasks.for_each(|(block, rows)| decoder.append(rows, block));
+    }
+
+    /// Hands on the leading blocks that have at least `rows_min` rows.
+    fn emit(&mut self, rows_min: usize, visit: &mut BlockVisitor<'_>) -> Result<()> {
+        let ready = self.blocks.iter().take_while(|block| block.rows >= rows_min).count();
+        for block in &mut self.blocks[..ready] {
+            block.number = self.next_number;
+            self.next_number += 1;
+        }
+        visit(&self.blocks[..ready])?;
+        self.held.take_if(|held| held.len() + ready > self.hold_blocks_max);
+        if let Some(held) = &mut self.held {
+            held.extend(self.blocks.drain(..ready));
+        } else {
+            self.blocks[..ready].iter_mut().for_each(|block| block.rows = 0);
+            self.blocks.rotate_left(ready);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,84 @@
+//! One job, from its document to its receipt. `docs/jobs.md` describes the protocol.
+//!
+//! The host links this crate too, so it treats tasks, inputs and answers as opaque bytes.
+
+mod digest;
+mod document;
+mod identity;
+mod input;
+mod outcome;
+mod receipt;
+pub mod wire;
+
+pub use digest::Digest;
+pub use document::{Attestation, Job, JobId, JobKind};
+pub use identity::{Identity, PublicKeys, Sealed, Signature};
+pub use input::{InputReceiver, VerifiedEnclave};
+pub use outcome::{Conclusion, Counts, Outcome, Statement};
+pub use receipt::{Disclosure, Receipt};
+
+use priviot_error::{Code, Result};
+use serde::{Serialize, de::DeserializeOwned};
+use zeroize::Zeroizing;
+
+/// Bytes from the operating system's generator.
+///
+/// # Panics
+/// If it has none: nothing here is safe without them.
+pub fn random<const BYTES: usize>() -> [u8; BYTES] {
+    let mut bytes = [0; BYTES];
+    getrandom::fill(&mut bytes).expect("the operating system gives random bytes");
+    bytes
+}
+
+/// The canonical bytes of a value. They are sized first, so that growing leaves no copy behind.
+pub fn encode(value: &impl Serialize) -> Zeroizing<Vec<u8>> {
+    let size = postcard::experimental::serialized_size(value).expect("messages have known lengths");
+    let mut bytes = Zeroizing::new(vec![0; size]);
+    postcard::to_slice(value, &mut bytes).expect("the buffer has the value's size");
+    bytes
+}
+
+/// Ignores what follows the value, which is padding.
+pub fn decode<T: DeserializeOwned>(what: &str, bytes: &[u8]) -> Result<T> {
+    postcard::from_bytes(bytes).map_err(|_| {
+        Code::BadInput.error(
+            format!("{what} is malformed"),
+            "use one version of priviot at home, on the server and in the enclave",
+        )
+    })
+}
+
+/// `bytes`, then zeros up to a power of two, so that the length says little about the content.
+pub fn padded(bytes: &[u8], bytes_min: usize) -> Zeroizing<Vec<u8>> {
+    let mut padded = Zeroizing::new(vec![0; bytes.len().next_power_of_two().max(bytes_min)]);
+    padded[..bytes.len()].copy_from_slice(bytes);
+    padded
+}
+
+/// Serde for bytes: hexadecimal in JSON, raw in the binary encoding.
+pub mod bytes {
+    use serde::{Deserialize, Deserializer, Serializer, de::Error};
+
+    pub fn serialize<S: Serializer>(
+        bytes: impl AsRef<[u8]>,
+        serializer: S,
+    ) -> Result<S::Ok, S::Error> {
+        if serializer.is_human_readable() {
+            serializer.serialize_str(&hex::encode(bytes))
+        } else {
+            serializer.serialize_bytes(bytes.as_ref())
+        }
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>, T: TryFrom<Vec<u8>>>(
+        deserializer: D,
+    ) -> Result<T, D::Error> {
+        let bytes = if deserializer.is_human_readable() {
+            hex::decode(String::deserialize(deserializer)?).map_err(Error::custom)?
+        } else {
+            serde_bytes::ByteBuf::deserialize(deserializer)?.into_vec()
+        };
+        bytes.try_into().map_err(|_| Error::custom("wrong number of bytes"))
+    }
+}

@@ -1,0 +1,107 @@
+//! How a job ends. A failure is signed and sealed like a result, so that the host can neither read
+//! its cause nor make one up.
+
+use priviot_error::{Code, Error, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Digest, Disclosure, Identity, Job, PublicKeys, Sealed, Signature, decode, encode, padded,
+};
+
+const PADDED_BYTES_MIN: usize = 32 << 10;
+
+/// Of the first pass. `read` is the sum of the next three.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Counts {
+    pub read: u64,
+    pub used: u64,
+    pub duplicate: u64,
+    pub rejected: u64,
+    pub passes: u64,
+}
+
+/// What the engine signs for a receipt.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Statement {
+    pub job: Digest,
+    pub input: Digest,
+    pub result: Digest,
+    pub frames: Counts,
+}
+
+impl Statement {
+    pub fn digest(&self) -> Digest {
+        Digest::of("priviot 1 statement", &[&encode(self)])
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Conclusion {
+    pub statement: Statement,
+    pub signature: Signature,
+    pub disclosure: Disclosure,
+    /// What the engine saw of each sender, for the owner alone.
+    #[serde(with = "crate::bytes")]
+    pub coverage: Vec<u8>,
+}
+
+impl Conclusion {
+    pub fn new(
+        job: &Job,
+        signer: &Identity,
+        disclosure: Disclosure,
+        frames: Counts,
+        coverage: Vec<u8>,
+    ) -> Self {
+        let (input, result) = disclosure.digests();
+        let statement = Statement { job: job.hash(), input, result, frames };
+        Self { signature: signer.sign(statement.digest()), statement, disclosure, coverage }
+    }
+}
+
+/// A conclusion or a failure, on its way through the host.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Outcome {
+    sealed: Sealed,
+    signature: Signature,
+}
+
+fn context(job: &Job) -> Digest {
+    Digest::of("priviot 1 outcome", &[&job.hash().0])
+}
+
+fn digest(job: &Job, sealed: &Sealed) -> Digest {
+    Digest::of("priviot 1 sealed outcome", &[&job.hash().0, &encode(sealed)])
+}
+
+impl Outcome {
+    pub fn seal(
+        job: &Job,
+        enclave: &Identity,
+        recipient: &PublicKeys,
+        ending: &Result<Conclusion>,
+    ) -> Result<Self> {
+        let sealed = recipient.seal(context(job), &padded(&encode(ending), PADDED_BYTES_MIN))?;
+        Ok(Self { signature: enclave.sign(digest(job, &sealed)), sealed })
+    }
+
+    pub fn open(
+        &self,
+        job: &Job,
+        enclave: &PublicKeys,
+        recipient: &Identity,
+    ) -> Result<Conclusion> {
+        let ending = (enclave.signed(digest(job, &self.sealed), &self.signature))
+            .then(|| recipient.open(context(job), &self.sealed))
+            .flatten()
+            .ok_or_else(|| {
+                Code::Tampered.error(
+                    "the result does not come from the enclave that was attested for this job",
+                    "the server swapped or altered it; try again, or use --engine local",
+                )
+            })?;
+        decode::<Result<Conclusion, Error>>("the enclave's result", &ending)?
+    }
+}
