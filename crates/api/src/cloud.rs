@@ -1,0 +1,80 @@
+//! The calls of the API, listed once for the trait, the client and the server.
+
+use priviot_error::{Code, Result};
+use priviot_frame::Batch;
+use priviot_job::wire;
+use serde::de::DeserializeOwned;
+
+use crate::{Client, messages::*};
+
+pub const OWNERS_PATH: &str = "/v1/owners";
+pub const INGEST_PATH: &str = "/v1/frames";
+pub const READ_PATH: &str = "/v1/frames/read";
+
+pub fn parse_json<T: DeserializeOwned>(what: &str, json: &[u8]) -> Result<T> {
+    serde_json::from_slice(json).map_err(|error| {
+        let hint = "use one version of priviot at home and on the server";
+        Code::BadInput.error(format!("{what} is malformed: {error}"), hint).untrusted()
+    })
+}
+
+pub(crate) fn to_json(value: &impl serde::Serialize) -> Vec<u8> {
+    serde_json::to_vec(value).expect("messages have only string keys")
+}
+
+macro_rules! calls {
+    ($($(#[$doc:meta])* $path:literal $name:ident($request:ty) -> $reply:ty;)*) => {
+        /// One owner's part of a cloud. Nothing that it returns is trusted.
+        pub trait Cloud: Send + Sync {
+            /// Returns once the frames are durable.
+            fn ingest(&self, batch: Batch<'_>) -> Result<Ingested>;
+
+            /// Shows the feed's segments in its order, a chunk at a time.
+            fn read(&self, feed: &Feed, visit: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()>;
+
+            $($(#[$doc])* fn $name(&self, request: $request) -> Result<$reply>;)*
+        }
+
+        impl Cloud for Client {
+            fn ingest(&self, batch: Batch<'_>) -> Result<Ingested> {
+                self.call(INGEST_PATH, batch.as_bytes())
+            }
+
+            fn read(&self, feed: &Feed, visit: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
+                let body = self.post(READ_PATH, &to_json(feed))?;
+                wire::Reader::new(body, "the server", wire::REQUEST_BYTES_MAX).segments(visit)
+            }
+
+            $(fn $name(&self, request: $request) -> Result<$reply> {
+                self.call($path, &to_json(&request))
+            })*
+        }
+
+        /// Answers the JSON call at `path`.
+        pub fn dispatch(cloud: &dyn Cloud, path: &str, body: &[u8]) -> Result<Vec<u8>> {
+            match path {
+                $($path => Ok(to_json(&cloud.$name(parse_json("the request", body)?)?)),)*
+                _ => Err(Code::NotFound.error("the server has no such route", "upgrade the server")),
+            }
+        }
+    };
+}
+
+calls! {
+    "/v1/catalogue/read" entries(EntriesFrom) -> Entries;
+    /// Fails with [`Code::Conflict`] unless the entry's number is the next one.
+    "/v1/catalogue/append" append_entry(Entry) -> Nothing;
+    "/v1/frames/inventory" inventory(Spans) -> Inventory;
+    "/v1/frames/discard" discard(Senders) -> Nothing;
+    "/v1/tokens/list" tokens(Nothing) -> Vec<TokenRecord>;
+    /// Adds a token or revokes it. A revoked token stays revoked.
+    "/v1/tokens/put" put_token(TokenRecord) -> Nothing;
+    /// Starts a worker and returns its evidence.
+    "/v1/jobs/open" open_job(OpenJob) -> Opened;
+    "/v1/jobs/input" send_input(JobInput) -> Nothing;
+    "/v1/jobs/start" start_job(StartJob) -> Nothing;
+    /// Waits a moment for the job to end.
+    "/v1/jobs/status" job_status(JobRef) -> JobStatus;
+    /// Stops the worker and forgets the job.
+    "/v1/jobs/close" close_job(JobRef) -> Nothing;
+}

@@ -1,0 +1,17 @@
+//! What an owner or a gateway asks of the cloud, and the HTTPS client that asks it.
+//!
+//! [`Cloud`] is the same whether the store is embedded in the home or behind a server.
+
+mod client;
+mod cloud;
+mod hex_lines;
+mod invite;
+mod messages;
+mod tls;
+
+pub use client::Client;
+pub use cloud::{Cloud, INGEST_PATH, OWNERS_PATH, READ_PATH, dispatch, parse_json};
+pub use hex_lines::ingest_hex_lines;
+pub use invite::{Address, Invite, Pin, Token, TokenHash};
+pub use messages::*;
+pub use tls::crypto_provider;

@@ -1,0 +1,76 @@
+use std::sync::Arc;
+
+use priviot_api::{
+    Cloud, Entries, EntriesFrom, Entry, Feed, Ingested, Inventory, JobInput, JobRef, JobStatus,
+    Nothing, OpenJob, Opened, Senders, Spans, StartJob, TokenRecord,
+};
+use priviot_error::Result;
+use priviot_frame::Batch;
+use priviot_store::Caller;
+
+use crate::{Host, unix_time};
+
+/// The host as one caller sees it. Nothing of another owner's can be named through it.
+pub struct Account {
+    pub host: Arc<Host>,
+    pub caller: Caller,
+}
+
+fn nothing((): ()) -> Nothing {
+    Nothing {}
+}
+
+impl Cloud for Account {
+    fn ingest(&self, batch: Batch<'_>) -> Result<Ingested> {
+        self.host.store.ingest(self.caller, batch, unix_time().as_millis() as u64)
+    }
+
+    fn read(&self, feed: &Feed, visit: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        self.host.store.read_frames(self.caller.owner, feed, visit)
+    }
+
+    fn entries(&self, request: EntriesFrom) -> Result<Entries> {
+        self.host.store.entries(self.caller.owner, request.number)
+    }
+
+    fn append_entry(&self, entry: Entry) -> Result<Nothing> {
+        self.host.store.append_entry(self.caller.owner, &entry).map(nothing)
+    }
+
+    fn inventory(&self, request: Spans) -> Result<Inventory> {
+        self.host.store.inventory(self.caller.owner, &request.spans)
+    }
+
+    fn discard(&self, request: Senders) -> Result<Nothing> {
+        self.host.store.discard(self.caller.owner, &request.senders).map(nothing)
+    }
+
+    fn tokens(&self, _: Nothing) -> Result<Vec<TokenRecord>> {
+        self.host.store.tokens(self.caller.owner)
+    }
+
+    fn put_token(&self, record: TokenRecord) -> Result<Nothing> {
+        self.host.store.put_token(self.caller.owner, record).map(nothing)
+    }
+
+    fn open_job(&self, request: OpenJob) -> Result<Opened> {
+        self.host.open(self.caller.owner, &request)
+    }
+
+    fn send_input(&self, input: JobInput) -> Result<Nothing> {
+        self.host.session(self.caller.owner, input.job)?.relay(&input.message.0).map(nothing)
+    }
+
+    fn start_job(&self, request: StartJob) -> Result<Nothing> {
+        self.host.start(self.caller.owner, request).map(nothing)
+    }
+
+    fn job_status(&self, request: JobRef) -> Result<JobStatus> {
+        Ok(self.host.session(self.caller.owner, request.job)?.status())
+    }
+
+    fn close_job(&self, request: JobRef) -> Result<Nothing> {
+        self.host.close(self.caller.owner, request.job);
+        Ok(Nothing {})
+    }
+}

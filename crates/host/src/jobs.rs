@@ -1,0 +1,281 @@
+//! The jobs under way. Each has one worker, and a watchdog that outlives neither.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError},
+    thread,
+    time::{Duration, Instant},
+};
+
+use priviot_api::{Blob, Feed, JobStatus, OpenJob, Opened, Progress, StartJob, WorkerKind};
+use priviot_attest::{Collateral, Evidence};
+use priviot_error::{Code, Error, Result};
+use priviot_frame::Segment;
+use priviot_job::{Attestation, JobId, decode, encode, wire::Kind};
+use priviot_store::{OwnerId, Store};
+
+use crate::{
+    Settings, unix_time,
+    worker::{Channel, Process},
+};
+
+/// A job whose owner has not been heard of for this long is dropped.
+const LEASE: Duration = Duration::from_secs(120);
+const STATUS_WAIT: Duration = Duration::from_millis(250);
+
+pub struct Host {
+    pub store: Store,
+    settings: Settings,
+    sessions: Mutex<HashMap<(OwnerId, JobId), Arc<Session>>>,
+}
+
+pub struct Session {
+    process: Mutex<Process>,
+    /// Taken when the job starts.
+    channel: Mutex<Option<Channel>>,
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+struct State {
+    status: JobStatus,
+    last_heard: Instant,
+    closed: bool,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn spawn(work: impl FnOnce() + Send + 'static) -> Result<()> {
+    let spawned = thread::Builder::new().spawn(work);
+    spawned.map(drop).map_err(|error| {
+        Code::Unavailable
+            .error(format!("the server cannot start a thread: {error}"), "try again later")
+    })
+}
+
+impl Host {
+    pub fn new(store: Store, settings: Settings) -> Arc<Self> {
+        Arc::new(Self { store, settings, sessions: Mutex::default() })
+    }
+
+    pub(crate) fn open(self: &Arc<Self>, owner: OwnerId, request: &OpenJob) -> Result<Opened> {
+        let (session, key) = (self.admit(owner, request)?, (owner, request.job.id));
+        let (host, watched) = (self.clone(), session.clone());
+        let attest = || {
+            spawn(move || {
+                watched.watch(host.settings.duration_max);
+                lock(&host.sessions).retain(|_, session| !Arc::ptr_eq(session, &watched));
+            })?;
+            let (keys, evidence, notes) = session.converse(|channel| {
+                channel.send(Kind::Job, &encode(&request.job))?;
+                channel.send(Kind::Nonce, &request.nonce)?;
+                decode("the worker's evidence", channel.from.expect(&[Kind::Evidence])?.1)
+            })?;
+            let collateral = self.collateral(&evidence)?;
+            Ok(Opened { attestation: Attestation { keys, evidence, collateral }, notes })
+        };
+        attest().inspect_err(|_| self.close(key.0, key.1))
+    }
+
+    fn admit(&self, owner: OwnerId, request: &OpenJob) -> Result<Arc<Session>> {
+        let (settings, job) = (&self.settings, &request.job);
+        job.check()?;
+        let command = match request.worker {
+            WorkerKind::Enclave => settings.enclave.as_ref().ok_or_else(|| {
+                Code::TrustRefused.error(
+                    "there is no enclave where the store is",
+                    "use --engine local, or have the operator run `priviot doctor` and `priviot serve --enclave COMMAND`",
+                )
+            })?,
+            WorkerKind::InsecureSimulator => (settings.simulator.as_ref())
+                .ok_or_else(|| Code::Unavailable.error("this server does not run the simulator", "use --engine local"))?,
+        };
+        if job.memory_bytes > settings.memory_bytes_max {
+            let mebibytes = settings.memory_bytes_max >> 20;
+            return Err(Code::Limit.error(
+                format!("this server gives a job at most {mebibytes} MiB"),
+                format!("pass --memory {mebibytes}MiB"),
+            ));
+        }
+        let mut sessions = lock(&self.sessions);
+        if sessions.contains_key(&(owner, job.id)) {
+            return Err(
+                Code::AlreadyExists.error("this job is open already", "give each job a random id")
+            );
+        }
+        if sessions.len() >= settings.workers_max {
+            let cause = format!("all {} workers of this server are busy", settings.workers_max);
+            return Err(Code::Unavailable.error(cause, "try again later, or use --engine local"));
+        }
+        let (process, channel) = command.spawn()?;
+        // A hardware enclave's size is fixed by its manifest or its virtual machine.
+        if request.worker == WorkerKind::InsecureSimulator {
+            process.limit_memory(job.memory_bytes);
+        }
+        let state = State {
+            status: JobStatus::Running(Progress::default()),
+            last_heard: Instant::now(),
+            closed: false,
+        };
+        let session = Session {
+            process: process.into(),
+            channel: Some(channel).into(),
+            state: state.into(),
+            changed: Condvar::new(),
+        };
+        Ok(sessions.entry((owner, job.id)).or_insert(Arc::new(session)).clone())
+    }
+
+    fn collateral(&self, evidence: &Evidence) -> Result<Collateral> {
+        if priviot_attest::is_simulated(evidence) {
+            return Ok(priviot_attest::simulator_collateral());
+        }
+        let fetcher = self.settings.collateral.as_ref().ok_or_else(|| {
+            Code::TrustRefused.error(
+                "the server has no collateral for its enclave",
+                "have the operator pass --pccs or --kds to `priviot serve`",
+            )
+        })?;
+        fetcher.collateral(evidence, unix_time().as_secs())
+    }
+
+    pub(crate) fn session(&self, owner: OwnerId, job: JobId) -> Result<Arc<Session>> {
+        let session = lock(&self.sessions).get(&(owner, job)).cloned();
+        let session = session.ok_or_else(|| {
+            Code::NotFound
+                .error(format!("the server has no job {job}"), "it may have restarted; try again")
+        })?;
+        lock(&session.state).last_heard = Instant::now();
+        Ok(session)
+    }
+
+    pub(crate) fn start(self: &Arc<Self>, owner: OwnerId, request: StartJob) -> Result<()> {
+        let (host, session) = (self.clone(), self.session(owner, request.job)?);
+        let mut channel = lock(&session.channel).take().ok_or_else(started_already)?;
+        spawn(move || {
+            let outcome = host.feed(owner, &request.feed, &session, &mut channel);
+            session.end(
+                outcome.map_or_else(
+                    |error| JobStatus::Failed(session.explain(error)),
+                    JobStatus::Ended,
+                ),
+            );
+        })
+    }
+
+    fn feed(
+        &self,
+        owner: OwnerId,
+        feed: &Feed,
+        session: &Session,
+        channel: &mut Channel,
+    ) -> Result<Blob> {
+        channel.send(Kind::Run, &[])?;
+        let mut progress = Progress::default();
+        loop {
+            if let (Kind::Outcome, outcome) = channel.from.expect(&[Kind::Pass, Kind::Outcome])? {
+                return Ok(Blob(outcome.into()));
+            }
+            progress = Progress { pass: progress.pass + 1, frames: 0 };
+            self.store.read_frames(owner, feed, &mut |chunk| {
+                progress.frames += Segment::count_frames(chunk);
+                if let JobStatus::Running(shown) = &mut lock(&session.state).status {
+                    *shown = progress;
+                }
+                channel.send(Kind::Segments, chunk)
+            })?;
+            channel.send(Kind::End, &[])?;
+        }
+    }
+
+    pub(crate) fn close(&self, owner: OwnerId, job: JobId) {
+        let session = lock(&self.sessions).remove(&(owner, job));
+        session.inspect(|session| session.close());
+    }
+
+    /// Stops all workers.
+    pub fn shut_down(&self) {
+        let sessions = std::mem::take(&mut *lock(&self.sessions));
+        sessions.values().for_each(|session| session.close());
+    }
+}
+
+fn started_already() -> Error {
+    Code::Conflict.error("the job has started already", "ask for its status")
+}
+
+impl Session {
+    pub(crate) fn relay(&self, message: &[u8]) -> Result<()> {
+        self.converse(|channel| {
+            channel.send(Kind::Input, message)?;
+            channel.from.expect(&[Kind::Received]).map(drop)
+        })
+    }
+
+    pub(crate) fn status(&self) -> JobStatus {
+        let running = |state: &mut State| matches!(state.status, JobStatus::Running(_));
+        let waited = self.changed.wait_timeout_while(lock(&self.state), STATUS_WAIT, running);
+        waited.unwrap_or_else(PoisonError::into_inner).0.status.clone()
+    }
+
+    fn converse<T>(&self, talk: impl FnOnce(&mut Channel) -> Result<T>) -> Result<T> {
+        talk(lock(&self.channel).as_mut().ok_or_else(started_already)?)
+            .map_err(|error| self.explain(error))
+    }
+
+    /// A broken stream has a cause: the watchdog, or the worker's death.
+    fn explain(&self, error: Error) -> Error {
+        if let JobStatus::Failed(cause) = &lock(&self.state).status {
+            return cause.clone();
+        }
+        if error.code == Code::Unavailable && error.cause.starts_with("the worker") {
+            lock(&self.process).autopsy()
+        } else {
+            error
+        }
+    }
+
+    /// The first ending stands.
+    fn end(&self, ending: JobStatus) {
+        let mut state = lock(&self.state);
+        if matches!(state.status, JobStatus::Running(_)) {
+            state.status = ending;
+        }
+        drop(state);
+        self.changed.notify_all();
+    }
+
+    fn fail(&self, error: Error) {
+        self.end(JobStatus::Failed(error));
+        lock(&self.process).stop();
+    }
+
+    fn close(&self) {
+        lock(&self.state).closed = true;
+        self.fail(Code::Unavailable.error("the job was stopped", "try again"));
+    }
+
+    /// Returns when the job is closed or its lease has run out.
+    fn watch(&self, duration_max: Duration) {
+        let opened = Instant::now();
+        loop {
+            let waited = self
+                .changed
+                .wait_timeout_while(lock(&self.state), STATUS_WAIT, |state| !state.closed);
+            let (state, _) = waited.unwrap_or_else(PoisonError::into_inner);
+            let over = state.closed || state.last_heard.elapsed() > LEASE;
+            drop(state);
+            if over {
+                return self.close();
+            }
+            if opened.elapsed() > duration_max {
+                self.fail(Code::Limit.error(
+                    format!("the job ran past the server's limit of {} s", duration_max.as_secs()),
+                    "narrow the query, raise --memory for fewer passes, or have the operator raise --job-time",
+                ));
+            }
+        }
+    }
+}

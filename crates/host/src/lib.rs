@@ -1,0 +1,40 @@
+//! The untrusted side of a job: starts workers, relays sealed messages, and feeds frames.
+
+mod account;
+mod jobs;
+mod worker;
+
+use std::time::{Duration, SystemTime};
+
+pub use account::Account;
+pub use jobs::Host;
+pub use worker::WorkerCommand;
+
+pub struct Settings {
+    pub simulator: Option<WorkerCommand>,
+    pub enclave: Option<WorkerCommand>,
+    /// Where a hardware quote's collateral comes from.
+    pub collateral: Option<priviot_collateral::Fetcher>,
+    pub workers_max: usize,
+    /// The largest `--memory` that a job may ask for.
+    pub memory_bytes_max: u64,
+    pub duration_max: Duration,
+}
+
+impl Settings {
+    /// For a store that is embedded in a home, whose owner needs no protection from their own jobs.
+    pub fn unlimited(simulator: Option<WorkerCommand>) -> Self {
+        Self {
+            simulator,
+            enclave: None,
+            collateral: None,
+            workers_max: usize::MAX,
+            memory_bytes_max: u64::MAX,
+            duration_max: Duration::MAX,
+        }
+    }
+}
+
+pub fn unix_time() -> Duration {
+    SystemTime::now().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default()
+}

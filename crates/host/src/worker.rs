@@ -1,0 +1,119 @@
+//! A worker's process, and the byte stream to it.
+
+use std::{
+    ffi::OsString,
+    io,
+    os::{
+        fd::OwnedFd,
+        unix::{net::UnixStream, process::CommandExt},
+    },
+    process::{Child, Command},
+    time::Duration,
+};
+
+use priviot_error::{Code, Error, Result};
+use priviot_job::wire::{self, Kind};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions};
+
+/// A program that speaks the worker's protocol on its standard input and output.
+#[derive(Clone, Debug)]
+pub struct WorkerCommand {
+    pub program: OsString,
+    pub arguments: Vec<OsString>,
+}
+
+pub struct Process {
+    child: Child,
+    socket: UnixStream,
+    /// Once it is reaped, its id may be another process's.
+    ending: Option<String>,
+}
+
+pub struct Channel {
+    to: UnixStream,
+    pub from: wire::Reader<UnixStream>,
+}
+
+impl WorkerCommand {
+    pub(crate) fn spawn(&self) -> Result<(Process, Channel)> {
+        let spawn = || -> io::Result<_> {
+            let (ours, theirs) = UnixStream::pair()?;
+            // The system may grant less, which only costs speed.
+            let _ = rustix::net::sockopt::set_socket_send_buffer_size(&ours, wire::CHUNK_BYTES);
+            let from = wire::Reader::new(ours.try_clone()?, "the worker", wire::REPLY_BYTES_MAX);
+            let channel = Channel { to: ours.try_clone()?, from };
+            let child = Command::new(&self.program)
+                .args(&self.arguments)
+                .env_remove("PRIVIOT_PASSPHRASE")
+                .env_remove("PRIVIOT_RECOVERY_KEY")
+                .stdin(OwnedFd::from(theirs.try_clone()?))
+                .stdout(OwnedFd::from(theirs))
+                // In a group of its own, so that whatever a launcher starts is stopped with it.
+                .process_group(0)
+                .spawn()?;
+            Ok((Process { child, socket: ours, ending: None }, channel))
+        };
+        spawn().map_err(|error| {
+            let cause = format!("cannot start the worker {}: {error}", self.program.display());
+            Code::Unavailable.error(cause, "on the server, `priviot doctor` says what is missing")
+        })
+    }
+}
+
+impl Process {
+    /// A backstop: the engine keeps within the job's memory by itself. The margin is for thread
+    /// stacks and allocator arenas, which are reserved but mostly never touched.
+    pub fn limit_memory(&self, job_bytes: u64) {
+        #[cfg(target_os = "linux")]
+        {
+            use rustix::process::{Resource, Rlimit, prlimit};
+            let threads = std::thread::available_parallelism().map_or(1, usize::from) as u64;
+            let bytes =
+                Some(job_bytes.saturating_mul(2).saturating_add((256 << 20) + threads * (8 << 20)));
+            // It fails only where a tighter limit is in force already.
+            let _ = prlimit(
+                Some(Pid::from_child(&self.child)),
+                Resource::Data,
+                Rlimit { current: bytes, maximum: bytes },
+            );
+        }
+    }
+
+    /// Says how a worker that closed its stream ended, after a moment's wait for it to do so.
+    pub fn autopsy(&mut self) -> Error {
+        let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+        for _ in 0..100 {
+            if self.ending.is_some()
+                || !matches!(
+                    rustix::process::waitid(WaitId::Pid(Pid::from_child(&self.child)), options),
+                    Ok(None)
+                )
+            {
+                break;
+            }
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        Code::Unavailable.error(
+            format!("the worker died ({})", self.stop()),
+            "try again; if it ran out of memory, lower --memory; the server's log has what it printed",
+        )
+    }
+
+    pub fn stop(&mut self) -> &str {
+        self.ending.get_or_insert_with(|| {
+            // Each fails only if there is nothing left to stop.
+            let _ = rustix::process::kill_process_group(Pid::from_child(&self.child), Signal::KILL);
+            let _ = self.socket.shutdown(std::net::Shutdown::Both);
+            self.child.wait().map_or_else(|error| error.to_string(), |status| status.to_string())
+        })
+    }
+}
+
+impl Channel {
+    pub fn send(&mut self, kind: Kind, payload: &[u8]) -> Result<()> {
+        wire::write(&mut self.to, kind, payload).or_else(|_| {
+            // A worker that stops listening has usually said why.
+            self.from.expect(&[]).map(drop)
+        })
+    }
+}

@@ -1,0 +1,181 @@
+//! Each request is authenticated before its body is read.
+
+use std::{convert::Infallible, sync::Arc, time::Duration};
+
+use axum::{
+    Json, Router,
+    body::{Body, Bytes},
+    extract::{Request, State},
+    http::{HeaderMap, StatusCode, header},
+    response::{IntoResponse, Response},
+    routing::post,
+};
+use priviot_api::{
+    Cloud, Feed, INGEST_PATH, NewOwner, Nothing, OWNERS_PATH, READ_PATH, REQUEST_BYTES_MAX, Scope,
+    Token, TokenHash, parse_json,
+};
+use priviot_error::{Code, Error, Result};
+use priviot_frame::{BATCH_BYTES_MAX, Batch};
+use priviot_host::{Account, Host};
+use priviot_job::wire::{self, Kind};
+use tokio::time::timeout;
+use tokio_stream::wrappers::ReceiverStream;
+
+/// How long a client may take to send a body, or to accept one chunk of a reply.
+const TRANSFER_TIME: Duration = Duration::from_secs(600);
+
+#[derive(Clone)]
+struct Service {
+    host: Arc<Host>,
+    invite: TokenHash,
+}
+
+struct Refusal(Error);
+
+type Reply = Result<Response, Refusal>;
+
+pub fn router(host: Arc<Host>, invite: TokenHash) -> Router {
+    Router::new()
+        .route(OWNERS_PATH, post(create_owner))
+        .route(INGEST_PATH, post(ingest))
+        .route(READ_PATH, post(read))
+        .route("/v1/{area}/{call}", post(call))
+        .with_state(Service { host, invite })
+}
+
+async fn create_owner(State(service): State<Service>, request: Request) -> Reply {
+    // Hashes are compared, so the time that this takes says nothing about the token.
+    if bearer(request.headers())? != service.invite {
+        return Err(Code::Denied
+            .error(
+                "the server does not accept this invite",
+                "ask its operator for the one that `priviot serve` prints",
+            )
+            .into());
+    }
+    let new: NewOwner = parse_json("the request", &body(request, 4 << 10).await?)?;
+    let owner = blocking(move || service.host.store.create_owner(&new.tokens)).await?;
+    tracing::info!(owner = owner.0, "a new owner joined");
+    Ok(Json(Nothing {}).into_response())
+}
+
+async fn ingest(State(service): State<Service>, request: Request) -> Reply {
+    let account = service.account(request.headers(), Scope::Ingest).await?;
+    let body = body(request, BATCH_BYTES_MAX).await?;
+    let ingested = blocking(move || {
+        let batch = Batch::parse(&body).map_err(|error| {
+            Code::BadInput.error(
+                format!("the batch is refused, as {error}"),
+                "see the batch format in the manual",
+            )
+        })?;
+        account.ingest(batch)
+    });
+    Ok(Json(ingested.await?).into_response())
+}
+
+async fn read(State(service): State<Service>, request: Request) -> Reply {
+    let account = service.account(request.headers(), Scope::Owner).await?;
+    let feed: Feed = parse_json("the request", &body(request, REQUEST_BYTES_MAX).await?)?;
+    let (sender, receiver) = tokio::sync::mpsc::channel::<Result<Vec<u8>, Infallible>>(1);
+    let runtime = tokio::runtime::Handle::current();
+    tokio::task::spawn_blocking(move || {
+        let send = |write: &dyn Fn(&mut Vec<u8>) -> std::io::Result<()>| {
+            let mut message = Vec::new();
+            let sent = write(&mut message).is_ok()
+                && runtime.block_on(sender.send_timeout(Ok(message), TRANSFER_TIME)).is_ok();
+            sent.then_some(())
+                .ok_or_else(|| Code::Unavailable.error("the client stopped reading", "try again"))
+        };
+        match account
+            .read(&feed, &mut |chunk| send(&|message| wire::write(message, Kind::Segments, chunk)))
+        {
+            Ok(()) => send(&|message| wire::write(message, Kind::End, &[])),
+            Err(error) => send(&|message| wire::write_failure(message, &error)),
+        }
+    });
+    Ok(Body::from_stream(ReceiverStream::new(receiver)).into_response())
+}
+
+async fn call(State(service): State<Service>, request: Request) -> Reply {
+    let account = service.account(request.headers(), Scope::Owner).await?;
+    let path = request.uri().path().to_owned();
+    let body = body(request, REQUEST_BYTES_MAX).await?;
+    let reply = blocking(move || priviot_api::dispatch(&account, &path, &body)).await?;
+    Ok(([(header::CONTENT_TYPE, "application/json")], reply).into_response())
+}
+
+impl Service {
+    async fn account(&self, headers: &HeaderMap, needed: Scope) -> Result<Account> {
+        let (host, token) = (self.host.clone(), bearer(headers)?);
+        let caller = blocking(move || host.store.authenticate(token)).await?;
+        if needed == Scope::Owner && caller.scope != Scope::Owner {
+            return Err(
+                Code::Denied.error("this token may only send frames", "use an owner's home")
+            );
+        }
+        Ok(Account { host: self.host.clone(), caller })
+    }
+}
+
+fn bearer(headers: &HeaderMap) -> Result<TokenHash> {
+    let text =
+        headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+    let token = text
+        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+        .and_then(|(_, hex)| Token::from_hex(hex.trim()));
+    let hint = "send the header `Authorization: Bearer` with the token's 64 hexadecimal digits";
+    token
+        .map(|token| token.hash())
+        .ok_or_else(|| Code::Denied.error("the request has no token", hint))
+}
+
+async fn body(request: Request, bytes_max: usize) -> Result<Bytes> {
+    match timeout(TRANSFER_TIME, axum::body::to_bytes(request.into_body(), bytes_max)).await {
+        Ok(Ok(body)) => Ok(body),
+        Ok(Err(error)) => Err(Code::Limit.error(
+            format!("cannot read the request: {error}"),
+            format!("send at most {bytes_max} bytes at once"),
+        )),
+        Err(_) => {
+            Err(Code::Unavailable.error("the request took too long to arrive", "send less at once"))
+        }
+    }
+}
+
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let failed =
+        |_| Err(Code::Io.error("the server failed on this request", "see the server's log"));
+    tokio::task::spawn_blocking(work).await.unwrap_or_else(failed)
+}
+
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        Self(error)
+    }
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        let status = match self.0.code {
+            Code::Usage | Code::BadInput | Code::Ambiguous | Code::NewerFormat => {
+                StatusCode::BAD_REQUEST
+            }
+            Code::Denied => StatusCode::UNAUTHORIZED,
+            Code::NotFound => StatusCode::NOT_FOUND,
+            Code::Conflict | Code::AlreadyExists => StatusCode::CONFLICT,
+            Code::Limit => StatusCode::PAYLOAD_TOO_LARGE,
+            Code::NoResult
+            | Code::TrustRefused
+            | Code::Tampered
+            | Code::Withheld
+            | Code::Rollback => StatusCode::UNPROCESSABLE_ENTITY,
+            Code::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
+            Code::Io | Code::OutputClosed => StatusCode::INTERNAL_SERVER_ERROR,
+        };
+        tracing::warn!(status = status.as_u16(), cause = ?self.0.cause, "a request was refused");
+        (status, Json(self.0)).into_response()
+    }
+}

@@ -1,0 +1,61 @@
+CREATE TABLE owners (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    -- The number of the owner's latest batch.
+    cursor INTEGER NOT NULL DEFAULT 0
+) STRICT;
+
+CREATE TABLE tokens (
+    id INTEGER PRIMARY KEY,
+    hash BLOB NOT NULL UNIQUE,
+    owner INTEGER NOT NULL,
+    ingest_only INTEGER NOT NULL,
+    revoked INTEGER NOT NULL
+) STRICT;
+CREATE INDEX tokens_by_owner ON tokens (owner);
+
+CREATE TABLE entries (
+    owner INTEGER NOT NULL,
+    number INTEGER NOT NULL,
+    digest BLOB NOT NULL,
+    sealed BLOB NOT NULL,
+    UNIQUE (owner, number)
+) STRICT;
+
+CREATE TABLE secrets (
+    owner INTEGER NOT NULL,
+    entry INTEGER NOT NULL,
+    sender INTEGER NOT NULL,
+    wrapped BLOB NOT NULL,
+    PRIMARY KEY (owner, entry, sender)
+) STRICT, WITHOUT ROWID;
+
+-- Which token brought the batches from this cursor up to the next row's.
+CREATE TABLE origins (
+    owner INTEGER NOT NULL,
+    cursor INTEGER NOT NULL,
+    token INTEGER,
+    PRIMARY KEY (owner, cursor)
+) STRICT, WITHOUT ROWID;
+
+-- Batches as they came, until they are compacted into segments.
+CREATE TABLE arrivals (
+    owner INTEGER NOT NULL,
+    cursor INTEGER NOT NULL,
+    time_ms INTEGER NOT NULL,
+    batch BLOB NOT NULL,
+    UNIQUE (owner, cursor)
+) STRICT;
+
+-- The segments of a sender do not overlap, though two may share a position at their ends.
+CREATE TABLE segments (
+    id INTEGER PRIMARY KEY,
+    owner INTEGER NOT NULL,
+    sender INTEGER NOT NULL,
+    first_rank INTEGER NOT NULL,
+    last_rank INTEGER NOT NULL,
+    last_cursor INTEGER NOT NULL,
+    -- For each epoch, its number and its count of frames: 32 bits each, big-endian.
+    epochs BLOB NOT NULL,
+    segment BLOB NOT NULL
+) STRICT;
+CREATE INDEX segments_in_order ON segments (owner, sender, last_rank, first_rank);
