@@ -1,0 +1,376 @@
+//! The model file, which is also what `train --json` prints. `docs/models.md` describes it.
+
+use priviot_error::{Code, Error, Result, Warning};
+use priviot_learn::{
+    Class, Fit, Input, Metrics, ModelKind, Network, Parameters, Term, Uncertainty,
+};
+use serde::{Deserialize, Serialize};
+use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
+
+use crate::{Named, Plots, Provenance};
+
+const FORMAT: u64 = 1;
+const CONFIDENCE: f64 = 0.95;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Model {
+    pub format: u64,
+    pub model: ModelKind,
+    pub target: String,
+    /// A classifier's negative and positive class.
+    pub classes: Option<[Class; 2]>,
+    #[serde(flatten)]
+    pub provenance: Provenance,
+    pub rows: Rows,
+    pub l2: f64,
+    /// Of a linear or logistic model, in the file's units.
+    pub intercept: Option<f64>,
+    pub coefficients: Named<f64>,
+    /// These three are empty unless the fit is exact and unpenalised.
+    pub standard_errors: Named<f64>,
+    pub confidence_intervals: Named<[f64; 2]>,
+    pub p_values: Named<f64>,
+    pub intercept_inference: Option<Inference>,
+    /// Terms that earlier ones determine.
+    pub dropped: Vec<String>,
+    /// Time, device and free text, which are no features unless asked for.
+    pub left_out: Vec<String>,
+    pub metrics: Metrics,
+    /// Always "training rows".
+    pub metrics_describe: String,
+    pub baseline: Metrics,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub holdout: Option<Holdout>,
+    pub warnings: Vec<Warning>,
+    pub inputs: Vec<Input>,
+    pub terms: Vec<Term>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub network: Option<Network>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Rows {
+    /// For training.
+    pub used: u64,
+    /// Skipped, for lack of a used value.
+    pub missing: u64,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Inference {
+    pub standard_error: f64,
+    /// At 95%.
+    pub confidence_interval: [f64; 2],
+    /// Two-sided, against a coefficient of zero.
+    pub p_value: f64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Holdout {
+    #[serde(flatten)]
+    pub metrics: Metrics,
+    pub rows: u64,
+    /// Which rows they are, in words.
+    pub chosen: String,
+    pub baseline: Metrics,
+}
+
+/// For the intercept, then each coefficient. Empty where there is none.
+fn infer(estimates: &[f64], uncertainty: Option<Uncertainty>) -> Vec<Inference> {
+    /// Past this, Student's t is normal to seven digits, and its own series lose more than that.
+    const FREEDOM_MAX: u64 = 10_000_000;
+    let Some(Uncertainty { standard_errors, degrees_of_freedom }) = uncertainty else {
+        return Vec::new();
+    };
+    let student = degrees_of_freedom
+        .filter(|&freedom| freedom < FREEDOM_MAX)
+        .and_then(|freedom| StudentsT::new(0.0, 1.0, freedom as f64).ok());
+    let tail = |ratio: f64| {
+        student.map_or_else(|| Normal::standard().sf(ratio), |student| student.sf(ratio))
+    };
+    let share = (1.0 + CONFIDENCE) / 2.0;
+    let critical = student.map_or_else(
+        || Normal::standard().inverse_cdf(share),
+        |student| student.inverse_cdf(share),
+    );
+    let inference = |(&estimate, standard_error): (&f64, f64)| Inference {
+        standard_error,
+        confidence_interval: [
+            estimate - critical * standard_error,
+            estimate + critical * standard_error,
+        ],
+        // A perfect fit has standard errors of zero.
+        p_value: if estimate == 0.0 {
+            1.0
+        } else {
+            2.0 * tail((estimate / standard_error).abs().min(1e100))
+        },
+    };
+    estimates.iter().zip(standard_errors).map(inference).collect()
+}
+
+impl Model {
+    pub fn new(
+        fit: Fit,
+        provenance: Provenance,
+        left_out: Vec<String>,
+        held_out: String,
+    ) -> Result<(Self, Plots)> {
+        let (estimates, network) = match fit.parameters {
+            Parameters::Linear { intercept, coefficients } => {
+                ([vec![intercept], coefficients].concat(), None)
+            }
+            Parameters::Network(network) => (Vec::new(), Some(network)),
+        };
+        let inferences = infer(&estimates, fit.uncertainty);
+        let names = || fit.terms.iter().map(Term::name);
+        let inferred = || names().zip(inferences.iter().skip(1));
+        let plots = Plots {
+            deviations: fit.deviations,
+            training: fit.training.plot,
+            holdout: fit.holdout.as_ref().and_then(|scores| scores.plot.clone()),
+        };
+        let mut model = Self {
+            format: FORMAT,
+            model: fit.kind,
+            target: fit.target,
+            classes: fit.classes,
+            provenance,
+            rows: Rows { used: fit.training.rows, missing: fit.rows_missing },
+            l2: fit.l2,
+            intercept: estimates.first().copied(),
+            coefficients: names().zip(estimates.iter().copied().skip(1)).collect(),
+            standard_errors: inferred()
+                .map(|(name, inference)| (name, inference.standard_error))
+                .collect(),
+            confidence_intervals: inferred()
+                .map(|(name, inference)| (name, inference.confidence_interval))
+                .collect(),
+            p_values: inferred().map(|(name, inference)| (name, inference.p_value)).collect(),
+            intercept_inference: inferences.first().copied(),
+            dropped: fit.dropped,
+            left_out,
+            metrics: fit.training.metrics,
+            metrics_describe: "training rows".into(),
+            baseline: fit.training.baseline,
+            holdout: fit.holdout.map(|scores| Holdout {
+                metrics: scores.metrics,
+                rows: scores.rows,
+                chosen: held_out,
+                baseline: scores.baseline,
+            }),
+            warnings: fit.warnings,
+            inputs: fit.inputs,
+            terms: fit.terms,
+            network,
+        };
+        if model.network.is_none() && model.coefficients.len() != model.terms.len() {
+            return Err(Code::Ambiguous.error(
+                "a field is named like the level of a category, as in a=b",
+                "leave one of them out with --exclude",
+            ));
+        }
+        model.warn_of_weak_results();
+        Ok((model, plots))
+    }
+
+    fn warn_of_weak_results(&mut self) {
+        if self.rows.missing > self.rows.used {
+            let message = format!(
+                "{} rows miss a used value, which is most of them; `priviot stats` shows in which fields",
+                self.rows.missing
+            );
+            self.warnings.push(Warning::new("mostly_missing", message));
+        }
+        let loss = |metrics: &Metrics| metrics.rmse.or(metrics.log_loss);
+        if self
+            .holdout
+            .as_ref()
+            .is_some_and(|holdout| loss(&holdout.metrics) >= loss(&holdout.baseline))
+        {
+            self.warnings.push(Warning::new(
+                "below_baseline",
+                "on the held-out rows the model does no better than always predicting the mean",
+            ));
+        }
+        let holdout = self.holdout.as_ref().and_then(|holdout| holdout.metrics.auc_error);
+        if let Some(error) = self.metrics.auc_error.into_iter().chain(holdout).reduce(f64::max) {
+            let message = format!(
+                "the scores do not fit in memory, so AUC may be off by {error:.1e}; raise --memory for the exact one"
+            );
+            self.warnings.push(Warning::new("sketched", message));
+        }
+    }
+
+    pub fn to_json(&self) -> Vec<u8> {
+        serde_json::to_vec_pretty(self).expect("a model has only string keys")
+    }
+
+    pub fn from_json(json: &[u8]) -> Result<Self> {
+        let malformed = |reason: &dyn std::fmt::Display| {
+            Code::BadInput.error(
+                format!("this is not a priviot model: {reason}"),
+                "write one with `priviot train -o FILE.json`; ONNX files are for other tools",
+            )
+        };
+        let value: serde_json::Value =
+            serde_json::from_slice(json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json))
+                .map_err(|error| malformed(&error))?;
+        if let Some(format) = value["format"].as_u64().filter(|&format| format > FORMAT) {
+            return Err(Error::newer_format("the model", format));
+        }
+        let model: Self = serde_json::from_value(value).map_err(|error| malformed(&error))?;
+        if model.is_consistent() {
+            Ok(model)
+        } else {
+            Err(malformed(&"its parameters do not match its terms"))
+        }
+    }
+
+    fn is_consistent(&self) -> bool {
+        let terms = self.terms.len();
+        let parameters_fit = match &self.network {
+            Some(Network {
+                means,
+                deviations,
+                hidden_weights,
+                hidden_biases,
+                output_weights,
+                ..
+            }) => {
+                hidden_weights
+                    .iter()
+                    .chain([means, deviations])
+                    .all(|weights| weights.len() == terms)
+                    && [hidden_biases.len(), output_weights.len()] == [hidden_weights.len(); 2]
+            }
+            None => {
+                self.intercept.is_some()
+                    && self.terms.iter().all(|term| self.coefficients.contains_key(&term.name()))
+            }
+        };
+        parameters_fit
+            && self
+                .terms
+                .iter()
+                .all(|term| self.inputs.iter().any(|input| input.name == term.field))
+    }
+
+    /// The intercept and each coefficient, with what is known of its uncertainty.
+    pub fn estimates(&self) -> impl Iterator<Item = (&str, f64, Option<Inference>)> {
+        let inference = |name: &String| {
+            let (standard_error, confidence_interval) =
+                (*self.standard_errors.get(name)?, *self.confidence_intervals.get(name)?);
+            Some(Inference {
+                standard_error,
+                confidence_interval,
+                p_value: *self.p_values.get(name)?,
+            })
+        };
+        let intercept =
+            self.intercept.map(|intercept| ("(intercept)", intercept, self.intercept_inference));
+        intercept.into_iter().chain(
+            self.coefficients
+                .iter()
+                .map(move |(name, &estimate)| (name.as_str(), estimate, inference(name))),
+        )
+    }
+
+    /// A header and rows, for a terminal or a page. Empty for a perceptron.
+    pub fn estimates_table(&self) -> Vec<Vec<String>> {
+        let mut header = vec!["term", "coefficient"];
+        header.extend(
+            self.intercept_inference.iter().flat_map(|_| ["std. error", "95% from", "to", "p"]),
+        );
+        let row = |(name, estimate, inference): (&str, f64, Option<Inference>)| {
+            let mut row = vec![name.to_owned(), crate::short(estimate)];
+            if let Some(Inference { standard_error, confidence_interval: [from, to], p_value }) =
+                inference
+            {
+                row.extend([standard_error, from, to].map(crate::short));
+                row.push(if p_value < 1e-4 { "<0.0001".into() } else { format!("{p_value:.4}") });
+            }
+            row
+        };
+        let header = self.intercept.map(|_| header.into_iter().map(String::from).collect());
+        header.into_iter().chain(self.estimates().map(row)).collect()
+    }
+
+    /// A header and rows: the model beside the baseline, on each set of rows.
+    pub fn metrics_table(&self) -> Vec<Vec<String>> {
+        type Metric = (&'static str, fn(&Metrics) -> Option<f64>);
+        let all: [Metric; 7] = [
+            ("R²", |metrics| metrics.r2),
+            ("RMSE", |metrics| metrics.rmse),
+            ("log loss", |metrics| metrics.log_loss),
+            ("accuracy", |metrics| metrics.accuracy),
+            ("AUC", |metrics| metrics.auc),
+            ("precision", |metrics| metrics.precision),
+            ("recall", |metrics| metrics.recall),
+        ];
+        let shown = &all[if self.classes.is_some() { 2..7 } else { 0..2 }];
+        let mut rows = vec![("training rows", &self.metrics), ("  baseline", &self.baseline)];
+        rows.extend(self.holdout.iter().flat_map(|holdout| {
+            [("held-out rows", &holdout.metrics), ("  baseline", &holdout.baseline)]
+        }));
+        let cell = |(name, value): &Metric, metrics| match value(metrics) {
+            Some(value) if *name == "RMSE" => crate::short(value),
+            Some(value) => format!("{:.4}", (value * 1e4).round() / 1e4 + 0.0),
+            None => "-".into(),
+        };
+        let header = ["scored on"]
+            .into_iter()
+            .chain(shown.iter().map(|(name, _)| *name))
+            .map(String::from)
+            .collect();
+        let row = |(label, metrics): (&str, _)| {
+            [label.into()]
+                .into_iter()
+                .chain(shown.iter().map(|metric| cell(metric, metrics)))
+                .collect()
+        };
+        [header].into_iter().chain(rows.into_iter().map(row)).collect()
+    }
+
+    pub fn title(&self) -> String {
+        let kind = match self.model {
+            ModelKind::Linear => "Linear model",
+            ModelKind::Logistic => "Logistic model",
+            ModelKind::Mlp => "Perceptron",
+        };
+        let class =
+            self.classes.as_ref().map(|[_, positive]| format!(" = {positive}")).unwrap_or_default();
+        let penalty =
+            if self.l2 > 0.0 { format!(", with l2 = {}", self.l2) } else { String::new() };
+        format!("{kind} of {}{class}{penalty}", self.target)
+    }
+
+    /// What was used and what was not, as labels and values.
+    pub fn facts(&self) -> Vec<(&'static str, String)> {
+        let Provenance { trust, frames, memory, .. } = &self.provenance;
+        let mut facts = vec![
+            ("trust", crate::trust_statement(*trust).into()),
+            ("frames", frames.to_string()),
+            (
+                "rows",
+                format!(
+                    "{} used, {} skipped for a missing value; {memory}",
+                    self.rows.used, self.rows.missing
+                ),
+            ),
+        ];
+        facts.extend(
+            self.holdout
+                .iter()
+                .map(|holdout| ("held out", format!("{} rows: {}", holdout.rows, holdout.chosen))),
+        );
+        let lists = [("left out", &self.left_out), ("dropped", &self.dropped)];
+        facts.extend(
+            lists
+                .into_iter()
+                .filter(|(_, names)| !names.is_empty())
+                .map(|(label, names)| (label, names.join(", "))),
+        );
+        facts
+    }
+}

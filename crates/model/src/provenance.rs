@@ -1,0 +1,88 @@
+//! Where a result was computed, and from which frames.
+
+use std::fmt;
+
+use jiff::Timestamp;
+use priviot_attest::Trust;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Provenance {
+    pub trust: Trust,
+    pub frames: Frames,
+    pub memory: Memory,
+    pub job: String,
+    /// The path of the receipt, where the result was made.
+    pub receipt: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Frames {
+    /// The sum of the next three.
+    pub read: u64,
+    pub used: u64,
+    pub duplicate: u64,
+    pub rejected: u64,
+    /// Frames that claim an epoch too far ahead to check.
+    pub unreached: u64,
+    pub revoked: u64,
+    /// Frames that a later one of their epoch shows to be missing.
+    pub gaps: u64,
+    pub empty_epochs: u64,
+    /// Epochs that end before their length. A reboot and a dropped tail look alike.
+    pub early_ends: u64,
+    /// The newest time in an authentic frame. Nothing shows whether later frames were dropped.
+    pub newest: Option<Timestamp>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Memory {
+    /// Whether all rows stayed in memory, rather than being streamed for each scan.
+    pub held: bool,
+    pub passes: u64,
+}
+
+/// What a trust level means, in one line.
+pub fn trust_statement(trust: Trust) -> &'static str {
+    match trust {
+        Trust::Local => "local: decrypted on the owner's machine; the store saw only ciphertext",
+        Trust::Simulated => {
+            "SIMULATED: no enclave; the simulator does not protect against the cloud"
+        }
+        Trust::Sgx => "sgx: decrypted in an attested Intel SGX enclave",
+        Trust::Tdx => "tdx: decrypted in an attested Intel TDX domain",
+        Trust::Snp => "snp: decrypted in an attested AMD SEV-SNP guest",
+    }
+}
+
+impl fmt::Display for Frames {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            formatter,
+            "{} used, {} duplicate, {} rejected",
+            self.used, self.duplicate, self.rejected
+        )?;
+        let others = [
+            (self.gaps, "missing"),
+            (self.unreached, "not reached"),
+            (self.revoked, "after revocation"),
+            (self.empty_epochs, "empty epochs"),
+            (self.early_ends, "epochs ended early (reboots or dropped tails)"),
+        ];
+        others
+            .iter()
+            .filter(|(count, _)| *count > 0)
+            .try_for_each(|(count, what)| write!(formatter, ", {count} {what}"))?;
+        self.newest.iter().try_for_each(|newest| write!(formatter, "; newest reading {newest}"))
+    }
+}
+
+impl fmt::Display for Memory {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.held {
+            formatter.write_str("rows held in memory")
+        } else {
+            write!(formatter, "rows streamed, in {} passes", self.passes)
+        }
+    }
+}

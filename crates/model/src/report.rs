@@ -1,0 +1,55 @@
+//! One self-contained page about a model. Maud escapes every name that goes into it.
+
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+use priviot_attest::Trust;
+
+use crate::{Model, Plots};
+
+fn table(rows: &[Vec<String>]) -> Markup {
+    html! {
+        table {
+            @for (index, row) in rows.iter().enumerate() {
+                tr { @for cell in row { @if index == 0 { th { (cell) } } @else { td { (cell) } } } }
+            }
+        }
+    }
+}
+
+impl Model {
+    pub fn report(&self, plots: &Plots) -> String {
+        let estimates = self.estimates_table();
+        let page = html! {
+            (DOCTYPE)
+            html lang="en" {
+                head {
+                    meta charset="utf-8";
+                    meta name="viewport" content="width=device-width, initial-scale=1";
+                    meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
+                    title { (self.title()) }
+                    style { (PreEscaped(include_str!("report.css"))) }
+                }
+                body {
+                    h1 { (self.title()) }
+                    @if self.provenance.trust == Trust::Simulated {
+                        p.simulated { "Simulated. No enclave protected this result." }
+                    }
+                    dl {
+                        @for (label, fact) in self.facts() { dt { (label) } dd { (fact) } }
+                        dt { "job" } dd { (self.provenance.job) }
+                    }
+                    @for warning in &self.warnings {
+                        p.warning { b { (warning.code) ": " } (warning.message) }
+                    }
+                    h2 { "Scores" }
+                    (table(&self.metrics_table()))
+                    p.note { "The baseline always predicts the training rows' mean. Scores on training rows flatter a model." }
+                    @for (title, caption, svg) in plots.charts(self) {
+                        h2 { (title) } (PreEscaped(svg)) p.note { (caption) }
+                    }
+                    @if !estimates.is_empty() { h2 { "Estimates, in the file's units" } (table(&estimates)) }
+                }
+            }
+        };
+        page.into_string()
+    }
+}

@@ -1,0 +1,286 @@
+//! Statistics and training, from a request in names to a result in names.
+
+use std::{num::NonZeroU64, time::Duration};
+
+use jiff::Timestamp;
+use priviot_engine::{Plan, Task};
+use priviot_error::{Code, Error, Result, Warning};
+use priviot_job::{Digest, Receipt};
+use priviot_learn::{Column, ColumnKind, FieldStats, Grouping, Limits, Split, Training};
+use priviot_model::{Model, Named, Plots, Provenance};
+use serde::Serialize;
+
+use crate::{Owner, RunOptions, Scope, query::Query, run::Ran};
+
+#[derive(Clone, Debug, Default)]
+pub struct TrainRequest {
+    pub scope: Scope,
+    pub target: String,
+    /// Names, or lists of names with commas. Empty for every number, bool and category.
+    pub features: Vec<String>,
+    pub exclude: Vec<String>,
+    pub holdout: Option<Holdout>,
+    /// Its `split` is set from `holdout`.
+    pub training: Training,
+}
+
+#[derive(Clone, Debug)]
+pub enum Holdout {
+    /// The latest rows if they have a time, else a sample.
+    Usual(f64),
+    Latest(f64),
+    Sample(f64),
+    /// This share of the devices, whole.
+    Devices(f64),
+    Stream(String),
+}
+
+pub struct Trained {
+    pub model: Model,
+    pub plots: Plots,
+    pub receipt: Receipt,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct StatsRequest {
+    pub scope: Scope,
+    /// All, if empty.
+    pub fields: Vec<String>,
+    pub by_device: bool,
+    pub every: Option<Duration>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Statistics {
+    pub stream: String,
+    #[serde(flatten)]
+    pub provenance: Provenance,
+    pub groups: Vec<StatsGroup>,
+    /// The fields whose `min` and `max` are Unix seconds.
+    pub time_fields: Vec<String>,
+    pub warnings: Vec<Warning>,
+    #[serde(skip)]
+    pub receipt: Receipt,
+}
+
+#[derive(Debug, Serialize)]
+pub struct StatsGroup {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub device: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub start: Option<Timestamp>,
+    pub rows: u64,
+    pub fields: Named<FieldStats>,
+}
+
+fn no_answer() -> Error {
+    Code::BadInput.error(
+        "the engine answered another question",
+        "use one version of priviot at home and in the enclave",
+    )
+}
+
+impl Owner {
+    fn run_with_receipt(
+        &self,
+        query: &Query<'_>,
+        plan: Plan,
+        options: &RunOptions<'_>,
+    ) -> Result<Ran> {
+        let mut ran = self.run(query, plan, options)?;
+        ran.provenance.receipt = Some(self.home.save_receipt(&ran.receipt)?.display().to_string());
+        Ok(ran)
+    }
+
+    pub fn train(&self, request: &TrainRequest, options: &RunOptions<'_>) -> Result<Trained> {
+        request.training.check(Limits { memory_bytes: 0, oblivious: options.oblivious })?;
+        let mut query = Query::new(&self.catalogue, &request.scope)?;
+        let (names, left_out) = choose_columns(&query, request)?;
+        let split = match &request.holdout {
+            None => Split::None,
+            Some(holdout) => holdout.split(&mut query, request.training.seed)?,
+        };
+        // Looked up again, since a test stream may have brought further levels.
+        let columns: Vec<_> =
+            names.iter().map(|name| query.column(name).and_then(usable)).collect::<Result<_>>()?;
+        let task = Task::Training {
+            columns: columns.len(),
+            training: Training { split, ..request.training.clone() },
+        };
+        let ran =
+            self.run_with_receipt(&query, query.plan(task, columns, options.oblivious)?, options)?;
+
+        let fit = ran.answer.fit.ok_or_else(no_answer)?;
+        let held_out = match (&fit.split, &request.holdout) {
+            (_, Some(Holdout::Stream(name))) => format!("stream {name:?}"),
+            (Split::From(start), _) => format!(
+                "the rows from {} on",
+                Timestamp::from_microsecond(*start).unwrap_or_default()
+            ),
+            (Split::Devices(marked), _) => {
+                let names: Vec<_> = query
+                    .devices
+                    .iter()
+                    .zip(marked)
+                    .filter(|(_, held)| **held)
+                    .map(|(name, _)| *name)
+                    .collect();
+                if names.len() > 8 {
+                    format!("{} devices", names.len())
+                } else {
+                    format!("devices {}", names.join(", "))
+                }
+            }
+            _ => format!("a sample with seed {}", request.training.seed),
+        };
+        let (mut model, plots) = Model::new(fit, ran.provenance, left_out, held_out)?;
+        model.warnings.extend(ran.warnings);
+        Ok(Trained { model, plots, receipt: ran.receipt })
+    }
+
+    pub fn stats(&self, request: &StatsRequest, options: &RunOptions<'_>) -> Result<Statistics> {
+        let query = Query::new(&self.catalogue, &request.scope)?;
+        let mut columns = query.columns_named(&request.fields, |_| false)?;
+        if columns.is_empty() {
+            columns = query.columns.iter().collect();
+        }
+        let every_microseconds = request.every.map(|every| {
+            query.require_time("--every")?;
+            let microseconds = u64::try_from(every.as_micros()).ok().and_then(NonZeroU64::new);
+            microseconds
+                .ok_or_else(|| Code::Usage.error("--every is too short or too long", "try 1h"))
+        });
+        let grouping = Grouping {
+            by_device: request.by_device,
+            every_microseconds: every_microseconds.transpose()?,
+        };
+        let plan = query.plan(
+            Task::Statistics { columns: columns.len(), grouping },
+            columns.clone(),
+            options.oblivious,
+        )?;
+        let Ran { answer, provenance, mut warnings, receipt, .. } =
+            self.run_with_receipt(&query, plan, options)?;
+
+        let name = |group: priviot_learn::Group| StatsGroup {
+            device: group
+                .device
+                .and_then(|device| Some(query.devices.get(device as usize)?.to_string())),
+            start: group.start.and_then(|start| Timestamp::from_microsecond(start).ok()),
+            rows: group.rows,
+            fields: columns.iter().map(|column| column.name.clone()).zip(group.fields).collect(),
+        };
+        let groups: Vec<_> = answer.groups.ok_or_else(no_answer)?.into_iter().map(name).collect();
+        let distributions = groups
+            .iter()
+            .flat_map(|group| group.fields.values())
+            .filter_map(|field| field.distribution.as_ref());
+        let error = distributions.map(|distribution| distribution.rank_error).fold(0.0, f64::max);
+        if error > 0.0 {
+            let message = format!(
+                "the values do not fit in memory, so quantiles and histograms may be off by {:.3}% of the rows; raise --memory for exact ones",
+                100.0 * error
+            );
+            warnings.push(Warning::new("sketched", message));
+        }
+        let time_fields = columns
+            .iter()
+            .filter(|column| column.kind == ColumnKind::Time)
+            .map(|column| column.name.clone())
+            .collect();
+        Ok(Statistics {
+            stream: request.scope.stream.clone(),
+            provenance,
+            groups,
+            time_fields,
+            warnings,
+            receipt,
+        })
+    }
+}
+
+fn usable(column: &Column) -> Result<&Column> {
+    if column.kind != ColumnKind::Text {
+        return Ok(column);
+    }
+    Err(Code::Usage.error(
+        format!("{:?} is free text or empty, which a model cannot use", column.name),
+        "leave it out, or import it with --category",
+    ))
+}
+
+/// The names of the target and the features, and of what is left out unasked.
+fn choose_columns(query: &Query<'_>, request: &TrainRequest) -> Result<(Vec<String>, Vec<String>)> {
+    let target = query.column(&request.target)?;
+    let excluded = query.columns_named(&request.exclude, |name| query.is_device_column(name))?;
+    let mut features = query.columns_named(&request.features, |_| false)?;
+    if features.iter().any(|feature| feature.name == target.name) {
+        return Err(Code::Usage.error(
+            format!("{:?} is both the target and a feature", target.name),
+            "take it out of --features",
+        ));
+    }
+    let by_default = features.is_empty();
+    if by_default {
+        features = query.columns.iter().collect();
+    }
+    features
+        .retain(|feature| excluded.iter().chain([&target]).all(|other| other.name != feature.name));
+    let is_left_out = |column: &mut &Column| {
+        by_default && matches!(column.kind, ColumnKind::Time | ColumnKind::Text)
+    };
+    let mut left_out: Vec<_> =
+        features.extract_if(.., is_left_out).map(|column| column.name.clone()).collect();
+    left_out.extend(query.device_column.filter(|_| by_default).map(|(name, _)| name.clone()));
+    Ok(([target].into_iter().chain(features).map(|column| column.name.clone()).collect(), left_out))
+}
+
+impl Holdout {
+    fn split(&self, query: &mut Query<'_>, seed: u64) -> Result<Split> {
+        let own_devices = query.devices.len();
+        match *self {
+            Self::Usual(share)
+            | Self::Latest(share)
+            | Self::Sample(share)
+            | Self::Devices(share)
+                if !(share > 0.0 && share < 1.0) =>
+            {
+                Err(Code::Usage.error("--holdout is a share between 0 and 1", "try 0.2"))
+            }
+            Self::Usual(share) if query.has_time() => Ok(Split::Latest(share)),
+            Self::Usual(share) | Self::Sample(share) => Ok(Split::Sample(share)),
+            Self::Latest(share) => {
+                query.require_time("--holdout-by time").map(|()| Split::Latest(share))
+            }
+            Self::Devices(_) if own_devices < 2 => Err(Code::Usage.error(
+                "there is only one device, so none can be held out",
+                "import with --device-column, or leave out --holdout-by",
+            )),
+            Self::Devices(share) => {
+                let mut order: Vec<_> = (0..own_devices).collect();
+                order.sort_by_cached_key(|&device| {
+                    Digest::of(
+                        "priviot 1 holdout",
+                        &[&seed.to_le_bytes(), query.devices[device].as_bytes()],
+                    )
+                    .0
+                });
+                let mut marked = vec![false; own_devices];
+                let count =
+                    ((own_devices as f64 * share).round() as usize).clamp(1, own_devices - 1);
+                order[..count].iter().for_each(|&device| marked[device] = true);
+                Ok(Split::Devices(marked))
+            }
+            Self::Stream(ref name) if *name == query.scope.stream => Err(Code::Usage.error(
+                "--test names the stream that trains the model",
+                "name another stream, or use --holdout",
+            )),
+            Self::Stream(ref name) => {
+                query.add(&Scope::of(name))?;
+                Ok(Split::Devices(
+                    (0..query.devices.len()).map(|device| device >= own_devices).collect(),
+                ))
+            }
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! The readings themselves. They are always opened at home, since that is where they are going.
+
+use std::io::Write;
+
+use jiff::Timestamp;
+use priviot_engine::{Input, Row, Task};
+use priviot_error::{Error, Result, Warning, name_key, unused_name};
+use priviot_frame::{Cell, FieldType, Slot};
+use priviot_model::Frames;
+use priviot_table::{Format, Value, Writer};
+use serde::Serialize;
+
+use crate::{Owner, Progress, Scope, completeness, query::Query, release::Release, run::Download};
+
+#[derive(Debug, Serialize)]
+pub struct Exported {
+    pub rows: u64,
+    pub frames: Frames,
+    pub warnings: Vec<Warning>,
+}
+
+#[derive(Clone, Copy)]
+enum Origin {
+    Device,
+    /// The time of a row that has none of its own.
+    Arrival,
+    Field(usize),
+}
+
+/// The names of the output's columns, and where each comes from.
+fn output_columns(query: &Query<'_>) -> Vec<(String, Origin)> {
+    let mut columns: Vec<_> = query
+        .columns
+        .iter()
+        .zip(0..)
+        .map(|(column, index)| (column.name.clone(), Origin::Field(index)))
+        .collect();
+    let mut insert = |name: String, place: usize, origin| {
+        let name =
+            unused_name(&name, &columns.iter().map(|(taken, _)| taken.clone()).collect::<Vec<_>>());
+        columns.insert(place.min(columns.len()), (name, origin));
+    };
+    let timed = |schema: &&priviot_frame::Schema| {
+        schema.time_field.is_some_and(|field| !schema.fields[field].optional)
+    };
+    if query.has_live_senders() && !query.schemas.iter().all(timed) {
+        insert("arrived".into(), 0, Origin::Arrival);
+    }
+    match query.device_column {
+        Some((name, place)) => insert(name.clone(), *place, Origin::Device),
+        None if query.has_live_senders() => insert("device".into(), 0, Origin::Device),
+        None => {}
+    }
+    columns
+}
+
+fn value<'a>(slot: &'a Slot, row: &'a [u8]) -> Value<'a> {
+    match slot.read(row) {
+        Cell::Missing => Value::Missing,
+        Cell::Integer(whole) => Value::Integer(whole),
+        // The shortest decimal of the f32, which is what the device meant.
+        Cell::Number(number) if slot.field().kind == FieldType::F32 => {
+            Value::Number((number as f32).to_string().parse().unwrap_or(number))
+        }
+        Cell::Number(number) => Value::Number(number),
+        Cell::Bool(truth) => Value::Bool(truth),
+        Cell::Time(nanoseconds) => {
+            Timestamp::from_nanosecond(nanoseconds).map_or(Value::Missing, Value::Time)
+        }
+        Cell::Text(text) => Value::Text(text),
+    }
+}
+
+impl Owner {
+    /// Writes the rows by device, in the order of enrolment. They are whole only if this succeeds.
+    pub fn export(
+        &self,
+        scope: &Scope,
+        out: impl Write,
+        (format, escape_formulas): (Format, bool),
+        progress: &dyn Fn(Progress),
+    ) -> Result<Exported> {
+        let query = Query::new(&self.catalogue, scope)?;
+        let (names, origins): (Vec<_>, Vec<_>) = output_columns(&query).into_iter().unzip();
+        let slot_of = |schema: &priviot_frame::Schema, column: &priviot_learn::Column| {
+            schema.fields.iter().position(|field| name_key(&field.name) == name_key(&column.name))
+        };
+        let slots: Vec<Vec<_>> = query
+            .schemas
+            .iter()
+            .map(|schema| query.columns.iter().map(|column| slot_of(schema, column)).collect())
+            .collect();
+
+        let (plan, checkpoints) =
+            (query.plan(Task::Coverage, Vec::new(), false)?, self.checkpoints());
+        let Release { senders, feed, walks } = self.release(&query, &checkpoints)?;
+        let total = walks.iter().map(|walk| walk.expected).sum();
+        let mut download = Download { cloud: &*self.cloud, feed: &feed, total, progress };
+        let (mut writer, mut rows) =
+            (Writer::new(out, format, &names, escape_formulas).map_err(Error::output)?, 0);
+        let (counts, coverage) = priviot_engine::export(
+            Input::new(&plan, senders),
+            &mut download,
+            &mut |layout, row: &Row<'_>| {
+                let own_time =
+                    layout.time_slot().is_some_and(|slot| slot.read(row.bytes) != Cell::Missing);
+                let values = origins.iter().map(|origin| match *origin {
+                    Origin::Device => Value::Text(query.devices[row.device as usize]),
+                    Origin::Arrival => Timestamp::from_microsecond(row.time)
+                        .ok()
+                        .filter(|_| !own_time)
+                        .map_or(Value::Missing, Value::Time),
+                    Origin::Field(column) => slots[row.layout as usize][column]
+                        .map_or(Value::Missing, |slot| value(&layout.slots()[slot], row.bytes)),
+                });
+                rows += 1;
+                writer.write_row(&values.collect::<Vec<_>>()).map_err(Error::output)
+            },
+        )?;
+        writer.finish().and_then(|mut out| out.flush()).map_err(Error::output)?;
+        self.advance_checkpoints(checkpoints, &query, &walks, &coverage)?;
+        let (frames, warnings) = completeness::assess(&query, &walks, &coverage, counts, true);
+        Ok(Exported { rows, frames, warnings })
+    }
+}

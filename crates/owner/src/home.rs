@@ -1,0 +1,248 @@
+//! The folder of one member: their seed, where their store is, and files sealed under the seed.
+
+use std::{
+    env,
+    fs::File,
+    path::{Path, PathBuf},
+};
+
+use argon2::{Algorithm, Argon2, Params, Version};
+use priviot_api::Address;
+use priviot_error::{Code, Error, Result};
+use priviot_job::{Digest, Identity, decode, encode};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use zeroize::Zeroizing;
+
+use crate::secret::SecretKey;
+
+const FORMAT: u8 = 1;
+const SETTINGS: &str = "home.json";
+const SEALED_BYTES_MAX: u64 = 4 << 30;
+const SEED_CONTEXT: &[u8] = b"priviot 1 seed";
+
+#[derive(Clone, Debug)]
+pub struct Home {
+    folder: PathBuf,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Place {
+    /// A store that this machine opens itself. A relative path starts at the home.
+    Embedded(PathBuf),
+    Server(Address),
+}
+
+impl Default for Place {
+    fn default() -> Self {
+        Self::Embedded("store.sqlite".into())
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Settings {
+    format: u8,
+    pub place: Place,
+    /// The digest of the catalogue's first entry.
+    pub catalogue: Digest,
+    /// Sealed under the passphrase, if there is one.
+    #[serde(with = "priviot_job::bytes")]
+    seed: Zeroizing<Vec<u8>>,
+    passphrase: Option<Stretching>,
+}
+
+/// Argon2id.
+#[derive(Serialize, Deserialize)]
+struct Stretching {
+    #[serde(with = "priviot_job::bytes")]
+    salt: [u8; 16],
+    memory_kib: u32,
+    passes: u32,
+    lanes: u32,
+}
+
+impl Stretching {
+    fn key(&self, passphrase: &str) -> Option<SecretKey> {
+        let parameters =
+            Params::new(self.memory_kib.min(4 << 20), self.passes.min(100), self.lanes, None)
+                .ok()?;
+        let mut key = SecretKey([0; 32]);
+        let argon2 = Argon2::new(Algorithm::Argon2id, Version::V0x13, parameters);
+        argon2.hash_password_into(passphrase.as_bytes(), &self.salt, &mut key.0).ok().map(|()| key)
+    }
+}
+
+impl Settings {
+    pub fn new(
+        place: Place,
+        catalogue: Digest,
+        identity: &Identity,
+        passphrase: Option<&str>,
+    ) -> Result<Self> {
+        let mut settings = Self {
+            format: FORMAT,
+            place,
+            catalogue,
+            seed: identity.expose_seed().to_vec().into(),
+            passphrase: None,
+        };
+        if let Some(passphrase) = passphrase {
+            // The second choice of RFC 9106, which suits a small machine.
+            let stretching = Stretching {
+                salt: priviot_job::random(),
+                memory_kib: 64 << 10,
+                passes: 3,
+                lanes: 4,
+            };
+            let key = stretching.key(passphrase).filter(|_| !passphrase.is_empty());
+            let key = key.ok_or_else(|| {
+                Code::Usage.error("the passphrase is empty", "choose one of several words")
+            })?;
+            settings.seed = key.seal(SEED_CONTEXT, &settings.seed).into();
+            settings.passphrase = Some(stretching);
+        }
+        Ok(settings)
+    }
+
+    pub fn identity(&self, passphrase: Option<&str>) -> Result<Identity> {
+        let denied = |cause| {
+            Code::Denied.error(
+                cause,
+                "set PRIVIOT_PASSPHRASE; if it is lost, run `priviot recover` in a new home",
+            )
+        };
+        let seed = match (&self.passphrase, passphrase) {
+            (None, _) => self.seed.clone(),
+            (Some(_), None) => return Err(denied("this home is locked by a passphrase")),
+            (Some(stretching), Some(passphrase)) => (stretching.key(passphrase))
+                .and_then(|key| key.open(SEED_CONTEXT, &self.seed))
+                .ok_or_else(|| denied("the passphrase is wrong"))?,
+        };
+        Ok(Identity::from_seed(Zeroizing::new(seed[..].try_into().map_err(|_| damaged(SETTINGS))?)))
+    }
+}
+
+fn damaged(name: &str) -> Error {
+    Code::BadInput
+        .error(format!("the home's file {name} is damaged"), "run `priviot recover` in a new home")
+}
+
+impl Home {
+    pub fn at(folder: impl Into<PathBuf>) -> Self {
+        Self { folder: folder.into() }
+    }
+
+    /// In the platform's data folder.
+    pub fn usual() -> Result<Self> {
+        let data =
+            env::var_os("XDG_DATA_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+        let below_home =
+            if cfg!(target_os = "macos") { "Library/Application Support" } else { ".local/share" };
+        let data = data.or_else(|| Some(env::home_dir()?.join(below_home)));
+        data.map(|data| Self::at(data.join("priviot")))
+            .ok_or_else(|| Code::Usage.error("this user has no data folder", "pass --home DIR"))
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    pub fn is_locked(&self) -> Result<bool> {
+        Ok(self.settings()?.passphrase.is_some())
+    }
+
+    pub(crate) fn settings(&self) -> Result<Settings> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            format: u64,
+        }
+        let json =
+            priviot_files::read(&self.folder.join(SETTINGS), 1 << 20).map_err(
+                |error| match error.code {
+                    Code::NotFound => Code::NotFound.error(
+                        format!("there is no home in {}", self.folder.display()),
+                        "run `priviot init`, or name the home with --home",
+                    ),
+                    _ => error,
+                },
+            )?;
+        match serde_json::from_slice(&json) {
+            Ok(Versioned { format }) if format > FORMAT.into() => {
+                Err(Error::newer_format("the home", format))
+            }
+            _ => serde_json::from_slice(&json).map_err(|_| damaged(SETTINGS)),
+        }
+    }
+
+    /// Makes the folder, and holds it against a second set-up until the result is dropped.
+    pub(crate) fn claim(&self) -> Result<File> {
+        priviot_files::create_folder(&self.folder)?;
+        let lock = self.lock("setup.lock")?;
+        if self.folder.join(SETTINGS).exists() {
+            return Err(Code::AlreadyExists.error(
+                format!("there is a home in {} already", self.folder.display()),
+                "use it as it is, or choose another folder with --home",
+            ));
+        }
+        Ok(lock)
+    }
+
+    pub(crate) fn save_settings(&self, settings: &Settings) -> Result<()> {
+        let mut json = Zeroizing::new(Vec::with_capacity(16 << 10));
+        serde_json::to_writer_pretty(&mut *json, settings).map_err(|error| {
+            Code::Usage
+                .error(format!("cannot record the store's place: {error}"), "use a path in UTF-8")
+        })?;
+        priviot_files::replace_private(&self.folder.join(SETTINGS), &json)
+    }
+
+    /// Keeps other processes out until the result is dropped.
+    pub(crate) fn lock(&self, name: &str) -> Result<File> {
+        use std::os::unix::fs::OpenOptionsExt;
+        let path = self.folder.join(name);
+        let file = File::options().create(true).append(true).mode(0o600).open(&path);
+        file.and_then(|file| file.lock().map(|()| file))
+            .map_err(|error| Error::file("lock", &path, &error))
+    }
+
+    /// None if there is no such file.
+    pub(crate) fn load<T: DeserializeOwned>(
+        &self,
+        identity: &Identity,
+        name: &str,
+    ) -> Result<Option<T>> {
+        let bytes = match priviot_files::read(&self.folder.join(name), SEALED_BYTES_MAX) {
+            Err(error) if error.code == Code::NotFound => return Ok(None),
+            bytes => bytes?,
+        };
+        match bytes.split_first() {
+            Some((&FORMAT, sealed)) => {
+                let plain = file_key(identity)
+                    .open(name.as_bytes(), sealed)
+                    .ok_or_else(|| damaged(name))?;
+                decode(name, &plain).map(Some)
+            }
+            Some((&format, _)) if format > FORMAT => {
+                Err(Error::newer_format(&format!("the home's file {name}"), format))
+            }
+            _ => Err(damaged(name)),
+        }
+    }
+
+    pub(crate) fn save(
+        &self,
+        identity: &Identity,
+        name: &str,
+        value: &impl Serialize,
+    ) -> Result<()> {
+        let sealed = file_key(identity).seal(name.as_bytes(), &encode(value));
+        priviot_files::Draft::new(&self.folder.join(name))?
+            .with(&[FORMAT])?
+            .with(&sealed)?
+            .replace()
+    }
+}
+
+fn file_key(identity: &Identity) -> SecretKey {
+    SecretKey(*identity.derive("priviot 1 home files"))
+}

@@ -1,0 +1,243 @@
+//! Which senders and columns a question is about.
+
+use std::collections::{HashMap, HashSet};
+
+use jiff::Timestamp;
+use priviot_engine::{Plan, Selection, Task};
+use priviot_error::{Code, Error, Result, name_key};
+use priviot_frame::{IMPORT_SCHEMA_VERSION, Schema};
+use priviot_learn::{Column, Condition};
+
+use crate::{
+    catalogue::{Catalogue, Origin, Sender},
+    fields, filter,
+};
+
+#[derive(Clone, Debug, Default)]
+pub struct Scope {
+    pub stream: String,
+    pub from: Option<Timestamp>,
+    /// Rows at this very time are left out.
+    pub to: Option<Timestamp>,
+    /// All, if empty.
+    pub devices: Vec<String>,
+    /// In the language of `--where`. All must hold.
+    pub filters: Vec<String>,
+    /// For times in the filter that name no offset.
+    pub timezone: Option<String>,
+    /// How many empty epochs to walk past a sender's last authenticated one.
+    pub walk: Option<u32>,
+}
+
+impl Scope {
+    pub fn of(stream: &str) -> Self {
+        Self { stream: stream.into(), ..Self::default() }
+    }
+
+    /// In microseconds.
+    pub(crate) fn times(&self) -> Option<(i64, i64)> {
+        let bound = |time: Option<Timestamp>, open| time.map_or(open, |time| time.as_microsecond());
+        self.from.or(self.to).map(|_| (bound(self.from, i64::MIN), bound(self.to, i64::MAX)))
+    }
+}
+
+pub struct Query<'a> {
+    catalogue: &'a Catalogue,
+    pub scope: &'a Scope,
+    pub parts: Vec<Part<'a>>,
+    pub devices: Vec<&'a str>,
+    pub columns: Vec<Column>,
+    /// The name and place of a file's device column, if a selected import had one.
+    pub device_column: Option<&'a (String, usize)>,
+    pub schemas: Vec<&'a Schema>,
+    version_tables: Vec<Vec<(u8, u32)>>,
+}
+
+pub struct Part<'a> {
+    pub stream: usize,
+    pub sender: &'a Sender,
+    pub device: u32,
+    pub version_table: u32,
+}
+
+impl<'a> Query<'a> {
+    pub fn new(catalogue: &'a Catalogue, scope: &'a Scope) -> Result<Self> {
+        let (parts, devices, columns, schemas, version_tables) = Default::default();
+        let mut query = Self {
+            catalogue,
+            scope,
+            parts,
+            devices,
+            columns,
+            device_column: None,
+            schemas,
+            version_tables,
+        };
+        query.add(scope)?;
+        if let Some((from, to)) = scope.times() {
+            query.require_time("--from and --to")?;
+            if from >= to {
+                return Err(Code::Usage.error(
+                    "--from is not before --to",
+                    "rows at --to itself are left out; choose a later one",
+                ));
+            }
+        }
+        Ok(query)
+    }
+
+    /// Adds the senders of another stream, as devices of their own.
+    pub fn add(&mut self, scope: &Scope) -> Result<()> {
+        let (index, stream) = self.catalogue.stream(&scope.stream)?;
+        let wanted: HashSet<&str> = scope.devices.iter().map(String::as_str).collect();
+        let (mut devices, mut tables) = (HashMap::new(), HashMap::new());
+        for sender in stream
+            .visible_senders()
+            .filter(|sender| wanted.is_empty() || wanted.contains(&*sender.device))
+        {
+            let device = *devices.entry(sender.device.as_str()).or_insert_with(|| {
+                self.devices.push(&sender.device);
+                self.devices.len() as u32 - 1
+            });
+            let (import, times) = match sender.origin {
+                Origin::Import(import, sealed) => {
+                    (Some(import), sealed.and_then(|sealed| sealed.times))
+                }
+                _ => (None, Some((i64::MIN, i64::MAX))),
+            };
+            let version_table = *tables.entry(import).or_insert_with(|| {
+                match import.map(|import| &stream.imports[import]) {
+                    Some(import) => {
+                        self.device_column = self.device_column.or(import.device_column.as_ref());
+                        self.add_table([(IMPORT_SCHEMA_VERSION, &import.schema)].into_iter())
+                    }
+                    None => self.add_table((1..=u8::MAX).zip(&stream.versions)),
+                }
+            });
+            // An import is read whole or not at all, since its commitment covers all of it.
+            if scope.times().is_none_or(|(from, to)| {
+                times.is_some_and(|(first, last)| first < to && last >= from)
+            }) {
+                self.parts.push(Part { stream: index, sender, device, version_table });
+            }
+        }
+        if let Some(unknown) =
+            scope.devices.iter().find(|name| !devices.contains_key(name.as_str()))
+        {
+            let known: std::collections::BTreeSet<_> =
+                stream.visible_senders().map(|sender| sender.device.as_str()).collect();
+            return Err(Error::unknown_name("device", unknown, known));
+        }
+        if tables.is_empty() {
+            self.add_table((1..=u8::MAX).zip(&stream.versions));
+        }
+        self.columns = fields::merge(self.schemas.iter().copied())?;
+        Ok(())
+    }
+
+    fn add_table(&mut self, versions: impl Iterator<Item = (u8, &'a Schema)>) -> u32 {
+        let mut index = |schema| {
+            self.schemas.iter().position(|known| *known == schema).unwrap_or_else(|| {
+                self.schemas.push(schema);
+                self.schemas.len() - 1
+            })
+        };
+        let table = versions.map(|(version, schema)| (version, index(schema) as u32)).collect();
+        self.version_tables.push(table);
+        self.version_tables.len() as u32 - 1
+    }
+
+    pub fn has_live_senders(&self) -> bool {
+        self.parts.iter().any(|part| part.sender.commitment().is_none())
+    }
+
+    /// Whether some rows have a time, of their own or by their arrival.
+    pub fn has_time(&self) -> bool {
+        self.has_live_senders() || self.schemas.iter().any(|schema| schema.time_field.is_some())
+    }
+
+    pub fn require_time(&self, flags: &str) -> Result<()> {
+        if self.has_time() {
+            return Ok(());
+        }
+        Err(Code::Usage.error(
+            format!("the rows of {:?} have no time, so {flags} cannot apply", self.scope.stream),
+            "import the file with --time-column, or with --start and --interval",
+        ))
+    }
+
+    pub fn is_device_column(&self, name: &str) -> bool {
+        name_key(name) == self.device_column.map_or("device".into(), |(column, _)| name_key(column))
+    }
+
+    pub fn column(&self, name: &str) -> Result<&Column> {
+        self.columns.iter().find(|column| name_key(&column.name) == name_key(name)).ok_or_else(
+            || {
+                if self.is_device_column(name) {
+                    return Code::Usage.error(
+                        format!("{name:?} names the device, and is not a field"),
+                        "use --device NAME, or `stats --by device`",
+                    );
+                }
+                Error::unknown_name(
+                    "field",
+                    name,
+                    self.columns.iter().map(|column| column.name.as_str()),
+                )
+            },
+        )
+    }
+
+    /// The columns of a list such as `a,b`. A whole name may itself hold commas.
+    pub fn columns_named(
+        &self,
+        lists: &[String],
+        skip: impl Fn(&str) -> bool,
+    ) -> Result<Vec<&Column>> {
+        let mut columns: Vec<&Column> = Vec::new();
+        for list in lists {
+            let names = if self.column(list).is_ok() {
+                vec![list.as_str()]
+            } else {
+                list.split(',').collect()
+            };
+            for name in names.into_iter().filter(|name| !name.trim().is_empty()) {
+                match self.column(name) {
+                    Ok(column) if columns.iter().all(|known| known.name != column.name) => {
+                        columns.push(column)
+                    }
+                    Err(error) if !skip(name) => return Err(error),
+                    _ => {}
+                }
+            }
+        }
+        Ok(columns)
+    }
+
+    pub fn plan(&self, task: Task, columns: Vec<&Column>, oblivious: bool) -> Result<Plan> {
+        let mut selections = columns
+            .into_iter()
+            .map(|column| Selection { column: column.clone(), equals: None })
+            .collect();
+        let mut conditions =
+            Vec::from_iter(self.scope.times().map(|(from, to)| Condition::During { from, to }));
+        for text in &self.scope.filters {
+            conditions.push(filter::parse(
+                text,
+                &|name| self.column(name).cloned(),
+                self.scope.timezone.as_deref(),
+                &mut selections,
+            )?);
+        }
+        let (schemas, version_tables) =
+            (self.schemas.iter().copied().cloned().collect(), self.version_tables.clone());
+        Ok(Plan {
+            task,
+            selections,
+            filter: Condition::All(conditions),
+            schemas,
+            version_tables,
+            oblivious,
+        })
+    }
+}

@@ -1,0 +1,75 @@
+//! Who may talk to the store. A token opens no frame.
+
+use priviot_api::{Invite, Nothing, Scope, Token, TokenRecord};
+use priviot_error::{Code, Error, Result};
+use serde::Serialize;
+
+use crate::{Owner, Place, setup::token};
+
+#[derive(Clone, Debug, Serialize)]
+pub struct TokenInfo {
+    pub id: String,
+    pub scope: Scope,
+    pub revoked: bool,
+    pub holder: Option<&'static str>,
+}
+
+impl Owner {
+    /// The store is the only judge of tokens, so this list is the store's word.
+    pub fn tokens(&self) -> Result<Vec<TokenInfo>> {
+        Ok(self.token_records()?.into_iter().map(|(_, info)| info).collect())
+    }
+
+    fn token_records(&self) -> Result<Vec<(TokenRecord, TokenInfo)>> {
+        let own = token(&self.identity).hash();
+        let describe = |(index, record): (usize, TokenRecord)| {
+            let holder = match record.scope {
+                _ if record.hash == own => Some("this home"),
+                Scope::Owner if index == 0 => Some("the recovery key"),
+                _ => None,
+            };
+            (
+                record,
+                TokenInfo {
+                    id: record.hash.id(),
+                    scope: record.scope,
+                    revoked: record.revoked,
+                    holder,
+                },
+            )
+        };
+        Ok(self.cloud.tokens(Nothing {})?.into_iter().enumerate().map(describe).collect())
+    }
+
+    /// A token that can only send frames, with the server's address and pin.
+    pub fn add_ingest_token(&self) -> Result<Invite> {
+        let Place::Server(address) = &self.place else {
+            return Err(Code::Usage.error(
+                "this home's store is embedded, so nothing can connect to it",
+                "use `priviot ingest FILE`, or run `priviot serve --data HOME` and `priviot reconnect INVITE`",
+            ));
+        };
+        let token = Token::generate();
+        self.cloud.put_token(TokenRecord {
+            hash: token.hash(),
+            scope: Scope::Ingest,
+            revoked: false,
+        })?;
+        Ok(Invite { address: address.clone(), token })
+    }
+
+    pub fn revoke_token(&self, id: &str) -> Result<()> {
+        let tokens = self.token_records()?;
+        let found = tokens.iter().find(|(_, info)| info.id == id);
+        let (record, info) = found.ok_or_else(|| {
+            Error::unknown_name("token", id, tokens.iter().map(|(_, info)| info.id.as_str()))
+        })?;
+        if let Some(holder) = info.holder {
+            return Err(Code::Usage.error(
+                format!("revoking that token would lock {holder} out of the store"),
+                "`priviot token list` shows the others",
+            ));
+        }
+        self.cloud.put_token(TokenRecord { revoked: true, ..*record }).map(drop)
+    }
+}
