@@ -1,0 +1,78 @@
+use std::path::PathBuf;
+
+use priviot_demo::Shown;
+use priviot_error::Result;
+use priviot_owner::Engine;
+
+use super::train::{self, ModelFlags};
+use crate::{
+    context::{Context, simulator},
+    output,
+};
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "The demo runs under --engine insecure-simulator unless told otherwise, so that it can show an attestation."
+)]
+pub struct Demo {
+    /// Seal this file's rows [default: a simulated greenhouse]
+    #[arg(requires = "target")]
+    file: Option<PathBuf>,
+    /// The column to predict
+    #[arg(long, value_name = "COL")]
+    target: Option<String>,
+    #[command(flatten)]
+    model: ModelFlags,
+    #[command(flatten)]
+    options: priviot_table::Options,
+}
+
+impl Demo {
+    pub fn run(self, context: &Context) -> Result<()> {
+        let train = self.model.request(self.target.unwrap_or_default());
+        let demo = priviot_demo::Demo {
+            file: self.file.map(|file| (file, self.options)),
+            train,
+            simulator: simulator()?,
+        };
+        let (engine, write) =
+            (context.engine().unwrap_or(Engine::InsecureSimulator), self.model.writer()?);
+        let shown =
+            output::with_progress(|progress| demo.run(&self.model.job.options(engine, progress)))?;
+        write(&shown.trained)?;
+        let story = story(&shown)?;
+        context
+            .print(&shown.trained.model, |model| format!("{story}\n4. {}", train::text(model)))?;
+        shown.file_warnings.iter().for_each(|warning| output::warn(warning));
+        output::warn_all(&shown.trained.model.warnings);
+        Ok(())
+    }
+}
+
+fn story(shown: &Shown) -> Result<String> {
+    let mut lines = vec![
+        format!("1. Sealed {}.", shown.source),
+        format!("2. All that the server at https://{} holds is like this:", shown.server),
+    ];
+    for (header, body) in &shown.frames {
+        let (position, start) = (header.position, hex::encode(&body[..body.len().min(16)]));
+        lines.push(format!(
+            "   sender {} epoch {} index {}: {start}... ({} bytes)",
+            header.sender,
+            position.epoch.get(),
+            position.index,
+            body.len()
+        ));
+    }
+    let receipt = &shown.trained.receipt;
+    lines.push(match receipt.verify(&Default::default(), receipt.attested_at)? {
+        None => "3. Fetched the ciphertext and opened it here. No key left this process.".into(),
+        Some(verified) => format!(
+            "3. Attested the worker, then released this job's frame keys to it:\n   SGX-format quote under the TEST root, measurement {}..., TCB {}\n   It answers our nonce, names job {}, and signs the receipt.",
+            hex::encode(&verified.measurement()[..8]),
+            verified.tcb_status(),
+            receipt.job.id,
+        ),
+    });
+    Ok(lines.join("\n"))
+}

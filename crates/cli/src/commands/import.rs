@@ -1,0 +1,112 @@
+use std::path::PathBuf;
+
+use priviot_error::{Code, Result};
+use priviot_owner::{FileReport, ImportRequest};
+use serde_json::json;
+
+use crate::{context::Context, flags::SuiteFlags, output};
+
+#[derive(clap::Args)]
+pub struct Import {
+    /// CSV, TSV, whitespace tables, xlsx, JSON Lines or SenML, gzipped or not; - is standard input
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// The stream to add to, which is created if it is new
+    #[arg(long, value_name = "NAME", required_unless_present = "dry_run")]
+    stream: Option<String>,
+    /// The device of a file with no device column [default: the file's name]
+    #[arg(long, value_name = "NAME", conflicts_with = "device_column")]
+    device: Option<String>,
+    #[command(flatten)]
+    suite: SuiteFlags,
+    /// More rows to a frame take less room [default: 1]
+    #[arg(long, value_name = "N")]
+    rows_per_frame: Option<usize>,
+    /// Import a file even if the stream has it already
+    #[arg(long)]
+    again: bool,
+    /// Show what is detected, and store nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    options: priviot_table::Options,
+}
+
+impl Import {
+    pub fn run(self, context: &Context) -> Result<()> {
+        let Self { files, stream, device, suite, rows_per_frame, again, dry_run, options } = self;
+        let request = ImportRequest {
+            stream: stream.unwrap_or_default(),
+            files,
+            options,
+            device,
+            suite: suite.suite()?,
+            rows_per_frame,
+            again,
+            dry_run,
+        };
+        let has_no_home = || {
+            context
+                .home()
+                .and_then(|home| home.is_locked())
+                .is_err_and(|error| error.code == Code::NotFound)
+        };
+        let reports = if dry_run && (request.stream.is_empty() || has_no_home()) {
+            request.inspect()?
+        } else {
+            let mut owner = context.owner()?;
+            output::with_progress(|progress| owner.import(&request, progress))?
+        };
+        for report in &reports {
+            report
+                .warnings
+                .iter()
+                .for_each(|warning| output::warn(&format!("{}: {warning}", report.file)));
+        }
+        let total = |count: fn(&FileReport) -> u64| reports.iter().map(count).sum::<u64>();
+        let (rows, skipped, frames) =
+            (total(|file| file.rows), total(|file| file.skipped_rows), total(|file| file.frames));
+        let summary = json!({"stream": request.stream, "rows": rows, "skipped_rows": skipped, "frames": frames, "dry_run": dry_run, "files": reports});
+        context.print(&summary, |_| {
+            let describe = |file: &FileReport| {
+                format!(
+                    "{}: {} rows\n{}\n{}\n\n",
+                    file.file,
+                    file.rows,
+                    file.detected.to_string().trim_end(),
+                    super::stream::fields(&file.schema)
+                )
+            };
+            let skipped =
+                if skipped > 0 { format!(" Skipped {skipped} bad rows.") } else { String::new() };
+            let ending = if dry_run {
+                "Nothing was stored.".into()
+            } else {
+                format!("Sealed {rows} rows into {frames} frames of stream {}.", request.stream)
+            };
+            format!("{}{ending}{skipped}", reports.iter().map(describe).collect::<String>())
+        })
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Ingest {
+    /// - is standard input
+    file: PathBuf,
+    /// Send with this ingest token's invite, from a machine with no home
+    #[arg(long, value_name = "INVITE", env = "PRIVIOT_INGEST", hide_env_values = true)]
+    server: Option<String>,
+}
+
+impl Ingest {
+    pub fn run(self, context: &Context) -> Result<()> {
+        let ingested = match &self.server {
+            Some(invite) => priviot_api::ingest_hex_lines(
+                &priviot_api::Client::new(invite.parse()?),
+                &self.file,
+            )?,
+            None => priviot_api::ingest_hex_lines(context.owner()?.cloud(), &self.file)?,
+        };
+        context.print(&ingested, |ingested| format!("Stored {} frames.", ingested.stored))
+    }
+}

@@ -1,0 +1,120 @@
+mod attest;
+mod demo;
+mod device;
+mod export;
+mod home;
+mod import;
+mod predict;
+mod receipt;
+mod serve;
+mod stats;
+mod stream;
+mod token;
+mod train;
+mod trust;
+
+use priviot_error::Result;
+
+use crate::context::Context;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Run the whole system on loopback, in a temporary folder
+    Demo(demo::Demo),
+    /// Make a home with new keys
+    Init(home::Init),
+    /// Restore a lost home from its recovery key and its store
+    Recover(home::Recover),
+    /// Point the home at its store's new address, certificate or path
+    Reconnect(home::Reconnect),
+    /// Set, change or remove the home's passphrase
+    Passphrase(home::Passphrase),
+    /// Declare and inspect streams of readings
+    #[command(subcommand)]
+    Stream(stream::Stream),
+    /// Enrol, list and revoke devices
+    #[command(subcommand)]
+    Device(device::Device),
+    /// Seal the rows of files, as devices would, and store them
+    Import(import::Import),
+    /// Store frames that devices sealed, from a file with one in hexadecimal on each line
+    Ingest(import::Ingest),
+    /// Decrypt a stream's readings on this machine
+    Export(export::Export),
+    /// Summarise each field, by device and time if asked
+    Stats(stats::Stats),
+    /// Fit a model to a stream
+    Train(train::Train),
+    /// Apply a model to a file
+    Predict(predict::Predict),
+    /// List receipts, and verify them offline
+    #[command(subcommand)]
+    Receipt(receipt::Receipt),
+    /// Choose which enclaves get your keys
+    #[command(subcommand)]
+    Trust(trust::Trust),
+    /// Verify an enclave's evidence offline
+    #[command(subcommand)]
+    Attest(attest::Attest),
+    /// Run the HTTPS server, which stores ciphertext and hosts workers
+    Serve(serve::Serve),
+    /// Issue and revoke the tokens that the server accepts
+    #[command(subcommand)]
+    Token(token::Token),
+    /// Be a simulated worker on standard input and output
+    #[command(hide = true)]
+    InsecureSimulator(serve::InsecureSimulator),
+}
+
+const GROUPS: &[(&str, &[&str])] = &[
+    ("Start", &["demo", "init", "recover", "reconnect", "passphrase"]),
+    ("Readings", &["stream", "device", "import", "ingest", "export"]),
+    ("Analysis", &["stats", "train", "predict"]),
+    ("Trust", &["receipt", "trust", "attest"]),
+    ("Operation", &["serve", "token"]),
+];
+
+/// Lists the commands by task, which clap cannot do by itself.
+pub fn grouped(parser: clap::Command) -> clap::Command {
+    let mut listing = String::new();
+    for (heading, names) in GROUPS {
+        listing += &format!("{heading}:\n");
+        for command in names.iter().filter_map(|name| parser.find_subcommand(name)) {
+            listing += &format!(
+                "  {:<12}{}\n",
+                command.get_name(),
+                command.get_about().unwrap_or_default()
+            );
+        }
+        listing.push('\n');
+    }
+    parser.help_template(format!(
+        "{{about}}\n\n{{usage-heading}} {{usage}}\n\n{listing}Options:\n{{options}}"
+    ))
+}
+
+impl Command {
+    pub fn run(self, context: &Context) -> Result<()> {
+        match self {
+            Self::Demo(command) => command.run(context),
+            Self::Init(command) => command.run(context),
+            Self::Recover(command) => command.run(context),
+            Self::Reconnect(command) => command.run(context),
+            Self::Passphrase(command) => command.run(context),
+            Self::Stream(command) => command.run(context),
+            Self::Device(command) => command.run(context),
+            Self::Import(command) => command.run(context),
+            Self::Ingest(command) => command.run(context),
+            Self::Export(command) => command.run(context),
+            Self::Stats(command) => command.run(context),
+            Self::Train(command) => command.run(context),
+            Self::Predict(command) => command.run(context),
+            Self::Receipt(command) => command.run(context),
+            Self::Trust(command) => command.run(context),
+            Self::Attest(command) => command.run(context),
+            Self::Serve(command) => command.run(context),
+            Self::Token(command) => command.run(context),
+            Self::InsecureSimulator(command) => command.run(),
+        }
+    }
+}

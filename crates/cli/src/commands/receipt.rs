@@ -1,0 +1,112 @@
+use std::path::PathBuf;
+
+use priviot_attest::{Policy, Trust};
+use priviot_error::Result;
+use priviot_model::trust_statement;
+use priviot_owner::Home;
+use serde_json::{Value, json};
+
+use super::attest::Expected;
+use crate::{context::Context, flags, output};
+
+#[derive(clap::Subcommand)]
+pub enum Receipt {
+    /// List the receipts of this home's jobs
+    List,
+    /// Check a receipt offline, and derive its trust level from its evidence
+    #[command(
+        after_help = "Hardware evidence is held to --measurement if that is given, else to this home's trust policy."
+    )]
+    Verify(Verify),
+}
+
+#[derive(clap::Args)]
+pub struct Verify {
+    /// A receipt's file, or the id of one of this home's jobs
+    receipt: PathBuf,
+    #[command(flatten)]
+    expected: Expected,
+    /// Judge the evidence as of this time [default: when the receipt says that it was checked]
+    #[arg(long, value_name = "UNIX", value_parser = flags::unix_time)]
+    at: Option<u64>,
+}
+
+impl Receipt {
+    pub fn run(self, context: &Context) -> Result<()> {
+        match self {
+            Self::Verify(verify) => verify.run(context),
+            Self::List => context.print(&context.home()?.receipts()?, |receipts| {
+                let rows = receipts.iter().map(|receipt| {
+                    [
+                        receipt.job.clone(),
+                        format!("{:?}", receipt.kind).to_lowercase(),
+                        receipt.at.to_string(),
+                    ]
+                });
+                output::listing(
+                    ["job", "kind", "at"],
+                    rows,
+                    "No receipts yet. `priviot stats` and `priviot train` write them.",
+                )
+            }),
+        }
+    }
+}
+
+impl Verify {
+    fn run(self, context: &Context) -> Result<()> {
+        let own = context
+            .home()
+            .ok()
+            .filter(|_| !self.receipt.exists())
+            .and_then(|home| home.receipt_path(&self.receipt));
+        let receipt = Home::read_receipt(own.as_ref().unwrap_or(&self.receipt))?;
+        let policy = match receipt.attestation.as_ref().filter(|_| receipt.claims_hardware()) {
+            Some(attestation) if self.expected.measurement.is_some() => {
+                self.expected.policy(&attestation.evidence)?
+            }
+            Some(_) => context.unlock(|home, access| home.remembered_policy(access))?,
+            None => Policy::default(),
+        };
+        let at = self.at.unwrap_or(receipt.attested_at);
+        let verified = receipt.verify(&policy, at)?;
+        let trust = verified.as_ref().map_or(Trust::Local, |verified| verified.trust());
+        let disclosed = |json: &str| serde_json::from_str::<Value>(json).ok();
+        let (job, frames, owner) =
+            (&receipt.job, receipt.statement.frames, receipt.job.parties[0].fingerprint());
+        let document = json!({
+            "trust": trust, "self_asserted": verified.is_none(), "job": job.id, "job_hash": job.hash(), "kind": job.kind, "party": owner,
+            "frames": frames, "checked_as_of": at, "evidence": verified,
+            "task": receipt.disclosure.as_ref().and_then(|disclosure| disclosed(&disclosure.task)),
+            "result": receipt.disclosure.as_ref().and_then(|disclosure| disclosed(&disclosure.result)),
+        });
+        context.print(&document, |_| {
+            let signer = verified.as_ref().map_or(
+                "the job's own party: this receipt is only self-asserted".into(),
+                |verified| {
+                    format!("a worker with measurement {}", hex::encode(verified.measurement()))
+                },
+            );
+            let result = if receipt.disclosure.is_some() {
+                "in the receipt, and as signed; --json shows it"
+            } else {
+                "not disclosed"
+            };
+            let facts = [
+                ("trust", trust_statement(trust).into()),
+                ("signed by", signer),
+                ("job", job.id.to_string()),
+                ("party", owner.to_string()),
+                (
+                    "frames",
+                    format!(
+                        "{} used, {} duplicate, {} rejected",
+                        frames.used, frames.duplicate, frames.rejected
+                    ),
+                ),
+                ("result", result.into()),
+            ];
+            format!("The receipt verifies.\n{}", output::facts(facts))
+        })
+    }
+}

@@ -1,0 +1,175 @@
+use std::{net::SocketAddr, path::PathBuf, time::Duration};
+
+use priviot_collateral::{Fetcher, PccsCertificate, Sources};
+use priviot_error::Result;
+use priviot_host::{Settings, WorkerCommand};
+use priviot_server::{Config, Server};
+use serde_json::json;
+
+use crate::{
+    context::{Context, simulator},
+    flags,
+};
+
+#[derive(clap::Args)]
+pub struct Serve {
+    /// The folder for the store, the TLS key and the invite's token
+    #[arg(long, value_name = "DIR")]
+    data: PathBuf,
+    /// Port 0 takes any free one
+    #[arg(long, value_name = "IP:PORT", default_value = "127.0.0.1:7443")]
+    listen: SocketAddr,
+    /// The address that the invite names [default: the one listened on]
+    #[arg(long, value_name = "HOST:PORT")]
+    advertise: Option<String>,
+    /// Make a new invite; older ones then create no more owners
+    #[arg(long)]
+    new_invite: bool,
+    /// Your certificate chain, as PEM [default: a self-signed one]
+    #[arg(long, value_name = "FILE", requires = "key", help_heading = "TLS")]
+    cert: Option<PathBuf>,
+    /// Its private key, as PEM
+    #[arg(long, value_name = "FILE", requires = "cert", help_heading = "TLS")]
+    key: Option<PathBuf>,
+    /// Leave the pin out of the invite: clients check the certificate by their system's authorities
+    #[arg(long, requires_all = ["cert", "advertise"], help_heading = "TLS")]
+    no_pin: bool,
+    #[command(flatten)]
+    workers: Workers,
+    #[command(flatten)]
+    collateral: Collateral,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Workers")]
+struct Workers {
+    /// The command that starts a hardware worker on its standard input and output
+    #[arg(long, value_name = "COMMAND", value_parser = command)]
+    enclave: Option<WorkerCommand>,
+    /// The command that starts a simulated worker [default: this program]
+    #[arg(long, value_name = "COMMAND", value_parser = command)]
+    simulator: Option<WorkerCommand>,
+    /// Run no simulated workers
+    #[arg(long, conflicts_with = "simulator")]
+    no_simulator: bool,
+    /// Jobs at once
+    #[arg(long, value_name = "N", default_value_t = 8)]
+    workers: usize,
+    /// The largest --memory that a job may ask for
+    #[arg(long, value_name = "SIZE", value_parser = flags::bytes, default_value = "8GiB")]
+    job_memory: u64,
+    /// How long a job may take
+    #[arg(long, value_name = "DURATION", value_parser = flags::duration, default_value = "6h")]
+    job_time: Duration,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Collateral")]
+struct Collateral {
+    /// A PCCS, for SGX and TDX
+    #[arg(long, value_name = "URL")]
+    pccs: Option<String>,
+    /// The PEM certificate that signs the PCCS's own
+    #[arg(long, value_name = "FILE", requires = "pccs")]
+    pccs_ca: Option<PathBuf>,
+    /// Accept any certificate from the PCCS; owners verify its collateral either way
+    #[arg(long, requires = "pccs", conflicts_with = "pccs_ca")]
+    pccs_any_certificate: bool,
+    /// The revocation list of Intel's root, for a service that does not pass it on
+    #[arg(long, value_name = "URL", requires = "pccs")]
+    intel_root_crl: Option<String>,
+    /// AMD's key distribution service, or a cache of it, for SEV-SNP
+    #[arg(long, value_name = "URL")]
+    kds: Option<String>,
+    /// An HTTP proxy for those
+    #[arg(long, value_name = "URL")]
+    collateral_proxy: Option<String>,
+}
+
+pub fn command(text: &str) -> Result<WorkerCommand, String> {
+    let mut words = shlex::split(text).ok_or("a quote is not closed")?.into_iter().map(Into::into);
+    Ok(WorkerCommand { program: words.next().ok_or("it is empty")?, arguments: words.collect() })
+}
+
+impl Collateral {
+    fn fetcher(self, cache: PathBuf) -> Result<Option<Fetcher>> {
+        if self.pccs.is_none() && self.kds.is_none() {
+            return Ok(None);
+        }
+        let pccs_certificate = match self.pccs_ca {
+            Some(path) => PccsCertificate::SignedBy(priviot_files::read(&path, 1 << 20)?.to_vec()),
+            None if self.pccs_any_certificate => PccsCertificate::Unchecked,
+            None => PccsCertificate::Public,
+        };
+        let sources = Sources {
+            pccs_url: self.pccs,
+            pccs_certificate,
+            intel_root_crl_url: self.intel_root_crl,
+            kds_url: self.kds,
+            proxy_url: self.collateral_proxy,
+        };
+        Fetcher::new(&sources, &cache).map(Some)
+    }
+}
+
+impl Serve {
+    pub fn run(self, context: &Context) -> Result<()> {
+        tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
+        priviot_files::create_folder(&self.data)?;
+        let workers = self.workers;
+        let host = Settings {
+            simulator: if workers.no_simulator {
+                None
+            } else {
+                Some(workers.simulator.map_or_else(simulator, Ok)?)
+            },
+            enclave: workers.enclave,
+            collateral: self.collateral.fetcher(self.data.join("collateral"))?,
+            workers_max: workers.workers,
+            memory_bytes_max: workers.job_memory,
+            duration_max: workers.job_time,
+        };
+        let server = Server::start(Config {
+            data: self.data,
+            listen: self.listen,
+            advertise: self.advertise,
+            certificate: self.cert.zip(self.key),
+            public_authority: self.no_pin,
+            new_invite: self.new_invite,
+            host,
+        })?;
+        let (address, invite) = (&server.invite().address.authority, server.invite().expose());
+        server.wait_for_signal(|| {
+            context.print(&json!({"address": address, "invite": invite}), |_| {
+                format!("Serving at https://{address}. Whoever has this invite can join as a new owner:\n\n  priviot init --server {invite}")
+            })
+        })
+    }
+}
+
+/// The flags make evidence that an owner must refuse, for trying out a set-up.
+#[derive(clap::Args)]
+pub struct InsecureSimulator {
+    /// Claim this measurement
+    #[arg(long, value_name = "HEX", value_parser = |text: &str| <[u8; 32] as hex::FromHex>::from_hex(text))]
+    measurement: Option<[u8; 32]>,
+    /// Claim to be a debug enclave
+    #[arg(long)]
+    debug: bool,
+}
+
+impl InsecureSimulator {
+    pub fn run(self) -> Result<()> {
+        let measurement = self.measurement.unwrap_or(priviot_attest::SIMULATOR_MEASUREMENT);
+        if priviot_enclave::run_insecure_simulator(&priviot_attest::InsecureSimulator {
+            measurement,
+            debug: self.debug,
+        })
+        .is_err()
+        {
+            // The host has been told, or is gone. Printing it here would show it twice.
+            std::process::exit(1);
+        }
+        Ok(())
+    }
+}

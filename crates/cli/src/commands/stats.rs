@@ -1,0 +1,150 @@
+use std::time::Duration;
+
+use jiff::Timestamp;
+use priviot_error::Result;
+use priviot_learn::{Bin, FieldStats};
+use priviot_model::{short, trust_statement};
+use priviot_owner::{Statistics, StatsRequest};
+
+use crate::{
+    context::Context,
+    flags::{self, JobFlags, ScopeFlags},
+    output,
+};
+
+#[derive(clap::Args)]
+pub struct Stats {
+    #[command(flatten)]
+    scope: ScopeFlags,
+    /// One group for each device
+    #[arg(long, value_parser = ["device"])]
+    by: Option<String>,
+    /// One group for each period, such as 15m, 1h, 1d or 1w; periods are aligned in UTC
+    #[arg(long, value_name = "PERIOD", value_parser = flags::duration)]
+    every: Option<Duration>,
+    /// Only these fields
+    #[arg(long, value_name = "A,B")]
+    fields: Vec<String>,
+    #[command(flatten)]
+    job: JobFlags,
+}
+
+impl Stats {
+    pub fn run(self, context: &Context) -> Result<()> {
+        let request = StatsRequest {
+            scope: self.scope.scope()?,
+            fields: self.fields,
+            by_device: self.by.is_some(),
+            every: self.every,
+        };
+        let (owner, receipt) = (context.owner()?, super::train::draft(&self.job.receipt)?);
+        let statistics = output::with_progress(|progress| {
+            owner.stats(&request, &self.job.options(context.engine().unwrap_or_default(), progress))
+        })?;
+        receipt.map(|file| file.with(&statistics.receipt.to_json())?.replace()).transpose()?;
+        context.print(&statistics, text)?;
+        output::warn_all(&statistics.warnings);
+        Ok(())
+    }
+}
+
+fn text(statistics: &Statistics) -> String {
+    let mut parts = Vec::new();
+    for group in &statistics.groups {
+        let labels = group
+            .device
+            .clone()
+            .into_iter()
+            .chain(group.start.map(|start| format!("from {start}")));
+        let title: Vec<_> = labels.chain([format!("{} rows", group.rows)]).collect();
+        let header = [
+            "field",
+            "count",
+            "missing",
+            "mean",
+            "deviation",
+            "min",
+            "25%",
+            "median",
+            "75%",
+            "max",
+            "histogram",
+        ];
+        let (mut rows, mut notes) = (vec![header.map(String::from).to_vec()], Vec::new());
+        for (name, field) in &group.fields {
+            let mut row = vec![name.clone(), field.count.to_string(), field.missing.to_string()];
+            if statistics.time_fields.contains(name) {
+                let time = |seconds: Option<f64>| {
+                    Timestamp::from_millisecond((seconds? * 1e3).round() as i64).ok()
+                };
+                notes.extend(
+                    time(field.min)
+                        .zip(time(field.max))
+                        .map(|(first, last)| format!("{name}: {first} to {last}")),
+                );
+            } else if field.mean.is_some() {
+                row.extend(numbers(field));
+            }
+            notes.extend(
+                field.levels.as_ref().map(|levels| format!("{name}: {}", commonest(levels))),
+            );
+            rows.push(row);
+        }
+        parts.push(
+            [title.join(", "), output::table(rows, 1)]
+                .into_iter()
+                .chain(notes)
+                .collect::<Vec<_>>()
+                .join("\n"),
+        );
+    }
+    if parts.is_empty() {
+        parts.push("No row matches.".into());
+    }
+    let provenance = &statistics.provenance;
+    let facts = [
+        ("trust", trust_statement(provenance.trust).into()),
+        ("frames", provenance.frames.to_string()),
+    ];
+    parts.push(output::facts(
+        facts.into_iter().chain(provenance.receipt.clone().map(|path| ("receipt", path))),
+    ));
+    parts.join("\n\n")
+}
+
+fn numbers(field: &FieldStats) -> impl Iterator<Item = String> {
+    let quantile = |share| {
+        field
+            .distribution
+            .as_ref()
+            .and_then(|distribution| distribution.quantiles.get(share).copied())
+    };
+    let numbers = [
+        field.mean,
+        field.deviation,
+        field.min,
+        quantile("0.25"),
+        quantile("0.5"),
+        quantile("0.75"),
+        field.max,
+    ];
+    let cells = numbers.into_iter().map(|number| number.map_or("-".into(), short));
+    cells.chain(field.distribution.iter().map(|distribution| sparkline(&distribution.histogram)))
+}
+
+fn sparkline(bins: &[Bin]) -> String {
+    const BARS: [char; 9] = ['·', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+    let tallest = bins.iter().map(|bin| bin.count).max().unwrap_or_default().max(1);
+    bins.iter().map(|bin| BARS[(bin.count * 8).div_ceil(tallest) as usize]).collect()
+}
+
+fn commonest(levels: &std::collections::BTreeMap<String, u64>) -> String {
+    const SHOWN: usize = 6;
+    let mut counts: Vec<_> = levels.iter().collect();
+    counts.sort_by_key(|(_, count)| std::cmp::Reverse(**count));
+    let shown = counts.iter().take(SHOWN).map(|(level, count)| format!("{level} {count}"));
+    shown
+        .chain((counts.len() > SHOWN).then(|| format!("and {} more", counts.len() - SHOWN)))
+        .collect::<Vec<_>>()
+        .join(", ")
+}

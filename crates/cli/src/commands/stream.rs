@@ -1,0 +1,94 @@
+use priviot_error::Result;
+use priviot_frame::Schema;
+use priviot_owner::{StreamDetails, describe_type, parse_schema};
+
+use crate::{context::Context, output};
+
+const FIELD_HELP: &str = "\
+A field is NAME:TYPE[,OPTION]...
+
+Types:
+  u8 i8 u16 i16 u32 i32 i64   an integer; its value is stored * scale + offset
+  f32 f64 bool
+  category,levels=a/b/c
+  text,bytes=N
+  time time-us time-ns        Unix time; the first such field says when a row was measured
+
+Options: scale=X, offset=X, unit=TEXT, optional
+
+Example:
+  priviot stream add greenhouse --field time:time --field temperature:i16,scale=0.01,unit=C";
+
+#[derive(clap::Subcommand)]
+pub enum Stream {
+    /// Say which fields the devices of a stream send
+    #[command(after_help = FIELD_HELP)]
+    Add {
+        name: String,
+        /// One field; repeat it for each, in the order of the row
+        #[arg(long = "field", value_name = "NAME:TYPE", required = true)]
+        fields: Vec<String>,
+    },
+    /// List the streams
+    List,
+    /// Show a stream's fields and imports
+    Show { name: String },
+}
+
+impl Stream {
+    pub fn run(self, context: &Context) -> Result<()> {
+        let mut owner = context.owner()?;
+        match self {
+            Self::Add { name, fields } => {
+                owner.add_stream(&name, &parse_schema(&fields)?)?;
+                context.print(&owner.stream(&name)?, |stream| {
+                    format!("{}\n\nNext: priviot device add NAME --stream {name}", details(stream))
+                })
+            }
+            Self::List => context.print(&owner.streams()?, |streams| {
+                let rows = streams.iter().map(|stream| {
+                    [
+                        stream.name.clone(),
+                        stream.fields.len().to_string(),
+                        stream.devices.to_string(),
+                        stream.imported_rows.to_string(),
+                    ]
+                });
+                output::listing(
+                    ["stream", "fields", "devices", "imported rows"],
+                    rows,
+                    "No streams yet. Try: priviot import FILE --stream NAME",
+                )
+            }),
+            Self::Show { name } => context.print(&owner.stream(&name)?, details),
+        }
+    }
+}
+
+pub fn fields(schema: &Schema) -> String {
+    let rows = schema.fields.iter().enumerate().map(|(index, field)| {
+        let role = if schema.time_field == Some(index) { "the row's time" } else { "" };
+        [format!("  {}", field.name), describe_type(field), role.into()]
+    });
+    output::table(rows, 3)
+}
+
+fn details(stream: &StreamDetails) -> String {
+    let mut parts =
+        vec![format!("Stream {}, with {} devices", stream.info.name, stream.info.devices)];
+    parts.extend(
+        (1..)
+            .zip(&stream.versions)
+            .map(|(version, schema)| format!("Schema version {version}:\n{}", fields(schema))),
+    );
+    for import in &stream.imports {
+        parts.push(format!(
+            "{}, {} rows, imported {}:\n{}",
+            import.file,
+            import.rows,
+            import.imported_at,
+            fields(&import.schema)
+        ));
+    }
+    parts.join("\n\n")
+}

@@ -1,0 +1,46 @@
+use priviot_error::Result;
+use serde_json::json;
+
+use crate::{context::Context, output};
+
+#[derive(clap::Subcommand)]
+pub enum Token {
+    /// Issue a token that can only send frames, for a gateway
+    Add,
+    /// List the tokens
+    List,
+    /// Make the server refuse a token from now on
+    Revoke { id: String },
+}
+
+impl Token {
+    pub fn run(self, context: &Context) -> Result<()> {
+        let owner = context.owner()?;
+        match self {
+            Self::Add => {
+                let invite = owner.add_ingest_token()?;
+                let (id, text) = (invite.token.hash().id(), invite.expose());
+                context.print(&json!({"id": id, "scope": "ingest", "token": *invite.token.expose_hex(), "invite": text}), |_| {
+                    format!("Token {id} can send frames, and nothing else. It is shown only now:\n\n  {text}")
+                })
+            }
+            Self::List => context.print(&owner.tokens()?, |tokens| {
+                let rows = tokens.iter().map(|token| {
+                    let status = if token.revoked { "revoked" } else { "active" };
+                    [
+                        token.id.clone(),
+                        format!("{:?}", token.scope).to_lowercase(),
+                        status.into(),
+                        token.holder.unwrap_or_default().into(),
+                    ]
+                });
+                output::listing(["id", "scope", "status", "holder"], rows, "No tokens.")
+            }),
+            Self::Revoke { id } => {
+                owner.revoke_token(&id)?;
+                context
+                    .print(&json!({"id": id, "revoked": true}), |_| format!("Revoked token {id}."))
+            }
+        }
+    }
+}

@@ -1,0 +1,168 @@
+use std::path::PathBuf;
+
+use priviot_error::Result;
+use priviot_files::Draft;
+use priviot_learn::{ModelKind, Solver, Training};
+use priviot_model::Model;
+use priviot_owner::{Holdout, TrainRequest, Trained};
+
+use crate::{
+    context::Context,
+    flags::{JobFlags, ScopeFlags, has_extension},
+    output,
+};
+
+#[derive(clap::Args)]
+pub struct Train {
+    #[command(flatten)]
+    scope: ScopeFlags,
+    /// The field to predict
+    #[arg(long, value_name = "COL")]
+    target: String,
+    /// Score the model on all of this other stream
+    #[arg(long, value_name = "STREAM", conflicts_with = "holdout")]
+    test: Option<String>,
+    #[command(flatten)]
+    model: ModelFlags,
+}
+
+#[derive(clap::Args)]
+pub struct ModelFlags {
+    /// [default: logistic for a target with two values, else linear]
+    #[arg(long)]
+    model: Option<ModelName>,
+    /// Only these fields [default: every number, bool and category]
+    #[arg(long, value_name = "A,B")]
+    features: Vec<String>,
+    /// All but these fields
+    #[arg(long, value_name = "A,B")]
+    exclude: Vec<String>,
+    /// A ridge penalty on the standardised coefficients
+    #[arg(long, value_name = "X", default_value_t = 0.0, allow_negative_numbers = true)]
+    l2: f64,
+    /// QR or Newton's method, or mini-batch gradient descent
+    #[arg(long, default_value = "exact", value_parser = ["exact", "sgd"])]
+    solver: String,
+    /// Keep this share of the rows from training, and score the model on them
+    #[arg(long, value_name = "SHARE")]
+    holdout: Option<f64>,
+    /// Which rows are held out [default: the latest if rows have a time, else a sample]
+    #[arg(long, requires = "holdout")]
+    holdout_by: Option<HoldoutBy>,
+    /// Decides samples, shuffles and a perceptron's first weights
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+    /// Scans of the rows, for sgd and mlp [default: by the number of rows]
+    #[arg(long, value_name = "N")]
+    epochs: Option<u32>,
+    /// Hidden units of an mlp [default: 100]
+    #[arg(long, value_name = "N")]
+    units: Option<u32>,
+    /// Write the model here: ONNX if the name ends in .onnx, else JSON
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Write a page with plots here
+    #[arg(long, value_name = "FILE.html")]
+    report: Option<PathBuf>,
+    #[command(flatten)]
+    pub job: JobFlags,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum ModelName {
+    Linear,
+    Logistic,
+    Mlp,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum HoldoutBy {
+    Time,
+    Sample,
+    Device,
+}
+
+pub fn draft(path: &Option<PathBuf>) -> Result<Option<Draft>> {
+    path.as_deref().map(Draft::new).transpose()
+}
+
+impl ModelFlags {
+    pub fn request(&self, target: String) -> TrainRequest {
+        let holdout = self.holdout.map(match self.holdout_by {
+            None => Holdout::Usual,
+            Some(HoldoutBy::Time) => Holdout::Latest,
+            Some(HoldoutBy::Sample) => Holdout::Sample,
+            Some(HoldoutBy::Device) => Holdout::Devices,
+        });
+        let training = Training {
+            model: self.model.map(|name| {
+                [ModelKind::Linear, ModelKind::Logistic, ModelKind::Mlp][name as usize]
+            }),
+            solver: if self.solver == "sgd" { Solver::Sgd } else { Solver::Exact },
+            l2: self.l2,
+            seed: self.seed,
+            epochs: self.epochs,
+            units: self.units,
+            plots: self.report.is_some(),
+            ..Training::default()
+        };
+        TrainRequest {
+            target,
+            features: self.features.clone(),
+            exclude: self.exclude.clone(),
+            holdout,
+            training,
+            ..TrainRequest::default()
+        }
+    }
+
+    /// Starts the files that were asked for, so that a wrong path fails before the work is done.
+    pub fn writer(&self) -> Result<impl FnOnce(&Trained) -> Result<()>> {
+        let (model, report, receipt) =
+            (draft(&self.output)?, draft(&self.report)?, draft(&self.job.receipt)?);
+        let as_onnx = self.output.as_deref().is_some_and(|path| has_extension(path, "onnx"));
+        Ok(move |trained: &Trained| {
+            let write = |file: Option<Draft>, bytes: &dyn Fn() -> Vec<u8>| {
+                file.map_or(Ok(()), |file| file.with(&bytes())?.replace())
+            };
+            write(model, &|| {
+                if as_onnx { trained.model.to_onnx() } else { trained.model.to_json() }
+            })?;
+            write(report, &|| trained.model.report(&trained.plots).into())?;
+            write(receipt, &|| trained.receipt.to_json())
+        })
+    }
+}
+
+impl Train {
+    pub fn run(self, context: &Context) -> Result<()> {
+        let mut request = self.model.request(self.target);
+        request.scope = self.scope.scope()?;
+        request.holdout = request.holdout.or(self.test.map(Holdout::Stream));
+        let (owner, write) = (context.owner()?, self.model.writer()?);
+        let trained = output::with_progress(|progress| {
+            owner.train(
+                &request,
+                &self.model.job.options(context.engine().unwrap_or_default(), progress),
+            )
+        })?;
+        write(&trained)?;
+        context.print(&trained.model, text)?;
+        output::warn_all(&trained.model.warnings);
+        Ok(())
+    }
+}
+
+pub fn text(model: &Model) -> String {
+    let facts = model
+        .facts()
+        .into_iter()
+        .chain(model.provenance.receipt.clone().map(|path| ("receipt", path)));
+    let parts = [
+        model.title(),
+        output::table(model.estimates_table(), 1),
+        output::table(model.metrics_table(), 1),
+        output::facts(facts),
+    ];
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
+}

@@ -1,0 +1,111 @@
+use std::path::PathBuf;
+
+use priviot_attest::{AmdProduct, Enclave, Policy, SnpTcb};
+use priviot_error::Result;
+
+use crate::{context::Context, flags, output};
+
+#[derive(clap::Subcommand)]
+pub enum Trust {
+    /// Show the policy
+    Show,
+    /// Release keys to an enclave with this measurement
+    Allow {
+        #[arg(value_parser = ["sgx", "tdx", "snp"])]
+        kind: String,
+        /// MRENCLAVE, MRTD or the launch measurement, in hexadecimal
+        measurement: String,
+        /// For TDX, each RTMR, from RTMR0 on
+        #[arg(long, value_name = "HEX")]
+        rtmr: Vec<String>,
+        /// Stop at this time
+        #[arg(long, value_name = "TIME", value_parser = flags::unix_time)]
+        until: Option<u64>,
+    },
+    /// Allow all the enclaves of a release manifest
+    Release {
+        manifest: PathBuf,
+        /// Keep the enclaves allowed so far only until this time
+        #[arg(long, value_name = "TIME", value_parser = flags::unix_time)]
+        others_until: Option<u64>,
+    },
+    /// Stop allowing a measurement, or a release by its name
+    Remove { name: String },
+    /// Accept an Intel TCB status beside UpToDate
+    AllowTcb { status: String },
+    /// Stop accepting an Intel TCB status
+    RefuseTcb { status: String },
+    /// Set the lowest SEV-SNP TCB for a generation of processors
+    SnpMinimum { product: String, tcb: String },
+    /// Accept only the platforms that are pinned; `attest verify` shows a platform's id
+    Pin { platform: String },
+    /// Remove a platform's pin
+    Unpin { platform: String },
+}
+
+impl Trust {
+    pub fn run(self, context: &Context) -> Result<()> {
+        let mut owner = context.owner()?;
+        let policy = if matches!(self, Self::Show) {
+            owner.policy()?
+        } else {
+            owner.edit_policy(|policy| self.edit(policy))?
+        };
+        context.print(&policy, text)
+    }
+
+    fn edit(&self, policy: &mut Policy) -> Result<()> {
+        match self {
+            Self::Show => {}
+            Self::Allow { kind, measurement, rtmr, until } => {
+                policy.allow(Enclave::from_hex(kind.parse()?, measurement, rtmr)?, *until)?
+            }
+            Self::Release { manifest, others_until } => {
+                policy.allow_release(&priviot_collateral::read_release(manifest)?, *others_until)?
+            }
+            Self::Remove { name } => drop(policy.remove(name)?),
+            Self::AllowTcb { status } => policy.allow_tcb_status(status)?,
+            Self::RefuseTcb { status } => policy.refuse_tcb_status(status)?,
+            Self::SnpMinimum { product, tcb } => {
+                policy.set_snp_minimum(product.parse::<AmdProduct>()?, tcb.parse::<SnpTcb>()?)
+            }
+            Self::Pin { platform } => policy.pin_platform(platform)?,
+            Self::Unpin { platform } => policy.unpin_platform(platform)?,
+        }
+        Ok(())
+    }
+}
+
+fn text(policy: &Policy) -> String {
+    let rows = policy.enclaves().iter().map(|allowed| {
+        let until = allowed
+            .until_unix
+            .and_then(|until| jiff::Timestamp::from_second(until.try_into().ok()?).ok());
+        let (enclave, until) =
+            (&allowed.enclave, until.map_or("-".into(), |until| until.to_string()));
+        [
+            enclave.kind.to_string(),
+            enclave.measurement.to_string(),
+            allowed.release.clone().unwrap_or("-".into()),
+            until,
+        ]
+    });
+    let enclaves = output::listing(
+        ["kind", "measurement", "release", "until"],
+        rows,
+        "No enclave is allowed. Try: priviot trust release MANIFEST",
+    );
+    let statuses: Vec<_> =
+        ["UpToDate"].into_iter().chain(policy.tcb_statuses().iter().map(String::as_str)).collect();
+    let mut facts = vec![("tcb statuses", statuses.join(", "))];
+    facts.extend(
+        policy
+            .snp_minimums()
+            .iter()
+            .map(|(product, tcb)| ("snp minimum", format!("{product} {tcb}"))),
+    );
+    facts.extend(
+        policy.platforms().iter().map(|platform| ("pinned platform", platform.to_string())),
+    );
+    format!("{enclaves}\n\n{}", output::facts(facts))
+}

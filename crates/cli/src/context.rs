@@ -1,0 +1,103 @@
+//! The flags that every command takes, and what follows from them.
+
+use std::{
+    env,
+    io::{IsTerminal, stdin},
+    path::PathBuf,
+};
+
+use priviot_error::{Code, Error, Result};
+use priviot_host::WorkerCommand;
+use priviot_owner::{Access, Engine, Home, Owner};
+use zeroize::Zeroizing;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Global options")]
+pub struct Context {
+    /// The folder with your keys [default: priviot in the platform's data folder]
+    #[arg(long, global = true, env = "PRIVIOT_HOME", value_name = "DIR", hide_env_values = true)]
+    home: Option<PathBuf>,
+    /// Print one JSON document
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Where readings are decrypted [default: local]
+    #[arg(long, global = true)]
+    engine: Option<EngineName>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum EngineName {
+    /// In this process
+    Local,
+    /// In attested hardware at the server
+    Enclave,
+    /// In a child of the server, for development: it protects nothing
+    InsecureSimulator,
+}
+
+impl Context {
+    pub fn engine(&self) -> Option<Engine> {
+        self.engine.map(|name| match name {
+            EngineName::Local => Engine::Local,
+            EngineName::Enclave => Engine::Enclave,
+            EngineName::InsecureSimulator => Engine::InsecureSimulator,
+        })
+    }
+
+    pub fn home(&self) -> Result<Home> {
+        self.home.as_ref().map_or_else(Home::usual, |folder| Ok(Home::at(folder)))
+    }
+
+    pub fn owner(&self) -> Result<Owner> {
+        self.unlock(Owner::open)
+    }
+
+    pub fn unlock<T>(&self, open: impl FnOnce(Home, Access<'_>) -> Result<T>) -> Result<T> {
+        let home = self.home()?;
+        let passphrase =
+            if home.is_locked()? { secret("PRIVIOT_PASSPHRASE", "Passphrase: ")? } else { None };
+        open(
+            home,
+            Access {
+                passphrase: passphrase.as_deref().map(String::as_str),
+                simulator: Some(&simulator()?),
+            },
+        )
+    }
+}
+
+/// This very program, run as a worker.
+pub fn simulator() -> Result<WorkerCommand> {
+    let program = env::current_exe()
+        .map_err(|error| Error::file("find", "the priviot program".as_ref(), &error))?;
+    Ok(WorkerCommand { program: program.into(), arguments: vec!["insecure-simulator".into()] })
+}
+
+/// From the environment, or else typed unseen if there is a terminal. Secrets are never arguments,
+/// which other users of the machine can read.
+pub fn secret(variable: &str, prompt: &str) -> Result<Option<Zeroizing<String>>> {
+    match env::var(variable) {
+        Ok(secret) => Ok(Some(secret.into())),
+        Err(env::VarError::NotUnicode(_)) => {
+            Err(Code::Usage.error(format!("{variable} is not UTF-8"), "set it again"))
+        }
+        Err(_) if stdin().is_terminal() => (rpassword::prompt_password(prompt)
+            .map(|typed| Some(typed.into())))
+        .map_err(|error| {
+            Code::Io
+                .error(format!("cannot read from the terminal: {error}"), format!("set {variable}"))
+        }),
+        Err(_) => Ok(None),
+    }
+}
+
+/// A passphrase that is typed is asked for twice.
+pub fn new_passphrase(variable: &str) -> Result<Zeroizing<String>> {
+    let passphrase = secret(variable, "New passphrase: ")?;
+    if passphrase != secret(variable, "Once more: ")? {
+        return Err(Code::Usage.error("the two passphrases differ", "try again"));
+    }
+    passphrase.ok_or_else(|| {
+        Code::Usage.error("there is no terminal to ask for a passphrase", format!("set {variable}"))
+    })
+}

@@ -1,0 +1,157 @@
+//! Flags that several commands share.
+
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use priviot_error::{Code, Result};
+use priviot_frame::{Cipher, Suite};
+use priviot_owner::{Engine, Progress, RunOptions, Scope};
+use priviot_table::Format;
+
+pub fn bytes(text: &str) -> Result<u64, String> {
+    parse_size::parse_size(text)
+        .ok()
+        .filter(|&bytes| bytes > 0)
+        .ok_or_else(|| "write a size such as 64MiB or 2GiB".into())
+}
+
+pub fn duration(text: &str) -> Result<Duration, String> {
+    priviot_table::parse_duration(text)
+        .map(|duration| duration.unsigned_abs())
+        .map_err(|error| format!("{error}; {}", error.hint))
+}
+
+/// Unix seconds, from a number of them or a time in UTC.
+pub fn unix_time(text: &str) -> Result<u64, String> {
+    text.parse().or_else(|_| {
+        let time = priviot_table::parse_time(text, None)
+            .map_err(|error| format!("{error}; {}", error.hint))?;
+        time.as_second().try_into().map_err(|_| "it is before 1970".into())
+    })
+}
+
+pub fn cipher() -> impl TypedValueParser<Value = Cipher> {
+    let named = |name: String| {
+        Cipher::ALL.iter().copied().find(|cipher| cipher.name() == name).unwrap_or_default()
+    };
+    PossibleValuesParser::new(Cipher::ALL.iter().map(|cipher| cipher.name())).map(named)
+}
+
+#[derive(clap::Args)]
+pub struct SuiteFlags {
+    /// The cipher that seals the frames
+    #[arg(long, value_name = "NAME", value_parser = cipher(), default_value = Cipher::default().name())]
+    cipher: Cipher,
+    /// A shorter tag saves airtime and makes forging easier [default: the cipher's full length]
+    #[arg(long, value_name = "N")]
+    tag_bytes: Option<u8>,
+}
+
+impl SuiteFlags {
+    pub fn suite(&self) -> Result<Suite> {
+        self.tag_bytes.map_or(Ok(Suite::full(self.cipher)), |bytes| {
+            Suite::try_from((self.cipher, bytes)).map_err(|error| {
+                Code::Usage
+                    .error(error.to_string(), format!("it allows {:?}", self.cipher.tag_lengths()))
+            })
+        })
+    }
+}
+
+#[derive(clap::Args)]
+pub struct ScopeFlags {
+    /// The stream to read
+    stream: String,
+    /// Only rows from this time on, or from this long ago, such as 2026-03-01 or 24h
+    #[arg(long, value_name = "TIME", help_heading = "Rows")]
+    from: Option<String>,
+    /// Only rows before this time
+    #[arg(long, value_name = "TIME", help_heading = "Rows")]
+    to: Option<String>,
+    /// Only this device; may be repeated
+    #[arg(long, value_name = "NAME", help_heading = "Rows")]
+    device: Vec<String>,
+    /// Only rows where this holds, such as "temperature > 20 and site = north"
+    #[arg(long = "where", value_name = "CONDITION", help_heading = "Rows")]
+    filter: Vec<String>,
+    /// The zone of times given with no offset, such as Europe/Berlin [default: UTC]
+    #[arg(long, value_name = "ZONE", help_heading = "Rows")]
+    timezone: Option<String>,
+    /// How many empty epochs to walk past a device's last authentic one [default: 262144]
+    #[arg(long, value_name = "EPOCHS", help_heading = "Rows")]
+    walk: Option<u32>,
+}
+
+impl ScopeFlags {
+    pub fn scope(self) -> Result<Scope> {
+        let time = |text: &Option<String>| {
+            let parse = |text: &str| {
+                let ago = priviot_table::parse_duration(text)
+                    .ok()
+                    .filter(|_| text.ends_with(char::is_alphabetic));
+                let ago = ago.and_then(|ago| jiff::Timestamp::now().checked_sub(ago).ok());
+                ago.map_or_else(|| priviot_table::parse_time(text, self.timezone.as_deref()), Ok)
+            };
+            text.as_deref().map(parse).transpose()
+        };
+        let (from, to) = (time(&self.from)?, time(&self.to)?);
+        Ok(Scope {
+            stream: self.stream,
+            from,
+            to,
+            devices: self.device,
+            filters: self.filter,
+            timezone: self.timezone,
+            walk: self.walk,
+        })
+    }
+}
+
+#[derive(clap::Args)]
+pub struct JobFlags {
+    /// The job's memory: rows that fit are held, else each scan streams them from the store
+    #[arg(long, value_name = "SIZE", value_parser = bytes, default_value = "1GiB", help_heading = "Job")]
+    memory: u64,
+    /// Omit or refuse whatever branches on a reading: quantiles, AUC, time buckets, shuffling
+    #[arg(long, help_heading = "Job")]
+    oblivious: bool,
+    /// Also write the job's receipt here
+    #[arg(long, value_name = "FILE", help_heading = "Job")]
+    pub receipt: Option<PathBuf>,
+}
+
+impl JobFlags {
+    pub fn options<'a>(&self, engine: Engine, progress: &'a dyn Fn(Progress)) -> RunOptions<'a> {
+        RunOptions { engine, memory_bytes: self.memory, oblivious: self.oblivious, progress }
+    }
+}
+
+#[derive(clap::Args)]
+pub struct RowsOutput {
+    /// [default: by the output's extension, else csv]
+    #[arg(long)]
+    format: Option<Format>,
+    /// Write to this file, not to standard output
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    /// Leave text that a spreadsheet would run as a formula as it is
+    #[arg(long)]
+    pub no_escape: bool,
+}
+
+impl RowsOutput {
+    pub fn format(&self) -> Format {
+        let is_lines = self
+            .output
+            .as_deref()
+            .is_some_and(|path| has_extension(path, "jsonl") || has_extension(path, "ndjson"));
+        self.format.unwrap_or(if is_lines { Format::Jsonl } else { Format::Csv })
+    }
+}
+
+pub fn has_extension(path: &Path, extension: &str) -> bool {
+    path.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension))
+}

@@ -1,0 +1,122 @@
+//! Results go to standard output; progress and warnings go to standard error.
+
+use std::{
+    fs::File,
+    io::{self, BufWriter, Write},
+    path::Path,
+};
+
+use comfy_table::{CellAlignment, Table, presets};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use priviot_error::{Error, Result, Warning, printable};
+use priviot_files::Draft;
+use priviot_owner::Progress;
+use serde::Serialize;
+
+use crate::context::Context;
+
+impl Context {
+    /// Prints `value` under `--json`, else what `text` makes of it.
+    pub fn print<T: Serialize>(&self, value: &T, text: impl FnOnce(&T) -> String) -> Result<()> {
+        let text = if self.json {
+            serde_json::to_string_pretty(value).map_err(|error| Error::output(error.into()))?
+        } else {
+            text(value)
+        };
+        // Names come from files and devices, and must not steer the terminal.
+        let lines: Vec<_> = text
+            .trim_end()
+            .split('\n')
+            .map(|line| if self.json { line.into() } else { printable(line) })
+            .collect();
+        writeln!(io::stdout(), "{}", lines.join("\n")).map_err(Error::output)
+    }
+}
+
+pub fn note(text: &str) {
+    // With standard error closed there is nobody to tell.
+    let _ = writeln!(io::stderr(), "{text}");
+}
+
+pub fn warn(message: &str) {
+    note(&format!("warning: {}", printable(message)));
+}
+
+pub fn warn_all(warnings: &[Warning]) {
+    warnings.iter().for_each(|warning| warn(&format!("{} [{}]", warning.message, warning.code)));
+}
+
+/// Columns from `numbers_from` on are aligned right.
+pub fn table<R: IntoIterator<Item = C>, C: AsRef<str>>(
+    rows: impl IntoIterator<Item = R>,
+    numbers_from: usize,
+) -> String {
+    let mut table = Table::new();
+    table.load_preset(presets::NOTHING);
+    for row in rows {
+        table.add_row(row.into_iter().map(|cell| printable(cell.as_ref())));
+    }
+    for (index, column) in table.column_iter_mut().enumerate() {
+        column.set_padding((0, 2));
+        column.set_cell_alignment(if index < numbers_from {
+            CellAlignment::Left
+        } else {
+            CellAlignment::Right
+        });
+    }
+    table.trim_fmt()
+}
+
+/// A table of text with a header, or `empty` if it has no rows.
+pub fn listing<const COLUMNS: usize>(
+    header: [&str; COLUMNS],
+    rows: impl IntoIterator<Item = [String; COLUMNS]>,
+    empty: &str,
+) -> String {
+    let rows: Vec<_> = [header.map(String::from)].into_iter().chain(rows).collect();
+    if rows.len() == 1 { empty.into() } else { table(rows, COLUMNS) }
+}
+
+pub fn facts(facts: impl IntoIterator<Item = (&'static str, String)>) -> String {
+    table(facts.into_iter().map(|(label, fact)| [label.into(), fact]), 2)
+}
+
+/// Runs `work` under a bar, which shows only on a terminal and is gone when the work is.
+pub fn with_progress<T>(work: impl FnOnce(&dyn Fn(Progress)) -> T) -> T {
+    let style = ProgressStyle::with_template("{msg} {wide_bar} {human_pos}/{human_len} {elapsed}");
+    let bar = ProgressBar::new(1)
+        .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
+        .with_finish(ProgressFinish::AndClear);
+    work(&|Progress { stage, done, total }| {
+        bar.set_message(stage);
+        bar.set_length(total.max(done));
+        bar.set_position(done);
+    })
+}
+
+/// Writes to standard output, or to a file that appears only if `write` succeeds.
+pub fn write_to<T>(
+    path: Option<&Path>,
+    write: impl FnOnce(&mut dyn Write) -> Result<T>,
+) -> Result<T> {
+    match path.filter(|path| *path != Path::new("-")) {
+        None => write(&mut BufWriter::new(io::stdout().lock())),
+        Some(path) if path.metadata().is_ok_and(|metadata| !metadata.is_file()) => {
+            write(&mut BufWriter::new(
+                File::options()
+                    .write(true)
+                    .open(path)
+                    .map_err(|error| Error::file("write", path, &error))?,
+            ))
+        }
+        Some(path) => {
+            let mut draft = BufWriter::new(Draft::new(path)?);
+            let written = write(&mut draft)?;
+            draft
+                .into_inner()
+                .map_err(|error| Error::output(error.into_error()))?
+                .replace()
+                .map(|()| written)
+        }
+    }
+}
