@@ -11,13 +11,14 @@ use crate::{
 };
 
 const MOMENTUM: f64 = 0.9;
-/// An epoch that gains less than this share of the loss is a stall, and halves the step.
+/// Progress is judged after at least this many steps, so that few rows do not look like a stall.
+const ROUND_STEPS_MIN: f64 = 200.0;
+/// A round that gains less than this share of the loss is a stall, and halves the step.
 const GAIN_MIN: f64 = 1e-5;
-const STALLS_MAX: usize = 8;
+const STALLS_MAX: usize = 4;
 
 pub struct Descent {
     pub weights: Vec<f64>,
-    pub converged: bool,
     /// The weights classify every row correctly.
     pub separates: bool,
 }
@@ -42,7 +43,7 @@ pub fn residuals(batch: &[Strip], scores: &Strip, classifies: bool) -> (Strip, f
     })
 }
 
-/// Each epoch proposes the mean of its steps, which cancels their noise, and the next one scores it.
+/// Each round proposes the mean of its steps, which cancels their noise, and the next one scores it.
 pub fn descend(
     rows: &mut dyn Rows,
     design: &Design,
@@ -52,47 +53,45 @@ pub fn descend(
 ) -> Result<Descent> {
     let classifies = design.target.level.is_some();
     let batch_rows = design.rows.min(TILE_ROWS as f64);
+    let round_epochs = ((ROUND_STEPS_MIN * batch_rows / design.rows).ceil() as u32).min(epochs);
     // The curvature of a standardised design is at most its number of columns.
     let curvature = design.unknowns() as f64 * if classifies { 0.25 } else { 1.0 };
     let mut rate = 1.0 / (curvature + penalty / design.rows);
-    let mut best = Descent { weights: start.clone(), converged: false, separates: false };
+    let mut best = Descent { weights: start.clone(), separates: false };
     let (mut best_loss, mut stalls) = (f64::INFINITY, 0);
     let (mut weights, mut proposal) = (start.clone(), start);
     let mut velocity = vec![0.0; weights.len()];
-    for _ in 0..=epochs {
+    for _ in 0..=epochs / round_epochs {
         let mut loss = penalty / 2.0 * dot(&proposal[1..], &proposal[1..]);
         let (mut errors, mut steps, mut total) = (0.0, 0.0, vec![0.0; weights.len()]);
-        shuffler.epoch(rows, |batch| {
-            let (proposed, batch_loss) = residuals(batch, &combine(batch, &proposal), classifies);
-            loss += batch_loss;
-            errors += misclassified(&proposed);
-            let (residuals, _) = residuals(batch, &combine(batch, &weights), classifies);
-            let shrinkage = penalty * dot(&batch[0], &batch[0]) / design.rows;
-            for (index, (weight, speed)) in weights.iter_mut().zip(&mut velocity).enumerate() {
-                let pull = if index == 0 { 0.0 } else { shrinkage * *weight };
-                *speed = MOMENTUM * *speed + (dot(&batch[index], &residuals) - pull) / batch_rows;
-                *weight += rate * *speed;
-            }
-            add_scaled(&mut total, 1.0, &weights);
-            steps += 1.0;
-        })?;
-        let gained = loss < best_loss * (1.0 - GAIN_MIN);
+        for epoch in 0..round_epochs {
+            shuffler.epoch(rows, |batch| {
+                if epoch == 0 {
+                    let (residuals, batch_loss) =
+                        residuals(batch, &combine(batch, &proposal), classifies);
+                    loss += batch_loss;
+                    errors += misclassified(&residuals);
+                }
+                let (residuals, _) = residuals(batch, &combine(batch, &weights), classifies);
+                let shrinkage = penalty * dot(&batch[0], &batch[0]) / design.rows;
+                for (index, (weight, speed)) in weights.iter_mut().zip(&mut velocity).enumerate() {
+                    let pull = if index == 0 { 0.0 } else { shrinkage * *weight };
+                    *speed =
+                        MOMENTUM * *speed + (dot(&batch[index], &residuals) - pull) / batch_rows;
+                    *weight += rate * *speed;
+                }
+                add_scaled(&mut total, 1.0, &weights);
+                steps += 1.0;
+            })?;
+        }
+        (rate, stalls) =
+            if loss < best_loss * (1.0 - GAIN_MIN) { (rate, 0) } else { (rate / 2.0, stalls + 1) };
         if loss < best_loss {
             best_loss = loss;
-            best.separates = classifies && errors == 0.0;
-            best.weights = proposal;
+            best = Descent { weights: proposal, separates: classifies && errors == 0.0 };
         }
         proposal = total.iter().map(|total| total / steps).collect();
-        if !gained {
-            // Start again from the best point, more gently.
-            (rate, stalls) = (rate / 2.0, stalls + 1);
-            weights.clone_from(&best.weights);
-            velocity.fill(0.0);
-        } else {
-            stalls = 0;
-        }
-        best.converged = stalls == STALLS_MAX || best_loss < 1e-20 * design.rows;
-        if best.converged || best.separates && penalty == 0.0 {
+        if stalls == STALLS_MAX || best.separates && penalty == 0.0 {
             break;
         }
     }

@@ -15,6 +15,13 @@ pub fn weights(design: &Design, factor: &Triangle) -> Vec<f64> {
     factor.solve(factor.column(design.unknowns(), design.unknowns()))
 }
 
+/// By what share the loss at `weights` exceeds the lowest one.
+pub fn excess_loss(design: &Design, factor: &Triangle, weights: &[f64]) -> f64 {
+    let lowest = factor.at(design.unknowns(), design.unknowns()).powi(2);
+    // Where the fit is perfect, any remainder would be an infinite share.
+    (factor.squared_norm(&[weights, &[-1.0]].concat()) - lowest) / lowest.max(1e-12 * design.rows)
+}
+
 /// None when no degree of freedom is left to estimate the noise.
 pub fn uncertainty(design: &Design, factor: &Triangle) -> Option<Uncertainty> {
     let unknowns = design.unknowns();
@@ -33,14 +40,36 @@ pub fn standard_errors(design: &Design, factor: &Triangle, noise: f64) -> Vec<f6
     design.rescaled(error(factor.variance(design.intercept_combination())), &slopes)
 }
 
-/// One step of iterative refinement of coefficients in the file's units. Residuals are computed in
-/// twice the working precision, which wins back the digits that the factorisation lost.
+/// Iterative refinement of coefficients in the file's units. Residuals are computed in twice the
+/// working precision, which wins back the digits that the factorisation lost.
 pub fn refine(
     rows: &mut dyn Rows,
     design: &Design,
     factor: &Triangle,
     coefficients: &mut [f64],
 ) -> Result<()> {
+    const STEPS_MAX: usize = 3;
+    for _ in 0..STEPS_MAX {
+        let correction = correction(rows, design, factor, coefficients)?;
+        add_scaled(coefficients, 1.0, &correction);
+        // A step leaves about the square of the relative error that it found.
+        if correction
+            .iter()
+            .zip(&*coefficients)
+            .all(|(change, value)| change.abs() <= 1e-8 * value.abs())
+        {
+            break;
+        }
+    }
+    Ok(())
+}
+
+fn correction(
+    rows: &mut dyn Rows,
+    design: &Design,
+    factor: &Triangle,
+    coefficients: &[f64],
+) -> Result<Vec<f64>> {
     let mut gradient = design.accumulate(
         rows,
         || vec![0.0; design.unknowns()],
@@ -65,9 +94,7 @@ pub fn refine(
         |gradient, lane| add_scaled(gradient, 1.0, &lane),
     )?;
     declassify(&mut gradient[..]);
-    let correction = design.in_file_units(&factor.solve(factor.solve_transposed(gradient)));
-    add_scaled(coefficients, 1.0, &correction);
-    Ok(())
+    Ok(design.in_file_units(&factor.solve(factor.solve_transposed(gradient))))
 }
 
 /// Each value is `high + low`, by the error-free sum of Knuth and product of Dekker.

@@ -62,7 +62,7 @@ pub fn newton(
             break;
         }
         // Newton's step moves separable rows by about one unit of score for ever, and gains nothing.
-        if penalty == 0.0 && gain < 1e-11 && score_change(plain, &step) > 0.5 {
+        if penalty == 0.0 && gain < 1e-11 && plain.squared_norm(&step) > 0.25 {
             return Ok(Outcome::Separable);
         }
         if step.iter().all(|part| part.abs() < 1e-7) || gain < 1e-16 {
@@ -73,11 +73,15 @@ pub fn newton(
     Ok(Outcome::NotConverged(best))
 }
 
-/// How far a step moves the scores of all rows together.
-fn score_change(plain: &Triangle, step: &[f64]) -> f64 {
-    let part = |row| (row..step.len()).map(|column| plain.at(row, column) * step[column]).sum();
-    let parts: Vec<f64> = (0..step.len()).map(part).collect();
-    dot(&parts, &parts).sqrt()
+/// By about what share the loss at `weights` exceeds the lowest one.
+pub fn excess_loss(
+    rows: &mut dyn Rows,
+    design: &Design,
+    weights: &[f64],
+    penalty: f64,
+) -> Result<f64> {
+    let probe = Probe::take(rows, design, weights, penalty)?;
+    Ok(probe.hessian.variance(probe.gradient) / 2.0 / probe.loss)
 }
 
 /// Rows on the wrong side of the boundary, or on it.

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Class, Column, ColumnKind, Fit, Limits, ModelKind, Parameters, Rows, Split, Uncertainty,
     block::LANES,
-    descent::descend,
+    descent::{Descent, descend},
     design::{self, Design, Feature},
     diagnose,
     evaluate::Evaluator,
@@ -23,6 +23,7 @@ use crate::{
 const TERMS_MAX: usize = 2_000;
 const UNITS_MAX: u32 = 1_024;
 const EPOCHS_MAX: u32 = 100_000;
+const EXCESS_LOSS_MAX: f64 = 0.01;
 const SEPARATION_PENALTY: f64 = 0.01;
 /// Below this loss of precision, QR alone leaves about thirteen digits.
 const REFINE_ABOVE: f64 = 300.0;
@@ -312,7 +313,7 @@ impl Trainer<'_> {
         let weights = match self.training.solver {
             Solver::Exact if least_squares => linear::weights(&self.design, &factor),
             Solver::Exact => self.newton(&factor)?,
-            Solver::Sgd => self.descent()?,
+            Solver::Sgd => self.descent(&factor)?,
         };
         let mut coefficients = self.design.in_file_units(&weights);
         coefficients[0] += self.design.target.mean;
@@ -350,28 +351,26 @@ impl Trainer<'_> {
         }
     }
 
-    fn descent(&mut self) -> Result<Vec<f64>> {
-        let epochs = self.epochs(1e8, 1000.0);
+    fn descent(&mut self, factor: &Triangle) -> Result<Vec<f64>> {
+        let schedule = (self.penalty, self.epochs(1e8, 5000.0));
         let mut shuffler = Shuffler::new(&self.design, self.training.seed, self.limits);
-        let descent = descend(
-            self.rows,
-            &self.design,
-            &mut shuffler,
-            (self.penalty, epochs),
-            self.start.clone(),
-        )?;
-        if descent.separates && self.penalty == 0.0 {
-            drop(shuffler);
+        let Descent { weights, separates } =
+            descend(self.rows, &self.design, &mut shuffler, schedule, self.start.clone())?;
+        drop(shuffler);
+        if separates && self.penalty == 0.0 {
             self.penalise_for_separation();
-            return self.descent();
+            return self.descent(factor);
         }
-        if !descent.converged {
-            let message = format!(
-                "the loss was still falling after {epochs} epochs; raise --epochs, or use --solver exact"
-            );
+        // A descent that slows down looks like one that has arrived. The curvature tells them apart.
+        let excess = match self.design.target.level {
+            Some(_) => logistic::excess_loss(self.rows, &self.design, &weights, self.penalty)?,
+            None => linear::excess_loss(&self.design, factor, &weights),
+        };
+        if excess.is_nan() || excess > EXCESS_LOSS_MAX {
+            let message = "the descent ended more than 1% above the lowest loss; raise --epochs, or use --solver exact";
             self.warnings.push(Warning::new("not_converged", message));
         }
-        Ok(descent.weights)
+        Ok(weights)
     }
 
     fn penalise_for_separation(&mut self) {

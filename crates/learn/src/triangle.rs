@@ -93,6 +93,11 @@ impl Triangle {
         self.entries.truncate(size * size);
     }
 
+    /// |R x|² over the first `x.len()` columns, which is |X x|² for the rows that were absorbed.
+    pub fn squared_norm(&self, x: &[f64]) -> f64 {
+        self.entries.chunks_exact(self.size).map(|row| dot(&row[..x.len()], x).powi(2)).sum()
+    }
+
     /// Solves R x = b over the first `b.len()` rows and columns.
     pub fn solve(&self, mut b: Vec<f64>) -> Vec<f64> {
         for row in (0..b.len()).rev() {

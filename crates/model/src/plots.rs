@@ -89,12 +89,16 @@ impl Plots {
                     priviot_error::printable(name).chars().take(30).collect()
                 })
             };
-            (chart.configure_mesh().max_light_lines(0).bold_line_style(FAINT).label_style(FONT))
-                .y_labels(effects.len() + 2)
-                .y_label_formatter(&label)
-                .x_labels(7)
-                .x_label_formatter(&|value| short(*value))
-                .draw()?;
+            (chart
+                .configure_mesh()
+                .light_line_style(TRANSPARENT)
+                .bold_line_style(FAINT)
+                .label_style(FONT))
+            .y_labels(effects.len() + 2)
+            .y_label_formatter(&label)
+            .x_labels(7)
+            .x_label_formatter(&|value| short(*value))
+            .draw()?;
             chart.draw_series(LineSeries::new([(0.0, -1), (0.0, effects.len() as i32)], BLACK))?;
             for (row, (_, [from, estimate, to])) in (0..).zip(effects) {
                 chart.draw_series(LineSeries::new(
@@ -129,7 +133,7 @@ impl Plots {
                 .build_cartesian_2d(across, up)?;
             (chart
                 .configure_mesh()
-                .max_light_lines(0)
+                .light_line_style(TRANSPARENT)
                 .bold_line_style(FAINT)
                 .label_style(FONT)
                 .axis_desc_style(FONT))
