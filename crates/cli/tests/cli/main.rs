@@ -1,2 +1,10 @@
 mod fleet;
+mod homes;
+mod hostile;
+mod layout;
+mod models;
+mod proxy;
+mod readings;
+mod reference;
+mod server;
 mod support;

@@ -1,0 +1,478 @@
+//! Models on small, awkward data whose right answer is known.
+
+use serde_json::{Value, json};
+
+use crate::support::{ENGINES, User, assert_close, plane, warning, warnings};
+
+fn csv<R: IntoIterator<Item = T>, T: ToString>(
+    header: &str,
+    rows: impl IntoIterator<Item = R>,
+) -> String {
+    let line =
+        |row: R| row.into_iter().map(|cell| cell.to_string()).collect::<Vec<_>>().join(",") + "\n";
+    format!("{header}\n{}", rows.into_iter().map(line).collect::<String>())
+}
+
+fn fit(content: &str, flags: &str) -> Value {
+    let user = User::new();
+    user.import("s", content, "");
+    user.json(&format!("train s --target y {flags}"))
+}
+
+#[test]
+fn the_demo_recovers_the_law_of_its_greenhouse() {
+    let user = User::without_home();
+    let model = user.json("demo");
+    assert_eq!(model["trust"], "simulated");
+    for (name, law) in
+        [("temperature", 3.0), ("humidity", -1.0), ("light", 0.2), ("vent_open", 12.0)]
+    {
+        let [from, to] =
+            [0, 1].map(|end| model["confidence_intervals"][name][end].as_f64().unwrap());
+        assert!(from < law && law < to && to - from < 0.2 * f64::abs(law), "{name}");
+    }
+    let screen = user.ok("demo");
+    assert!(
+        screen.lines().count() <= 30
+            && screen.contains("TEST root")
+            && screen.contains("SIMULATED"),
+        "{screen}"
+    );
+    assert!(!user.path("home").exists());
+}
+
+#[test]
+fn inference_matches_a_fit_by_hand() {
+    let model = fit("x,y\n1,2\n2,4\n3,5\n4,4\n5,5\n6,\n", "");
+    assert_eq!(
+        (&model["model"], &model["rows"]),
+        (&json!("linear"), &json!({"used": 5, "missing": 1}))
+    );
+    let error = 0.08_f64.sqrt();
+    assert_close(&model["intercept"], 2.2, 1e-14);
+    assert_close(&model["standard_errors"]["x"], error, 1e-14);
+    // Student's t with three degrees of freedom has a closed form.
+    let angle = (0.6 / error / 3_f64.sqrt()).atan();
+    assert_close(
+        &model["p_values"]["x"],
+        1.0 - (2.0 * angle + (2.0 * angle).sin()) / std::f64::consts::PI,
+        1e-10,
+    );
+    assert_close(&model["confidence_intervals"]["x"][1], 0.6 + 3.182_446_305_284 * error, 1e-9);
+    assert_close(&model["metrics"]["r2"], 0.6, 1e-14);
+    assert_close(&model["baseline"]["rmse"], 1.2_f64.sqrt(), 1e-14);
+}
+
+#[test]
+fn a_logistic_fit_of_one_category_gives_the_odds_ratio() {
+    let counts =
+        [("a", "no", 30), ("a", "yes", 10), ("b", "no", 5), ("b", "yes", 15), ("c", "", 3)];
+    let model = fit(
+        &csv(
+            "g,y",
+            counts.into_iter().flat_map(|(g, y, count)| std::iter::repeat_n([g, y], count)),
+        ),
+        "",
+    );
+    assert_eq!(model["coefficients"].as_object().unwrap().len(), 1, "c has no used row");
+    assert_close(&model["coefficients"]["g=b"], 9_f64.ln(), 1e-10);
+    assert_close(&model["standard_errors"]["g=b"], 0.4_f64.sqrt(), 1e-7);
+    for (metric, expected) in
+        [("accuracy", 0.75), ("precision", 0.75), ("recall", 0.6), ("auc", (0.6 + 6.0 / 7.0) / 2.0)]
+    {
+        assert_close(&model["metrics"][metric], expected, 1e-12);
+    }
+    assert_close(&model["baseline"]["accuracy"], 35.0 / 60.0, 1e-12);
+}
+
+#[test]
+fn separable_classes_give_a_warning_and_a_finite_fit() {
+    let partly = "x,g,y\n1,0,0\n2,0,1\n3,0,0\n4,0,1\n2,1,1\n3,1,1\n";
+    for (content, flags) in [
+        ("x,y\n1,0\n2,0\n3,1\n4,1\n", ""),
+        ("x,y\n1,0\n2,0\n3,1\n4,1\n", "--solver sgd"),
+        (partly, ""),
+    ] {
+        let model = fit(content, flags);
+        assert_eq!(
+            (warnings(&model), &model["standard_errors"]),
+            (vec!["separation"], &json!({})),
+            "{content} {flags}"
+        );
+        assert!((0.1..100.0).contains(&model["coefficients"]["x"].as_f64().unwrap()));
+    }
+    let far_outlier = "x,y\n1,0\n2,1\n3,0\n4,1\n5,1\n10000,1\n";
+    assert_eq!(warnings(&fit(far_outlier, "")), [""; 0]);
+}
+
+#[test]
+fn collinear_and_constant_columns_are_named() {
+    let table = |digits: usize| {
+        let row = |index: i32| {
+            let celsius = 15.0 + f64::from(index * 37 % 101) * 0.137;
+            [
+                format!("{celsius:.3}"),
+                format!("{:.digits$}", celsius * 1.8 + 32.0),
+                "0.1".into(),
+                (index * 7919 % 13).to_string(),
+            ]
+        };
+        csv("celsius,fahrenheit,fixed,y", (0..60).map(row))
+    };
+    for (digits, dropped) in [(6, json!(["fahrenheit", "fixed"])), (1, json!(["fixed"]))] {
+        let model = fit(&table(digits), "");
+        assert_eq!(model["dropped"], dropped);
+        let names_both = |warning: &Value| {
+            warning["code"] == "collinear"
+                && ["celsius", "fahrenheit"]
+                    .iter()
+                    .all(|name| warning["message"].to_string().contains(name))
+        };
+        assert!(
+            model["warnings"].as_array().unwrap().iter().any(names_both),
+            "{}",
+            model["warnings"]
+        );
+    }
+    let ridge = fit(&table(6), "--l2 1");
+    assert_eq!(
+        (&ridge["dropped"], ridge["coefficients"]["fixed"].as_f64()),
+        (&json!([]), Some(0.0))
+    );
+    assert_close(
+        &ridge["coefficients"]["celsius"],
+        1.8 * ridge["coefficients"]["fahrenheit"].as_f64().unwrap(),
+        1e-9,
+    );
+}
+
+#[test]
+fn a_ridge_penalty_shrinks_as_on_standardised_features() {
+    assert_close(
+        &fit("x,y\n1,2\n2,4\n3,5\n4,4\n5,5\n", "--l2 3")["coefficients"]["x"],
+        0.6 * 5.0 / 8.0,
+        1e-14,
+    );
+}
+
+#[test]
+fn fewer_rows_than_columns_is_said_and_gives_no_nan() {
+    let model = fit("a,b,c,d,y\n1,5,2,8,1\n2,3,9,1,2\n4,4,4,7,7\n", "");
+    assert_eq!((&model["dropped"], &model["standard_errors"]), (&json!(["c", "d"]), &json!({})));
+    assert!(warning(&model, "few_rows").contains("3 rows"));
+}
+
+#[test]
+fn a_unix_time_beside_a_tiny_feature_loses_no_digits() {
+    let row = |index: i32| {
+        let (seconds, tiny) = (f64::from(index * 60), f64::from(index * 37 % 64) / 65_536.0);
+        [1.7e9 + seconds, tiny, seconds / 1024.0 + 4096.0 * tiny]
+    };
+    let model = fit(&csv("uptime,tiny,y", (0..500).map(row)), "--features uptime,tiny");
+    assert_close(&model["coefficients"]["uptime"], 1.0 / 1024.0, 1e-13);
+    assert_close(&model["coefficients"]["tiny"], 4096.0, 1e-12);
+    assert_eq!(warnings(&model), [""; 0]);
+}
+
+#[test]
+fn polynomials_are_exact_or_say_that_they_are_ill_conditioned() {
+    let user = User::new();
+    for (degree, start) in (5..=10).flat_map(|degree| [(degree, 0_i64), (degree, 15)]) {
+        let row = |x: i64| {
+            (1..=degree)
+                .map(move |power| x.pow(power))
+                .chain([(0..=degree).map(|power| x.pow(power)).sum()])
+        };
+        let header: String = (1..=degree).map(|power| format!("x{power},")).collect();
+        user.import(
+            &format!("p{degree}-{start}"),
+            &csv(&(header + "y"), (start..start + 21).map(row)),
+            "",
+        );
+        for memory in ["1GiB", "1MiB"] {
+            let model = user.json(&format!("train p{degree}-{start} --target y --memory {memory}"));
+            let mut estimates =
+                model["coefficients"].as_object().unwrap().values().chain([&model["intercept"]]);
+            let exact = estimates.all(|estimate| (estimate.as_f64().unwrap() - 1.0).abs() < 1e-11)
+                && model["dropped"] == json!([]);
+            assert!(
+                exact || degree > 6 && warnings(&model).contains(&"ill_conditioned"),
+                "{degree} {start} {model}"
+            );
+        }
+    }
+}
+
+#[test]
+fn counters_ids_and_autocorrelation_are_warned_of() {
+    let row = |index: i32| {
+        [
+            f64::from(index),
+            f64::from(index * 53 % 17),
+            f64::from(index * 31 % 19),
+            (f64::from(index) / 9.0).sin(),
+        ]
+    };
+    let model = fit(&csv("n,tag_id,x,y", (0..200).map(row)), "");
+    assert_eq!(warnings(&model), ["identifier", "identifier", "autocorrelated"]);
+    assert_eq!(warnings(&fit(&plane(200, 1), "")), [""; 0]);
+}
+
+#[test]
+fn unusable_requests_are_explained() {
+    let user = User::new();
+    user.import("s", "x,g,same,hole,y\n1,a,7,,1e200\n2,b,7,,3\n3,c,7,,4\n4,a,7,,1\n", "");
+    let cases = [
+        ("--target X --features why", 1, "no field named \"why\""),
+        ("--target sam", 1, "did you mean \"same\""),
+        ("--target same --features x", 1, "one value"),
+        ("--target g --features x", 1, "more than two values"),
+        ("--target x --features hole", 2, "free text or empty"),
+        ("--target x --features x", 2, "both the target and a feature"),
+        ("--target x", 1, "too large"),
+        ("--target x --where 'x > 9'", 1, "no row matches"),
+        ("--target x --l2 -1", 2, "--l2"),
+        ("--target x --holdout 1", 2, "between 0 and 1"),
+        ("--target x --from 2026-01-01", 2, "no time"),
+        ("--target x --oblivious --model mlp", 2, "--oblivious"),
+        ("--target x --features g -o nowhere/model.json", 1, "nowhere"),
+    ];
+    cases
+        .into_iter()
+        .for_each(|(flags, status, text)| user.fails(&format!("train s {flags}"), status, text));
+}
+
+#[test]
+fn a_holdout_is_the_latest_rows_a_sample_whole_devices_or_a_stream() {
+    let user = User::new();
+    let row = |hour: i32| {
+        [
+            format!("{}", 1_767_225_600 + 3600 * hour),
+            format!("d{}", hour % 5),
+            (hour % 7).to_string(),
+            (hour % 7 * if hour < 80 { 2 } else { -2 }).to_string(),
+        ]
+    };
+    user.import("timed", &csv("time,unit,x,y", (0..100).rev().map(row)), "--device-column unit");
+    let latest = user.json("train timed --target y --holdout 0.2");
+    assert_close(&latest["coefficients"]["x"], 2.0, 1e-12);
+    assert_eq!(
+        (&latest["holdout"]["rows"], &latest["left_out"]),
+        (&json!(20), &json!(["time", "unit"]))
+    );
+    assert!(
+        latest["holdout"]["r2"].as_f64().unwrap() < 0.0
+            && warnings(&latest).contains(&"below_baseline")
+    );
+    let devices = user.json("train timed --target y --holdout 0.4 --holdout-by device");
+    assert_eq!(
+        (
+            &devices["holdout"]["rows"],
+            devices["holdout"]["chosen"].as_str().unwrap().matches(", d").count()
+        ),
+        (&json!(40), 1)
+    );
+
+    user.import("plane", &plane(500, 1), "");
+    let sample = |seed| {
+        user.json(&format!("train plane --target y --holdout 0.2 --seed {seed}"))["holdout"].take()
+    };
+    assert!(
+        sample(1) == sample(1)
+            && sample(1)["rmse"] != sample(2)["rmse"]
+            && sample(1)["rows"] == 100
+    );
+    user.import("highs", "b,high,a\n0.5,1,9\n0.5,1,8\n0.5,1,1\n", "");
+    let tested = user.json("train plane --target high --features a --test highs");
+    assert_close(&tested["holdout"]["recall"], 2.0 / 3.0, 1e-12);
+    assert_eq!(
+        (warnings(&tested), &tested["rows"]["used"]),
+        (vec!["one_class_holdout", "below_baseline"], &json!(500))
+    );
+    user.import("strange", "high,a\n2,9\n0,1\n", "");
+    user.fails("train plane --target high --features a --test strange", 1, "no training row has");
+}
+
+#[test]
+fn results_depend_on_neither_threads_nor_memory_nor_engine() {
+    let mut user = User::new();
+    user.import("plane", &plane(12_000, 1), "--rows-per-frame 7");
+    for flags in [
+        "--target y",
+        "--target high --holdout 0.1",
+        "--target y --solver sgd",
+        "--target high --model mlp --units 8 --epochs 3",
+    ] {
+        let mut results = Vec::new();
+        for (threads, rest) in
+            [("1", ""), ("3", "--memory 1MiB"), ("2", "--engine insecure-simulator")]
+        {
+            user.environment = vec![("RAYON_NUM_THREADS", threads.into())];
+            let model = user.json(&format!("train plane {flags} {rest}"));
+            results.push(
+                ["coefficients", "metrics", "holdout", "network"].map(|key| model[key].clone()),
+            );
+        }
+        assert!(results[0] == results[1] && results[0] == results[2], "{flags}");
+    }
+}
+
+#[test]
+fn a_descent_reaches_the_exact_loss_or_says_that_it_has_not() {
+    let user = User::new();
+    let mut sorted: Vec<_> = plane(3000, 1).lines().skip(1).map(String::from).collect();
+    sorted.sort();
+    user.import("plane", &format!("a,b,y,high\n{}\n", sorted.join("\n")), "");
+    for (flags, metric) in [
+        ("--target y", "rmse"),
+        ("--target high --features a,b", "log_loss"),
+        ("--target y --l2 50", "rmse"),
+    ] {
+        let (exact, descent) = (
+            user.json(&format!("train plane {flags}")),
+            user.json(&format!("train plane {flags} --solver sgd")),
+        );
+        assert_close(
+            &descent["metrics"][metric],
+            exact["metrics"][metric].as_f64().unwrap(),
+            0.004,
+        );
+        assert!(!warnings(&descent).contains(&"not_converged"));
+    }
+    assert!(
+        warnings(&user.json("train plane --target y --solver sgd --epochs 1"))
+            .contains(&"not_converged")
+    );
+}
+
+#[test]
+fn a_perceptron_learns_what_no_line_can() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let row = |_| {
+        let (a, b) = (random.f64() - 0.5, random.f64() - 0.5);
+        [a, b, 100.0 * a * b, f64::from(a * b > 0.0)]
+    };
+    let user = User::new();
+    user.import("s", &csv("a,b,y,same_sign", (0..2000).map(row)), "");
+    for (engine, (target, metric)) in ENGINES.into_iter().zip([("y", "r2"), ("same_sign", "auc")]) {
+        let score = |model: &str| {
+            user.json(&format!(
+                "train s --target {target} --features a,b --holdout 0.2 --engine {engine} {model}"
+            ))["holdout"][metric]
+                .as_f64()
+                .unwrap()
+        };
+        assert!(score("") < 0.6 && score("--model mlp --units 20 --epochs 100") > 0.97);
+    }
+}
+
+#[test]
+fn predict_applies_a_saved_model_to_a_rearranged_file() {
+    let user = User::new();
+    user.import("s", "x,site,y\n1,north,3\n2,north,5\n3,south,17\n5,south,21\n4,north,9\n", "");
+    user.ok("train s --target y -o model.json");
+    user.write("new.csv", "SITE ;note;X\nsouth;=1+1;0,5\nwest;b;1\nnorth;c;\n");
+    let result = user.json("predict model.json new.csv");
+    assert_close(&result["predictions"][0], 12.0, 1e-12);
+    assert_eq!(
+        (&result["predictions"][1], &result["predictions"][2]),
+        (&Value::Null, &Value::Null)
+    );
+    assert!(
+        warning(&result, "unseen_level").contains("site=west")
+            && warning(&result, "missing").starts_with("1 rows")
+    );
+    assert!(
+        user.ok("predict model.json new.csv")
+            .starts_with("site,note,x,prediction\nsouth,\"'=1+1\",0.5,1")
+    );
+    user.write("short.csv", "x,sight\n1,north\n");
+    user.fails("predict model.json short.csv", 1, "needs a column \"site\"");
+
+    user.import("plane", &plane(300, 1), "");
+    for model in ["logistic", "mlp --epochs 20"] {
+        let trained = user.json(&format!(
+            "train plane --target high --features a,b --model {model} -o model.json"
+        ));
+        let predicted = user.json("predict model.json data.csv");
+        let truths = user.read("data.csv");
+        let pairs = truths.lines().skip(1).zip(predicted["probabilities"].as_array().unwrap());
+        let loss: f64 = pairs
+            .map(|(line, p)| -(f64::from(line.ends_with('0')) - p.as_f64().unwrap()).abs().ln())
+            .sum();
+        assert_close(&trained["metrics"]["log_loss"], loss / 300.0, 1e-10);
+    }
+}
+
+#[test]
+fn a_report_stands_alone_and_keeps_names_as_text() {
+    let user = User::new();
+    user.import("s", &plane(300, 1).replacen("a,b", "<script>a</script>,b&\u{1b}[2J", 1), "");
+    for (target, chart) in [("y", "Residuals"), ("high", "ROC curve")] {
+        let shown = user.ok(&format!(
+            "train s --target {target} --holdout 0.3 --report page.html --engine insecure-simulator"
+        ));
+        let page = user.read("page.html");
+        assert!(
+            !page.contains("<script")
+                && page.matches("&lt;script&gt;a").count() >= 2
+                && !shown.contains('\u{1b}')
+        );
+        assert!(
+            page.contains(chart)
+                && page.matches("<svg").count() == 2
+                && page.contains("No enclave")
+                && page.contains("300 used")
+        );
+        assert!(!page.contains("src=") && !page.contains("href="));
+    }
+}
+
+#[test]
+fn a_receipt_verifies_offline_and_not_once_it_is_altered() {
+    let (user, auditor) = (User::new(), User::without_home());
+    user.import("plane", &plane(40, 1), "");
+    let mut receipts = Vec::new();
+    for (engine, trust) in ENGINES.into_iter().zip(["local", "simulated"]) {
+        let model =
+            user.json(&format!("train plane --target y --engine {engine} --receipt receipt.json"));
+        assert_eq!(user.json(&format!("receipt verify {}", model["job"]))["trust"], trust);
+        auditor.write("receipt.json", user.read("receipt.json"));
+        let verified = auditor.json("receipt verify receipt.json");
+        assert_eq!(
+            (&verified["trust"], &verified["self_asserted"]),
+            (&json!(trust), &json!(trust == "local"))
+        );
+        assert_eq!(
+            verified["result"]["fit"]["parameters"]["linear"]["intercept"],
+            model["intercept"]
+        );
+        receipts.push(serde_json::from_str::<Value>(&user.read("receipt.json")).unwrap());
+    }
+    assert_eq!(user.json("receipt list").as_array().unwrap().len(), 2);
+    let [local, simulated] = &receipts[..] else { unreachable!() };
+    let changed = |receipt: &Value, pointer: &str, value: &Value| {
+        let mut receipt = receipt.clone();
+        *receipt.pointer_mut(pointer).unwrap() = value.clone();
+        auditor.write("receipt.json", receipt.to_string());
+    };
+    let result = json!(
+        simulated["disclosure"]["result"].as_str().unwrap().replace("\"rows\":40", "\"rows\":41")
+    );
+    let edits = [
+        ("/statement/frames/used", json!(41)),
+        ("/job/memory_bytes", json!(5)),
+        ("/disclosure/result", result),
+        ("/disclosure/task", json!("{}")),
+    ];
+    let swaps = ["/nonce", "/signature", "/statement", "/job", "/attestation", "/disclosure"]
+        .map(|pointer| (pointer, local.pointer(pointer).unwrap().clone()));
+    for (pointer, value) in edits.iter().chain(&swaps) {
+        changed(simulated, pointer, value);
+        auditor.fails("receipt verify receipt.json", 3, "");
+    }
+    changed(local, "/attestation", &simulated["attestation"]);
+    auditor.fails("receipt verify receipt.json", 3, "");
+    changed(simulated, "/disclosure", &Value::Null);
+    assert!(auditor.ok("receipt verify receipt.json").contains("not disclosed"));
+}

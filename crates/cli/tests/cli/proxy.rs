@@ -1,0 +1,149 @@
+//! A server that has gone bad: it holds the real TLS key, sees all traffic in the clear, and may
+//! change any of it on its way to and from an honest store.
+
+use std::{
+    io::{self, BufRead, BufReader, Read, Write},
+    net::{TcpListener, TcpStream},
+    sync::{Arc, Mutex},
+    thread,
+};
+
+use priviot_api::{Client, Invite, Token};
+use rustls::{
+    ServerConfig, ServerConnection, StreamOwned,
+    pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
+};
+use serde_json::Value;
+
+use crate::support::Server;
+
+#[derive(Clone)]
+pub struct Exchange {
+    pub path: String,
+    pub request: Vec<u8>,
+    pub reply: Vec<u8>,
+}
+
+type Edit = Box<dyn FnMut(&str, &mut Vec<u8>) + Send>;
+
+#[derive(Default)]
+struct State {
+    traffic: Vec<Exchange>,
+    requests: Option<Edit>,
+    replies: Option<Edit>,
+}
+
+pub struct Proxy {
+    pub invite: String,
+    state: Arc<Mutex<State>>,
+}
+
+impl Proxy {
+    pub fn before(server: &Server) -> Self {
+        let pem = server.operator.path("data/tls.pem");
+        let (chain, key) = (
+            vec![CertificateDer::from_pem_file(&pem).unwrap()],
+            PrivateKeyDer::from_pem_file(&pem).unwrap(),
+        );
+        let tls = ServerConfig::builder_with_provider(priviot_api::crypto_provider())
+            .with_safe_default_protocol_versions()
+            .unwrap();
+        let tls = Arc::new(tls.with_no_client_auth().with_single_cert(chain, key).unwrap());
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let invite =
+            server.invite.replace(&server.address(), &listener.local_addr().unwrap().to_string());
+        let (upstream, state) =
+            (server.invite.parse::<Invite>().unwrap(), Arc::<Mutex<State>>::default());
+        let shared = state.clone();
+        thread::spawn(move || {
+            for socket in listener.incoming() {
+                let socket = socket.unwrap();
+                socket.set_nodelay(true).unwrap();
+                let stream = StreamOwned::new(ServerConnection::new(tls.clone()).unwrap(), socket);
+                let (upstream, state) = (upstream.clone(), shared.clone());
+                thread::spawn(move || relay(stream, upstream, &state));
+            }
+        });
+        Self { invite, state }
+    }
+
+    /// What went by since the last call.
+    pub fn take_traffic(&self) -> Vec<Exchange> {
+        std::mem::take(&mut self.state.lock().unwrap().traffic)
+    }
+
+    pub fn behave(&self) {
+        *self.state.lock().unwrap() = State::default();
+    }
+
+    pub fn edit_requests(
+        &self,
+        path: &'static str,
+        edit: impl FnMut(&mut Vec<u8>) + Send + 'static,
+    ) {
+        self.behave();
+        self.state.lock().unwrap().requests = Some(only(path, edit));
+    }
+
+    pub fn edit_replies(
+        &self,
+        path: &'static str,
+        edit: impl FnMut(&mut Vec<u8>) + Send + 'static,
+    ) {
+        self.behave();
+        self.state.lock().unwrap().replies = Some(only(path, edit));
+    }
+}
+
+fn only(wanted: &'static str, mut edit: impl FnMut(&mut Vec<u8>) + Send + 'static) -> Edit {
+    Box::new(move |path, body| {
+        if path == wanted {
+            edit(body);
+        }
+    })
+}
+
+pub fn as_json(mut edit: impl FnMut(&mut Value)) -> impl FnMut(&mut Vec<u8>) {
+    move |body| {
+        let mut value = serde_json::from_slice(body).unwrap();
+        edit(&mut value);
+        *body = serde_json::to_vec(&value).unwrap();
+    }
+}
+
+fn relay(
+    stream: StreamOwned<ServerConnection, TcpStream>,
+    upstream: Invite,
+    state: &Mutex<State>,
+) -> io::Result<()> {
+    let mut stream = BufReader::new(stream);
+    loop {
+        let head: Vec<_> = stream
+            .by_ref()
+            .lines()
+            .map_while(Result::ok)
+            .take_while(|line| !line.is_empty())
+            .collect();
+        let Some(path) = head.first().and_then(|line| line.split(' ').nth(1)) else {
+            return Ok(());
+        };
+        let header = |name: &str| head.iter().find_map(|line| line.strip_prefix(name)).unwrap();
+        let mut request = vec![0; header("content-length: ").parse().unwrap()];
+        stream.read_exact(&mut request)?;
+        state.lock().unwrap().requests.iter_mut().for_each(|edit| edit(path, &mut request));
+
+        let token = Token::from_hex(header("authorization: Bearer ")).unwrap();
+        let (mut status, mut reply) = (200, Vec::new());
+        match Client::new(Invite { token, ..upstream.clone() }).post(path, &request) {
+            Ok(mut body) => drop(body.read_to_end(&mut reply)?),
+            Err(error) => (status, reply) = (400, serde_json::to_vec(&error)?),
+        }
+        let mut state = state.lock().unwrap();
+        state.replies.iter_mut().for_each(|edit| edit(path, &mut reply));
+        state.traffic.push(Exchange { path: path.into(), request, reply: reply.clone() });
+        drop(state);
+        let head = format!("HTTP/1.1 {status} -\r\ncontent-length: {}\r\n\r\n", reply.len());
+        stream.get_mut().write_all(&[head.as_bytes(), &reply].concat())?;
+        stream.get_mut().flush()?;
+    }
+}
