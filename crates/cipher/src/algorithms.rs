@@ -7,6 +7,16 @@ use crate::mode::{Direction, Mode, Nonce, Tag};
 pub type AsconAead128 = Algorithm<crate::ascon::Aead128>;
 pub type Aes128Gcm = Algorithm<crate::stream::Gcm>;
 pub type Aes128Ccm<TagSize = U16> = Algorithm<crate::stream::Ccm<TagSize>>;
+pub type Ascon128V12 = Algorithm<crate::ascon::Ascon128V12>;
+pub type Dumbo = Algorithm<crate::elephant::Dumbo>;
+pub type GiftCofb = Algorithm<crate::gift_cofb::GiftCofb>;
+pub type Grain128AeadV2 = Algorithm<crate::grain::Grain128AeadV2>;
+pub type IsapA128a = Algorithm<crate::stream::Isap>;
+pub type PhotonBeetle128 = Algorithm<crate::photon_beetle::PhotonBeetle128>;
+pub type RomulusN = Algorithm<crate::romulus::RomulusN>;
+pub type Schwaemm256 = Algorithm<crate::sparkle::Schwaemm256>;
+pub type TinyJambu128 = Algorithm<crate::tinyjambu::TinyJambu128>;
+pub type Xoodyak = Algorithm<crate::xoodyak::Xoodyak>;
 
 /// A cipher with its key. A decryption that fails leaves zeros in the output.
 pub struct Algorithm<M>(M);

@@ -72,3 +72,10 @@ pub fn halves(block: u128) -> [u64; 2] {
 pub fn from_halves([low, high]: [u64; 2]) -> u128 {
     u128::from(low) | u128::from(high) << 64
 }
+
+/// Each block, and whether it is the last.
+#[inline(always)]
+pub fn marking_last<T>(blocks: impl Iterator<Item = T>) -> impl Iterator<Item = (T, bool)> {
+    let mut blocks = blocks.peekable();
+    core::iter::from_fn(move || Some((blocks.next()?, blocks.peek().is_none())))
+}

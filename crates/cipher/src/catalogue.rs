@@ -38,6 +38,16 @@ catalogue! {
     AsconAead128 "ascon-aead128" "Ascon-AEAD128" [8, 9, 10, 11, 12, 13, 14, 15, 16],
     Aes128Gcm "aes-128-gcm" "AES-128-GCM" [16],
     Aes128Ccm "aes-128-ccm" "AES-128-CCM" [8, 10, 12, 14, 16],
+    Ascon128V12 "ascon-128-v1.2" "Ascon-128 v1.2" [16],
+    Elephant "elephant" "Elephant v2 (Dumbo)" [8],
+    GiftCofb "gift-cofb" "GIFT-COFB" [16],
+    Grain128Aead "grain-128aead" "Grain-128AEADv2" [8],
+    Isap "isap" "ISAP-A-128a" [16],
+    PhotonBeetle "photon-beetle" "PHOTON-Beetle-AEAD[128]" [16],
+    Romulus "romulus" "Romulus-N v1.3" [16],
+    Sparkle "sparkle" "Schwaemm256-128" [16],
+    TinyJambu "tinyjambu" "TinyJAMBU-128 v2" [8],
+    Xoodyak "xoodyak" "Xoodyak" [16],
 }
 
 /// Evaluates `$body` with `$mode` naming the [`Mode`] of `$suite`.
@@ -52,6 +62,16 @@ macro_rules! with_mode {
             (Aes128Ccm, 12) => crate::stream::Ccm<aead::consts::U12>,
             (Aes128Ccm, 14) => crate::stream::Ccm<aead::consts::U14>,
             (Aes128Ccm, _) => crate::stream::Ccm<aead::consts::U16>,
+            (Ascon128V12, _) => crate::ascon::Ascon128V12,
+            (Elephant, _) => crate::elephant::Dumbo,
+            (GiftCofb, _) => crate::gift_cofb::GiftCofb,
+            (Grain128Aead, _) => crate::grain::Grain128AeadV2,
+            (Isap, _) => crate::stream::Isap,
+            (PhotonBeetle, _) => crate::photon_beetle::PhotonBeetle128,
+            (Romulus, _) => crate::romulus::RomulusN,
+            (Sparkle, _) => crate::sparkle::Schwaemm256,
+            (TinyJambu, _) => crate::tinyjambu::TinyJambu128,
+            (Xoodyak, _) => crate::xoodyak::Xoodyak,
         )
     };
     ($suite:expr, $mode:ident, $body:expr; $(($cipher:ident, $tag:pat) => $type:ty,)*) => {
@@ -76,6 +96,7 @@ impl Cipher {
             Self::AsconAead128 => Some("NIST SP 800-232"),
             Self::Aes128Gcm => Some("NIST SP 800-38D"),
             Self::Aes128Ccm => Some("NIST SP 800-38C"),
+            _ => None,
         }
     }
 }

@@ -4,12 +4,21 @@
 
 pub mod algorithms;
 mod ascon;
+mod bits;
 mod block;
 mod catalogue;
+mod elephant;
+mod gift_cofb;
+mod grain;
 mod mode;
+mod photon_beetle;
+mod romulus;
 pub mod secrecy;
+mod sparkle;
 mod stream;
 mod suite;
+mod tinyjambu;
+mod xoodyak;
 
 use core::fmt;
 

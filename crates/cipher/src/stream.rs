@@ -1,4 +1,4 @@
-//! Ciphers from other crates whose key stream does not depend on the message.
+//! Ciphers from other crates whose key stream depends only on the key and the nonce.
 
 use aead::{AeadInOut, KeyInit, KeySizeUser, consts, inout::InOutBuf};
 
@@ -9,6 +9,7 @@ use crate::{
 
 pub type Gcm = Stream<aes_gcm::Aes128Gcm>;
 pub type Ccm<TagSize> = Stream<ccm::Ccm<aes::Aes128, TagSize, consts::U13>>;
+pub type Isap = Stream<isap_aead::IsapAscon128A>;
 
 /// The crates' own decryption branches on a comparison that cannot be declassified from outside,
 /// so only their encryption is called: once to undo the key stream, and again for the tag.

@@ -8,6 +8,9 @@ mod aead128;
 mod avx2;
 mod lanes;
 mod permutation;
+mod v12;
+
+pub use v12::Ascon128V12;
 
 use crate::{
     Opening,

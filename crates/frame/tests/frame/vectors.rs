@@ -1,6 +1,6 @@
 use std::collections::HashSet;
 
-use priviot_cipher::Opening;
+use priviot_cipher::{Cipher, Opening};
 use priviot_frame::{Chain, Epoch, Error, Frame, Key, Sealer, SenderId, Suite};
 use serde_json::Value;
 
@@ -59,6 +59,15 @@ fn check_vectors(json: &str) -> usize {
 fn reference_vectors_match_byte_for_byte() {
     let Some(path) = priviot_testdata::reference("frames/vectors.json") else { return };
     assert_eq!(check_vectors(&std::fs::read_to_string(path).unwrap()), 8);
+}
+
+#[test]
+fn every_cipher_matches_the_committed_vectors() {
+    let json = include_str!("vectors.json");
+    assert_eq!(check_vectors(json), 75);
+    for cipher in Cipher::ALL {
+        assert!(json.contains(&format!("{:?}", cipher.name())), "{cipher:?} has no vectors");
+    }
 }
 
 fn chain_at(epoch: Epoch) -> Chain {
