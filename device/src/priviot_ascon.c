@@ -9,7 +9,10 @@ static void add_key(priviot_job *job, uint8_t first_word) {
     const priviot_word *key = job->key.words, *end = key + WORDS(PRIVIOT_KEY_BYTES);
     do {
         *word++ ^= *key++;
+#ifndef __AVR__
+        /* Unrolling pays only where every pointer takes an offset. */
         *word++ ^= *key++;
+#endif
     } while (key != end);
 }
 

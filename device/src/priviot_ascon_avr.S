@@ -58,35 +58,35 @@
     std Z + 32 + \i, \x4
 .endm
 
-.macro rotate_right
-    bst ROTATED, 0
+.macro rotate_right copy
+    bst \copy, 0
     .irp i, 7, 6, 5, 4, 3, 2, 1, 0
-    ror ROTATED + \i
+    ror \copy + \i
     .endr
-    bld ROTATED + 7, 7
+    bld \copy + 7, 7
 .endm
 
-.macro rotate_left
-    lsl ROTATED
+.macro rotate_left copy
+    lsl \copy
     .irp i, 1, 2, 3, 4, 5, 6, 7
-    rol ROTATED + \i
+    rol \copy + \i
     .endr
-    adc ROTATED, r1
+    adc \copy, r1
 .endm
 
 /* Turns the copy by single bits, and adds it turned right by whole bytes, which cost nothing. */
-.macro add_rotated base, direction, bits, bytes
+.macro add_rotated base, direction, bits, bytes, copy=ROTATED
     .rept \bits
-    rotate_\direction
+    rotate_\direction \copy
     .endr
     .irp i, 0, 1, 2, 3, 4, 5, 6, 7
-    eor \base + \i, ROTATED + ((\i + \bytes) & 7)
+    eor \base + \i, \copy + ((\i + \bytes) & 7)
     .endr
 .endm
 
-.macro copy base
+.macro copy base, copy=ROTATED
     .irp i, 0, 2, 4, 6
-    movw ROTATED + \i, \base + \i
+    movw \copy + \i, \base + \i
     .endr
 .endm
 
@@ -120,8 +120,9 @@ priviot_ascon_permute:
     store WORK, 1
 
     copy X2
-    add_rotated X2, right, 1, 0 /* 1 */
-    add_rotated X2, left, 3, 1  /* 6 */
+    copy X2, WORK
+    add_rotated X2, right, 1, 0      /* 1 */
+    add_rotated X2, left, 2, 1, WORK /* 6 */
 
     load WORK, 3
     copy WORK

@@ -147,6 +147,19 @@ static void provisioning_never_turns_a_chain_back(void) {
     CHECK(priviot_provision(&device, record) == PRIVIOT_OK && seals_at(0, 0) && frame[4] == 8);
 }
 
+static void interrupted_provisioning_leaves_no_used_epoch_and_can_be_repeated(void) {
+    for (unsigned write = 0; write < 2; write++) {
+        start(PRIVIOT_ASCON, 0, 9);
+        CHECK(seals_at(0, 0));
+        make_record(record, PRIVIOT_ID_ASCON_AEAD128, 8, 0, 9);
+        storage.write = write_with_fault;
+        calls_until_fault = write;
+        CHECK(priviot_provision(&device, record) == PRIVIOT_STORAGE_FAILED);
+        CHECK(write ? seal() == PRIVIOT_NO_KEY : seals_at(1, 0));
+        CHECK(priviot_provision(&device, record) == PRIVIOT_OK && seals_at(0, 0) && frame[4] == 8);
+    }
+}
+
 static bool aes_with_fault(const uint8_t key[16], uint8_t block[16]) {
     return calls_until_fault-- && outside_aes(key, block);
 }
@@ -215,6 +228,7 @@ int main(void) {
     a_finished_job_holds_no_secret();
     sleep_resumes_once_and_only_with_its_storage();
     provisioning_never_turns_a_chain_back();
+    interrupted_provisioning_leaves_no_used_epoch_and_can_be_repeated();
     a_peripheral_gives_the_same_frame_or_none();
     a_nist_cipher_keeps_to_its_buffers();
     the_link_finds_every_whole_packet_in_noise();

@@ -52,7 +52,7 @@ impl Connection {
     }
 
     /// Returns once the device has stored the record and read it back.
-    pub fn provision(mut self, record: &Record) -> Result<()> {
+    pub fn provision(&mut self, record: &Record) -> Result<()> {
         let path = self.path.clone();
         match self.ask(record.expose(), record.sender_bytes())? {
             [STATUS_OK, _] => Ok(()),

@@ -2,8 +2,8 @@
 
 use std::{collections::HashMap, fs, process::Command};
 
-use priviot_firmware::{link::Kind, storage::Geometry};
-use priviot_frame::Suite;
+use priviot_firmware::{codegen, link::Kind, storage::Geometry};
+use priviot_frame::{Field, FieldType, Schema, Suite};
 
 use crate::{Sender, built, frames_in, probe::Probe};
 
@@ -72,4 +72,29 @@ fn the_cortex_m0_example_takes_a_key_over_serial() {
     assert_eq!(board.receive(Kind::REPLY), [&[0, 1], &sender.id.0.to_be_bytes()[..]].concat());
     let frames: Vec<_> = (0..10).map(|_| board.receive(Kind::FRAME)).collect();
     assert!(sender.open(&frames).iter().all(|payload| payload[3..5] == 2150_i16.to_le_bytes()));
+}
+
+#[test]
+fn generated_code_widens_the_32_bit_double_of_an_avr() {
+    let field = Field { name: "x".into(), kind: FieldType::F64, optional: false, unit: None };
+    let header = codegen::header("s", 1, &Schema { fields: vec![field], time_field: None });
+    let main = r#"
+        #include "board.h"
+        int main(void) {
+            const s_row rows[] = {{-21.53}, {0}, {3e38}, {1 / 0.0}};
+            uint8_t payload[S_PAYLOAD_BYTES(4)];
+            board_start();
+            for (size_t i = 0; i < s_pack(payload, sizeof payload, rows, 4); i++) board_put(payload[i]);
+        }"#;
+    let folder = tempfile::tempdir().unwrap();
+    let (source, firmware) = (folder.path().join("main.c"), folder.path().join("main.elf"));
+    fs::write(&source, header.unwrap() + main).unwrap();
+    let options = "-mmcu=atmega328p -std=c99 -Os -Wall -Wextra -Werror -Isrc -Iexamples/boards \
+        examples/boards/uno.c src/storage/priviot_avr.c -o";
+    let mut compiler = Command::new("avr-gcc");
+    compiler.current_dir("../../device").args(options.split(' ')).args([&firmware, &source]);
+    assert!(compiler.status().unwrap().success());
+    let sent = Command::new(built("uno")).arg(firmware).arg("--seconds=0.1").output().unwrap();
+    let expected = [-21.53, 0.0, 3e38, f32::INFINITY].map(|x| f64::from(x).to_le_bytes());
+    assert_eq!(sent.stdout[1..], expected.concat());
 }

@@ -35,7 +35,7 @@ fn provision(cipher_id: u8, status: u8, mut deaf: usize, patience: Duration) -> 
     let suite = Suite::default();
     let record = Record::new(SenderId(7), suite, 1024, &Key::new([1; 16]));
     let result = Connection::open(&port.name().unwrap(), 115_200, suite.cipher(), patience)
-        .and_then(|connection| connection.provision(&record));
+        .and_then(|mut connection| connection.provision(&record));
     drop(port);
     mock.join().unwrap();
     result
