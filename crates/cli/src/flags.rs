@@ -52,13 +52,16 @@ pub struct SuiteFlags {
 
 impl SuiteFlags {
     pub fn suite(&self) -> Result<Suite> {
-        self.tag_bytes.map_or(Ok(Suite::full(self.cipher)), |bytes| {
-            Suite::try_from((self.cipher, bytes)).map_err(|error| {
-                Code::Usage
-                    .error(error.to_string(), format!("it allows {:?}", self.cipher.tag_lengths()))
-            })
-        })
+        suite(self.cipher, self.tag_bytes)
     }
+}
+
+pub fn suite(cipher: Cipher, tag_bytes: Option<u8>) -> Result<Suite> {
+    tag_bytes.map_or(Ok(Suite::full(cipher)), |bytes| {
+        Suite::try_from((cipher, bytes)).map_err(|error| {
+            Code::Usage.error(error.to_string(), format!("it allows {:?}", cipher.tag_lengths()))
+        })
+    })
 }
 
 #[derive(clap::Args)]

@@ -1,4 +1,4 @@
-//! Enrolling and revoking live devices.
+//! Enrolling, rekeying and revoking live devices.
 
 use std::collections::HashSet;
 
@@ -6,15 +6,16 @@ use jiff::Timestamp;
 use priviot_engine::Task;
 use priviot_error::{Code, Error, Result};
 use priviot_frame::{
-    Chain, Cipher, EPOCH_LENGTH_DEFAULT, EPOCH_LENGTH_MAX, Epoch, Key, Position, Sealer, SenderId,
-    Suite,
+    Chain, Cipher, EPOCH_LENGTH_DEFAULT, EPOCH_LENGTH_MAX, Epoch, Key, Layout, Position, Schema,
+    Sealer, SenderId, Suite,
 };
 use serde::Serialize;
 use zeroize::Zeroizing;
 
 use crate::{
     Owner, RunOptions, Scope,
-    catalogue::{Change, NewSender, Origin, Sender},
+    catalogue::{Change, Draft, NewSender, Origin, Sender, Stream},
+    fields,
     query::Query,
 };
 
@@ -110,44 +111,78 @@ fn is_active(sender: &Sender) -> bool {
     matches!(sender.origin, Origin::Live)
 }
 
+/// The schemas that live devices may send, of which there is at least one.
+fn live_versions(stream: &Stream) -> Result<&[Schema]> {
+    if stream.versions.is_empty() {
+        let name = &stream.name;
+        let hint = format!("say what devices send, with `priviot stream add {name} --field ...`");
+        return Err(Code::Usage.error(format!("stream {name:?} holds only imports"), hint));
+    }
+    Ok(&stream.versions)
+}
+
+/// `replaced` is a sender that the same entry revokes, so its name is free.
+fn add_devices(
+    draft: &mut Draft<'_>,
+    enrolment: &Enrolment,
+    replaced: Option<SenderId>,
+) -> Result<Vec<Enrolled>> {
+    let Enrolment { stream: name, devices, suite, epoch_length } = enrolment;
+    if !(1..=EPOCH_LENGTH_MAX).contains(epoch_length) {
+        return Err(Code::Usage.error(
+            format!("an epoch has 1 to {EPOCH_LENGTH_MAX} frames"),
+            "leave out --epoch-length",
+        ));
+    }
+    let (_, stream) = draft.catalogue.stream(name)?;
+    let schema_version = live_versions(stream)?.len() as u8;
+    let mut named = HashSet::new();
+    if let Some(device) = devices.iter().find(|device| !named.insert(*device)) {
+        let cause = format!("two of the new devices are named {device:?}");
+        return Err(Code::BadInput.error(cause, "give each its own name"));
+    }
+    let mut others = stream.senders.iter().filter(|s| is_active(s) && Some(s.id) != replaced);
+    if let Some(Sender { device, .. }) = others.find(|sender| named.contains(&sender.device)) {
+        return Err(Code::AlreadyExists.error(
+            format!("stream {name:?} has a device named {device:?} already"),
+            "choose another name, or give that device a new key with `priviot device rekey`",
+        ));
+    }
+    let (index, key) = draft.stream(name)?;
+    let senders = draft.add_senders((index, &key), None, (*suite, *epoch_length), devices)?;
+    let enrolled = |(NewSender { id, root_key }, device): (_, &String)| Enrolled {
+        device: device.clone(),
+        sender: id,
+        suite: *suite,
+        epoch_length: *epoch_length,
+        schema_version,
+        root_key,
+    };
+    Ok(senders.into_iter().zip(devices).map(enrolled).collect())
+}
+
 impl Owner {
     /// The keys are in the catalogue before they are returned.
     pub fn enrol(&mut self, enrolment: &Enrolment) -> Result<Vec<Enrolled>> {
-        let Enrolment { stream: name, devices, suite, epoch_length } = enrolment;
-        if !(1..=EPOCH_LENGTH_MAX).contains(epoch_length) {
-            return Err(Code::Usage.error(
-                format!("an epoch has 1 to {EPOCH_LENGTH_MAX} frames"),
-                "leave out --epoch-length",
-            ));
-        }
-        self.commit(|draft| {
-            let (_, stream) = draft.catalogue.stream(name)?;
-            let schema_version = stream.versions.len() as u8;
-            if schema_version == 0 {
-                let hint =
-                    format!("say what devices send, with `priviot stream add {name} --field ...`");
-                return Err(Code::Usage.error(format!("stream {name:?} holds only imports"), hint));
-            }
-            let mut taken: HashSet<_> =
-                stream.senders.iter().filter(|s| is_active(s)).map(|s| &s.device).collect();
-            if let Some(device) = devices.iter().find(|device| !taken.insert(device)) {
-                let cause = format!("stream {name:?} has a device named {device:?} already");
-                return Err(Code::AlreadyExists
-                    .error(cause, "choose another name, or revoke that device first"));
-            }
-            let (index, key) = draft.stream(name)?;
-            let senders =
-                draft.add_senders((index, &key), None, (*suite, *epoch_length), devices)?;
-            let enrolled = |(NewSender { id, root_key }, device): (_, &String)| Enrolled {
-                device: device.clone(),
-                sender: id,
-                suite: *suite,
-                epoch_length: *epoch_length,
-                schema_version,
-                root_key,
-            };
-            Ok(senders.into_iter().zip(devices).map(enrolled).collect())
+        self.commit(|draft| add_devices(draft, enrolment, None))
+    }
+
+    /// One version of what a stream's devices send, by default the newest.
+    pub fn live_schema(&self, stream: &str, version: Option<u8>) -> Result<(u8, &Schema)> {
+        let versions = live_versions(self.catalogue.stream(stream)?.1)?;
+        let version = version.unwrap_or(versions.len() as u8);
+        let schema = usize::from(version).checked_sub(1).and_then(|index| versions.get(index));
+        schema.map(|schema| (version, schema)).ok_or_else(|| {
+            Code::NotFound.error(
+                format!("stream {stream:?} has no schema version {version}"),
+                format!("choose one from 1 to {}", versions.len()),
+            )
         })
+    }
+
+    /// The rows that a newly enrolled device sends.
+    pub fn live_layout(&self, stream: &str) -> Result<Layout> {
+        fields::layout(self.live_schema(stream, None)?.1)
     }
 
     pub fn devices(&self, stream: Option<&str>) -> Result<Vec<DeviceInfo>> {
@@ -179,7 +214,37 @@ impl Owner {
 
     /// The authentic frames that the store has now still count. No later one does.
     pub fn revoke_device(&mut self, name: &str, stream: Option<&str>) -> Result<Revoked> {
+        Ok(self.revoke_and(name, stream, |_, _| Ok(()))?.0)
+    }
+
+    /// How a live device is enrolled now.
+    pub fn enrolment_of(&self, name: &str, stream: Option<&str>) -> Result<Enrolment> {
+        let (stream, &Sender { suite, epoch_length, .. }) = self.active_sender(name, stream)?;
+        Ok(Enrolment { stream: stream.into(), devices: vec![name.into()], suite, epoch_length })
+    }
+
+    /// Revokes a device's sender and gives its name to a new one, both or neither. `settings` is
+    /// what [`Self::enrolment_of`] gave, perhaps with another suite or epoch length.
+    pub fn rekey_device(
+        &mut self,
+        name: &str,
+        settings: &Enrolment,
+    ) -> Result<(Revoked, Enrolled)> {
+        let enrolment = Enrolment { devices: vec![name.into()], ..settings.clone() };
+        self.revoke_and(name, Some(&enrolment.stream), |draft, old| {
+            Ok(add_devices(draft, &enrolment, Some(old))?.remove(0))
+        })
+    }
+
+    /// `also` adds to the revocation's own catalogue entry.
+    fn revoke_and<T>(
+        &mut self,
+        name: &str,
+        stream: Option<&str>,
+        also: impl Fn(&mut Draft<'_>, SenderId) -> Result<T>,
+    ) -> Result<(Revoked, T)> {
         let (stream, sender) = self.active_sender(name, stream)?;
+        let (stream, sender) = (stream.to_owned(), sender.id);
         let scope = Scope { devices: vec![name.into()], ..Scope::of(&stream) };
         let mut query = Query::new(&self.catalogue, &scope)?;
         query.parts.retain(|part| part.sender.id == sender);
@@ -189,7 +254,7 @@ impl Owner {
             &RunOptions::default(),
         )?;
         let seen = ran.coverage.into_iter().next().unwrap_or_default();
-        self.commit(|draft| {
+        let added = self.commit(|draft| {
             let (index, current) = draft.catalogue.stream(&stream)?;
             // A second revocation must not move the end that another member has just set.
             if current.senders.iter().any(|known| known.id == sender && is_active(known)) {
@@ -199,17 +264,20 @@ impl Owner {
                     last: seen.last,
                 });
             }
-            Ok(())
+            also(draft, sender)
         })?;
         let newest = seen.newest_time.and_then(|time| Timestamp::from_microsecond(time).ok());
-        Ok(Revoked { name: name.into(), stream, frames: seen.used, last: seen.last, newest })
+        Ok((
+            Revoked { name: name.into(), stream, frames: seen.used, last: seen.last, newest },
+            added,
+        ))
     }
 
-    fn active_sender(&self, name: &str, stream: Option<&str>) -> Result<(String, SenderId)> {
+    fn active_sender(&self, name: &str, stream: Option<&str>) -> Result<(&str, &Sender)> {
         let active: Vec<_> =
             self.senders_of(stream)?.filter(|(_, sender)| is_active(sender)).collect();
         match active.iter().filter(|(_, sender)| sender.device == name).collect::<Vec<_>>()[..] {
-            [&(stream, sender)] => Ok((stream.into(), sender.id)),
+            [&found] => Ok(found),
             [] => Err(Error::unknown_name(
                 "live device",
                 name,

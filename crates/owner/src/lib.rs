@@ -8,6 +8,7 @@ mod devices;
 mod export;
 mod fields;
 mod filter;
+mod fleet;
 mod home;
 mod import;
 mod query;
@@ -30,6 +31,7 @@ pub use analytics::{Holdout, Statistics, StatsGroup, StatsRequest, TrainRequest,
 pub use devices::{DeviceInfo, Enrolled, Enrolment, Revoked};
 pub use export::Exported;
 pub use fields::{describe_type, parse_schema};
+pub use fleet::read_device_names;
 pub use home::{Home, Place};
 pub use import::{FileReport, ImportRequest};
 pub use query::Scope;

@@ -1,17 +1,16 @@
-use std::path::PathBuf;
+mod delivery;
+mod keys;
 
-use priviot_error::{Code, Result};
-use priviot_files::Draft;
-use priviot_frame::EPOCH_LENGTH_DEFAULT;
-use priviot_owner::Enrolment;
-use serde_json::json;
+use priviot_error::Result;
 
-use crate::{context::Context, flags::SuiteFlags, output};
+use crate::{context::Context, output};
 
 #[derive(clap::Subcommand)]
 pub enum Device {
-    /// Enrol a device, and write its key
-    Add(Add),
+    /// Enrol a device or a fleet, and hand out the keys
+    Add(keys::Add),
+    /// Give a device a new key; the frames that the store has now still count
+    Rekey(keys::Rekey),
     /// List each sender: a device has one for each enrolment or import
     List {
         /// Only this stream
@@ -27,25 +26,11 @@ pub enum Device {
     },
 }
 
-#[derive(clap::Args)]
-pub struct Add {
-    name: String,
-    #[arg(long)]
-    stream: String,
-    #[command(flatten)]
-    suite: SuiteFlags,
-    /// Frames sealed under one key
-    #[arg(long, value_name = "FRAMES", default_value_t = EPOCH_LENGTH_DEFAULT)]
-    epoch_length: u32,
-    /// The key file, which must not exist yet [default: NAME.key.json]
-    #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
-}
-
 impl Device {
     pub fn run(self, context: &Context) -> Result<()> {
         match self {
             Self::Add(add) => add.run(context),
+            Self::Rekey(rekey) => rekey.run(context),
             Self::List { stream } => context.print(&context.owner()?.devices(stream.as_deref())?, |devices| {
                 let rows = devices.iter().map(|device| {
                     [device.name.clone(), device.stream.clone(), device.sender_id.to_string(), device.cipher.name().into(), device.status.into()]
@@ -57,31 +42,5 @@ impl Device {
                 format!("Revoked {name}. Its {} frames so far still count{newest}; no later one will.", revoked.frames)
             }),
         }
-    }
-}
-
-impl Add {
-    fn run(self, context: &Context) -> Result<()> {
-        let safe_name = self
-            .name
-            .replace(|character: char| !character.is_alphanumeric() && character != '-', "_");
-        let path = self.output.unwrap_or_else(|| format!("{safe_name}.key.json").into());
-        if path.exists() {
-            return Err(Code::AlreadyExists
-                .error(format!("{} exists already", path.display()), "name another file with -o"));
-        }
-        let file = Draft::new(&path)?;
-        let enrolment = Enrolment {
-            stream: self.stream,
-            devices: vec![self.name],
-            suite: self.suite.suite()?,
-            epoch_length: self.epoch_length,
-        };
-        let enrolled = context.owner()?.enrol(&enrolment)?.remove(0);
-        file.with(&enrolled.key_file())?.create()?;
-        let path = path.display().to_string();
-        context.print(&json!({"name": enrolled.device, "sender_id": enrolled.sender, "key_file": path}), |_| {
-            format!("Enrolled {} as sender {}.\nIts key is in {path}: load it into one device, then delete the file.", enrolled.device, enrolled.sender)
-        })
     }
 }

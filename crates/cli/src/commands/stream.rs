@@ -1,6 +1,10 @@
-use priviot_error::Result;
+use std::path::PathBuf;
+
+use priviot_error::{Error, Result};
+use priviot_firmware::codegen;
 use priviot_frame::Schema;
 use priviot_owner::{StreamDetails, describe_type, parse_schema};
+use serde_json::json;
 
 use crate::{context::Context, output};
 
@@ -33,6 +37,16 @@ pub enum Stream {
     List,
     /// Show a stream's fields and imports
     Show { name: String },
+    /// Write a C header with a struct and a packer for the stream's rows; it holds no secret
+    Codegen {
+        name: String,
+        /// [default: the newest]
+        #[arg(long, value_name = "N")]
+        schema_version: Option<u8>,
+        /// Write to this file, not to standard output
+        #[arg(short, long, value_name = "FILE")]
+        output: Option<PathBuf>,
+    },
 }
 
 impl Stream {
@@ -61,6 +75,22 @@ impl Stream {
                 )
             }),
             Self::Show { name } => context.print(&owner.stream(&name)?, details),
+            Self::Codegen { name, schema_version, output } => {
+                let (version, schema) = owner.live_schema(&name, schema_version)?;
+                let header = codegen::header(&name, version, schema)?;
+                let Some(path) = output.filter(|path| path.as_os_str() != "-") else {
+                    let result = json!({"schema_version": version, "header": header});
+                    return context.print(&result, |_| header);
+                };
+                output::write_to(Some(&path), |file| {
+                    file.write_all(header.as_bytes())
+                        .map_err(|error| Error::file("write", &path, &error))
+                })?;
+                let path = path.display().to_string();
+                context.print(&json!({"schema_version": version, "file": path}), |_| {
+                    format!("Wrote schema version {version} of {name} to {path}.")
+                })
+            }
         }
     }
 }

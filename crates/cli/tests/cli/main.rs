@@ -1,3 +1,4 @@
+mod enrolment;
 mod fleet;
 mod homes;
 mod hostile;
