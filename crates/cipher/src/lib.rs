@@ -18,6 +18,7 @@ mod sparkle;
 mod stream;
 mod suite;
 mod tinyjambu;
+mod trial;
 mod xoodyak;
 
 use core::fmt;
@@ -26,6 +27,7 @@ pub use aead;
 pub use catalogue::Cipher;
 use serde::{Deserialize, Serialize};
 pub use suite::{NoncePrefix, Opening, Suite, TagLengthError};
+pub use trial::{Operation, Trial};
 use zeroize::{Zeroize, ZeroizeOnDrop};
 
 pub const KEY_BYTES: usize = 16;

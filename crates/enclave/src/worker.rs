@@ -3,6 +3,7 @@
 use std::io::{Read, Write};
 
 use priviot_attest::Attester;
+use priviot_cipher::Trial;
 use priviot_engine::Frames;
 use priviot_error::{Code, Result};
 use priviot_job::{
@@ -38,7 +39,10 @@ pub fn serve(
 
 impl<R: Read, W: Write> Host<R, W> {
     fn run_job(&mut self, attester: &dyn Attester, notes: &[String]) -> Result<()> {
-        let job: Job = decode("the job", self.from.expect(&[Kind::Job])?.1)?;
+        let job: Job = match self.from.expect(&[Kind::Job, Kind::Trials])? {
+            (Kind::Job, job) => decode("the job", job)?,
+            _ => return self.run_trials(attester),
+        };
         job.check()?;
         let identity = Identity::generate();
         let mut receiver: Option<InputReceiver> = None;
@@ -86,6 +90,19 @@ impl<R: Read, W: Write> Host<R, W> {
             Kind::Outcome,
             &encode(&Outcome::seal(&job, &identity, &job.recipients[0], &ending)?),
         )
+    }
+
+    /// Works for the host to time. This worker has no identity, so no key can ever reach it, and
+    /// its evidence binds nothing.
+    fn run_trials(&mut self, attester: &dyn Attester) -> Result<()> {
+        self.send(Kind::Evidence, &attester.evidence(&[0; 64])?.0)?;
+        loop {
+            let (_, trial) = self.from.expect(&[Kind::Trials])?;
+            decode::<Trial>("the trial", trial)?.run().map_err(|_| {
+                Code::Limit.error("the trial is too large", "use fewer or shorter messages")
+            })?;
+            self.send(Kind::Received, &[])?;
+        }
     }
 
     fn send(&mut self, kind: Kind, payload: &[u8]) -> Result<()> {

@@ -2,12 +2,14 @@
 
 mod account;
 mod jobs;
+mod trials;
 mod worker;
 
 use std::time::{Duration, SystemTime};
 
 pub use account::Account;
 pub use jobs::Host;
+pub use trials::TrialWorker;
 pub use worker::WorkerCommand;
 
 pub struct Settings {

@@ -110,6 +110,13 @@ impl Process {
 }
 
 impl Channel {
+    /// From now on, a read fails if the worker stays silent for that long.
+    pub fn wait_at_most(&self, patience: Duration) -> Result<()> {
+        self.to.set_read_timeout(Some(patience)).map_err(|error| {
+            Code::Io.error(format!("cannot limit the wait for the worker: {error}"), "try again")
+        })
+    }
+
     pub fn send(&mut self, kind: Kind, payload: &[u8]) -> Result<()> {
         wire::write(&mut self.to, kind, payload).or_else(|_| {
             // A worker that stops listening has usually said why.

@@ -31,11 +31,14 @@ pub enum Kind {
     Outcome,
     /// An error in the clear, as JSON. It never depends on a reading.
     Failed,
+    /// To a fresh worker, in place of `Job`, and empty: it answers with bare `Evidence`. Each
+    /// further one holds a cipher trial, which it answers with `Received`, until it is stopped.
+    Trials,
 }
 
-const KINDS: [Kind; 11] = {
+const KINDS: [Kind; 12] = {
     use Kind::*;
-    [Job, Nonce, Evidence, Input, Received, Run, Pass, Segments, End, Outcome, Failed]
+    [Job, Nonce, Evidence, Input, Received, Run, Pass, Segments, End, Outcome, Failed, Trials]
 };
 
 pub fn write(stream: &mut impl Write, kind: Kind, payload: &[u8]) -> io::Result<()> {

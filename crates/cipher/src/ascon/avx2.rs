@@ -49,7 +49,8 @@ fn crypt(
 
 #[target_feature(enable = "avx2,bmi1,bmi2")]
 fn open_many(openings: &mut [Opening<'_>], tag_bytes: usize) {
-    aead128::open_many::<(Four, Four)>(openings, tag_bytes);
+    // The fifth message uses the scalar units, which would idle. Two sets of four measure slower.
+    aead128::open_many::<(Four, u64)>(openings, tag_bytes);
 }
 
 /// Private, and named only by [`open_many`], so its methods run only where AVX2 exists.

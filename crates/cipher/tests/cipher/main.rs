@@ -1,7 +1,7 @@
 //! What holds for every cipher. The known answers are tested with `priviot-cipher-tools`.
 
 use priviot_cipher::{
-    Cipher, Key, Opening, Suite,
+    Cipher, Key, Opening, Operation, Suite, Trial,
     aead::{AeadInOut, KeyInit, inout::InOutBuf},
     algorithms,
 };
@@ -141,4 +141,15 @@ fn every_cipher_has_the_aead_traits() {
         };
         check(cipher);
     }
+}
+
+#[test]
+fn a_trial_runs_up_to_its_limits_and_no_further() {
+    let run = |cipher, message_bytes, messages| {
+        Trial { cipher, operation: Operation::Decrypt, message_bytes, messages }.run().is_ok()
+    };
+    assert!(Cipher::ALL.iter().all(|&cipher| run(cipher, 16_384, 1)));
+    assert!(run(Cipher::default(), 16_384, 256));
+    assert!(!run(Cipher::default(), 16_384, 257));
+    assert!(!run(Cipher::default(), 16_385, 0));
 }

@@ -1,4 +1,5 @@
 mod attest;
+mod cipher;
 mod demo;
 mod device;
 mod export;
@@ -61,6 +62,9 @@ pub enum Command {
     /// Issue and revoke the tokens that the server accepts
     #[command(subcommand)]
     Token(token::Token),
+    /// List, check and time the ciphers that seal frames
+    #[command(subcommand)]
+    Cipher(cipher::Ciphers),
     /// Be a simulated worker on standard input and output
     #[command(hide = true)]
     InsecureSimulator(serve::InsecureSimulator),
@@ -71,7 +75,7 @@ const GROUPS: &[(&str, &[&str])] = &[
     ("Readings", &["stream", "device", "import", "ingest", "export"]),
     ("Analysis", &["stats", "train", "predict"]),
     ("Trust", &["receipt", "trust", "attest"]),
-    ("Operation", &["serve", "token"]),
+    ("Operation", &["serve", "token", "cipher"]),
 ];
 
 /// Lists the commands by task, which clap cannot do by itself.
@@ -114,6 +118,7 @@ impl Command {
             Self::Attest(command) => command.run(context),
             Self::Serve(command) => command.run(context),
             Self::Token(command) => command.run(context),
+            Self::Cipher(command) => command.run(context),
             Self::InsecureSimulator(command) => command.run(),
         }
     }

@@ -1,3 +1,4 @@
+mod ciphers;
 mod enrolment;
 mod fleet;
 mod homes;
