@@ -9,6 +9,8 @@ use priviot_host::{TrialWorker, WorkerCommand};
 use serde::Serialize;
 
 const SAMPLES: usize = 15;
+/// Sampling goes on while noise hides the work altogether.
+const SAMPLES_MAX: usize = 300;
 /// Long beside the trip to the worker, and short beside a scheduler's time slice.
 const SAMPLE_NS: f64 = 1e6;
 const LENGTHS_MAX: usize = 16;
@@ -67,9 +69,7 @@ pub fn run(
     }
     let (cipher, operation) = (Cipher::default(), Operation::Encrypt);
     let nothing = Trial { cipher, operation, message_bytes: 0, messages: 0 };
-    let round_trip_ns = (0..SAMPLES).try_fold(f64::INFINITY, |least, _| {
-        nanoseconds(|| worker.run(nothing)).map(|time| time.min(least))
-    })?;
+    let round_trip_ns = least_of(SAMPLES, || nanoseconds(|| worker.run(nothing)))?;
     Ok(Report { enclave, round_trip_ns, rows })
 }
 
@@ -89,20 +89,29 @@ fn time_both(worker: &mut TrialWorker, set_up: Trial) -> Result<Timing> {
     let messages_max = Trial::TOTAL_BYTES_MAX / usize::from(set_up.message_bytes).max(128);
     // Twice, because one run that was preempted would end the search early.
     while 2 * usize::from(full.messages) <= messages_max
-        && (full.messages < 4 || in_process(full)?.min(in_process(full)?) < SAMPLE_NS)
+        && (full.messages < 4 || least_of(2, || in_process(full))? < SAMPLE_NS)
     {
         full.messages *= 2;
     }
-    // Other work on the machine only ever adds time, so the least of each is the best estimate.
     let mut least = [f64::INFINITY; 4];
-    for _ in 0..SAMPLES {
+    for sample in 1..=SAMPLES_MAX {
         let mut in_worker = |trial| nanoseconds(|| worker.run(trial));
-        let times = [in_process(set_up)?, in_process(full)?, in_worker(set_up)?, in_worker(full)?];
+        // The first request after a burst of work here often waits for the scheduler.
+        let worker_set_up = least_of(4, || in_worker(set_up))?;
+        let times = [worker_set_up, in_worker(full)?, in_process(set_up)?, in_process(full)?];
         least = std::array::from_fn(|index| least[index].min(times[index]));
+        let [worker_ns, process_ns] =
+            [least[1] - least[0], least[3] - least[2]].map(|time| time / f64::from(full.messages));
+        if sample >= SAMPLES && worker_ns > 0.0 && process_ns > 0.0 {
+            return Ok(Timing { process_ns, worker_ns, overhead: worker_ns / process_ns });
+        }
     }
-    let [process_ns, worker_ns] = [least[1] - least[0], least[3] - least[2]]
-        .map(|time| time.max(0.0) / f64::from(full.messages));
-    Ok(Timing { process_ns, worker_ns, overhead: worker_ns / process_ns })
+    Err(Code::NoResult.error("the times are too noisy to use", "try again on an idle machine"))
+}
+
+/// Other work on the machine only ever adds time, so the least is the best estimate.
+fn least_of(samples: usize, mut time: impl FnMut() -> Result<f64>) -> Result<f64> {
+    (0..samples).try_fold(f64::INFINITY, |least, _| Ok(time()?.min(least)))
 }
 
 fn in_process(trial: Trial) -> Result<f64> {

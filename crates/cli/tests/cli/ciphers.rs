@@ -95,6 +95,7 @@ fn the_benchmark_gives_a_table_json_and_a_chart() {
     assert_eq!(labels, json!([["sparkle", 0], ["isap", 0], ["sparkle", 16], ["isap", 16]]));
     for timing in rows.iter().flat_map(|row| [&row["encrypt"], &row["decrypt"]]) {
         let time = |place: &str| timing[place].as_f64().unwrap();
+        assert!(time("worker_ns") > 0.0 && time("process_ns") > 0.0, "{timing}");
         assert_close(&timing["overhead"], time("worker_ns") / time("process_ns"), 1e-12);
     }
     let chart = user.read("times.svg");
