@@ -8,6 +8,7 @@ use crate::{
     block::accumulate,
     kernel::{Strip, TILE_ROWS, ZEROS, mask, masked, vectorized},
     moments::Moments,
+    products::Gathering,
     split::Partition,
     survey::Survey,
     triangle::Triangle,
@@ -142,16 +143,29 @@ impl Design {
         Ok(accumulate(rows, start, add_block, |total, lane| merge(&mut total.0, lane.0))?.0)
     }
 
-    /// The R of the whole matrix, with the target.
-    pub fn factor(&self, rows: &mut dyn Rows) -> Result<Triangle> {
-        let mut factor = self.accumulate(
-            rows,
-            || Triangle::new(self.unknowns() + 1),
-            |factor, tile, _| factor.absorb(tile),
-            |factor, lane| factor.merge(&lane),
-        )?;
-        factor.declassify();
-        Ok(factor)
+    /// Whether QR would take long enough for cross products to be worth a try.
+    pub fn is_large(&self) -> bool {
+        self.rows * (self.unknowns() as f64).powi(2) > 1e7
+    }
+
+    /// The R of the whole matrix, with the target, and with `penalty` on the features.
+    pub fn factor(&self, rows: &mut dyn Rows, penalty: f64) -> Result<Triangle> {
+        // Only a linear model takes its coefficients from this factor.
+        let tolerance = if self.target.level.is_some() { 1e-9 } else { 1e-12 };
+        let mut by_products = self.is_large();
+        loop {
+            let start = || Gathering::new(self.unknowns() + 1, by_products);
+            let gathered = self.accumulate(
+                rows,
+                start,
+                |gathering, tile, _| gathering.add(tile),
+                Gathering::merge,
+            )?;
+            match gathered.finish((1..self.unknowns(), penalty), tolerance) {
+                Some(factor) => return Ok(factor),
+                None => by_products = false,
+            }
+        }
     }
 
     /// The intercept in the file's units is this combination of the standardised weights.

@@ -12,13 +12,20 @@ pub type Mask = u64;
 /// Runs the body with the widest vector instructions that this processor has.
 macro_rules! vectorized {
     ($body:expr) => {
-        pulp::Arch::new().dispatch(
+        crate::kernel::dispatch(
             #[inline(always)]
             || $body,
         )
     };
 }
 pub(crate) use vectorized;
+
+/// The bound makes the closure `FnOnce` from the start. Otherwise it is called through a shim that
+/// is not inlined, and so is compiled without the wider instructions.
+#[inline(always)]
+pub fn dispatch<T>(work: impl FnOnce() -> T) -> T {
+    pulp::Arch::new().dispatch(work)
+}
 
 #[inline(always)]
 pub fn mask(truth: bool) -> Mask {

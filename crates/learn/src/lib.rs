@@ -16,6 +16,8 @@ mod linear;
 mod logistic;
 mod moments;
 mod perceptron;
+mod products;
+mod sample;
 mod shuffle;
 mod sketch;
 mod split;

@@ -1,5 +1,4 @@
-//! Logistic regression by Newton's method. Each step is one scan, and factors the weighted design
-//! by QR, so that nearly collinear features cost no more digits than they must.
+//! Logistic regression by Newton's method. Each step is one scan.
 
 use priviot_cipher::secrecy::declassify;
 use priviot_error::Result;
@@ -10,6 +9,8 @@ use crate::{
     kernel::{
         Strip, TILE_ROWS, ZEROS, add_scaled, combine, dot, logit, mask, masked, sum_of, vectorized,
     },
+    products::Gathering,
+    sample::Sample,
     triangle::Triangle,
 };
 
@@ -23,54 +24,91 @@ pub enum Outcome {
     NotConverged(Vec<f64>),
 }
 
+pub struct Newton<'a> {
+    pub design: &'a Design,
+    /// The factor of the unweighted design.
+    pub plain: &'a Triangle,
+    pub penalty: f64,
+}
+
 /// The loss and its derivatives at some weights.
-struct Probe {
+struct Probe<Hessian> {
     loss: f64,
     misclassified: f64,
     /// Downhill.
     gradient: Vec<f64>,
-    hessian: Triangle,
+    hessian: Hessian,
 }
 
-/// `plain` is the factor of the unweighted design.
-pub fn newton(
-    rows: &mut dyn Rows,
-    design: &Design,
-    plain: &Triangle,
-    penalty: f64,
-    start: Vec<f64>,
-) -> Result<Outcome> {
-    let (mut best, mut best_loss) = (start, f64::INFINITY);
-    let mut step = vec![0.0; best.len()];
-    for _ in 0..SCANS_MAX {
-        let mut weights = best.clone();
-        add_scaled(&mut weights, 1.0, &step);
-        let probe = Probe::take(rows, design, &weights, penalty)?;
-        if penalty == 0.0 && probe.misclassified == 0.0 {
-            return Ok(Outcome::Separable);
+impl Newton<'_> {
+    /// The early steps, which only get near, are taken on the sample.
+    pub fn solve(
+        &self,
+        rows: &mut dyn Rows,
+        sample: &mut Sample,
+        start: Vec<f64>,
+    ) -> Result<Outcome> {
+        if self.design.is_large() && !sample.is_empty() {
+            // The further penalty keeps the weights modest where a small sample is separable.
+            let rough = Self { penalty: self.penalty / sample.spacing as f64 + 1.0, ..*self };
+            if let Outcome::Converged(near, _) =
+                rough.iterate(sample, start.clone(), vec![0.0; start.len()], 1e-2)?
+            {
+                let mut step = near;
+                add_scaled(&mut step, -1.0, &start);
+                return self.iterate(rows, start, step, 1e-7);
+            }
         }
-        // Near the optimum the gain is below the rounding of the loss.
-        if !probe.loss.is_finite() || probe.loss > best_loss * (1.0 + 1e-12) {
-            step.iter_mut().for_each(|part| *part /= 2.0);
-            continue;
-        }
-        (best, best_loss) = (weights, probe.loss);
-        let half_step = probe.hessian.solve_transposed(probe.gradient);
-        let gain = dot(&half_step, &half_step);
-        step = probe.hessian.solve(half_step);
-        if !gain.is_finite() {
-            break;
-        }
-        // Newton's step moves separable rows by about one unit of score for ever, and gains nothing.
-        if penalty == 0.0 && gain < 1e-11 && plain.squared_norm(&step) > 0.25 {
-            return Ok(Outcome::Separable);
-        }
-        if step.iter().all(|part| part.abs() < 1e-7) || gain < 1e-16 {
-            add_scaled(&mut best, 1.0, &step);
-            return Ok(Outcome::Converged(best, probe.hessian));
-        }
+        self.iterate(rows, start.clone(), vec![0.0; start.len()], 1e-7)
     }
-    Ok(Outcome::NotConverged(best))
+
+    /// Tries `step` from `start` first, and ends with a step that is nowhere above `step_min`.
+    fn iterate(
+        &self,
+        rows: &mut dyn Rows,
+        start: Vec<f64>,
+        mut step: Vec<f64>,
+        step_min: f64,
+    ) -> Result<Outcome> {
+        let Self { design, plain, penalty } = *self;
+        // A first step must do better than the model that knows only the mean.
+        let share = 1.0 / (1.0 + (-start[0]).exp());
+        let mut best_loss =
+            -design.rows * (share * share.ln() + (1.0 - share) * (1.0 - share).ln()) * (1.0 + 1e-6);
+        let (mut best, mut by_products) = (start, design.is_large());
+        if step.iter().all(|part| *part == 0.0) {
+            best_loss = f64::INFINITY;
+        }
+        for _ in 0..SCANS_MAX {
+            let mut weights = best.clone();
+            add_scaled(&mut weights, 1.0, &step);
+            let probe = Probe::take(rows, design, (&weights, penalty), &mut by_products)?;
+            if penalty == 0.0 && probe.misclassified == 0.0 {
+                return Ok(Outcome::Separable);
+            }
+            // Near the optimum the gain is below the rounding of the loss.
+            if !probe.loss.is_finite() || probe.loss > best_loss * (1.0 + 1e-12) {
+                step.iter_mut().for_each(|part| *part /= 2.0);
+                continue;
+            }
+            (best, best_loss) = (weights, probe.loss);
+            let half_step = probe.hessian.solve_transposed(probe.gradient);
+            let gain = dot(&half_step, &half_step);
+            step = probe.hessian.solve(half_step);
+            if !gain.is_finite() {
+                break;
+            }
+            // Newton's step moves separable rows by about one unit of score for ever, and gains nothing.
+            if penalty == 0.0 && gain < 1e-11 && plain.squared_norm(&step) > 0.25 {
+                return Ok(Outcome::Separable);
+            }
+            if step.iter().all(|part| part.abs() < step_min) || gain < 1e-16 {
+                add_scaled(&mut best, 1.0, &step);
+                return Ok(Outcome::Converged(best, probe.hessian));
+            }
+        }
+        Ok(Outcome::NotConverged(best))
+    }
 }
 
 /// By about what share the loss at `weights` exceeds the lowest one.
@@ -80,7 +118,7 @@ pub fn excess_loss(
     weights: &[f64],
     penalty: f64,
 ) -> Result<f64> {
-    let probe = Probe::take(rows, design, weights, penalty)?;
+    let probe = Probe::take(rows, design, (weights, penalty), &mut design.is_large())?;
     Ok(probe.hessian.variance(probe.gradient) / 2.0 / probe.loss)
 }
 
@@ -90,30 +128,46 @@ pub fn misclassified(residuals: &Strip) -> f64 {
     sum_of(residuals, residuals, |residual, _| masked(mask(residual.abs() >= 0.5), 1.0))
 }
 
-impl Probe {
-    fn take(rows: &mut dyn Rows, design: &Design, weights: &[f64], penalty: f64) -> Result<Self> {
-        let start = || Self {
+impl Probe<Triangle> {
+    /// Clears `by_products`, and scans again, if the Hessian needs the precision of QR.
+    fn take(
+        rows: &mut dyn Rows,
+        design: &Design,
+        (weights, penalty): (&[f64], f64),
+        by_products: &mut bool,
+    ) -> Result<Self> {
+        let start = || Probe {
             loss: 0.0,
             misclassified: 0.0,
             gradient: vec![0.0; weights.len()],
-            hessian: Triangle::new(weights.len()),
+            hessian: Gathering::new(weights.len(), *by_products),
         };
-        let mut probe = design.accumulate(
+        let sums = design.accumulate(
             rows,
             start,
             |probe, tile, _| probe.add(tile, weights),
-            Self::merge,
+            Probe::merge,
         )?;
+        let Some(hessian) = sums.hessian.finish((1..weights.len(), penalty), 1e-9) else {
+            *by_products = false;
+            return Self::take(rows, design, (weights, penalty), by_products);
+        };
+        let mut probe = Self {
+            loss: sums.loss,
+            misclassified: sums.misclassified,
+            gradient: sums.gradient,
+            hessian,
+        };
         declassify(&mut probe.loss);
         declassify(&mut probe.misclassified);
         declassify(&mut probe.gradient[..]);
-        probe.hessian.declassify();
         probe.loss += penalty / 2.0 * dot(&weights[1..], &weights[1..]);
         add_scaled(&mut probe.gradient[1..], -penalty, &weights[1..]);
-        probe.hessian.penalise(1..weights.len(), penalty);
         Ok(probe)
     }
+}
 
+impl Probe<Gathering> {
     fn add(&mut self, tile: &mut [Strip], weights: &[f64]) {
         vectorized!({
             let (scores, used, labels) = (combine(tile, weights), tile[0], tile[weights.len()]);
@@ -131,13 +185,13 @@ impl Probe {
                 strip.iter_mut().zip(&roots).for_each(|(value, root)| *value *= root);
             }
         });
-        self.hessian.absorb(tile);
+        self.hessian.add(tile);
     }
 
     fn merge(&mut self, other: Self) {
         self.loss += other.loss;
         self.misclassified += other.misclassified;
         add_scaled(&mut self.gradient, 1.0, &other.gradient);
-        self.hessian.merge(&other.hessian);
+        self.hessian.merge(other.hessian);
     }
 }

@@ -12,8 +12,9 @@ use crate::{
     evaluate::Evaluator,
     kernel::{Strip, TILE_ROWS, combine, vectorized},
     linear,
-    logistic::{self, Outcome},
+    logistic::{self, Newton, Outcome},
     perceptron::Perceptron,
+    sample::Sample,
     shuffle::Shuffler,
     split::Partition,
     survey::Survey,
@@ -61,6 +62,7 @@ struct Trainer<'a> {
     design: Design,
     /// The standardised weights of the model that knows only the mean.
     start: Vec<f64>,
+    sample: Sample,
     penalty: f64,
     dropped: Vec<String>,
     uncertainty: Option<Uncertainty>,
@@ -86,7 +88,8 @@ pub fn train(
         limits,
         &mut warnings,
     )?;
-    let survey = Survey::take(rows, columns, &partition)?;
+    let mut sample = Sample::new(columns.len());
+    let survey = Survey::take(&mut sample.drawn_from(rows), columns, &partition)?;
     check_rows(&survey, &partition.split)?;
     diagnose::suspect_columns(columns, &survey, &mut warnings);
 
@@ -113,6 +116,7 @@ pub fn train(
         limits,
         design,
         start,
+        sample,
         penalty,
         dropped,
         uncertainty: None,
@@ -239,7 +243,7 @@ fn check_size(
         return Err(Code::Limit
             .error(format!("the model has {terms} terms; the limit is {TERMS_MAX}"), hint));
     }
-    let bytes = 8 * (LANES + 3) * strips * (strips + TILE_ROWS);
+    let bytes = 8 * (LANES + 3) * strips * (strips + TILE_ROWS) + Sample::BYTES_MAX;
     if kind != ModelKind::Mlp && bytes > limits.memory_bytes {
         let cause =
             format!("{terms} terms need {} MiB for their sums alone", bytes.div_ceil(1 << 20));
@@ -297,11 +301,9 @@ impl Trainer<'_> {
     }
 
     fn regression(&mut self) -> Result<(Parameters, Model)> {
-        let mut factor = self.design.factor(self.rows)?;
+        let mut factor = self.design.factor(self.rows, self.penalty)?;
         let penalised = self.penalty > 0.0;
-        if penalised {
-            factor.penalise(1..self.design.unknowns(), self.penalty);
-        } else {
+        if !penalised {
             self.dropped =
                 diagnose::drop_determined(&mut self.design, &mut factor, &mut self.warnings);
             self.start.truncate(self.design.unknowns());
@@ -331,7 +333,8 @@ impl Trainer<'_> {
     }
 
     fn newton(&mut self, plain: &Triangle) -> Result<Vec<f64>> {
-        match logistic::newton(self.rows, &self.design, plain, self.penalty, self.start.clone())? {
+        let newton = Newton { design: &self.design, plain, penalty: self.penalty };
+        match newton.solve(self.rows, &mut self.sample, self.start.clone())? {
             Outcome::Converged(weights, hessian) => {
                 self.uncertainty = (self.penalty == 0.0).then(|| Uncertainty {
                     standard_errors: linear::standard_errors(&self.design, &hessian, 1.0),

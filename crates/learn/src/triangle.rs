@@ -19,6 +19,20 @@ impl Triangle {
         Self { size, entries: vec![0.0; size * size] }
     }
 
+    /// Cholesky's factor of the upper triangle of XᵀX, if that is positive definite.
+    pub fn from_products(size: usize, mut entries: Vec<f64>) -> Option<Self> {
+        for pivot in 0..size {
+            let (row, later) = entries[pivot * size..].split_at_mut(size);
+            let root = Some(row[pivot].sqrt()).filter(|root| *root > 0.0)?;
+            row[..pivot].fill(0.0);
+            row.iter_mut().for_each(|entry| *entry /= root);
+            for (index, later) in (pivot + 1..).zip(later.chunks_exact_mut(size)) {
+                add_scaled(&mut later[index..], -row[index], &row[index..]);
+            }
+        }
+        Some(Self { size, entries })
+    }
+
     pub fn at(&self, row: usize, column: usize) -> f64 {
         self.entries[row * self.size + column]
     }

@@ -1,0 +1,133 @@
+//! Sums of cross products, XᵀX. They take a third of the time of QR and square the condition number,
+//! so they serve only where their own factor shows that digits are to spare.
+
+use crate::{
+    kernel::{Strip, TILE_ROWS, add_scaled, vectorized},
+    triangle::Triangle,
+};
+
+/// The sums of this many columns by that many stay in registers while a tile goes by.
+const ROWS: usize = 3;
+const COLUMNS: usize = 3;
+const WIDTH: usize = 4;
+
+/// What a scan gathers of a design, and turns into its R.
+pub enum Gathering {
+    Reflections(Triangle),
+    /// By row. Only the upper triangle counts.
+    Products(usize, Vec<f64>),
+}
+
+impl Gathering {
+    pub fn new(size: usize, by_products: bool) -> Self {
+        if by_products {
+            Self::Products(size, vec![0.0; size * size])
+        } else {
+            Self::Reflections(Triangle::new(size))
+        }
+    }
+
+    /// The tile may be destroyed.
+    pub fn add(&mut self, tile: &mut [Strip]) {
+        match self {
+            Self::Reflections(triangle) => triangle.absorb(tile),
+            Self::Products(size, sums) => add_products(sums, &tile[..*size]),
+        }
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        match (self, other) {
+            (Self::Reflections(own), Self::Reflections(other)) => own.merge(&other),
+            (Self::Products(_, own), Self::Products(_, other)) => add_scaled(own, 1.0, &other),
+            _ => unreachable!("all lanes of a scan gather alike"),
+        }
+    }
+
+    /// The R of the rows, with `penalty` added to the diagonal of RᵀR in `penalised`. None if cross
+    /// products would leave it a relative error above `tolerance`.
+    pub fn finish(
+        self,
+        (penalised, penalty): (std::ops::Range<usize>, f64),
+        tolerance: f64,
+    ) -> Option<Triangle> {
+        match self {
+            Self::Reflections(mut triangle) => {
+                triangle.declassify();
+                triangle.penalise(penalised, penalty);
+                Some(triangle)
+            }
+            Self::Products(size, mut sums) => {
+                priviot_cipher::secrecy::declassify(&mut sums[..]);
+                penalised.for_each(|column| sums[column * (size + 1)] += penalty);
+                let diagonal: Vec<f64> = sums.iter().step_by(size + 1).copied().collect();
+                let triangle = Triangle::from_products(size, sums)?;
+                let inflation = crate::kernel::dot(&triangle.variances(size), &diagonal);
+                (inflation * f64::EPSILON < tolerance).then_some(triangle)
+            }
+        }
+    }
+}
+
+fn add_products(sums: &mut [f64], tile: &[Strip]) {
+    let size = tile.len();
+    // Past the last column the last one stands in, and its extra sums are dropped.
+    let strip = |index: usize| tile[index.min(size - 1)].as_chunks::<WIDTH>().0;
+    vectorized!({
+        for top in (0..size).step_by(ROWS) {
+            for left in (top..size).step_by(COLUMNS) {
+                let (down, across) = (
+                    [strip(top), strip(top + 1), strip(top + 2)],
+                    [strip(left), strip(left + 1), strip(left + 2)],
+                );
+                let mut partial = [[[0.0; WIDTH]; COLUMNS]; ROWS];
+                for step in 0..TILE_ROWS / WIDTH {
+                    for (partial, a) in partial.iter_mut().zip(down) {
+                        for (partial, b) in partial.iter_mut().zip(across) {
+                            for lane in 0..WIDTH {
+                                partial[lane] += a[step][lane] * b[step][lane];
+                            }
+                        }
+                    }
+                }
+                // Seen through, the sums below would make the compiler shuffle lanes in the loop above.
+                for (row, partial) in (top..size).zip(std::hint::black_box(&partial)) {
+                    for (column, [a, b, c, d]) in (left..size).zip(partial) {
+                        sums[row * size + column] += (a + c) + (b + d);
+                    }
+                }
+            }
+        }
+    });
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn gather(by_products: bool, closeness: f64) -> Option<Triangle> {
+        let (mut random, mut gathering) =
+            (fastrand::Rng::with_seed(1), Gathering::new(7, by_products));
+        for _ in 0..5 {
+            let mut tile: Vec<Strip> =
+                (0..7).map(|_| std::array::from_fn(|_| random.f64() - 0.5)).collect();
+            tile[6] = std::array::from_fn(|row| tile[2][row] + closeness * tile[6][row]);
+            gathering.add(&mut tile);
+        }
+        gathering.finish((1..3, 0.5), 1e-12)
+    }
+
+    #[test]
+    fn products_give_the_factor_of_qr_or_decline() {
+        let (products, reflections) = (gather(true, 1.0).unwrap(), gather(false, 1.0).unwrap());
+        for (row, column) in (0..7).flat_map(|row| (0..7).map(move |column| (row, column))) {
+            assert!(
+                (products.at(row, column).abs() - reflections.at(row, column).abs()).abs() < 1e-13
+            );
+        }
+        assert!(
+            gather(true, 1e-3).is_none()
+                && gather(true, 0.0).is_none()
+                && gather(false, 1e-3).is_some()
+        );
+    }
+}
