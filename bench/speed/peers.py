@@ -9,11 +9,10 @@ from typing import Any
 
 import numpy as np
 from glum import GeneralizedLinearRegressor
+from measure import once
 from numpy.typing import NDArray
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from threadpoolctl import threadpool_limits
-
-from measure import once
 
 Array = NDArray[np.float64]
 Maker = Callable[[float], Any]

@@ -14,7 +14,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-
 import peers
 from measure import SIMULATOR, Home, Results, Timing, in_turn
 
@@ -121,8 +120,8 @@ def devices(results: Results, folder: Path, home: Home) -> None:
 def history(results: Results, folder: Path, home: Home) -> None:
     homes, hour = [home, Home(folder / "year")], 3600
     queries = [partial(home.run, "stats", "s", "--from", FLEET_END - hour, *SIMULATOR) for home in homes]
-    for home, days in zip(homes, [7, 365]):
-        home.play_fleet("s", 1000, 24 * days, 2, hour)
+    for fleet, days in zip(homes, [7, 365]):
+        fleet.play_fleet("s", 1000, 24 * days, 2, hour)
     results.row("first query, which sets checkpoints: week; year", "; ".join(map(str, in_turn(*queries, rounds=1))))
     assert all(query()["groups"][0]["rows"] == 1000 for query in queries)
     week, year = in_turn(*queries)

@@ -2,7 +2,7 @@
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use priviot_error::Error;
-use priviot_frame::{Epoch, SenderId};
+use priviot_frame::{Epoch, Position, SenderId};
 use priviot_job::{Attestation, Digest, Job, JobId};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -43,6 +43,8 @@ pub struct NewOwner {
 #[serde(rename_all = "snake_case")]
 pub enum Scope {
     Owner,
+    /// May read and append, but neither remove anything nor manage tokens.
+    Member,
     /// May only send frames.
     Ingest,
 }
@@ -60,7 +62,11 @@ pub struct Entry {
     pub number: u64,
     pub sealed: Blob,
     /// Wrapped root keys. They lie outside the hash chain, so that each can be destroyed.
+    /// One that a sender has already is replaced.
     pub secrets: Vec<(SenderId, Blob)>,
+    /// The senders whose keys go with this entry.
+    #[serde(default)]
+    pub destroys: Vec<SenderId>,
 }
 
 impl Entry {
@@ -91,11 +97,11 @@ pub struct Ingested {
     pub malformed: u64,
 }
 
-/// A sender's frames from the first epoch to the last.
+/// A sender's frames from a position to the end of an epoch.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Span {
     pub sender: SenderId,
-    pub first: Epoch,
+    pub first: Position,
     pub last: Epoch,
 }
 
@@ -109,7 +115,7 @@ pub struct Spans {
 pub struct Inventory {
     /// The number of the latest batch.
     pub cursor: u64,
-    /// For each span, its epochs in order, each with its number of frames.
+    /// For each span, its epochs in order, each with about its number of frames.
     pub epochs: Vec<Vec<(Epoch, u64)>>,
 }
 
@@ -122,7 +128,11 @@ pub struct Feed {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Senders {
+    /// All their frames.
     pub senders: Vec<SenderId>,
+    /// Their frames before a position.
+    #[serde(default)]
+    pub before: Vec<(SenderId, Position)>,
 }
 
 /// Only a request: the owner learns what really runs from the evidence.

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use priviot_api::{Feed, Span};
 use priviot_error::{Code, Error, Result};
-use priviot_frame::{Epoch, Header, Segment};
+use priviot_frame::{Epoch, Header, Position, Segment};
 use priviot_host::{Settings, WorkerCommand};
 use priviot_owner::{Access, Home, ImportRequest, Owner, RunOptions, Scope, TrainRequest, Trained};
 use priviot_server::{Config, Server};
@@ -87,7 +87,7 @@ fn import(
 fn samples(owner: &Owner) -> Result<Vec<(Header, Vec<u8>)>> {
     let span = |device: priviot_owner::DeviceInfo| Span {
         sender: device.sender_id,
-        first: Epoch::FIRST,
+        first: Position::FIRST,
         last: Epoch::FIRST,
     };
     let spans: Vec<_> = owner.devices(Some(STREAM))?.into_iter().take(SAMPLES).map(span).collect();

@@ -2,11 +2,13 @@
 
 use priviot_cipher::secrecy::declassify;
 use priviot_error::{Code, Result};
-use priviot_frame::{Epoch, NO_TIME, Position, Record};
+use priviot_frame::{NO_TIME, Position, Record};
 use priviot_job::Digest;
 use serde::{Deserialize, Serialize};
 
 use crate::Sender;
+
+const FRAMES_PER_MARK: u64 = 16;
 
 /// What one pass saw of one sender.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -34,10 +36,10 @@ pub struct Coverage {
     pub marks: Vec<Mark>,
 }
 
-/// An epoch with an authentic frame. No row up to that frame is later than `time`.
+/// An authentic frame. No row up to that frame is later than `time`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Mark {
-    pub epoch: Epoch,
+    pub position: Position,
     pub time: i64,
 }
 
@@ -101,12 +103,14 @@ impl<'a> Audit<'a> {
             }
             last => {
                 self.at_last_position.clear();
-                let expected = last.map_or(sender.first_epoch.get(), |last| last.epoch.get() + 1);
+                let expected = last.map_or(sender.first.epoch.get(), |last| last.epoch.get() + 1);
                 coverage.empty_epochs += u64::from(position.epoch.get().saturating_sub(expected));
                 coverage.early_ends += u64::from(
                     last.is_some_and(|last| u32::from(last.index) + 1 < sender.epoch_length),
                 );
-                coverage.gaps += u64::from(position.index);
+                let start =
+                    if position.epoch == sender.first.epoch { sender.first.index } else { 0 };
+                coverage.gaps += u64::from(position.index - start);
             }
         }
         coverage.last = Some(position);
@@ -137,16 +141,18 @@ impl<'a> Audit<'a> {
         self.newest = [later(self.newest[0], own), later(self.newest[1], effective)];
     }
 
-    /// Called after the rows of each admitted frame.
+    /// Called after the rows of each admitted frame. Slot `k` keeps the latest mark whose number is
+    /// an odd multiple of `2^k`, which leaves one for each doubling of the distance from the end.
     #[inline]
-    pub fn mark(&mut self, epoch: Epoch) {
-        let marks = &mut self.coverage.marks;
-        if epoch == Epoch::FIRST || marks.last().is_some_and(|mark| mark.epoch == epoch) {
-            return;
-        }
-        marks.push(Mark { epoch, time: self.newest[1] });
-        if marks.len() > 64 {
-            Mark::thin(marks, |mark| mark.epoch);
+    pub fn mark(&mut self, position: Position) {
+        let Coverage { used, marks, .. } = &mut self.coverage;
+        if used.is_multiple_of(FRAMES_PER_MARK) {
+            let (slot, mark) = (
+                (*used / FRAMES_PER_MARK).trailing_zeros() as usize,
+                Mark { position, time: self.newest[1] },
+            );
+            marks.resize(marks.len().max(slot + 1), mark);
+            marks[slot] = mark;
         }
     }
 
@@ -176,7 +182,7 @@ impl<'a> Audit<'a> {
         // The sender's end takes the place of a position, in which no such bit is set.
         self.unhashed.extend_from_slice(&(1 << 63 | u64::from(sender.id.0)).to_le_bytes());
         self.unhashed.extend_from_slice(&bodies.0);
-        Mark::thin(&mut coverage.marks, |mark| mark.epoch);
+        coverage.marks.sort_unstable_by_key(|mark| mark.position);
         declassify(&mut self.newest);
         declassify(&mut coverage.rows_timed_by_arrival);
         declassify(&mut coverage.marks[..]);
@@ -199,17 +205,4 @@ impl<'a> Audit<'a> {
 #[inline]
 fn later(a: i64, b: i64) -> i64 {
     std::hint::select_unpredictable(a > b, a, b)
-}
-
-impl Mark {
-    /// Keeps about two marks for each doubling of the distance from the newest, so that a query
-    /// reads a small multiple of the epochs that it needs.
-    pub fn thin<T>(marks: &mut Vec<T>, epoch: impl Fn(&T) -> Epoch) {
-        let Some(newest) = marks.last().map(|mark| epoch(mark).get()) else { return };
-        marks.dedup_by_key(|mark| {
-            let number = epoch(mark).get();
-            let octave = (newest - number + 1).ilog2();
-            (octave, number >> octave)
-        });
-    }
 }

@@ -61,8 +61,8 @@ pub struct Sender {
     pub epoch_length: u32,
     pub device: u32,
     pub version_table: u32,
-    /// Frames of earlier epochs were not asked for, so they are not missing.
-    pub first_epoch: Epoch,
+    /// Earlier frames were not asked for, so they are not missing.
+    pub first: Position,
     /// Later frames do not count: the sender was revoked, or its import ended there.
     pub last: Option<Position>,
     /// Set for an import.

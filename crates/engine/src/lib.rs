@@ -23,7 +23,7 @@ use crate::{decode::Decoder, reader::Reader, source::Source};
 
 /// The program, its stacks, and the buffers of one chunk.
 const FIXED_BYTES: usize = 24 << 20;
-const TASK_BYTES_MIN: usize = 8 << 20;
+const TASK_BYTES_MIN: usize = 16 << 20;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Answer {

@@ -193,7 +193,7 @@ impl Sources<'_> {
                 stretch.end += record.body.len();
                 previous = Some(record.body);
                 self.push_rows(sender, &record, opening.plaintext, audit, &mut rows);
-                audit.mark(record.position.epoch);
+                audit.mark(record.position);
                 if rows.len() >= ROWS_AT_ONCE {
                     visit(&rows)?;
                     rows.clear();
@@ -260,6 +260,9 @@ impl Place {
             self.key += 1;
         }
         let (epoch, key) = &sender.keys[self.key];
-        (*epoch == position.epoch && sender.last.is_none_or(|last| position <= last)).then_some(key)
+        (*epoch == position.epoch
+            && position >= sender.first
+            && sender.last.is_none_or(|last| position <= last))
+        .then_some(key)
     }
 }

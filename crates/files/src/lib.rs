@@ -67,6 +67,11 @@ impl Draft {
         Ok(Self { path, file })
     }
 
+    /// For a library that writes the file by its name.
+    pub fn temporary_path(&self) -> &Path {
+        self.file.path()
+    }
+
     pub fn with(mut self, bytes: &[u8]) -> Result<Self> {
         self.write_all(bytes).map_err(|error| Error::file("write", &self.path, &error))?;
         Ok(self)

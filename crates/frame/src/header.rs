@@ -64,6 +64,8 @@ pub struct Position {
 }
 
 impl Position {
+    pub const FIRST: Self = Self { epoch: Epoch::FIRST, index: 0 };
+
     /// A 40-bit number that sorts as positions do.
     pub fn rank(self) -> u64 {
         u64::from(self.epoch.0) << 16 | u64::from(self.index)

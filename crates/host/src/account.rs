@@ -2,11 +2,11 @@ use std::sync::Arc;
 
 use priviot_api::{
     Cloud, Entries, EntriesFrom, Entry, Feed, Ingested, Inventory, JobInput, JobRef, JobStatus,
-    Nothing, OpenJob, Opened, Senders, Spans, StartJob, TokenRecord,
+    Nothing, OpenJob, Opened, Scope, Senders, Spans, StartJob, TokenRecord,
 };
-use priviot_error::Result;
+use priviot_error::{Code, Result};
 use priviot_frame::Batch;
-use priviot_store::Caller;
+use priviot_store::{Caller, OwnerId};
 
 use crate::{Host, unix_time};
 
@@ -18,6 +18,16 @@ pub struct Account {
 
 fn nothing((): ()) -> Nothing {
     Nothing {}
+}
+
+impl Account {
+    fn as_owner(&self) -> Result<OwnerId> {
+        if self.caller.scope == Scope::Owner {
+            return Ok(self.caller.owner);
+        }
+        Err(Code::Denied
+            .error("this token may neither remove frames nor manage tokens", "ask an admin"))
+    }
 }
 
 impl Cloud for Account {
@@ -34,7 +44,10 @@ impl Cloud for Account {
     }
 
     fn append_entry(&self, entry: Entry) -> Result<Nothing> {
-        self.host.store.append_entry(self.caller.owner, &entry).map(nothing)
+        self.host
+            .store
+            .append_entries(self.caller.owner, &[entry], self.as_owner().is_ok())
+            .map(nothing)
     }
 
     fn inventory(&self, request: Spans) -> Result<Inventory> {
@@ -42,15 +55,15 @@ impl Cloud for Account {
     }
 
     fn discard(&self, request: Senders) -> Result<Nothing> {
-        self.host.store.discard(self.caller.owner, &request.senders).map(nothing)
+        self.host.store.discard(self.as_owner()?, &request).map(nothing)
     }
 
     fn tokens(&self, _: Nothing) -> Result<Vec<TokenRecord>> {
-        self.host.store.tokens(self.caller.owner)
+        self.host.store.tokens(self.as_owner()?)
     }
 
     fn put_token(&self, record: TokenRecord) -> Result<Nothing> {
-        self.host.store.put_token(self.caller.owner, record).map(nothing)
+        self.host.store.put_token(self.as_owner()?, record).map(nothing)
     }
 
     fn open_job(&self, request: OpenJob) -> Result<Opened> {

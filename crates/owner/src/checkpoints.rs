@@ -1,5 +1,5 @@
 //! What this home has authenticated of each live sender. It bounds the walk along a key chain, lets
-//! a query on recent times skip old epochs, and shows when a store has lost frames that it had.
+//! a query on recent times skip old frames, and shows when a store has lost frames that it had.
 
 use std::collections::HashMap;
 
@@ -20,6 +20,21 @@ struct Seen {
     last: Position,
     /// With the chain key of each mark's epoch.
     marks: Vec<(Mark, Key)>,
+}
+
+impl Seen {
+    /// Keeps a few marks for each doubling of the distance from the last frame, so that a query reads
+    /// a small multiple of the frames that it needs.
+    fn thin(&mut self, epoch_length: u32) {
+        let ordinal = |at: Position| {
+            u64::from(at.epoch.get()) * u64::from(epoch_length) + u64::from(at.index)
+        };
+        let last = ordinal(self.last);
+        self.marks.dedup_by_key(|(mark, _)| {
+            let octave = (last.saturating_sub(ordinal(mark.position)) + 1).ilog2();
+            (octave, ordinal(mark.position) >> octave)
+        });
+    }
 }
 
 impl Checkpoints {
@@ -58,18 +73,16 @@ impl Owner {
             let (start, key) = seen
                 .marks
                 .last()
-                .filter(|(mark, _)| mark.epoch >= walk.start.epoch)
+                .filter(|(mark, _)| mark.position >= walk.start.position)
                 .map_or((walk.start, &walk.start_key), |(mark, key)| (*mark, key));
-            let mut chain = Chain::new(sender.id, sender.suite, start.epoch, key.clone());
-            for mark in coverage.marks.iter().filter(|mark| mark.epoch > start.epoch) {
-                chain.seek(mark.epoch);
-                // The job saw nothing before its first epoch, so its times say nothing of those rows.
-                seen.marks.push((
-                    Mark { epoch: mark.epoch, time: mark.time.max(start.time) },
-                    chain.key().clone(),
-                ));
+            let mut chain = Chain::new(sender.id, sender.suite, start.position.epoch, key.clone());
+            for mark in coverage.marks.iter().filter(|mark| mark.position > start.position) {
+                chain.seek(mark.position.epoch);
+                // The job saw nothing before its start, so its times say nothing of those rows.
+                seen.marks
+                    .push((Mark { time: mark.time.max(start.time), ..*mark }, chain.key().clone()));
             }
-            Mark::thin(&mut seen.marks, |(mark, _)| mark.epoch);
+            seen.thin(sender.epoch_length);
             changed = true;
         }
         if changed { self.home.save(&self.identity, FILE, &checkpoints) } else { Ok(()) }

@@ -65,9 +65,7 @@ pub fn assess(
             "{count} epochs of {of} have no frame: it restarted without sending, or they were lost or withheld"
         )
     });
-    let shrunk = |walk: &Walk, seen: &Coverage| {
-        seen.last < walk.known && walk.known >= Some(walk.start.epoch.at(0))
-    };
+    let shrunk = |walk: &Walk, seen: &Coverage| seen.last < walk.known;
     tally("withheld_frames", &|walk, seen| shrunk(walk, seen).into(), &|_, of| {
         format!("the store no longer shows the latest frames of {of} that it showed before")
     });

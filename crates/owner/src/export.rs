@@ -72,7 +72,7 @@ fn value<'a>(slot: &'a Slot, row: &'a [u8]) -> Value<'a> {
 }
 
 impl Owner {
-    /// Writes the rows by device, in the order of enrolment. They are whole only if this succeeds.
+    /// Writes the rows sender by sender. They are whole only if this succeeds.
     pub fn export(
         &self,
         scope: &Scope,

@@ -279,7 +279,7 @@ impl Owner {
     /// Frames that no query can see only take room, so a failure to remove them is no error.
     fn discard(&self, senders: Vec<SenderId>) {
         if !senders.is_empty() {
-            let _ = self.cloud.discard(Senders { senders });
+            let _ = self.cloud.discard(Senders { senders, before: Vec::new() });
         }
     }
 }

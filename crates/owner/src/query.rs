@@ -13,6 +13,8 @@ use crate::{
     fields, filter,
 };
 
+const ENROLMENT_ORDER_MAX: usize = 2_000;
+
 #[derive(Clone, Debug, Default)]
 pub struct Scope {
     pub stream: String,
@@ -120,6 +122,10 @@ impl<'a> Query<'a> {
             }) {
                 self.parts.push(Part { stream: index, sender, device, version_table });
             }
+        }
+        // The store keeps senders by id. A few are read in the order of enrolment, as people expect.
+        if self.parts.len() > ENROLMENT_ORDER_MAX {
+            self.parts.sort_unstable_by_key(|part| (part.stream, part.sender.id));
         }
         if let Some(unknown) =
             scope.devices.iter().find(|name| !devices.contains_key(name.as_str()))

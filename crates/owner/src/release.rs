@@ -102,7 +102,7 @@ impl Owner {
         let senders: Vec<_> =
             query.parts.par_iter().zip(&mut walks).map(|(part, walk)| derive(part, walk)).collect();
         let span = |sender: &Sender| {
-            Some(Span { sender: sender.id, first: sender.first_epoch, last: sender.keys.last()?.0 })
+            Some(Span { sender: sender.id, first: sender.first, last: sender.keys.last()?.0 })
         };
         Ok(Release {
             feed: Feed { cursor, spans: senders.iter().filter_map(span).collect() },
@@ -119,10 +119,13 @@ impl Owner {
         let keys: HashMap<_, _> = keys.collect::<Result<_>>()?;
         let from = query.scope.times().map_or(NO_TIME, |(from, _)| from);
         let start = |part: &Part<'_>| {
-            let (start, start_key) = match checkpoints.before(part.sender.id, from) {
+            let (start, start_key) = match checkpoints
+                .before(part.sender.id, from)
+                .filter(|(mark, _)| last_position(part).is_none_or(|last| mark.position <= last))
+            {
                 Some(checkpoint) => checkpoint.clone(),
                 None => (
-                    Mark { epoch: Epoch::FIRST, time: NO_TIME },
+                    Mark { position: Position::FIRST, time: NO_TIME },
                     part.sender.root_key(&keys[&part.stream])?,
                 ),
             };
@@ -158,7 +161,7 @@ impl Owner {
             } else {
                 spans.push(Span {
                     sender: part.sender.id,
-                    first: walk.start.epoch,
+                    first: walk.start.position,
                     last: Epoch::LAST,
                 });
                 live.push((part, walk));
@@ -167,7 +170,7 @@ impl Owner {
         let inventory = self.cloud.inventory(Spans { spans })?;
         let in_order = |((_, walk), epochs): (&(_, &mut Walk), &Vec<(Epoch, u64)>)| {
             epochs.is_sorted_by(|a, b| a.0 < b.0)
-                && epochs.first().is_none_or(|first| first.0 >= walk.start.epoch)
+                && epochs.first().is_none_or(|first| first.0 >= walk.start.position.epoch)
         };
         if inventory.epochs.len() != live.len() || !live.iter().zip(&inventory.epochs).all(in_order)
         {
@@ -189,7 +192,8 @@ impl Owner {
 
 fn derive(part: &Part<'_>, walk: &mut Walk) -> Sender {
     let sender = part.sender;
-    let mut chain = Chain::new(sender.id, sender.suite, walk.start.epoch, walk.start_key.clone());
+    let mut chain =
+        Chain::new(sender.id, sender.suite, walk.start.position.epoch, walk.start_key.clone());
     walk.expected += total(&walk.epochs);
     let mut keys = Vec::with_capacity(walk.epochs.len());
     for (epoch, _) in std::mem::take(&mut walk.epochs) {
@@ -202,7 +206,7 @@ fn derive(part: &Part<'_>, walk: &mut Walk) -> Sender {
         epoch_length: sender.epoch_length,
         device: part.device,
         version_table: part.version_table,
-        first_epoch: walk.start.epoch,
+        first: walk.start.position,
         last: last_position(part),
         commitment: sender.commitment(),
         keys,

@@ -75,7 +75,7 @@ async fn ingest(State(service): State<Service>, request: Request) -> Reply {
 }
 
 async fn read(State(service): State<Service>, request: Request) -> Reply {
-    let account = service.account(request.headers(), Scope::Owner).await?;
+    let account = service.account(request.headers(), Scope::Member).await?;
     let feed: Feed = parse_json("the request", &body(request, REQUEST_BYTES_MAX).await?)?;
     let (sender, receiver) = tokio::sync::mpsc::channel::<Result<Vec<u8>, Infallible>>(1);
     let runtime = tokio::runtime::Handle::current();
@@ -98,7 +98,7 @@ async fn read(State(service): State<Service>, request: Request) -> Reply {
 }
 
 async fn call(State(service): State<Service>, request: Request) -> Reply {
-    let account = service.account(request.headers(), Scope::Owner).await?;
+    let account = service.account(request.headers(), Scope::Member).await?;
     let path = request.uri().path().to_owned();
     let body = body(request, REQUEST_BYTES_MAX).await?;
     let reply = blocking(move || priviot_api::dispatch(&account, &path, &body)).await?;
@@ -109,7 +109,7 @@ impl Service {
     async fn account(&self, headers: &HeaderMap, needed: Scope) -> Result<Account> {
         let (host, token) = (self.host.clone(), bearer(headers)?);
         let caller = blocking(move || host.store.authenticate(token)).await?;
-        if needed == Scope::Owner && caller.scope != Scope::Owner {
+        if needed != Scope::Ingest && caller.scope == Scope::Ingest {
             return Err(
                 Code::Denied.error("this token may only send frames", "use an owner's home")
             );

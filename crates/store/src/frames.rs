@@ -1,6 +1,6 @@
 //! Frames in and out. A batch is appended as it is, and later compacted into segments by sender.
 
-use priviot_api::{Feed, Ingested, Inventory, Span};
+use priviot_api::{Feed, Ingested, Inventory, Senders, Span};
 use priviot_error::Result;
 use priviot_frame::{Arrival, Batch, Epoch, Record, Segment, SegmentBuilder, SenderId};
 use priviot_job::wire::CHUNK_BYTES;
@@ -8,7 +8,7 @@ use rusqlite::{Connection, params};
 
 use crate::{
     Attempt, Caller, OwnerId, Store,
-    placement::{SEGMENT_BYTES_MIN, place},
+    placement::{BULK_SEGMENT_BYTES, LIVE_SEGMENT_BYTES, SEGMENT_BYTES_MIN, place},
 };
 
 /// One round of compaction sorts this much in memory.
@@ -49,7 +49,12 @@ impl Store {
             let cursor = next_cursor(database, caller)?;
             // Long runs of one sender, as an import sends them, are not worth writing twice.
             if batch.as_bytes().len() / runs >= SEGMENT_BYTES_MIN {
-                place(database, owner, records(batch, cursor, now_ms).collect())?;
+                place(
+                    database,
+                    owner,
+                    records(batch, cursor, now_ms).collect(),
+                    BULK_SEGMENT_BYTES,
+                )?;
             } else {
                 let mut insert =
                     database.prepare_cached("INSERT INTO arrivals VALUES (?, ?, ?, ?)")?;
@@ -86,14 +91,21 @@ impl Store {
     pub fn inventory(&self, owner: OwnerId, spans: &[Span]) -> Result<Inventory> {
         let cursor = self.compact(owner)?;
         let mut epochs: Vec<Vec<(Epoch, u64)>> = vec![Vec::new(); spans.len()];
-        self.each_segment(owner, "epochs", spans, |index, row| {
+        // The index alone answers for a segment within one epoch.
+        let columns = "frames, CASE WHEN first_rank >> 16 != last_rank >> 16 THEN epochs END";
+        self.each_segment(owner, columns, spans, |index, row| {
             let (span, epochs) = (spans[index], &mut epochs[index]);
-            for pair in row.get_ref(3)?.as_blob()?.as_chunks::<8>().0 {
+            let only = [(row.get::<_, i64>(0)? >> 16 << 32 | row.get::<_, i64>(2)?).to_be_bytes()];
+            for pair in
+                row.get_ref(3)?.as_blob_or_null()?.map_or(&only[..], |pairs| pairs.as_chunks().0)
+            {
                 let pair = u64::from_be_bytes(*pair);
                 let (epoch, frames) = (Epoch::try_from((pair >> 32) as u32)?, pair & 0xffff_ffff);
                 match epochs.last_mut() {
                     Some(last) if last.0 == epoch => last.1 += frames,
-                    _ if (span.first..=span.last).contains(&epoch) => epochs.push((epoch, frames)),
+                    _ if (span.first.epoch..=span.last).contains(&epoch) => {
+                        epochs.push((epoch, frames))
+                    }
                     _ => {}
                 }
             }
@@ -110,7 +122,7 @@ impl Store {
         visit: &mut dyn FnMut(&[u8]) -> Result<()>,
     ) -> Result<()> {
         let (mut chunk, mut builder) = (Vec::new(), SegmentBuilder::default());
-        self.each_segment(owner, "segment", &feed.spans, |index, row| {
+        self.each_segment(owner, "last_cursor, segment", &feed.spans, |index, row| {
             let (span, mut segment) = (feed.spans[index], row.get_ref(3)?.as_blob()?);
             let (first, last) = ranks(span);
             if row.get::<_, i64>(0)? < first
@@ -118,7 +130,7 @@ impl Store {
                 || row.get::<_, i64>(2)? as u64 > feed.cursor
             {
                 let wanted = |record: &Record<'_>| {
-                    (span.first..=span.last).contains(&record.position.epoch)
+                    (span.first..=span.last.at(u16::MAX)).contains(&record.position)
                         && record.arrival.cursor <= feed.cursor
                 };
                 let records: Vec<_> =
@@ -135,18 +147,18 @@ impl Store {
         visit(&chunk)
     }
 
-    /// Shows the first rank, last rank, last cursor and `column` of the segments of each span.
+    /// Shows the first rank, last rank and `columns` of the segments of each span.
     fn each_segment(
         &self,
         owner: OwnerId,
-        column: &'static str,
+        columns: &'static str,
         spans: &[Span],
         mut visit: impl FnMut(usize, &rusqlite::Row<'_>) -> Attempt<()>,
     ) -> Result<()> {
         self.read(|database| {
             let mut segments = database.prepare_cached(&format!(
-                "SELECT first_rank, last_rank, last_cursor, {column} FROM segments
-                 WHERE owner = ? AND sender = ? AND last_rank >= ? AND first_rank <= ? ORDER BY last_rank, first_rank, id"
+                "SELECT first_rank, last_rank, {columns} FROM segments
+                 WHERE owner = ? AND sender = ? AND last_rank >= ? AND first_rank <= ? ORDER BY last_rank, first_rank"
             ))?;
             for (index, &span) in spans.iter().enumerate() {
                 let (first, last) = ranks(span);
@@ -159,20 +171,40 @@ impl Store {
         })
     }
 
-    pub fn discard(&self, owner: OwnerId, senders: &[SenderId]) -> Result<()> {
+    pub fn discard(&self, owner: OwnerId, Senders { senders, before }: &Senders) -> Result<()> {
         self.compact(owner)?;
+        let whole = senders.iter().map(|sender| (*sender, i64::MAX));
+        let ends = whole.chain(before.iter().map(|(sender, first)| (*sender, first.rank() as i64)));
         self.write(|database| {
-            let mut delete =
-                database.prepare("DELETE FROM segments WHERE owner = ? AND sender = ?")?;
-            Ok(senders
-                .iter()
-                .try_for_each(|sender| delete.execute(params![owner.0, sender.0]).map(drop))?)
-        })
+            database.pragma_update(None, "secure_delete", true)?;
+            let mut delete = database.prepare(
+                "DELETE FROM segments WHERE owner = ?1 AND sender = ?2 AND first_rank < ?3
+                 RETURNING CASE WHEN last_rank >= ?3 THEN segment END",
+            )?;
+            for (sender, end) in ends {
+                let cut: Vec<Option<Vec<u8>>> = delete
+                    .query_map(params![owner.0, sender.0, end], |row| row.get(0))?
+                    .collect::<Result<_, _>>()?;
+                for segment in cut.iter().flatten() {
+                    let kept = Segment::take(&mut &segment[..])?
+                        .records()
+                        .filter(|record| record.position.rank() as i64 >= end);
+                    place(
+                        database,
+                        owner,
+                        kept.map(|record| (sender, record)).collect(),
+                        LIVE_SEGMENT_BYTES,
+                    )?;
+                }
+            }
+            Ok(database.pragma_update(None, "secure_delete", false)?)
+        })?;
+        self.scrub()
     }
 }
 
 fn ranks(span: Span) -> (i64, i64) {
-    (span.first.at(0).rank() as i64, span.last.at(u16::MAX).rank() as i64)
+    (span.first.rank() as i64, span.last.at(u16::MAX).rank() as i64)
 }
 
 fn next_cursor(database: &Connection, caller: Caller) -> Attempt<i64> {
@@ -207,6 +239,6 @@ fn compact_some(database: &Connection, owner: OwnerId, last: i64) -> Attempt<boo
     for (cursor, time_ms, batch) in &batches {
         all.extend(records(Batch::parse(batch)?, *cursor, *time_ms as u64));
     }
-    place(database, owner, all)?;
+    place(database, owner, all, LIVE_SEGMENT_BYTES)?;
     Ok(bytes >= COMPACTION_BYTES)
 }

@@ -1,6 +1,7 @@
 //! Keeps ciphertext for many owners in one SQLite file. It holds no key, and every query is
 //! confined to one owner. A write has returned only once it is durable.
 
+mod backup;
 mod catalogue;
 mod frames;
 mod placement;
@@ -10,7 +11,7 @@ use std::{
     fs::OpenOptions,
     os::unix::fs::OpenOptionsExt,
     path::{Path, PathBuf},
-    sync::{Mutex, PoisonError},
+    sync::{Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
 
@@ -22,6 +23,7 @@ pub use tokens::Caller;
 const FORMAT: i64 = 1;
 /// "prvt", so that another program's database is not taken for a store.
 const APPLICATION_ID: i64 = 0x7072_7674;
+const BUSY_WAIT: Duration = Duration::from_secs(60);
 const IDLE_CONNECTIONS_MAX: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -103,13 +105,13 @@ impl Store {
     pub fn open(path: &Path) -> Result<Self> {
         path.metadata().map_err(|error| Error::file("open the store", path, &error))?;
         let store = Self { path: path.into(), idle: Mutex::default(), writer: Mutex::default() };
-        if store.read(|database| store.is_empty(database))? {
+        if store.read(|database| Self::is_empty(database, path))? {
             store.with_connection(|database| {
                 Ok(database
                     .execute_batch("PRAGMA page_size = 16384; PRAGMA journal_mode = WAL;")?)
             })?;
             store.write(|database| {
-                if store.is_empty(database)? {
+                if Self::is_empty(database, path)? {
                     database.execute_batch(include_str!("schema.sql"))?;
                     database.pragma_update(None, "application_id", APPLICATION_ID)?;
                     database.pragma_update(None, "user_version", FORMAT)?;
@@ -121,7 +123,7 @@ impl Store {
     }
 
     /// Fails unless the file is empty or a store of this format.
-    fn is_empty(&self, database: &Connection) -> Attempt<bool> {
+    fn is_empty(database: &Connection, path: &Path) -> Attempt<bool> {
         let pragma = |name| database.pragma_query_value(None, name, |row| row.get::<_, i64>(0));
         let tables: i64 =
             database.query_row("SELECT count(*) FROM sqlite_schema", [], |row| row.get(0))?;
@@ -130,7 +132,7 @@ impl Store {
             (APPLICATION_ID, FORMAT) => Ok(false),
             (APPLICATION_ID, format) => Err(Error::newer_format("the store", format).into()),
             _ => Err(Code::BadInput
-                .error(format!("{} is not a priviot store", self.path.display()), "check the path")
+                .error(format!("{} is not a priviot store", path.display()), "check the path")
                 .into()),
         }
     }
@@ -150,9 +152,19 @@ impl Store {
         let flags =
             rusqlite::OpenFlags::SQLITE_OPEN_READ_WRITE | rusqlite::OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let connection = Connection::open_with_flags(&self.path, flags)?;
-        connection.busy_timeout(Duration::from_secs(60))?;
+        connection.busy_timeout(BUSY_WAIT)?;
         connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 67108864;")?;
         Ok(connection)
+    }
+
+    /// Empties the write-ahead log of what was just deleted. A reader may put that off until the
+    /// next checkpoint.
+    fn scrub(&self) -> Result<()> {
+        self.with_connection(|database| {
+            database.busy_timeout(Duration::from_secs(2))?;
+            let scrubbed = database.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)");
+            Ok(database.busy_timeout(BUSY_WAIT).and(scrubbed)?)
+        })
     }
 
     /// Sees one state of the store throughout.
@@ -160,8 +172,12 @@ impl Store {
         self.with_connection(|connection| work(&connection.transaction()?))
     }
 
+    fn turn_to_write(&self) -> MutexGuard<'_, ()> {
+        self.writer.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     fn write<T>(&self, work: impl FnOnce(&Transaction<'_>) -> Attempt<T>) -> Result<T> {
-        let _turn = self.writer.lock().unwrap_or_else(PoisonError::into_inner);
+        let _turn = self.turn_to_write();
         self.with_connection(|connection| {
             let transaction =
                 connection.transaction_with_behavior(TransactionBehavior::Immediate)?;

@@ -8,21 +8,26 @@ use crate::{Attempt, OwnerId};
 /// A smaller segment is rewritten to take in its successors. A larger one is left alone, which
 /// bounds what a compaction rewrites for a sender that sent one frame.
 pub const SEGMENT_BYTES_MIN: usize = 4 << 10;
-const SEGMENT_BYTES_MAX: usize = 256 << 10;
+/// Three fill a page. Small segments let a query on the last hour read little else.
+pub const LIVE_SEGMENT_BYTES: usize = 5_300;
+/// Imports are read whole.
+pub const BULK_SEGMENT_BYTES: usize = 256 << 10;
 
 struct Placer<'a> {
     database: &'a Connection,
     owner: OwnerId,
     builder: SegmentBuilder,
+    segment_bytes: usize,
 }
 
 pub fn place(
     database: &Connection,
     owner: OwnerId,
     mut records: Vec<(SenderId, Record<'_>)>,
+    segment_bytes: usize,
 ) -> Attempt<()> {
     records.sort_unstable_by_key(|(sender, record)| (*sender, record.position));
-    let mut placer = Placer { database, owner, builder: SegmentBuilder::default() };
+    let mut placer = Placer { database, owner, builder: SegmentBuilder::default(), segment_bytes };
     for own in records.chunk_by(|a, b| a.0 == b.0) {
         let mut rest = own;
         while !rest.is_empty() {
@@ -43,7 +48,7 @@ impl Placer<'_> {
         let key = params![self.owner.0, sender.0, start];
         let mut following = self.database.prepare_cached(
             "SELECT id, first_rank, last_rank FROM segments WHERE owner = ? AND sender = ? AND last_rank >= ?
-             ORDER BY last_rank, first_rank, id LIMIT 1",
+             ORDER BY last_rank, first_rank LIMIT 1",
         )?;
         let following =
             following.query_row(key, |row| <(i64, i64, i64)>::try_from(row)).optional()?;
@@ -52,7 +57,7 @@ impl Placer<'_> {
             _ => {
                 let mut preceding = self.database.prepare_cached(
                     "SELECT id, length(segment) FROM segments WHERE owner = ? AND sender = ? AND last_rank < ?
-                     ORDER BY last_rank DESC, first_rank DESC, id DESC LIMIT 1",
+                     ORDER BY last_rank DESC, first_rank DESC LIMIT 1",
                 )?;
                 let preceding =
                     preceding.query_row(key, |row| <(i64, i64)>::try_from(row)).optional()?;
@@ -83,10 +88,13 @@ impl Placer<'_> {
             (later.position, later.body) == (earlier.position, earlier.body)
         });
 
-        let mut bytes = 0;
-        let fits = |record: &Record<'_>, _: &Record<'_>| {
+        let (mut bytes, bytes_max) = (0, self.segment_bytes);
+        let fits = |record: &Record<'_>, next: &Record<'_>| {
             bytes += record.stored_bytes();
-            bytes = if bytes < SEGMENT_BYTES_MAX { bytes } else { 0 };
+            // Frames with one header stay together, so that a repeat finds its twin, short of a flood.
+            let bytes_max =
+                if record.position == next.position { BULK_SEGMENT_BYTES } else { bytes_max };
+            bytes = if bytes + next.stored_bytes() <= bytes_max { bytes } else { 0 };
             bytes > 0
         };
         merged.chunk_by(fits).try_for_each(|records| self.insert(sender, records))?;
@@ -102,12 +110,13 @@ impl Placer<'_> {
         let segment = self.builder.pack(sender, records);
         let mut insert = self
             .database
-            .prepare_cached("INSERT INTO segments VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)")?;
+            .prepare_cached("INSERT INTO segments VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)")?;
         insert.execute(params![
             self.owner.0,
             sender.0,
             first,
             last,
+            records.len() as i64,
             last_cursor,
             epochs,
             segment

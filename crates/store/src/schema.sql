@@ -8,7 +8,7 @@ CREATE TABLE tokens (
     id INTEGER PRIMARY KEY,
     hash BLOB NOT NULL UNIQUE,
     owner INTEGER NOT NULL,
-    ingest_only INTEGER NOT NULL,
+    scope INTEGER NOT NULL, -- 0 an owner's, 1 a member's, 2 for ingest
     revoked INTEGER NOT NULL
 ) STRICT;
 CREATE INDEX tokens_by_owner ON tokens (owner);
@@ -23,11 +23,13 @@ CREATE TABLE entries (
 
 CREATE TABLE secrets (
     owner INTEGER NOT NULL,
-    entry INTEGER NOT NULL,
     sender INTEGER NOT NULL,
+    -- The latest entry that wrote it.
+    entry INTEGER NOT NULL,
     wrapped BLOB NOT NULL,
-    PRIMARY KEY (owner, entry, sender)
+    PRIMARY KEY (owner, sender)
 ) STRICT, WITHOUT ROWID;
+CREATE INDEX secrets_by_entry ON secrets (owner, entry);
 
 -- Which token brought the batches from this cursor up to the next row's.
 CREATE TABLE origins (
@@ -53,9 +55,10 @@ CREATE TABLE segments (
     sender INTEGER NOT NULL,
     first_rank INTEGER NOT NULL,
     last_rank INTEGER NOT NULL,
+    frames INTEGER NOT NULL,
     last_cursor INTEGER NOT NULL,
     -- For each epoch, its number and its count of frames: 32 bits each, big-endian.
     epochs BLOB NOT NULL,
     segment BLOB NOT NULL
 ) STRICT;
-CREATE INDEX segments_in_order ON segments (owner, sender, last_rank, first_rank);
+CREATE INDEX segments_in_order ON segments (owner, sender, last_rank, first_rank, frames);

@@ -31,7 +31,7 @@ impl Store {
     pub fn authenticate(&self, hash: TokenHash) -> Result<Caller> {
         let caller = self.read(|database| {
             let mut find = database.prepare_cached(
-                "SELECT id, owner, ingest_only FROM tokens WHERE hash = ? AND NOT revoked",
+                "SELECT id, owner, scope FROM tokens WHERE hash = ? AND NOT revoked",
             )?;
             let caller = |row: &rusqlite::Row<'_>| {
                 Ok(Caller {
@@ -52,9 +52,8 @@ impl Store {
 
     pub fn tokens(&self, owner: OwnerId) -> Result<Vec<TokenRecord>> {
         self.read(|database| {
-            let mut list = database.prepare(
-                "SELECT hash, ingest_only, revoked FROM tokens WHERE owner = ? ORDER BY id",
-            )?;
+            let mut list = database
+                .prepare("SELECT hash, scope, revoked FROM tokens WHERE owner = ? ORDER BY id")?;
             let records = list.query_map([owner.0], |row| {
                 Ok(TokenRecord {
                     hash: TokenHash(Digest(row.get(0)?)),
@@ -71,15 +70,18 @@ impl Store {
     }
 }
 
-fn scope(ingest_only: bool) -> Scope {
-    if ingest_only { Scope::Ingest } else { Scope::Owner }
+fn scope(stored: i64) -> Scope {
+    [Scope::Owner, Scope::Member]
+        .into_iter()
+        .find(|scope| *scope as i64 == stored)
+        .unwrap_or(Scope::Ingest)
 }
 
 fn put(database: &Connection, owner: OwnerId, record: TokenRecord) -> Attempt<()> {
     let changed = database.execute(
-        "INSERT INTO tokens (hash, owner, ingest_only, revoked) VALUES (?, ?, ?, ?)
+        "INSERT INTO tokens (hash, owner, scope, revoked) VALUES (?, ?, ?, ?)
          ON CONFLICT (hash) DO UPDATE SET revoked = revoked OR excluded.revoked WHERE owner = excluded.owner",
-        params![record.hash.0.0, owner.0, record.scope == Scope::Ingest, record.revoked],
+        params![record.hash.0.0, owner.0, record.scope as i64, record.revoked],
     )?;
     if changed == 0 {
         return Err(Code::AlreadyExists

@@ -43,7 +43,7 @@ proptest! {
                 store.compact(caller.owner).unwrap();
             }
         }
-        let span = |sender| Span { sender: SenderId(sender), first: first.try_into().unwrap(), last: last.try_into().unwrap() };
+        let span = |sender| Span { sender: SenderId(sender), first: Epoch::try_from(first).unwrap().at(0), last: last.try_into().unwrap() };
         let feed = Feed { cursor, spans: vec![span(0), span(2)] };
         model.retain(|item, _| item.0 != 1 && (first..=last).contains(&item.1));
 

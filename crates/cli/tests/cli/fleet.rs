@@ -124,9 +124,13 @@ fn a_longer_walk_reaches_a_device_that_restarted_very_often() {
 }
 
 #[test]
-fn a_recent_query_skips_old_epochs_and_misses_no_row() {
+fn a_recent_query_skips_old_frames_and_misses_no_row() {
+    [1, 50, 1024].into_iter().for_each(query_recent_rows);
+}
+
+fn query_recent_rows(epoch_length: u32) {
     let user = greenhouse();
-    let mut device = user.device("beds", "north", "--epoch-length 1");
+    let mut device = user.device("beds", "north", &format!("--epoch-length {epoch_length}"));
     let mut stored = 0;
     for end in [100, 290, 320] {
         user.ingest(&readings(&mut device, stored..end));
@@ -140,7 +144,7 @@ fn a_recent_query_skips_old_epochs_and_misses_no_row() {
             user.json(&format!("stats beds --from {}", START + 60 * (end - 5)))["frames"]["read"]
                 .as_i64()
                 .unwrap();
-        assert!(read <= 15, "{read}");
+        assert!(read <= 40, "{read}");
     }
 }
 

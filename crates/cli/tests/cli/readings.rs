@@ -205,7 +205,7 @@ fn oblivious_jobs_omit_or_refuse_what_branches_on_readings() {
 
 #[test]
 fn order_statistics_that_do_not_fit_are_sketched_within_the_stated_error() {
-    const ROWS: u64 = 400_000;
+    const ROWS: u64 = 600_000;
     let user = User::new();
     let row = |index: u64| {
         format!(

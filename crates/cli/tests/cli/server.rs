@@ -5,7 +5,7 @@ use priviot_api::{
     Spans, Token, TokenRecord, WorkerKind,
 };
 use priviot_error::Code;
-use priviot_frame::{BatchBuilder, Cell, Epoch, SenderId};
+use priviot_frame::{BatchBuilder, Cell, Epoch, Position, SenderId};
 use priviot_job::{Identity, Job, JobKind};
 
 use crate::support::{PRIVIOT, Server, User, plane};
@@ -37,7 +37,7 @@ fn one_owners_token_reaches_nothing_of_anothers() {
     alice.import("plane", &plane(50, 1), "");
     let sender = SenderId(alice.json("device list")[0]["sender_id"].as_u64().unwrap() as u32);
     let ((mallory, _), (carol, carols_token)) = (raw_owner(&server), raw_owner(&server));
-    let spans = vec![Span { sender, first: Epoch::FIRST, last: Epoch::LAST }];
+    let spans = vec![Span { sender, first: Position::FIRST, last: Epoch::LAST }];
 
     assert!(mallory.entries(EntriesFrom { number: 0 }).unwrap().entries.is_empty());
     assert_eq!(mallory.inventory(Spans { spans: spans.clone() }).unwrap().epochs, [[]]);
@@ -56,7 +56,7 @@ fn one_owners_token_reaches_nothing_of_anothers() {
     assert_eq!(mallory.job_status(job).unwrap_err().code, Code::NotFound);
     mallory.close_job(job).unwrap();
     assert!(carol.job_status(job).is_ok());
-    mallory.discard(Senders { senders: vec![sender] }).unwrap();
+    mallory.discard(Senders { senders: vec![sender], before: Vec::new() }).unwrap();
     let mut batch = BatchBuilder::default();
     batch.push(None, &[&[1], &sender.0.to_be_bytes()[..], &[0; 30]].concat()).unwrap();
     mallory.ingest(batch.batch()).unwrap();

@@ -85,6 +85,7 @@ impl Draft<'_> {
             number: *number,
             sealed: Blob(encode(&envelope).to_vec()),
             secrets: self.secrets,
+            destroys: Vec::new(),
         })
     }
 }

@@ -42,7 +42,7 @@ pub struct Stream {
     /// The schemas of live devices, from version 1.
     pub versions: Vec<Schema>,
     pub imports: Vec<Import>,
-    /// In the order of enrolment, which is the order in which jobs read them.
+    /// In the order of enrolment.
     pub senders: Vec<Sender>,
 }
 
