@@ -76,7 +76,10 @@ impl Wave<'_> {
         let (head, rest) = rows.split_at(room.min(rows.len()));
         let parts: Vec<_> = [head].into_iter().chain(rest.chunks(BLOCK_ROWS)).collect();
         let decoder = self.decoder;
-        self.blocks.resize_with(self.blocks.len().max(parts.len()), || Block::new(decoder.columns));
+        // On all cores, since the first touch of fresh memory costs about as much as decoding into it.
+        self.blocks.par_extend(
+            (self.blocks.len()..parts.len()).into_par_iter().map(|_| Block::new(decoder.columns)),
+        );
         let tasks = self.blocks.par_iter_mut().zip(parts).with_max_len(1);
         tasks.for_each(|(block, rows)| decoder.append(rows, block));
     }

@@ -142,8 +142,8 @@ fn exp_of_negative(x: f64) -> f64 {
     /// ln 2 in two parts. The first has so few bits that its multiples are exact.
     const LN_2_HIGH: f64 = 0.693_147_180_369_123_8;
     const LN_2_LOW: f64 = 1.908_214_929_270_587_7e-10;
-    const TAYLOR: [f64; 14] = {
-        let mut terms = [1.0; 14];
+    const TAYLOR: [f64; 16] = {
+        let mut terms = [1.0; 16];
         let mut degree = 1;
         while degree < terms.len() {
             terms[degree] = terms[degree - 1] / degree as f64;
@@ -175,13 +175,17 @@ fn ln_of_one_plus(x: f64) -> f64 {
     ratio * polynomial(&SERIES, ratio * ratio)
 }
 
+/// Horner's rule along four chains, whose products do not wait for one another.
 #[inline(always)]
-fn polynomial<const TERMS: usize>(coefficients: &[f64; TERMS], x: f64) -> f64 {
-    let mut total = 0.0;
-    for degree in (0..TERMS).rev() {
-        total = total * x + coefficients[degree];
+fn polynomial(coefficients: &[f64; 16], x: f64) -> f64 {
+    let (square, mut chains) =
+        (x * x, [coefficients[12], coefficients[13], coefficients[14], coefficients[15]]);
+    for start in [8, 4, 0] {
+        for (chain, total) in chains.iter_mut().enumerate() {
+            *total = *total * (square * square) + coefficients[start + chain];
+        }
     }
-    total
+    chains[0] + (chains[1] * x + (chains[2] + chains[3] * x) * square)
 }
 
 #[cfg(test)]

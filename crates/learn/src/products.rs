@@ -6,9 +6,8 @@ use crate::{
     triangle::Triangle,
 };
 
-/// The sums of this many columns by that many stay in registers while a tile goes by.
-const ROWS: usize = 3;
-const COLUMNS: usize = 3;
+/// The sums of a square of this many columns stay in registers while a tile goes by.
+const SIDE: usize = 3;
 const WIDTH: usize = 4;
 
 /// What a scan gathers of a design, and turns into its R.
@@ -68,36 +67,57 @@ impl Gathering {
     }
 }
 
+type Four = [f64; WIDTH];
+
+/// The compiler does not vectorise this loop by itself. Both paths round alike.
 fn add_products(sums: &mut [f64], tile: &[Strip]) {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(simd) = pulp::x86::V3::try_new() {
+        use pulp::cast;
+        let step = move |sum: pulp::f64x4, a: Four, b: Four| {
+            simd.add_f64x4(sum, simd.mul_f64x4(cast(a), cast(b)))
+        };
+        return vectorized!(add_products_by(sums, tile, step));
+    }
+    add_products_by(sums, tile, portable_step);
+}
+
+fn portable_step(sum: Four, a: Four, b: Four) -> Four {
+    std::array::from_fn(|lane| sum[lane] + a[lane] * b[lane])
+}
+
+/// `step` adds the products of two vectors to a third.
+#[inline(always)]
+fn add_products_by<V: pulp::bytemuck::Pod>(
+    sums: &mut [f64],
+    tile: &[Strip],
+    step: impl Fn(V, Four, Four) -> V,
+) {
     let size = tile.len();
     // Past the last column the last one stands in, and its extra sums are dropped.
     let strip = |index: usize| tile[index.min(size - 1)].as_chunks::<WIDTH>().0;
-    vectorized!({
-        for top in (0..size).step_by(ROWS) {
-            for left in (top..size).step_by(COLUMNS) {
-                let (down, across) = (
-                    [strip(top), strip(top + 1), strip(top + 2)],
-                    [strip(left), strip(left + 1), strip(left + 2)],
-                );
-                let mut partial = [[[0.0; WIDTH]; COLUMNS]; ROWS];
-                for step in 0..TILE_ROWS / WIDTH {
-                    for (partial, a) in partial.iter_mut().zip(down) {
-                        for (partial, b) in partial.iter_mut().zip(across) {
-                            for lane in 0..WIDTH {
-                                partial[lane] += a[step][lane] * b[step][lane];
-                            }
-                        }
-                    }
-                }
-                // Seen through, the sums below would make the compiler shuffle lanes in the loop above.
-                for (row, partial) in (top..size).zip(std::hint::black_box(&partial)) {
-                    for (column, [a, b, c, d]) in (left..size).zip(partial) {
-                        sums[row * size + column] += (a + c) + (b + d);
+    for top in (0..size).step_by(SIDE) {
+        for left in (top..size).step_by(SIDE) {
+            let (down, across) = (
+                [strip(top), strip(top + 1), strip(top + 2)],
+                [strip(left), strip(left + 1), strip(left + 2)],
+            );
+            let mut partial = [[V::zeroed(); SIDE]; SIDE];
+            for place in 0..TILE_ROWS / WIDTH {
+                for (partial, a) in partial.iter_mut().zip(down) {
+                    for (partial, b) in partial.iter_mut().zip(across) {
+                        *partial = step(*partial, a[place], b[place]);
                     }
                 }
             }
+            for (row, partial) in (top..size).zip(partial) {
+                for (column, partial) in (left..size).zip(partial) {
+                    let [a, b, c, d]: Four = pulp::bytemuck::cast(partial);
+                    sums[row * size + column] += (a + c) + (b + d);
+                }
+            }
         }
-    });
+    }
 }
 
 #[cfg(test)]
@@ -114,6 +134,16 @@ mod tests {
             gathering.add(&mut tile);
         }
         gathering.finish((1..3, 0.5), 1e-12)
+    }
+
+    #[test]
+    fn the_vector_path_gives_the_bits_of_the_portable_one() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let tile: Vec<Strip> = (0..8).map(|_| std::array::from_fn(|_| random.f64())).collect();
+        let (mut chosen, mut portable) = ([0.0; 64], [0.0; 64]);
+        add_products(&mut chosen, &tile);
+        add_products_by(&mut portable, &tile, portable_step);
+        assert_eq!(chosen, portable);
     }
 
     #[test]
