@@ -31,13 +31,13 @@ def once(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def in_turn(*works: Callable[[], object], rounds: int = 7) -> list[Timing]:
+def in_turn(*works: Callable[[], object], rounds: int = 7, pause_seconds: float = 0.15) -> list[Timing]:
     """Alternates the works, so that a slow spell of the machine falls on all of them."""
     timings = [Timing([]) for _ in works]
     for _ in range(rounds):
         for work, timing in zip(works, timings):
             # A BLAS keeps its threads spinning for a moment after its work.
-            time.sleep(0.15)
+            time.sleep(pause_seconds)
             timing.seconds.append(once(work))
     return timings
 

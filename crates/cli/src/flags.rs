@@ -91,14 +91,7 @@ pub struct ScopeFlags {
 impl ScopeFlags {
     pub fn scope(self) -> Result<Scope> {
         let time = |text: &Option<String>| {
-            let parse = |text: &str| {
-                let ago = priviot_table::parse_duration(text)
-                    .ok()
-                    .filter(|_| text.ends_with(char::is_alphabetic));
-                let ago = ago.and_then(|ago| jiff::Timestamp::now().checked_sub(ago).ok());
-                ago.map_or_else(|| priviot_table::parse_time(text, self.timezone.as_deref()), Ok)
-            };
-            text.as_deref().map(parse).transpose()
+            text.as_deref().map(|text| time(text, self.timezone.as_deref())).transpose()
         };
         let (from, to) = (time(&self.from)?, time(&self.to)?);
         Ok(Scope {
@@ -153,6 +146,40 @@ impl RowsOutput {
             .is_some_and(|path| has_extension(path, "jsonl") || has_extension(path, "ndjson"));
         self.format.unwrap_or(if is_lines { Format::Jsonl } else { Format::Csv })
     }
+}
+
+#[derive(clap::Args)]
+pub struct Confirm {
+    /// Do it without asking
+    #[arg(long, short)]
+    yes: bool,
+}
+
+impl Confirm {
+    /// Says what is about to happen, and fails unless the user agrees.
+    pub fn ask(&self, consequence: &str) -> Result<()> {
+        if self.yes {
+            return Ok(());
+        }
+        consequence.lines().for_each(|line| crate::output::note(&priviot_error::printable(line)));
+        let mut answer = String::new();
+        if std::io::IsTerminal::is_terminal(&std::io::stdin()) {
+            crate::output::note("Type yes to go on:");
+            // An answer that cannot be read is no yes.
+            let _ = std::io::stdin().read_line(&mut answer);
+        }
+        (answer.trim() == "yes").then_some(()).ok_or_else(|| {
+            Code::Usage.error("nothing was done, since it was not confirmed", "pass --yes")
+        })
+    }
+}
+
+/// A time, or a duration that stands for so long ago.
+pub fn time(text: &str, timezone: Option<&str>) -> Result<jiff::Timestamp> {
+    let ago =
+        priviot_table::parse_duration(text).ok().filter(|_| text.ends_with(char::is_alphabetic));
+    let ago = ago.and_then(|ago| jiff::Timestamp::now().checked_sub(ago).ok());
+    ago.map_or_else(|| priviot_table::parse_time(text, timezone), Ok)
 }
 
 pub fn has_extension(path: &Path, extension: &str) -> bool {

@@ -4,7 +4,7 @@ use priviot_error::{Code, Result, name_key};
 use priviot_frame::{Cell, FieldType, Layout, Slot};
 use priviot_learn::{Block, ColumnKind, Condition, mask, select};
 
-use crate::{Plan, Row, Selection, input::malformed};
+use crate::{Plan, Row, Selection, Timeline, input::malformed};
 
 pub struct Decoder<'a> {
     /// For each layout, one for each selection.
@@ -19,6 +19,7 @@ enum Binding<'a> {
     /// The column's value for each level of the field.
     Levels(&'a Slot, Vec<f64>),
     TextEquals(&'a Slot, &'a str),
+    Label(&'a [Timeline]),
 }
 
 impl<'a> Decoder<'a> {
@@ -37,8 +38,11 @@ impl<'a> Decoder<'a> {
         let bind_all = |layout: &'a Layout| {
             let slots: std::collections::BTreeMap<_, _> =
                 layout.slots().iter().map(|slot| (name_key(&slot.field().name), slot)).collect();
-            let bind = |(selection, key)| {
-                slots.get(key).map_or(Binding::Absent, |slot| Binding::new(selection, slot))
+            let bind = |(selection, key): (&'a Selection, _)| match &selection.timelines {
+                Some(timelines) => Binding::Label(timelines),
+                None => {
+                    slots.get(key).map_or(Binding::Absent, |slot| Binding::new(selection, slot))
+                }
             };
             plan.selections.iter().zip(&keys).map(bind).collect()
         };
@@ -95,6 +99,20 @@ impl<'a> Binding<'a> {
                     for (value, &stored) in values.iter_mut().zip(&stored) {
                         *value = select(mask(stored == level as f64), merged, *value);
                     }
+                }
+            }
+            Self::Label(timelines) => {
+                for (value, row) in values.iter_mut().zip(rows) {
+                    *value = timelines.get(row.device as usize).into_iter().flatten().fold(
+                        f64::NAN,
+                        |earlier, &(from, level)| {
+                            select(
+                                std::hint::black_box(mask(row.time >= from)),
+                                level.map_or(f64::NAN, f64::from),
+                                earlier,
+                            )
+                        },
+                    );
                 }
             }
             Self::TextEquals(slot, wanted) => {

@@ -52,7 +52,12 @@ pub struct Selection {
     pub column: Column,
     /// If set, the column is 1 where the field has this text, and 0 where it has another.
     pub equals: Option<String>,
+    /// If set, the column is no field but a label, with a timeline for each device.
+    pub timelines: Option<Vec<Timeline>>,
 }
+
+/// From each time on, in microseconds and in order, a device has that level or none.
+pub type Timeline = Vec<(i64, Option<u32>)>;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Sender {
@@ -123,7 +128,12 @@ impl Input {
 impl Plan {
     /// Whether the result depends on when rows were measured.
     pub fn uses_time(&self) -> bool {
+        let mut labels = self
+            .selections
+            .iter()
+            .flat_map(|selection| selection.timelines.iter().flatten().flatten());
         self.filter.uses_time()
+            || labels.any(|(from, _)| *from > i64::MIN)
             || match &self.task {
                 Task::Coverage => false,
                 Task::Statistics { grouping, .. } => grouping.every_microseconds.is_some(),

@@ -10,7 +10,7 @@ mod reader;
 mod source;
 
 pub use audit::{Coverage, Mark};
-pub use input::{Commitment, Input, Plan, Selection, Sender, Task};
+pub use input::{Commitment, Input, Plan, Selection, Sender, Task, Timeline};
 pub use reader::{Frames, Row};
 
 use priviot_error::{Code, Result};

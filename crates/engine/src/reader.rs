@@ -26,6 +26,8 @@ pub struct Row<'a> {
     /// An index into the plan's schemas.
     pub layout: u32,
     pub device: u32,
+    /// Of its frame.
+    pub position: Position,
     /// In microseconds: its own, or that of its arrival, or [`NO_TIME`].
     pub time: i64,
 }
@@ -237,7 +239,13 @@ impl Sources<'_> {
             let by_arrival = &mut audit.coverage.rows_timed_by_arrival;
             *by_arrival = by_arrival.wrapping_add(u64::from(time != own));
             audit.note_time(own, time);
-            rows.push(Row { bytes, layout: index, device: sender.device, time });
+            rows.push(Row {
+                bytes,
+                layout: index,
+                device: sender.device,
+                position: record.position,
+                time,
+            });
         }
     }
 }

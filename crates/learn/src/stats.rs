@@ -23,12 +23,15 @@ const FIRST_MONDAY_MICROSECONDS: i128 = 4 * 86_400 * 1_000_000;
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Grouping {
     pub by_device: bool,
+    /// The index of a category among the blocks' columns.
+    pub by_column: Option<usize>,
     pub every_microseconds: Option<std::num::NonZeroU64>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Group {
     pub device: Option<u32>,
+    pub level: Option<u32>,
     /// The bucket's start in microseconds. Rows with no time form a group without one.
     pub start: Option<i64>,
     pub rows: u64,
@@ -94,6 +97,9 @@ pub fn statistics(
     if grouping.every_microseconds.is_some() {
         limits.refuse_if_oblivious("grouping by time", "leave out --every")?;
     }
+    if grouping.by_column.is_some() {
+        limits.refuse_if_oblivious("grouping by a label or a category", "use --by device")?;
+    }
     let levels: usize = columns.iter().map(level_count).sum();
     let groups_max =
         (limits.memory_bytes / 2 / (SUMMARY_BYTES * columns.len().max(1) + 64 * levels)).max(1);
@@ -123,11 +129,11 @@ pub fn statistics(
         }
         Ok(())
     })?;
-    let group = |((device, start), mut sums): (_, Sums)| {
+    let group = |((device, level, start), mut sums): (_, Sums)| {
         declassify(&mut sums.rows);
         let fields = sums.fields.into_iter().zip(columns);
         let fields = fields.map(|(field, column)| field.finish(column, sums.rows)).collect();
-        Group { device, start, rows: sums.rows as u64, fields }
+        Group { device, level, start, rows: sums.rows as u64, fields }
     };
     Ok(groups.into_iter().map(group).filter(|group| group.rows > 0).collect())
 }
@@ -137,13 +143,17 @@ fn level_count(column: &Column) -> usize {
 }
 
 impl Grouping {
-    fn key(self, block: &Block, row: usize) -> (Option<u32>, Option<i64>) {
+    fn key(self, block: &Block, row: usize) -> (Option<u32>, Option<u32>, Option<i64>) {
         let start = self.every_microseconds.filter(|_| block.time[row] != NO_TIME).map(|every| {
             let into_bucket = (i128::from(block.time[row]) - FIRST_MONDAY_MICROSECONDS)
                 .rem_euclid(every.get().into());
             block.time[row].saturating_sub_unsigned(into_bucket as u64)
         });
-        (self.by_device.then(|| block.device[row]), start)
+        let level = self
+            .by_column
+            .and_then(|column| Some(block.columns.get(column)?[row]))
+            .filter(|level| !level.is_nan());
+        (self.by_device.then(|| block.device[row]), level.map(|level| level as u32), start)
     }
 }
 

@@ -26,6 +26,8 @@ pub struct Frames {
     /// Frames that claim an epoch too far ahead to check.
     pub unreached: u64,
     pub revoked: u64,
+    /// Frames of the chosen devices that a tombstone covers, of any time.
+    pub erased: u64,
     /// Frames that a later one of their epoch shows to be missing.
     pub gaps: u64,
     pub empty_epochs: u64,
@@ -66,6 +68,7 @@ impl fmt::Display for Frames {
             (self.gaps, "missing"),
             (self.unreached, "not reached"),
             (self.revoked, "after revocation"),
+            (self.erased, "erased"),
             (self.empty_epochs, "empty epochs"),
             (self.early_ends, "epochs ended early (reboots or dropped tails)"),
         ];

@@ -4,13 +4,13 @@ use std::{num::NonZeroU64, time::Duration};
 
 use jiff::Timestamp;
 use priviot_engine::{Plan, Task};
-use priviot_error::{Code, Error, Result, Warning};
+use priviot_error::{Code, Error, Result, Warning, name_key};
 use priviot_job::{Digest, Receipt};
 use priviot_learn::{Column, ColumnKind, FieldStats, Grouping, Limits, Split, Training};
 use priviot_model::{Model, Named, Plots, Provenance};
 use serde::Serialize;
 
-use crate::{Owner, RunOptions, Scope, query::Query, run::Ran};
+use crate::{Owner, RunOptions, Scope, catalogue::Action, query::Query, run::Ran};
 
 #[derive(Clone, Debug, Default)]
 pub struct TrainRequest {
@@ -47,6 +47,8 @@ pub struct StatsRequest {
     /// All, if empty.
     pub fields: Vec<String>,
     pub by_device: bool,
+    /// A label or a category.
+    pub by: Option<String>,
     pub every: Option<Duration>,
 }
 
@@ -67,6 +69,9 @@ pub struct Statistics {
 pub struct StatsGroup {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub device: Option<String>,
+    /// Of the label or category that the rows are grouped by, unless they have none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub level: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub start: Option<Timestamp>,
     pub rows: u64,
@@ -92,9 +97,16 @@ impl Owner {
         Ok(ran)
     }
 
-    pub fn train(&self, request: &TrainRequest, options: &RunOptions<'_>) -> Result<Trained> {
+    pub fn train(&mut self, request: &TrainRequest, options: &RunOptions<'_>) -> Result<Trained> {
         request.training.check(Limits { memory_bytes: 0, oblivious: options.oblivious })?;
-        let mut query = Query::new(&self.catalogue, &request.scope)?;
+        let test = if let Some(Holdout::Stream(name)) = &request.holdout {
+            Some(name.as_str())
+        } else {
+            None
+        };
+        let streams: Vec<_> = [request.scope.stream.as_str()].into_iter().chain(test).collect();
+        self.note_query(Action::Train, &streams, options.engine, &request.scope.summary())?;
+        let mut query = Query::new(self.catalogue(), &request.scope)?;
         let (names, left_out) = choose_columns(&query, request)?;
         let split = match &request.holdout {
             None => Split::None,
@@ -134,12 +146,28 @@ impl Owner {
             _ => format!("a sample with seed {}", request.training.seed),
         };
         let (mut model, plots) = Model::new(fit, ran.provenance, left_out, held_out)?;
+        model.warnings.extend(
+            names
+                .iter()
+                .filter(|_| model.rows.missing > 0)
+                .filter_map(|name| new_field(&query, name)),
+        );
         model.warnings.extend(ran.warnings);
         Ok(Trained { model, plots, receipt: ran.receipt })
     }
 
-    pub fn stats(&self, request: &StatsRequest, options: &RunOptions<'_>) -> Result<Statistics> {
-        let query = Query::new(&self.catalogue, &request.scope)?;
+    pub fn stats(
+        &mut self,
+        request: &StatsRequest,
+        options: &RunOptions<'_>,
+    ) -> Result<Statistics> {
+        self.note_query(
+            Action::Stats,
+            &[&request.scope.stream],
+            options.engine,
+            &request.scope.summary(),
+        )?;
+        let query = Query::new(self.catalogue(), &request.scope)?;
         let mut columns = query.columns_named(&request.fields, |_| false)?;
         if columns.is_empty() {
             columns = query.columns.iter().collect();
@@ -150,13 +178,25 @@ impl Owner {
             microseconds
                 .ok_or_else(|| Code::Usage.error("--every is too short or too long", "try 1h"))
         });
+        let by = request.by.as_ref().map(|name| query.column(name)).transpose()?;
+        let levels = match by.map(|column| (&column.name, &column.kind)) {
+            Some((_, ColumnKind::Category(levels))) => &levels[..],
+            Some((name, _)) => {
+                return Err(Code::Usage.error(
+                    format!("{name:?} is neither a label nor a category"),
+                    "group by device, or by one of those",
+                ));
+            }
+            None => &[],
+        };
         let grouping = Grouping {
             by_device: request.by_device,
+            by_column: by.map(|_| columns.len()),
             every_microseconds: every_microseconds.transpose()?,
         };
         let plan = query.plan(
             Task::Statistics { columns: columns.len(), grouping },
-            columns.clone(),
+            columns.iter().copied().chain(by).collect(),
             options.oblivious,
         )?;
         let Ran { answer, provenance, mut warnings, receipt, .. } =
@@ -166,6 +206,7 @@ impl Owner {
             device: group
                 .device
                 .and_then(|device| Some(query.devices.get(device as usize)?.to_string())),
+            level: group.level.and_then(|level| levels.get(level as usize).cloned()),
             start: group.start.and_then(|start| Timestamp::from_microsecond(start).ok()),
             rows: group.rows,
             fields: columns.iter().map(|column| column.name.clone()).zip(group.fields).collect(),
@@ -197,6 +238,18 @@ impl Owner {
             receipt,
         })
     }
+}
+
+fn new_field(query: &Query<'_>, name: &str) -> Option<Warning> {
+    let has_it = |schema: &&&priviot_frame::Schema| {
+        schema.fields.iter().any(|field| name_key(&field.name) == name_key(name))
+    };
+    let message = format!(
+        "earlier schema versions or imports lack {name:?}, so all their rows are skipped; --exclude it to use that history"
+    );
+    (1..query.schemas.len())
+        .contains(&query.schemas.iter().filter(has_it).count())
+        .then(|| Warning::new("new_field", message))
 }
 
 fn usable(column: &Column) -> Result<&Column> {

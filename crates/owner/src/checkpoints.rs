@@ -48,6 +48,13 @@ impl Checkpoints {
     }
 }
 
+impl crate::Home {
+    /// They hold chain keys, which an erasure must not leave behind.
+    pub(crate) fn forget_checkpoints(&self) -> Result<()> {
+        self.remove(FILE)
+    }
+}
+
 impl Owner {
     /// Losing them costs only time, so a file that does not open counts as empty.
     pub(crate) fn checkpoints(&self) -> Checkpoints {

@@ -8,7 +8,7 @@ use priviot_error::Warning;
 use priviot_job::Counts;
 use priviot_model::Frames;
 
-use crate::{query::Query, release::Walk};
+use crate::{catalogue::Sender, query::Query, release::Walk};
 
 const NAMED_MAX: usize = 5;
 
@@ -22,13 +22,13 @@ pub fn assess(
 ) -> (Frames, Vec<Warning>) {
     let mut warnings = Vec::new();
     let mut tally = |code: &str,
-                     count: &dyn Fn(&Walk, &Coverage) -> u64,
+                     count: &dyn Fn(&Sender, &Walk, &Coverage) -> u64,
                      message: &dyn Fn(u64, &str) -> String| {
         let counts = query
             .parts
             .iter()
             .zip(walks.iter().zip(coverage))
-            .map(|(part, (walk, seen))| (part, count(walk, seen)));
+            .map(|(part, (walk, seen))| (part, count(part.sender, walk, seen)));
         let affected: Vec<_> = counts.filter(|(_, count)| *count > 0).collect();
         let total = affected.iter().map(|(_, count)| count).sum();
         if total > 0 {
@@ -42,52 +42,64 @@ pub fn assess(
         }
         total
     };
-    tally("rejected_frames", &|_, seen| seen.rejected, &|count, of| {
+    tally("rejected_frames", &|_, _, seen| seen.rejected, &|count, of| {
         format!(
             "{count} frames under the id of {of} are forged, damaged or past a revocation, and are not used"
         )
     });
-    tally("unreadable_frames", &|_, seen| seen.unreadable, &|count, of| {
+    tally("unreadable_frames", &|_, _, seen| seen.unreadable, &|count, of| {
         format!(
             "{count} authentic frames of {of} fit no schema of the stream, and are not used; check the firmware's fields"
         )
     });
-    tally("cloned_device", &|_, seen| seen.cloned, &|count, of| {
+    tally("cloned_device", &|_, _, seen| seen.cloned, &|count, of| {
         format!(
             "{of} sent different frames under one header {count} times, so it was cloned or restored from an old image; those frames are no longer secret. Give it a new key"
         )
     });
-    let gaps = tally("gaps", &|_, seen| seen.gaps, &|count, of| {
+    let gaps = tally("gaps", &|_, _, seen| seen.gaps, &|count, of| {
         format!("{count} frames of {of} were lost or withheld")
     });
-    let empty_epochs = tally("empty_epochs", &|_, seen| seen.empty_epochs, &|count, of| {
+    let empty_epochs = tally("empty_epochs", &|_, _, seen| seen.empty_epochs, &|count, of| {
         format!(
             "{count} epochs of {of} have no frame: it restarted without sending, or they were lost or withheld"
         )
     });
     let shrunk = |walk: &Walk, seen: &Coverage| seen.last < walk.known;
-    tally("withheld_frames", &|walk, seen| shrunk(walk, seen).into(), &|_, of| {
+    tally("withheld_frames", &|_, walk, seen| shrunk(walk, seen).into(), &|_, of| {
         format!("the store no longer shows the latest frames of {of} that it showed before")
     });
     tally(
         "silent_device",
-        &|walk, seen| (seen.used == 0 && walk.known.is_none() && walk.revoked == 0).into(),
+        &|sender, walk, seen| {
+            (seen.used + sender.erased_frames == 0 && walk.known.is_none() && walk.revoked == 0)
+                .into()
+        },
         &|_, of| format!("there is no authentic frame of {of}"),
     );
-    let unreached = tally("unreached_frames", &|walk, _| walk.unreached, &|count, of| {
+    let unreached = tally("unreached_frames", &|_, walk, _| walk.unreached, &|count, of| {
         format!(
             "{count} frames under the id of {of} claim epochs far past its last authentic one, and are not checked; they are forged, unless it restarted very often unheard. --walk goes further"
         )
     });
-    let revoked = tally("revoked_frames", &|walk, _| walk.revoked, &|count, of| {
+    let revoked = tally("revoked_frames", &|_, walk, _| walk.revoked, &|count, of| {
         format!("{count} frames of {of} came after its revocation, and are not used")
     });
     tally(
         "unauthenticated_time",
-        &|_, seen| if uses_time { seen.rows_timed_by_arrival } else { 0 },
+        &|_, _, seen| if uses_time { seen.rows_timed_by_arrival } else { 0 },
         &|count, of| {
             format!(
                 "{count} rows of {of} have no time of their own; their arrival time stands in, and it is not authenticated"
+            )
+        },
+    );
+    tally(
+        "sealed_by_gateway",
+        &|sender, _, seen| if sender.by_gateway { seen.used } else { 0 },
+        &|count, of| {
+            format!(
+                "{count} frames of {of} were sealed by a gateway, which saw those readings and could have changed them"
             )
         },
     );
@@ -105,6 +117,7 @@ pub fn assess(
             rejected,
             unreached,
             revoked,
+            erased: query.erased_frames,
             gaps,
             empty_epochs,
             early_ends,

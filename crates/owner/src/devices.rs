@@ -13,7 +13,7 @@ use serde::Serialize;
 use zeroize::Zeroizing;
 
 use crate::{
-    Owner, RunOptions, Scope,
+    Access, Home, Owner, RunOptions, Scope,
     catalogue::{Change, Draft, NewSender, Origin, Sender, Stream},
     fields,
     query::Query,
@@ -25,6 +25,8 @@ pub struct Enrolment {
     pub devices: Vec<String>,
     pub suite: Suite,
     pub epoch_length: u32,
+    /// A gateway seals for these devices, and results say so.
+    pub by_gateway: bool,
 }
 
 impl Enrolment {
@@ -34,6 +36,7 @@ impl Enrolment {
             devices,
             suite: Suite::default(),
             epoch_length: EPOCH_LENGTH_DEFAULT,
+            by_gateway: false,
         }
     }
 }
@@ -93,8 +96,10 @@ pub struct DeviceInfo {
     pub sender_id: SenderId,
     pub cipher: Cipher,
     pub tag_bytes: usize,
-    /// "active", "revoked" or "imported".
+    /// "active", "revoked", "imported" or "erased".
     pub status: &'static str,
+    /// It is active, and a former member could know its key.
+    pub needs_rekey: bool,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -105,10 +110,6 @@ pub struct Revoked {
     pub frames: u64,
     pub last: Option<Position>,
     pub newest: Option<Timestamp>,
-}
-
-fn is_active(sender: &Sender) -> bool {
-    matches!(sender.origin, Origin::Live)
 }
 
 /// The schemas that live devices may send, of which there is at least one.
@@ -127,29 +128,29 @@ fn add_devices(
     enrolment: &Enrolment,
     replaced: Option<SenderId>,
 ) -> Result<Vec<Enrolled>> {
-    let Enrolment { stream: name, devices, suite, epoch_length } = enrolment;
+    let Enrolment { stream: name, devices, suite, epoch_length, by_gateway } = enrolment;
     if !(1..=EPOCH_LENGTH_MAX).contains(epoch_length) {
         return Err(Code::Usage.error(
             format!("an epoch has 1 to {EPOCH_LENGTH_MAX} frames"),
             "leave out --epoch-length",
         ));
     }
-    let (_, stream) = draft.catalogue.stream(name)?;
+    let (index, stream) = draft.catalogue.stream(name)?;
     let schema_version = live_versions(stream)?.len() as u8;
     let mut named = HashSet::new();
     if let Some(device) = devices.iter().find(|device| !named.insert(*device)) {
         let cause = format!("two of the new devices are named {device:?}");
         return Err(Code::BadInput.error(cause, "give each its own name"));
     }
-    let mut others = stream.senders.iter().filter(|s| is_active(s) && Some(s.id) != replaced);
-    if let Some(Sender { device, .. }) = others.find(|sender| named.contains(&sender.device)) {
+    if let Some(device) = draft.taken_name(index, devices, replaced)? {
         return Err(Code::AlreadyExists.error(
             format!("stream {name:?} has a device named {device:?} already"),
             "choose another name, or give that device a new key with `priviot device rekey`",
         ));
     }
-    let (index, key) = draft.stream(name)?;
-    let senders = draft.add_senders((index, &key), None, (*suite, *epoch_length), devices)?;
+    let (_, key) = draft.stream(name)?;
+    let senders =
+        draft.add_senders((index, &key), None, (*suite, *epoch_length, *by_gateway), devices)?;
     let enrolled = |(NewSender { id, root_key }, device): (_, &String)| Enrolled {
         device: device.clone(),
         sender: id,
@@ -161,6 +162,31 @@ fn add_devices(
     Ok(senders.into_iter().zip(devices).map(enrolled).collect())
 }
 
+/// A home that is open only to enrol. It reads none of the senders that the catalogue has, so its
+/// time does not grow with them.
+pub struct Enrolling(Owner);
+
+impl Enrolling {
+    pub fn open(home: Home, access: Access<'_>) -> Result<Self> {
+        let settings = home.settings()?;
+        Owner::open_with(home, &settings, access, false).map(Self)
+    }
+
+    pub fn live_layout(&self, stream: &str) -> Result<Layout> {
+        self.0.live_layout(stream)
+    }
+
+    pub fn enrol(&mut self, enrolment: &Enrolment) -> Result<Vec<Enrolled>> {
+        self.0.enrol(enrolment)
+    }
+}
+
+impl From<Owner> for Enrolling {
+    fn from(owner: Owner) -> Self {
+        Self(owner)
+    }
+}
+
 impl Owner {
     /// The keys are in the catalogue before they are returned.
     pub fn enrol(&mut self, enrolment: &Enrolment) -> Result<Vec<Enrolled>> {
@@ -169,7 +195,7 @@ impl Owner {
 
     /// One version of what a stream's devices send, by default the newest.
     pub fn live_schema(&self, stream: &str, version: Option<u8>) -> Result<(u8, &Schema)> {
-        let versions = live_versions(self.catalogue.stream(stream)?.1)?;
+        let versions = live_versions(self.catalogue().stream(stream)?.1)?;
         let version = version.unwrap_or(versions.len() as u8);
         let schema = usize::from(version).checked_sub(1).and_then(|index| versions.get(index));
         schema.map(|schema| (version, schema)).ok_or_else(|| {
@@ -196,18 +222,23 @@ impl Owner {
                 Origin::Live => "active",
                 Origin::Revoked(_) => "revoked",
                 Origin::Import(..) => "imported",
+                Origin::Erased(_) => "erased",
             },
+            needs_rekey: sender.exposed && sender.is_active(),
         };
         Ok(self.senders_of(stream)?.map(describe).collect())
     }
 
     /// Each visible sender with its stream's name, of one stream or of all.
-    fn senders_of(&self, stream: Option<&str>) -> Result<impl Iterator<Item = (&str, &Sender)>> {
+    pub(crate) fn senders_of(
+        &self,
+        stream: Option<&str>,
+    ) -> Result<impl Iterator<Item = (&str, &Sender)>> {
         let streams = match stream {
-            Some(name) => std::slice::from_ref(self.catalogue.stream(name)?.1),
-            None => &self.catalogue.streams,
+            Some(name) => std::slice::from_ref(self.catalogue().stream(name)?.1),
+            None => &self.catalogue().streams,
         };
-        Ok(streams.iter().flat_map(|stream| {
+        Ok(streams.iter().filter(|stream| !stream.deleted).flat_map(|stream| {
             stream.visible_senders().map(|sender| (stream.name.as_str(), sender))
         }))
     }
@@ -219,8 +250,15 @@ impl Owner {
 
     /// How a live device is enrolled now.
     pub fn enrolment_of(&self, name: &str, stream: Option<&str>) -> Result<Enrolment> {
-        let (stream, &Sender { suite, epoch_length, .. }) = self.active_sender(name, stream)?;
-        Ok(Enrolment { stream: stream.into(), devices: vec![name.into()], suite, epoch_length })
+        let (stream, &Sender { suite, epoch_length, by_gateway, .. }) =
+            self.active_sender(name, stream)?;
+        Ok(Enrolment {
+            stream: stream.into(),
+            devices: vec![name.into()],
+            suite,
+            epoch_length,
+            by_gateway,
+        })
     }
 
     /// Revokes a device's sender and gives its name to a new one, both or neither. `settings` is
@@ -243,10 +281,11 @@ impl Owner {
         stream: Option<&str>,
         also: impl Fn(&mut Draft<'_>, SenderId) -> Result<T>,
     ) -> Result<(Revoked, T)> {
+        self.require_admin()?;
         let (stream, sender) = self.active_sender(name, stream)?;
         let (stream, sender) = (stream.to_owned(), sender.id);
         let scope = Scope { devices: vec![name.into()], ..Scope::of(&stream) };
-        let mut query = Query::new(&self.catalogue, &scope)?;
+        let mut query = Query::new(self.catalogue(), &scope)?;
         query.parts.retain(|part| part.sender.id == sender);
         let ran = self.run(
             &query,
@@ -257,7 +296,7 @@ impl Owner {
         let added = self.commit(|draft| {
             let (index, current) = draft.catalogue.stream(&stream)?;
             // A second revocation must not move the end that another member has just set.
-            if current.senders.iter().any(|known| known.id == sender && is_active(known)) {
+            if current.senders.iter().any(|known| known.id == sender && known.is_active()) {
                 draft.changes.push(Change::SenderRevoked {
                     stream: index,
                     sender,
@@ -275,7 +314,7 @@ impl Owner {
 
     fn active_sender(&self, name: &str, stream: Option<&str>) -> Result<(&str, &Sender)> {
         let active: Vec<_> =
-            self.senders_of(stream)?.filter(|(_, sender)| is_active(sender)).collect();
+            self.senders_of(stream)?.filter(|(_, sender)| sender.is_active()).collect();
         match active.iter().filter(|(_, sender)| sender.device == name).collect::<Vec<_>>()[..] {
             [&found] => Ok(found),
             [] => Err(Error::unknown_name(

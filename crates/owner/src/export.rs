@@ -5,12 +5,15 @@ use std::io::Write;
 use jiff::Timestamp;
 use priviot_engine::{Input, Row, Task};
 use priviot_error::{Error, Result, Warning, name_key, unused_name};
-use priviot_frame::{Cell, FieldType, Slot};
+use priviot_frame::{Cell, FieldType, Layout, Slot};
 use priviot_model::Frames;
 use priviot_table::{Format, Value, Writer};
 use serde::Serialize;
 
-use crate::{Owner, Progress, Scope, completeness, query::Query, release::Release, run::Download};
+use crate::{
+    Engine, Owner, Progress, Scope, catalogue::Action, completeness, query::Query,
+    release::Release, run::Download,
+};
 
 #[derive(Debug, Serialize)]
 pub struct Exported {
@@ -74,13 +77,14 @@ fn value<'a>(slot: &'a Slot, row: &'a [u8]) -> Value<'a> {
 impl Owner {
     /// Writes the rows sender by sender. They are whole only if this succeeds.
     pub fn export(
-        &self,
+        &mut self,
         scope: &Scope,
         out: impl Write,
         (format, escape_formulas): (Format, bool),
         progress: &dyn Fn(Progress),
     ) -> Result<Exported> {
-        let query = Query::new(&self.catalogue, scope)?;
+        self.note_query(Action::Export, &[&scope.stream], Engine::Local, &scope.summary())?;
+        let query = Query::new(self.catalogue(), scope)?;
         let (names, origins): (Vec<_>, Vec<_>) = output_columns(&query).into_iter().unzip();
         let slot_of = |schema: &priviot_frame::Schema, column: &priviot_learn::Column| {
             schema.fields.iter().position(|field| name_key(&field.name) == name_key(&column.name))
@@ -91,35 +95,42 @@ impl Owner {
             .map(|schema| query.columns.iter().map(|column| slot_of(schema, column)).collect())
             .collect();
 
-        let (plan, checkpoints) =
-            (query.plan(Task::Coverage, Vec::new(), false)?, self.checkpoints());
-        let Release { senders, feed, walks } = self.release(&query, &checkpoints)?;
-        let total = walks.iter().map(|walk| walk.expected).sum();
-        let mut download = Download { cloud: &*self.cloud, feed: &feed, total, progress };
         let (mut writer, mut rows) =
             (Writer::new(out, format, &names, escape_formulas).map_err(Error::output)?, 0);
-        let (counts, coverage) = priviot_engine::export(
-            Input::new(&plan, senders),
-            &mut download,
-            &mut |layout, row: &Row<'_>| {
-                let own_time =
-                    layout.time_slot().is_some_and(|slot| slot.read(row.bytes) != Cell::Missing);
-                let values = origins.iter().map(|origin| match *origin {
-                    Origin::Device => Value::Text(query.devices[row.device as usize]),
-                    Origin::Arrival => Timestamp::from_microsecond(row.time)
-                        .ok()
-                        .filter(|_| !own_time)
-                        .map_or(Value::Missing, Value::Time),
-                    Origin::Field(column) => slots[row.layout as usize][column]
-                        .map_or(Value::Missing, |slot| value(&layout.slots()[slot], row.bytes)),
-                });
-                rows += 1;
-                writer.write_row(&values.collect::<Vec<_>>()).map_err(Error::output)
-            },
-        )?;
+        let (frames, warnings) = self.read_rows(&query, progress, &mut |layout, row| {
+            let own_time =
+                layout.time_slot().is_some_and(|slot| slot.read(row.bytes) != Cell::Missing);
+            let values = origins.iter().map(|origin| match *origin {
+                Origin::Device => Value::Text(query.devices[row.device as usize]),
+                Origin::Arrival => Timestamp::from_microsecond(row.time)
+                    .ok()
+                    .filter(|_| !own_time)
+                    .map_or(Value::Missing, Value::Time),
+                Origin::Field(column) => slots[row.layout as usize][column]
+                    .map_or(Value::Missing, |slot| value(&layout.slots()[slot], row.bytes)),
+            });
+            rows += 1;
+            writer.write_row(&values.collect::<Vec<_>>()).map_err(Error::output)
+        })?;
         writer.finish().and_then(|mut out| out.flush()).map_err(Error::output)?;
-        self.advance_checkpoints(checkpoints, &query, &walks, &coverage)?;
-        let (frames, warnings) = completeness::assess(&query, &walks, &coverage, counts, true);
         Ok(Exported { rows, frames, warnings })
+    }
+
+    /// Opens the query's rows here, and says what is missing of them.
+    pub(crate) fn read_rows(
+        &self,
+        query: &Query<'_>,
+        progress: &dyn Fn(Progress),
+        visit: &mut dyn FnMut(&Layout, &Row<'_>) -> Result<()>,
+    ) -> Result<(Frames, Vec<Warning>)> {
+        let (plan, checkpoints) =
+            (query.plan(Task::Coverage, Vec::new(), false)?, self.checkpoints());
+        let Release { senders, feed, walks } = self.release(query, &checkpoints)?;
+        let total = walks.iter().map(|walk| walk.expected).sum();
+        let mut download = Download { cloud: &*self.cloud, feed: &feed, total, progress };
+        let (counts, coverage) =
+            priviot_engine::export(Input::new(&plan, senders), &mut download, visit)?;
+        self.advance_checkpoints(checkpoints, query, &walks, &coverage)?;
+        Ok(completeness::assess(query, &walks, &coverage, counts, true))
     }
 }

@@ -194,7 +194,7 @@ impl<'a> Parser<'a> {
             selection.column.name == column.name && selection.equals == equals
         };
         self.selections.iter().position(same).unwrap_or_else(|| {
-            self.selections.push(Selection { column: column.clone(), equals });
+            self.selections.push(Selection { column: column.clone(), equals, timelines: None });
             self.selections.len() - 1
         })
     }

@@ -48,7 +48,7 @@ impl Owner {
     /// `PREFIX-0001` and so on, after the highest number that the stream has used.
     pub fn numbered_names(&self, stream: &str, prefix: &str, count: usize) -> Result<Vec<String>> {
         check_size(count as u64)?;
-        let senders = &self.catalogue.stream(stream)?.1.senders;
+        let senders = &self.catalogue().stream(stream)?.1.senders;
         let numbers = senders.iter().filter_map(|sender| {
             sender.device.strip_prefix(prefix)?.strip_prefix('-')?.parse::<u32>().ok()
         });

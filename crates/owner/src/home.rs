@@ -13,7 +13,7 @@ use priviot_job::{Digest, Identity, decode, encode};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use zeroize::Zeroizing;
 
-use crate::secret::SecretKey;
+use crate::{external, secret::SecretKey};
 
 const FORMAT: u8 = 1;
 const SETTINGS: &str = "home.json";
@@ -43,12 +43,13 @@ impl Default for Place {
 pub(crate) struct Settings {
     format: u8,
     pub place: Place,
-    /// The digest of the catalogue's first entry.
-    pub catalogue: Digest,
-    /// Sealed under the passphrase, if there is one.
+    /// The digest of the catalogue's first entry. None until the home has joined one.
+    pub catalogue: Option<Digest>,
+    /// Sealed under the passphrase or wrapped by a command, if there is one.
     #[serde(with = "priviot_job::bytes")]
     seed: Zeroizing<Vec<u8>>,
     passphrase: Option<Stretching>,
+    unwrap_command: Option<String>,
 }
 
 /// Argon2id.
@@ -75,7 +76,7 @@ impl Stretching {
 impl Settings {
     pub fn new(
         place: Place,
-        catalogue: Digest,
+        catalogue: Option<Digest>,
         identity: &Identity,
         passphrase: Option<&str>,
     ) -> Result<Self> {
@@ -85,6 +86,7 @@ impl Settings {
             catalogue,
             seed: identity.expose_seed().to_vec().into(),
             passphrase: None,
+            unwrap_command: None,
         };
         if let Some(passphrase) = passphrase {
             // The second choice of RFC 9106, which suits a small machine.
@@ -104,6 +106,19 @@ impl Settings {
         Ok(settings)
     }
 
+    /// For settings with no passphrase. It fails unless `unwrap` gives back what `wrap` took.
+    pub fn wrap_seed(&mut self, wrap: &str, unwrap: &str) -> Result<()> {
+        let wrapped = external::filter(wrap, &self.seed)?;
+        if external::filter(unwrap, &wrapped)? != self.seed {
+            return Err(Code::Usage.error(
+                "--unwrap does not give back what --wrap was given",
+                "nothing was changed; both must pass bytes through unchanged",
+            ));
+        }
+        (self.seed, self.unwrap_command) = (wrapped, Some(unwrap.into()));
+        Ok(())
+    }
+
     pub fn identity(&self, passphrase: Option<&str>) -> Result<Identity> {
         let denied = |cause| {
             Code::Denied.error(
@@ -112,7 +127,10 @@ impl Settings {
             )
         };
         let seed = match (&self.passphrase, passphrase) {
-            (None, _) => self.seed.clone(),
+            (None, _) => self.unwrap_command.as_ref().map_or_else(
+                || Ok(self.seed.clone()),
+                |command| external::filter(command, &self.seed),
+            )?,
             (Some(_), None) => return Err(denied("this home is locked by a passphrase")),
             (Some(stretching), Some(passphrase)) => (stretching.key(passphrase))
                 .and_then(|key| key.open(SEED_CONTEXT, &self.seed))
@@ -184,6 +202,7 @@ impl Home {
                 "use it as it is, or choose another folder with --home",
             ));
         }
+        self.forget_log();
         Ok(lock)
     }
 

@@ -15,8 +15,7 @@ use serde::Serialize;
 use crate::{
     Owner, Progress,
     catalogue::{Catalogue, Change, Import, NewSender, Origin},
-    fields,
-    sealing::{self, Sealing},
+    fields, sealing,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -141,6 +140,7 @@ impl Source {
             device_column,
             again: request.again,
             finished_at: None,
+            undone: false,
         };
         Ok(Self { table, import, devices })
     }
@@ -196,10 +196,10 @@ impl Owner {
         progress: &dyn Fn(Progress),
     ) -> Result<Vec<FileReport>> {
         progress(Progress { stage: "reading", done: 0, total: 0 });
-        let existing = self.catalogue.stream(&request.stream).ok();
+        let existing = self.catalogue().stream(&request.stream).ok();
         let sources = request
             .open(existing.iter().flat_map(|(_, stream)| stream.schemas()).cloned().collect())?;
-        request.check_fits(&self.catalogue, &sources)?;
+        request.check_fits(self.catalogue(), &sources)?;
         let mut reports: Vec<_> = sources.iter().map(Source::report).collect();
         if request.dry_run {
             return Ok(reports);
@@ -211,20 +211,24 @@ impl Owner {
         let mut finished = Vec::new();
         for ((source, (import, senders)), report) in sources.iter().zip(reserved).zip(&mut reports)
         {
-            let sealing = Sealing {
-                table: &source.table,
-                layout: &fields::layout(&source.import.schema)?,
-                devices: &source.devices,
-                suite: request.suite,
-                rows_per_frame: request.rows_per_frame(),
+            let (layout, senders) = (
+                fields::layout(&source.import.schema)?,
+                senders.into_iter().map(|sender| (sender, request.suite)),
+            );
+            let fill = |outbox: &mut sealing::Outbox| {
+                outbox.add_table(&source.table, &layout, &source.devices, progress)
             };
-            let sealed = sealing
-                .upload(&*self.cloud, senders, progress)
-                .inspect_err(|_| self.discard(ids.clone()))?;
-            report.frames = sealed.iter().map(|sender| sender.commitment.frames).sum();
+            let sealed =
+                sealing::upload(&*self.cloud, senders.collect(), request.rows_per_frame(), fill)
+                    .inspect_err(|_| self.discard(ids.clone()))?;
+            report.frames = sealed.iter().map(|(_, sender)| sender.commitment.frames).sum();
             finished.push((import, sealed));
         }
         let landed = self.commit(|draft| {
+            if draft.catalogue.streams[stream].deleted {
+                return Err(Code::Conflict
+                    .error("the stream was deleted meanwhile", "import the files again"));
+            }
             request.check_fits(draft.catalogue, &sources)?;
             let changes = finished.iter().map(|(import, senders)| Change::ImportFinished {
                 stream,
@@ -256,7 +260,7 @@ impl Owner {
             let mut reserved = Vec::new();
             for (import, source) in (first..).zip(sources) {
                 draft.changes.push(Change::ImportBegun { stream, import: source.import.clone() });
-                let settings = (request.suite, EPOCH_LENGTH_DEFAULT);
+                let settings = (request.suite, EPOCH_LENGTH_DEFAULT, false);
                 reserved.push((
                     import,
                     draft.add_senders((stream, &key), Some(import), settings, &source.devices)?,
@@ -268,7 +272,7 @@ impl Owner {
 
     /// The senders of unfinished imports of the same files, which can no longer finish.
     fn abandoned_attempts(&self, stream: usize, sources: &[Source]) -> Vec<SenderId> {
-        let stream = &self.catalogue.streams[stream];
+        let stream = &self.catalogue().streams[stream];
         let superseded = |import: &Import| {
             !import.again && sources.iter().any(|source| source.import.digest == import.digest)
         };

@@ -1,16 +1,23 @@
 //! Everything that an owner does. [`Owner`] is the way in; each module adds one task to it.
 
 mod analytics;
+mod audit;
+mod backup;
+mod cache;
 mod catalogue;
 mod checkpoints;
 mod completeness;
 mod devices;
+mod erase;
 mod export;
+mod external;
 mod fields;
 mod filter;
 mod fleet;
 mod home;
 mod import;
+mod labels;
+mod members;
 mod query;
 mod receipts;
 mod recovery;
@@ -21,6 +28,7 @@ mod secret;
 mod setup;
 mod streams;
 mod sync;
+mod tidy;
 mod tokens;
 mod trust;
 
@@ -28,12 +36,17 @@ use priviot_api::Cloud;
 use priviot_job::Identity;
 
 pub use analytics::{Holdout, Statistics, StatsGroup, StatsRequest, TrainRequest, Trained};
-pub use devices::{DeviceInfo, Enrolled, Enrolment, Revoked};
+pub use audit::Event;
+pub use backup::Losses;
+pub use devices::{DeviceInfo, Enrolled, Enrolling, Enrolment, Revoked};
+pub use erase::Erasure;
 pub use export::Exported;
 pub use fields::{describe_type, parse_schema};
 pub use fleet::read_device_names;
 pub use home::{Home, Place};
 pub use import::{FileReport, ImportRequest};
+pub use labels::LabelInfo;
+pub use members::{MemberInfo, MemberRequest, NewRole, Welcome};
 pub use query::Scope;
 pub use receipts::ReceiptInfo;
 pub use recovery::RecoveryKey;
@@ -48,7 +61,7 @@ pub struct Owner {
     place: Place,
     identity: Identity,
     cloud: Box<dyn Cloud>,
-    catalogue: catalogue::Catalogue,
+    replica: sync::Replica,
 }
 
 impl Owner {

@@ -9,8 +9,8 @@ use priviot_frame::{IMPORT_SCHEMA_VERSION, Schema};
 use priviot_learn::{Column, Condition};
 
 use crate::{
-    catalogue::{Catalogue, Origin, Sender},
-    fields, filter,
+    catalogue::{Catalogue, Origin, Sender, Stream},
+    fields, filter, labels,
 };
 
 const ENROLMENT_ORDER_MAX: usize = 2_000;
@@ -36,6 +36,20 @@ impl Scope {
         Self { stream: stream.into(), ..Self::default() }
     }
 
+    /// For the audit trail. Every member can read that, so it leaves out the filters' values.
+    pub(crate) fn summary(&self) -> String {
+        let devices =
+            if self.devices.is_empty() { "all devices".into() } else { self.devices.join(", ") };
+        let times = [("from", self.from), ("to", self.to)]
+            .into_iter()
+            .filter_map(|(word, time)| Some(format!(" {word} {}", time?)));
+        [devices]
+            .into_iter()
+            .chain(times)
+            .chain((!self.filters.is_empty()).then(|| ", filtered".into()))
+            .collect()
+    }
+
     /// In microseconds.
     pub(crate) fn times(&self) -> Option<(i64, i64)> {
         let bound = |time: Option<Timestamp>, open| time.map_or(open, |time| time.as_microsecond());
@@ -48,7 +62,11 @@ pub struct Query<'a> {
     pub scope: &'a Scope,
     pub parts: Vec<Part<'a>>,
     pub devices: Vec<&'a str>,
+    /// The stream of each device.
+    device_streams: Vec<&'a Stream>,
     pub columns: Vec<Column>,
+    labels: Vec<Selection>,
+    pub erased_frames: u64,
     /// The name and place of a file's device column, if a selected import had one.
     pub device_column: Option<&'a (String, usize)>,
     pub schemas: Vec<&'a Schema>,
@@ -64,13 +82,17 @@ pub struct Part<'a> {
 
 impl<'a> Query<'a> {
     pub fn new(catalogue: &'a Catalogue, scope: &'a Scope) -> Result<Self> {
-        let (parts, devices, columns, schemas, version_tables) = Default::default();
+        let (parts, devices, device_streams, columns, labels, schemas, version_tables) =
+            Default::default();
         let mut query = Self {
             catalogue,
             scope,
             parts,
             devices,
+            device_streams,
             columns,
+            labels,
+            erased_frames: 0,
             device_column: None,
             schemas,
             version_tables,
@@ -97,8 +119,13 @@ impl<'a> Query<'a> {
             .visible_senders()
             .filter(|sender| wanted.is_empty() || wanted.contains(&*sender.device))
         {
+            self.erased_frames = self.erased_frames.saturating_add(sender.erased_frames);
+            if sender.is_erased() {
+                continue;
+            }
             let device = *devices.entry(sender.device.as_str()).or_insert_with(|| {
                 self.devices.push(&sender.device);
+                self.device_streams.push(stream);
                 self.devices.len() as u32 - 1
             });
             let (import, times) = match sender.origin {
@@ -127,9 +154,10 @@ impl<'a> Query<'a> {
         if self.parts.len() > ENROLMENT_ORDER_MAX {
             self.parts.sort_unstable_by_key(|part| (part.stream, part.sender.id));
         }
-        if let Some(unknown) =
-            scope.devices.iter().find(|name| !devices.contains_key(name.as_str()))
-        {
+        if let Some(unknown) = scope.devices.iter().find(|name| {
+            !devices.contains_key(name.as_str())
+                && !stream.visible_senders().any(|sender| sender.device == **name)
+        }) {
             let known: std::collections::BTreeSet<_> =
                 stream.visible_senders().map(|sender| sender.device.as_str()).collect();
             return Err(Error::unknown_name("device", unknown, known));
@@ -138,6 +166,17 @@ impl<'a> Query<'a> {
             self.add_table((1..=u8::MAX).zip(&stream.versions));
         }
         self.columns = fields::merge(self.schemas.iter().copied())?;
+        self.labels = labels::selections(
+            &self
+                .device_streams
+                .iter()
+                .copied()
+                .zip(self.devices.iter().copied())
+                .collect::<Vec<_>>(),
+        );
+        self.labels.retain(|label| {
+            self.columns.iter().all(|column| name_key(&column.name) != name_key(&label.column.name))
+        });
         Ok(())
     }
 
@@ -177,21 +216,16 @@ impl<'a> Query<'a> {
     }
 
     pub fn column(&self, name: &str) -> Result<&Column> {
-        self.columns.iter().find(|column| name_key(&column.name) == name_key(name)).ok_or_else(
-            || {
-                if self.is_device_column(name) {
-                    return Code::Usage.error(
-                        format!("{name:?} names the device, and is not a field"),
-                        "use --device NAME, or `stats --by device`",
-                    );
-                }
-                Error::unknown_name(
-                    "field",
-                    name,
-                    self.columns.iter().map(|column| column.name.as_str()),
-                )
-            },
-        )
+        let all = || self.columns.iter().chain(self.labels.iter().map(|label| &label.column));
+        all().find(|column| name_key(&column.name) == name_key(name)).ok_or_else(|| {
+            if self.is_device_column(name) {
+                return Code::Usage.error(
+                    format!("{name:?} names the device, and is not a field"),
+                    "use --device NAME, or `stats --by device`",
+                );
+            }
+            Error::unknown_name("field", name, all().map(|column| column.name.as_str()))
+        })
     }
 
     /// The columns of a list such as `a,b`. A whole name may itself hold commas.
@@ -221,9 +255,9 @@ impl<'a> Query<'a> {
     }
 
     pub fn plan(&self, task: Task, columns: Vec<&Column>, oblivious: bool) -> Result<Plan> {
-        let mut selections = columns
+        let mut selections: Vec<_> = columns
             .into_iter()
-            .map(|column| Selection { column: column.clone(), equals: None })
+            .map(|column| Selection { column: column.clone(), equals: None, timelines: None })
             .collect();
         let mut conditions =
             Vec::from_iter(self.scope.times().map(|(from, to)| Condition::During { from, to }));
@@ -234,6 +268,13 @@ impl<'a> Query<'a> {
                 self.scope.timezone.as_deref(),
                 &mut selections,
             )?);
+        }
+        for selection in &mut selections {
+            selection.timelines = self
+                .labels
+                .iter()
+                .find(|label| label.column.name == selection.column.name)
+                .and_then(|label| label.timelines.clone());
         }
         let (schemas, version_tables) =
             (self.schemas.iter().copied().cloned().collect(), self.version_tables.clone());

@@ -47,7 +47,8 @@ pub struct Walk {
 impl Walk {
     /// After each epoch, how many empty ones lie between it and the last authenticated one.
     fn skipped(&self) -> impl Iterator<Item = u64> {
-        let first_unknown = self.known.map_or(0, |known| known.epoch.get() + 1);
+        let first_unknown =
+            self.known.map_or(self.start.position.epoch.get(), |known| known.epoch.get() + 1);
         self.epochs.iter().scan((first_unknown, 0), |(next, skipped), (epoch, _)| {
             *skipped += u64::from(epoch.get().saturating_sub(*next));
             *next = (*next).max(epoch.get() + 1);
@@ -61,7 +62,7 @@ impl Walk {
     }
 }
 
-fn total(epochs: &[(Epoch, u64)]) -> u64 {
+pub fn total(epochs: &[(Epoch, u64)]) -> u64 {
     epochs.iter().fold(0_u64, |total, (_, frames)| total.saturating_add(*frames)).min(1 << 40)
 }
 
@@ -69,7 +70,7 @@ fn total(epochs: &[(Epoch, u64)]) -> u64 {
 fn last_position(part: &Part<'_>) -> Option<Position> {
     let length = u64::from(part.sender.epoch_length.max(1));
     match part.sender.origin {
-        Origin::Live => None,
+        Origin::Live | Origin::Erased(_) => None,
         Origin::Revoked(last) => last,
         Origin::Import(_, sealed) => {
             let last = sealed?.commitment.frames.checked_sub(1)?;
@@ -114,21 +115,22 @@ impl Owner {
     fn start_walks(&self, query: &Query<'_>, checkpoints: &Checkpoints) -> Result<Vec<Walk>> {
         let streams =
             query.parts.chunk_by(|a, b| a.stream == b.stream).map(|parts| parts[0].stream);
-        let keys =
-            streams.map(|stream| Ok((stream, self.catalogue.stream_key(stream, &self.identity)?)));
+        let keys = streams
+            .map(|stream| Ok((stream, self.catalogue().stream_keys(stream, &self.identity)?)));
         let keys: HashMap<_, _> = keys.collect::<Result<_>>()?;
         let from = query.scope.times().map_or(NO_TIME, |(from, _)| from);
         let start = |part: &Part<'_>| {
-            let (start, start_key) = match checkpoints
-                .before(part.sender.id, from)
-                .filter(|(mark, _)| last_position(part).is_none_or(|last| mark.position <= last))
-            {
-                Some(checkpoint) => checkpoint.clone(),
-                None => (
-                    Mark { position: Position::FIRST, time: NO_TIME },
-                    part.sender.root_key(&keys[&part.stream])?,
-                ),
-            };
+            let (start, start_key) =
+                match checkpoints.before(part.sender.id, from).filter(|(mark, _)| {
+                    mark.position >= part.sender.first
+                        && last_position(part).is_none_or(|last| mark.position <= last)
+                }) {
+                    Some(checkpoint) => checkpoint.clone(),
+                    None => (
+                        Mark { position: part.sender.first, time: NO_TIME },
+                        keys[&part.stream].first_key(part.sender)?,
+                    ),
+                };
             let known = if matches!(part.sender.origin, Origin::Live) {
                 checkpoints.last(part.sender.id)
             } else {
@@ -137,7 +139,7 @@ impl Owner {
             Ok(Walk {
                 start,
                 start_key,
-                known,
+                known: known.filter(|known| *known >= part.sender.first),
                 expected: 0,
                 unreached: 0,
                 revoked: 0,

@@ -25,6 +25,12 @@ pub enum Engine {
     InsecureSimulator,
 }
 
+impl Engine {
+    pub fn name(self) -> &'static str {
+        ["local", "enclave", "insecure-simulator"][self as usize]
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Progress {
     pub stage: &'static str,

@@ -1,4 +1,4 @@
-//! Seals a table's rows as its devices would have, and sends the frames.
+//! Seals rows as their devices would have, and sends the frames.
 
 use std::{collections::HashMap, sync::mpsc, thread};
 
@@ -7,7 +7,7 @@ use priviot_engine::Commitment;
 use priviot_error::{Code, Error, Result};
 use priviot_frame::{
     BatchBuilder, Cell, Chain, EPOCH_LENGTH_DEFAULT, Epoch, FRAME_BYTES_MAX, HEADER_BYTES,
-    IMPORT_SCHEMA_VERSION, Layout, NO_TIME, Sealer, Suite,
+    IMPORT_SCHEMA_VERSION, Layout, NO_TIME, Sealer, SenderId, Suite,
 };
 use priviot_job::Digest;
 use priviot_table::{Table, Value};
@@ -19,15 +19,8 @@ use crate::{
 
 const BATCH_BYTES: usize = 8 << 20;
 
-pub struct Sealing<'a> {
-    pub table: &'a Table,
-    pub layout: &'a Layout,
-    pub devices: &'a [String],
-    pub suite: Suite,
-    pub rows_per_frame: usize,
-}
-
 struct Device {
+    id: SenderId,
     sealer: Sealer,
     payload: Vec<u8>,
     bodies: blake3::Hasher,
@@ -36,7 +29,9 @@ struct Device {
     times: Option<(i64, i64)>,
 }
 
-struct Outbox {
+pub struct Outbox {
+    devices: Vec<Device>,
+    rows_per_frame: usize,
     frame: Vec<u8>,
     batch: BatchBuilder,
     uploader: mpsc::SyncSender<BatchBuilder>,
@@ -69,51 +64,52 @@ fn unsealable(error: priviot_frame::Error) -> Error {
     )
 }
 
-impl Sealing<'_> {
-    /// `senders` has one sender for each device. Sealing and sending overlap.
-    pub fn upload(
-        &self,
-        cloud: &dyn Cloud,
-        senders: Vec<NewSender>,
-        progress: &dyn Fn(Progress),
-    ) -> Result<Vec<SealedRows>> {
-        let (uploader, batches) = mpsc::sync_channel::<BatchBuilder>(1);
-        thread::scope(|scope| {
-            let uploading = scope.spawn(move || {
-                batches.iter().try_for_each(|batch| cloud.ingest(batch.batch()).map(drop))
-            });
-            let sealed = self.seal(
-                senders,
-                Outbox { frame: Vec::new(), batch: BatchBuilder::default(), uploader },
-                progress,
-            );
-            // If the upload failed, sealing stopped for that reason.
-            uploading.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).and(sealed)
-        })
-    }
+/// Seals the rows that `fill` adds while earlier ones are sent, and says what each sender sealed.
+pub fn upload(
+    cloud: &dyn Cloud,
+    senders: Vec<(NewSender, Suite)>,
+    rows_per_frame: usize,
+    fill: impl FnOnce(&mut Outbox) -> Result<()>,
+) -> Result<Vec<(SenderId, SealedRows)>> {
+    let device = |(NewSender { id, root_key }, suite)| Device {
+        id,
+        sealer: Sealer::new(Chain::new(id, suite, Epoch::FIRST, root_key), EPOCH_LENGTH_DEFAULT),
+        payload: vec![IMPORT_SCHEMA_VERSION],
+        bodies: blake3::Hasher::new(),
+        frames: 0,
+        rows: 0,
+        times: None,
+    };
+    let (uploader, batches) = mpsc::sync_channel::<BatchBuilder>(1);
+    let mut outbox = Outbox {
+        devices: senders.into_iter().map(device).collect(),
+        rows_per_frame,
+        frame: Vec::new(),
+        batch: BatchBuilder::default(),
+        uploader,
+    };
+    thread::scope(|scope| {
+        let uploading = scope.spawn(move || {
+            batches.iter().try_for_each(|batch| cloud.ingest(batch.batch()).map(drop))
+        });
+        let sealed = fill(&mut outbox).and_then(|()| outbox.finish());
+        // If the upload failed, sealing stopped for that reason.
+        uploading.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).and(sealed)
+    })
+}
 
-    fn seal(
-        &self,
-        senders: Vec<NewSender>,
-        mut outbox: Outbox,
+impl Outbox {
+    /// `devices` names the senders, in their order.
+    pub fn add_table(
+        &mut self,
+        table: &Table,
+        layout: &Layout,
+        devices: &[String],
         progress: &dyn Fn(Progress),
-    ) -> Result<Vec<SealedRows>> {
-        let device = |NewSender { id, root_key }| Device {
-            sealer: Sealer::new(
-                Chain::new(id, self.suite, Epoch::FIRST, root_key),
-                EPOCH_LENGTH_DEFAULT,
-            ),
-            payload: vec![IMPORT_SCHEMA_VERSION],
-            bodies: blake3::Hasher::new(),
-            frames: 0,
-            rows: 0,
-            times: None,
-        };
-        let mut devices: Vec<_> = senders.into_iter().map(device).collect();
-        let places: HashMap<&str, usize> =
-            self.devices.iter().map(String::as_str).zip(0..).collect();
-        let (device_column, mut done) = (self.table.device_column(), 0_u64);
-        self.table.for_each_row(|values| {
+    ) -> Result<()> {
+        let places: HashMap<&str, usize> = devices.iter().map(String::as_str).zip(0..).collect();
+        let (device_column, mut done, mut row) = (table.device_column(), 0_u64, Vec::new());
+        table.for_each_row(|values| {
             let place = match device_column.map(|column| (column, values[column])) {
                 Some((_, Value::Text(name))) if let Some(&place) = places.get(name) => place,
                 Some((column, _)) => {
@@ -121,53 +117,42 @@ impl Sealing<'_> {
                 }
                 None => 0,
             };
-            let device = &mut devices[place];
             let stored =
                 values.iter().enumerate().filter(|(column, _)| Some(*column) != device_column);
-            let start = device.payload.len();
-            self.layout
-                .pack(stored.map(|(_, value)| cell(value)), &mut device.payload)
-                .map_err(unsealable)?;
-            let time = self
-                .layout
-                .time_slot()
-                .map_or(NO_TIME, |slot| slot.microseconds(&device.payload[start..]));
-            if time != NO_TIME {
-                device.times = Some(
-                    device
-                        .times
-                        .map_or((time, time), |(first, last)| (first.min(time), last.max(time))),
-                );
-            }
-            device.rows += 1;
-            if device.payload.len() > self.rows_per_frame * self.layout.row_bytes() {
-                outbox.send(device)?;
-            }
+            row.clear();
+            layout.pack(stored.map(|(_, value)| cell(value)), &mut row).map_err(unsealable)?;
             done += 1;
             if done.is_multiple_of(1 << 14) {
-                progress(Progress { stage: "sealing rows", done, total: self.table.row_count() });
+                progress(Progress { stage: "sealing rows", done, total: table.row_count() });
             }
-            Ok(())
-        })?;
-        devices
-            .iter_mut()
-            .filter(|device| device.payload.len() > 1)
-            .try_for_each(|device| outbox.send(device))?;
-        outbox.flush()?;
-        let sealed = |device: &Device| SealedRows {
-            commitment: Commitment {
-                frames: device.frames,
-                bodies: Digest(device.bodies.finalize().into()),
-            },
-            rows: device.rows,
-            times: device.times,
-        };
-        Ok(devices.iter().map(sealed).collect())
+            self.add(place, layout, &row)
+        })
     }
-}
 
-impl Outbox {
-    fn send(&mut self, device: &mut Device) -> Result<()> {
+    /// Adds a row of the sender at `place`.
+    pub fn add(&mut self, place: usize, layout: &Layout, row: &[u8]) -> Result<()> {
+        let (device, time) = (
+            &mut self.devices[place],
+            layout.time_slot().map_or(NO_TIME, |slot| slot.microseconds(row)),
+        );
+        if time != NO_TIME {
+            device.times = Some(
+                device
+                    .times
+                    .map_or((time, time), |(first, last)| (first.min(time), last.max(time))),
+            );
+        }
+        device.rows += 1;
+        device.payload.extend_from_slice(row);
+        if device.payload.len() > self.rows_per_frame * row.len() {
+            self.seal(place)
+        } else {
+            Ok(())
+        }
+    }
+
+    fn seal(&mut self, place: usize) -> Result<()> {
+        let device = &mut self.devices[place];
         device.sealer.seal(&device.payload, &mut self.frame).map_err(unsealable)?;
         device.payload.truncate(1);
         device.bodies.update(&self.frame[HEADER_BYTES..]);
@@ -179,5 +164,22 @@ impl Outbox {
     fn flush(&mut self) -> Result<()> {
         let sent = self.uploader.send(std::mem::take(&mut self.batch));
         sent.map_err(|_| Code::Unavailable.error("the upload stopped", "try again"))
+    }
+
+    fn finish(mut self) -> Result<Vec<(SenderId, SealedRows)>> {
+        for place in 0..self.devices.len() {
+            if self.devices[place].payload.len() > 1 {
+                self.seal(place)?;
+            }
+        }
+        self.flush()?;
+        let sealed = |device: &Device| {
+            let commitment = Commitment {
+                frames: device.frames,
+                bodies: Digest(device.bodies.finalize().into()),
+            };
+            (device.id, SealedRows { commitment, rows: device.rows, times: device.times })
+        };
+        Ok(self.devices.iter().map(sealed).collect())
     }
 }

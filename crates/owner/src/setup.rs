@@ -1,12 +1,17 @@
 //! Making, opening and recovering a home.
 
-use priviot_api::{Client, Cloud, Invite, NewOwner, Scope, Token, TokenRecord};
+use priviot_api::{Client, Cloud, Invite, NewOwner, Token};
 use priviot_error::{Code, Result};
 use priviot_host::{Account, Host, WorkerCommand};
 use priviot_job::Identity;
 use priviot_store::Store;
 
-use crate::{Home, Owner, Place, RecoveryKey, catalogue::Catalogue, home::Settings, sync};
+use crate::{
+    Home, Owner, Place, RecoveryKey,
+    catalogue::{Catalogue, Member, Role},
+    home::Settings,
+    sync::{self, Replica},
+};
 
 /// What opening a home takes beside its folder.
 #[derive(Clone, Copy, Default)]
@@ -21,7 +26,7 @@ pub(crate) fn token(identity: &Identity) -> Token {
     Token(*identity.derive("priviot 1 store token"))
 }
 
-fn connect(
+pub(crate) fn connect(
     home: &Home,
     place: &Place,
     identity: &Identity,
@@ -40,6 +45,25 @@ fn connect(
     })
 }
 
+/// An admin named after the user of this machine, and unlike any other member.
+fn admin(identity: &Identity, catalogue: &Catalogue) -> Member {
+    let user =
+        std::env::var("USER").ok().filter(|user| !user.trim().is_empty()).unwrap_or("owner".into());
+    let is_taken = catalogue.members.iter().any(|member| member.name == user);
+    let name = if is_taken {
+        format!("{user}-{}", &identity.public().fingerprint().to_string()[..4])
+    } else {
+        user
+    };
+    Member {
+        name,
+        role: Role::Admin,
+        keys: identity.public().clone(),
+        token: token(identity).hash(),
+        removed: false,
+    }
+}
+
 impl Owner {
     /// A new owner, on the invite's server or with a store in the home.
     pub fn init(
@@ -51,27 +75,26 @@ impl Owner {
         let (identity, recovery) = (Identity::generate(), Identity::generate());
         let place =
             invite.map_or_else(Place::default, |invite| Place::Server(invite.address.clone()));
-        let mut settings =
-            Settings::new(place.clone(), Default::default(), &identity, access.passphrase)?;
+        let settings = Settings::new(place.clone(), None, &identity, access.passphrase)?;
         let tokens = vec![token(&recovery).hash(), token(&identity).hash()];
         if let Place::Embedded(path) = &place {
             Store::create(&home.folder().join(path))?.create_owner(&tokens)?;
         } else if let Some(invite) = invite {
             Client::new(invite.clone()).create_owner(&NewOwner { tokens })?;
         }
-        let (cloud, mut catalogue) =
-            (connect(&home, &place, &identity, access)?, Catalogue::generate());
-        sync::append(&*cloud, &mut catalogue, &recovery, |draft| {
-            draft.add_member(recovery.public(), true)?;
-            draft.add_member(identity.public(), false)
+        let (cloud, mut replica) =
+            (connect(&home, &place, &identity, access)?, Replica::new(Catalogue::generate()));
+        replica.append(&*cloud, &recovery, |draft| {
+            draft.add_recovery_key(&recovery);
+            draft.add_member(admin(&identity, draft.catalogue))
         })?;
-        settings.catalogue = catalogue.id;
-        let owner = Self { home, place, identity, cloud, catalogue };
-        owner.settle(&settings)?;
-        Ok((owner, RecoveryKey(recovery)))
+        Ok((
+            Self { home, place, identity, cloud, replica }.settle(settings)?,
+            RecoveryKey(recovery),
+        ))
     }
 
-    /// A new member of the catalogue that the recovery key founded. Nothing can tell whether the
+    /// A new admin of the catalogue that the recovery key has endorsed. Nothing can tell whether the
     /// store shows all of that catalogue.
     pub fn recover(
         home: Home,
@@ -83,69 +106,91 @@ impl Owner {
         let wrong_store = |error: priviot_error::Error| match error.code {
             Code::Denied => Code::Denied.error(
                 "this store has no owner with that recovery key",
-                "check the key, and --server or --store",
+                "check --server or --store; after `priviot key rotate`, only the newest key works",
             ),
             _ => error,
         };
         let cloud = connect(&home, &place, recovery, access).map_err(wrong_store)?;
         let entries = sync::fetch(&*cloud, 0, None).map_err(wrong_store)?;
-        let mut catalogue = Catalogue::unlock(&entries, recovery)?;
-        entries.iter().try_for_each(|entry| catalogue.accept(entry))?;
-        if catalogue.members.first().is_none_or(|founder| founder.keys != *recovery.public()) {
+        let mut replica = Replica::new(Catalogue::unlock(&entries, recovery).map_err(wrong_store)?);
+        replica.accept(entries, recovery).map_err(wrong_store)?;
+        if replica.catalogue.member(recovery.public()).map_err(wrong_store)?.role != Role::Recovery
+        {
             return Err(Code::Tampered.error(
-                "the store shows a catalogue that this recovery key did not start",
+                "the store shows a catalogue that this recovery key did not endorse",
                 "do not trust this store",
             ));
         }
         let identity = Identity::generate();
-        let settings = Settings::new(place.clone(), catalogue.id, &identity, access.passphrase)?;
-        cloud.put_token(TokenRecord {
-            hash: token(&identity).hash(),
-            scope: Scope::Owner,
-            revoked: false,
-        })?;
-        sync::append(&*cloud, &mut catalogue, recovery, |draft| {
-            draft.add_member(identity.public(), false)
+        let settings = Settings::new(place.clone(), None, &identity, access.passphrase)?;
+        cloud.put_token(admin(&identity, &replica.catalogue).token_record())?;
+        replica.append(&*cloud, recovery, |draft| {
+            draft.add_member(admin(&identity, draft.catalogue))
         })?;
         let cloud = connect(&home, &place, &identity, access)?;
-        let owner = Self { home, place, identity, cloud, catalogue };
-        owner.settle(&settings)?;
-        Ok(owner)
+        Self { home, place, identity, cloud, replica }.settle(settings)
     }
 
     /// The settings come last: until they are there, the folder is no home.
-    fn settle(&self, settings: &Settings) -> Result<()> {
-        sync::remember(&self.home, &self.identity, &self.catalogue)?;
-        self.home.save_settings(settings)
+    fn settle(mut self, mut settings: Settings) -> Result<Self> {
+        self.replica.remember(&self.home, &self.identity, &*self.cloud)?;
+        settings.catalogue = Some(self.catalogue().id);
+        self.home.save_settings(&settings).map(|()| self)
     }
 
     pub fn open(home: Home, access: Access<'_>) -> Result<Self> {
         let settings = home.settings()?;
-        Self::open_with(home, &settings, access)
+        Self::open_with(home, &settings, access, true)
     }
 
-    fn open_with(home: Home, settings: &Settings, access: Access<'_>) -> Result<Self> {
-        let identity = settings.identity(access.passphrase)?;
+    pub(crate) fn open_with(
+        home: Home,
+        settings: &Settings,
+        access: Access<'_>,
+        with_senders: bool,
+    ) -> Result<Self> {
+        let id = settings.catalogue.ok_or_else(|| {
+            Code::NotFound.error(
+                "this home has joined no catalogue yet",
+                "run `priviot member join welcome.json`",
+            )
+        })?;
+        let (identity, is_untidy) = (settings.identity(access.passphrase)?, home.is_untidy());
         let cloud = connect(&home, &settings.place, &identity, access)?;
-        let catalogue = sync::current(&home, &identity, &*cloud, settings.catalogue)?;
-        Ok(Self { home, place: settings.place.clone(), identity, cloud, catalogue })
-    }
-
-    /// Points the home at its store's new place, once that shows the same catalogue.
-    pub fn reconnect(home: Home, place: Place, access: Access<'_>) -> Result<Self> {
-        let mut settings = home.settings()?;
-        settings.place = place;
-        let owner = Self::open_with(home, &settings, access)?;
-        owner.home.save_settings(&settings)?;
+        let replica = Replica::current(&home, &identity, &*cloud, id, with_senders || is_untidy)?;
+        replica.catalogue.member(identity.public())?;
+        let owner = Self { home, place: settings.place.clone(), identity, cloud, replica };
+        if is_untidy {
+            owner.tidy()?;
+        }
         Ok(owner)
     }
 
+    /// Points the home at its store's new place, once that shows the same catalogue or an older one.
+    pub fn reconnect(home: Home, place: Place, access: Access<'_>) -> Result<Place> {
+        let mut settings = home.settings()?;
+        settings.place = place;
+        let cloud =
+            connect(&home, &settings.place, &settings.identity(access.passphrase)?, access)?;
+        if cloud.entries(priviot_api::EntriesFrom { number: 1 })?.previous != settings.catalogue {
+            return Err(Code::Tampered
+                .error("that store has another catalogue", "check the invite or the path"));
+        }
+        home.save_settings(&settings).map(|()| settings.place)
+    }
+
+    fn settings_with(&self, passphrase: Option<&str>) -> Result<Settings> {
+        Settings::new(self.place.clone(), Some(self.catalogue().id), &self.identity, passphrase)
+    }
+
     pub fn set_passphrase(&self, passphrase: Option<&str>) -> Result<()> {
-        self.home.save_settings(&Settings::new(
-            self.place.clone(),
-            self.catalogue.id,
-            &self.identity,
-            passphrase,
-        )?)
+        self.home.save_settings(&self.settings_with(passphrase)?)
+    }
+
+    /// In place of any passphrase.
+    pub fn protect_with(&self, wrap: &str, unwrap: &str) -> Result<()> {
+        let mut settings = self.settings_with(None)?;
+        settings.wrap_seed(wrap, unwrap)?;
+        self.home.save_settings(&settings)
     }
 }

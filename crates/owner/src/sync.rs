@@ -5,21 +5,40 @@ use std::time::Duration;
 use priviot_api::{Cloud, EntriesFrom, Entry};
 use priviot_error::{Code, Error, Result};
 use priviot_job::{Digest, Identity};
+use priviot_store::{OwnerId, Store};
 
 use crate::{
     Home, Owner,
+    cache::{self, Base, Unloaded},
     catalogue::{Catalogue, Draft},
 };
 
-/// The length and the head that this home has seen. Unlike the cache, it cannot be rebuilt.
-const HEAD: &str = "head";
-const CACHE: &str = "catalogue.cache";
+/// Every entry that this home has accepted, as the store had it. Unlike the cache it cannot be
+/// rebuilt: it is what shows a rollback, and what mends one.
+const LOG: &str = "catalogue.sqlite";
+/// The log is a store with this one owner.
+const LOG_OWNER: OwnerId = OwnerId(1);
 const ATTEMPTS_MAX: u64 = 200;
+/// Each command reads the entries since the snapshot again, so they are kept few and small.
+const TAIL_ENTRIES_MAX: u64 = 32;
+const TAIL_BYTES_MAX: usize = 256 << 10;
+
+/// The catalogue as far as this process has read it.
+pub struct Replica {
+    pub catalogue: Catalogue,
+    /// Set while the snapshot's senders are left on disk.
+    unloaded: Option<Unloaded>,
+    base: Base,
+    snapshot_length: u64,
+    tail_bytes: usize,
+    /// Accepted, but perhaps not in the home's log yet.
+    unlogged: Vec<Entry>,
+}
 
 fn rollback() -> Error {
     Code::Rollback.error(
         "the store shows an older catalogue than this home has seen, or another one",
-        "have the operator put the current store back; to accept the older one, run `priviot recover` in a new home",
+        "if the store was restored from a backup, an admin runs `priviot republish`; otherwise do not trust it",
     )
 }
 
@@ -38,83 +57,179 @@ pub fn fetch(cloud: &dyn Cloud, from: u64, previous: Option<Digest>) -> Result<V
     Ok(entries)
 }
 
-/// A cache that does not open is rebuilt from the store.
-pub fn cached(home: &Home, identity: &Identity) -> Option<Catalogue> {
-    home.load(identity, CACHE).ok().flatten()
-}
-
-/// The current catalogue, which descends from the first entry `id` and from the remembered head.
-pub fn current(
-    home: &Home,
-    identity: &Identity,
-    cloud: &dyn Cloud,
-    id: Digest,
-) -> Result<Catalogue> {
-    // The head is read before the store is asked, so that a concurrent append is no rollback.
-    let (length, head): (u64, Digest) = home.load(identity, HEAD)?.unwrap_or((1, id));
-    let cached = cached(home, identity);
-    let (start, previous) =
-        cached.as_ref().map_or((0, None), |cached| (cached.length, Some(cached.head)));
-    let entries = fetch(cloud, start, previous)?;
-    let at_head =
-        length.checked_sub(start + 1).map(|index| entries.get(index as usize).map(Entry::digest));
-    if at_head.is_some_and(|digest| digest != Some(head)) {
-        return Err(rollback());
+impl Home {
+    fn log(&self) -> Result<Store> {
+        Store::create(&self.folder().join(LOG))
     }
-    let mut catalogue = cached.map_or_else(|| Catalogue::unlock(&entries, identity), Ok)?;
-    entries.iter().try_for_each(|entry| catalogue.accept(entry))?;
-    if !entries.is_empty() {
-        remember(home, identity, &catalogue)?;
-    }
-    Ok(catalogue)
-}
 
-pub fn remember(home: &Home, identity: &Identity, catalogue: &Catalogue) -> Result<()> {
-    let _lock = home.lock("cache.lock")?;
-    // What a former home left in this folder does not open, and is replaced.
-    let known: Option<(u64, Digest)> = home.load(identity, HEAD).ok().flatten();
-    if known.is_none_or(|(length, _)| length <= catalogue.length) {
-        home.save(identity, HEAD, &(catalogue.length, catalogue.head))?;
-        home.save(identity, CACHE, catalogue)?;
-    }
-    Ok(())
-}
-
-/// Appends what `build` drafts. If another writer came first, it catches up and drafts again.
-pub fn append<T>(
-    cloud: &dyn Cloud,
-    catalogue: &mut Catalogue,
-    author: &Identity,
-    mut build: impl FnMut(&mut Draft<'_>) -> Result<T>,
-) -> Result<T> {
-    for attempt in 0..ATTEMPTS_MAX {
-        let mut draft = Draft::new(catalogue, author);
-        let built = build(&mut draft)?;
-        let entry = draft.seal()?;
-        match cloud.append_entry(entry.clone()) {
-            Ok(_) => return catalogue.accept(&entry).map(|()| built),
-            Err(error) if error.code == Code::Conflict => {}
-            Err(error) => return Err(error),
+    /// What a former home left in this folder is about another catalogue.
+    pub(crate) fn forget_log(&self) {
+        for suffix in ["", "-wal", "-shm"] {
+            // Usually there is none.
+            let _ = std::fs::remove_file(self.folder().join(format!("{LOG}{suffix}")));
         }
-        let [jitter] = priviot_job::random();
-        std::thread::sleep(Duration::from_micros(attempt.min(20) * 20 * u64::from(jitter)));
-        fetch(cloud, catalogue.length, Some(catalogue.head))?
-            .iter()
-            .try_for_each(|entry| catalogue.accept(entry))?;
     }
-    Err(Code::Conflict.error(
-        "the store refused the catalogue's next entry again and again",
-        "try again when fewer members write",
-    ))
+
+    /// Those after the snapshot come with their keys.
+    pub(crate) fn logged_entries(&self, from: u64) -> Result<Vec<Entry>> {
+        let (log, mut entries) = (self.log()?, Vec::new());
+        loop {
+            let mut page = log.entries(LOG_OWNER, from + entries.len() as u64)?;
+            entries.append(&mut page.entries);
+            if !page.more {
+                return Ok(entries);
+            }
+        }
+    }
+}
+
+impl Replica {
+    pub fn new(catalogue: Catalogue) -> Self {
+        Self {
+            snapshot_length: catalogue.length,
+            catalogue,
+            unloaded: None,
+            base: Base::default(),
+            tail_bytes: 0,
+            unlogged: Vec::new(),
+        }
+    }
+
+    /// The snapshot, and then the entries that `later` gives for its length and head.
+    fn resume(
+        home: &Home,
+        identity: &Identity,
+        with_senders: bool,
+        later: impl FnOnce(u64, Option<Digest>) -> Result<Vec<Entry>>,
+    ) -> Result<Self> {
+        let snapshot = cache::open(home, identity, with_senders)
+            .map(|(catalogue, base, unloaded)| Self { base, unloaded, ..Self::new(catalogue) });
+        let (start, previous) = snapshot
+            .as_ref()
+            .map_or((0, None), |replica| (replica.catalogue.length, Some(replica.catalogue.head)));
+        let entries = later(start, previous)?;
+        let mut replica =
+            snapshot.map_or_else(|| Catalogue::unlock(&entries, identity).map(Self::new), Ok)?;
+        replica.accept(entries, identity)?;
+        Ok(replica)
+    }
+
+    /// The catalogue as this home last saw it, with no word to the store.
+    pub fn remembered(home: &Home, identity: &Identity) -> Result<Self> {
+        Self::resume(home, identity, true, |start, _| home.logged_entries(start))
+    }
+
+    /// The current catalogue, which starts with the entry `id` and holds all that this home has seen.
+    pub fn current(
+        home: &Home,
+        identity: &Identity,
+        cloud: &dyn Cloud,
+        id: Digest,
+        with_senders: bool,
+    ) -> Result<Self> {
+        // This is read before the store is asked, so that a concurrent append is no rollback.
+        let log = home.log()?;
+        let (length, head) = log.head(LOG_OWNER)?.unwrap_or((1, id));
+        let mut replica = Self::resume(home, identity, with_senders, |start, previous| {
+            let entries = fetch(cloud, start, previous)?;
+            let at_head = length
+                .checked_sub(start + 1)
+                .map(|index| entries.get(index as usize).map(Entry::digest));
+            if at_head.is_some_and(|digest| digest != Some(head)) {
+                Err(rollback())
+            } else {
+                Ok(entries)
+            }
+        })?;
+        if replica.unloaded.is_some() && replica.base.is_stale(&replica.catalogue, false) {
+            return Self::current(home, identity, cloud, id, true);
+        }
+        if replica.catalogue.length > length || replica.needs_snapshot() {
+            replica.remember(home, identity, cloud)?;
+        }
+        Ok(replica)
+    }
+
+    pub fn accept(&mut self, entries: Vec<Entry>, identity: &Identity) -> Result<()> {
+        self.catalogue.accept_all(&entries, identity)?;
+        self.tail_bytes += entries.iter().map(|entry| entry.sealed.0.len()).sum::<usize>();
+        self.unlogged.extend(entries);
+        Ok(())
+    }
+
+    fn needs_snapshot(&self) -> bool {
+        self.base.is_stale(&self.catalogue, self.unloaded.is_none())
+            || self.catalogue.erased_at > self.snapshot_length
+            || self.catalogue.length - self.snapshot_length > TAIL_ENTRIES_MAX
+            || self.tail_bytes > TAIL_BYTES_MAX
+    }
+
+    pub fn remember(&mut self, home: &Home, identity: &Identity, cloud: &dyn Cloud) -> Result<()> {
+        let (_lock, log) = (home.lock("cache.lock")?, home.log()?);
+        let (logged, head) = log.head(LOG_OWNER)?.unzip();
+        let mut entries = std::mem::take(&mut self.unlogged);
+        if entries.first().is_some_and(|first| first.number > logged.unwrap_or(0)) {
+            // The log was deleted. What is fetched for it must lead to the head that was verified.
+            entries = fetch(cloud, logged.unwrap_or(0), head)?;
+            entries.retain(|entry| entry.number < self.catalogue.length);
+            entries
+                .last()
+                .filter(|last| last.digest() == self.catalogue.head)
+                .ok_or_else(rollback)?;
+        }
+        entries.retain(|entry| entry.number >= logged.unwrap_or(0));
+        if self.catalogue.erased_at > self.snapshot_length {
+            home.forget_checkpoints()?;
+        }
+        let is_due = self.needs_snapshot() && logged <= Some(self.catalogue.length);
+        if is_due && self.base.save(home, identity, &self.catalogue, self.unloaded.is_none())? {
+            (self.snapshot_length, self.tail_bytes) = (self.catalogue.length, 0);
+            // The log holds only the keys that the snapshot lacks, so it keeps none that is erased.
+            entries.iter_mut().for_each(|entry| entry.secrets.clear());
+            log.forget_secrets(LOG_OWNER)?;
+        }
+        log.append_entries(LOG_OWNER, &entries, true)?;
+        Ok(())
+    }
+
+    /// Appends what `build` drafts. If another writer came first, it catches up and drafts again.
+    pub fn append<T>(
+        &mut self,
+        cloud: &dyn Cloud,
+        author: &Identity,
+        mut build: impl FnMut(&mut Draft<'_>) -> Result<T>,
+    ) -> Result<T> {
+        for attempt in 0..ATTEMPTS_MAX {
+            let mut draft = Draft::new(&self.catalogue, author, self.unloaded.as_ref());
+            let built = build(&mut draft)?;
+            let entry = draft.seal()?;
+            match cloud.append_entry(entry.clone()) {
+                Ok(_) => return self.accept(vec![entry], author).map(|()| built),
+                Err(error) if error.code == Code::Conflict => {}
+                Err(error) => return Err(error),
+            }
+            let [jitter] = priviot_job::random();
+            std::thread::sleep(Duration::from_micros(attempt.min(20) * 20 * u64::from(jitter)));
+            self.accept(fetch(cloud, self.catalogue.length, Some(self.catalogue.head))?, author)?;
+        }
+        Err(Code::Conflict.error(
+            "the store refused the catalogue's next entry again and again",
+            "try again when fewer members write",
+        ))
+    }
 }
 
 impl Owner {
+    pub(crate) fn catalogue(&self) -> &Catalogue {
+        &self.replica.catalogue
+    }
+
     pub(crate) fn commit<T>(
         &mut self,
         build: impl FnMut(&mut Draft<'_>) -> Result<T>,
     ) -> Result<T> {
-        let built = append(&*self.cloud, &mut self.catalogue, &self.identity, build)?;
-        remember(&self.home, &self.identity, &self.catalogue)?;
+        let built = self.replica.append(&*self.cloud, &self.identity, build)?;
+        self.replica.remember(&self.home, &self.identity, &*self.cloud)?;
         Ok(built)
     }
 }

@@ -4,14 +4,15 @@ use priviot_api::{Invite, Nothing, Scope, Token, TokenRecord};
 use priviot_error::{Code, Error, Result};
 use serde::Serialize;
 
-use crate::{Owner, Place, setup::token};
+use crate::{Owner, Place};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct TokenInfo {
     pub id: String,
     pub scope: Scope,
     pub revoked: bool,
-    pub holder: Option<&'static str>,
+    /// The member whose token it is.
+    pub holder: Option<String>,
 }
 
 impl Owner {
@@ -21,13 +22,13 @@ impl Owner {
     }
 
     fn token_records(&self) -> Result<Vec<(TokenRecord, TokenInfo)>> {
-        let own = token(&self.identity).hash();
-        let describe = |(index, record): (usize, TokenRecord)| {
-            let holder = match record.scope {
-                _ if record.hash == own => Some("this home"),
-                Scope::Owner if index == 0 => Some("the recovery key"),
-                _ => None,
-            };
+        let describe = |record: TokenRecord| {
+            let holder = self
+                .catalogue()
+                .members
+                .iter()
+                .find(|member| member.token == record.hash)
+                .map(|member| member.name.clone());
             (
                 record,
                 TokenInfo {
@@ -38,7 +39,7 @@ impl Owner {
                 },
             )
         };
-        Ok(self.cloud.tokens(Nothing {})?.into_iter().enumerate().map(describe).collect())
+        Ok(self.cloud.tokens(Nothing {})?.into_iter().map(describe).collect())
     }
 
     /// A token that can only send frames, with the server's address and pin.
@@ -64,10 +65,10 @@ impl Owner {
         let (record, info) = found.ok_or_else(|| {
             Error::unknown_name("token", id, tokens.iter().map(|(_, info)| info.id.as_str()))
         })?;
-        if let Some(holder) = info.holder {
+        if let Some(holder) = &info.holder {
             return Err(Code::Usage.error(
-                format!("revoking that token would lock {holder} out of the store"),
-                "`priviot token list` shows the others",
+                format!("that is the token of member {holder:?}"),
+                "`priviot member remove` and `priviot key rotate` revoke those",
             ));
         }
         self.cloud.put_token(TokenRecord { revoked: true, ..*record }).map(drop)

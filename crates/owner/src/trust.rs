@@ -20,13 +20,13 @@ impl Home {
     /// The policy as this home last saw it, with no word to the store.
     pub fn remembered_policy(&self, access: Access<'_>) -> Result<Policy> {
         let identity = self.settings()?.identity(access.passphrase)?;
-        sync::cached(self, &identity).as_ref().map_or_else(|| Ok(Policy::default()), policy)
+        policy(&sync::Replica::remembered(self, &identity)?.catalogue)
     }
 }
 
 impl Owner {
     pub fn policy(&self) -> Result<Policy> {
-        policy(&self.catalogue)
+        policy(self.catalogue())
     }
 
     /// `edit` runs again if another member changes the catalogue meanwhile.

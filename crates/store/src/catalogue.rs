@@ -38,6 +38,14 @@ impl Store {
         self.read(|database| head(database, owner))
     }
 
+    /// For a home's own copy of the log.
+    pub fn forget_secrets(&self, owner: OwnerId) -> Result<()> {
+        let forgotten = self.write(|database| {
+            Ok(database.execute("DELETE FROM secrets WHERE owner = ?", [owner.0])?)
+        })?;
+        if forgotten > 0 { self.scrub() } else { Ok(()) }
+    }
+
     /// Compare and swap: of two writers with one number, the second gets [`Code::Conflict`].
     /// `may_destroy` lets the entries replace and remove keys.
     pub fn append_entries(
@@ -78,8 +86,6 @@ fn append(
         "INSERT INTO entries VALUES (?, ?, ?, ?)",
         params![owner.0, number, entry.digest().0, entry.sealed.0],
     )?;
-    // Without this, a deleted key would stay readable in the file's free space.
-    database.pragma_update(None, "secure_delete", true)?;
     let mut delete = database.prepare("DELETE FROM secrets WHERE owner = ? AND sender = ?")?;
     let mut insert = database.prepare("INSERT INTO secrets VALUES (?, ?, ?, ?)")?;
     let (mut secrets, mut destroyed) = (Vec::from_iter(&entry.secrets), 0);
@@ -91,7 +97,6 @@ fn append(
     for sender in &entry.destroys {
         destroyed += delete.execute(params![owner.0, sender.0])?;
     }
-    database.pragma_update(None, "secure_delete", false)?;
     if destroyed > 0 && !may_destroy {
         return Err(Code::Denied
             .error("this token may not replace or remove keys", "ask an admin")

@@ -176,7 +176,6 @@ impl Store {
         let whole = senders.iter().map(|sender| (*sender, i64::MAX));
         let ends = whole.chain(before.iter().map(|(sender, first)| (*sender, first.rank() as i64)));
         self.write(|database| {
-            database.pragma_update(None, "secure_delete", true)?;
             let mut delete = database.prepare(
                 "DELETE FROM segments WHERE owner = ?1 AND sender = ?2 AND first_rank < ?3
                  RETURNING CASE WHEN last_rank >= ?3 THEN segment END",
@@ -197,7 +196,7 @@ impl Store {
                     )?;
                 }
             }
-            Ok(database.pragma_update(None, "secure_delete", false)?)
+            Ok(())
         })?;
         self.scrub()
     }

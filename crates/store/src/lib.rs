@@ -154,6 +154,8 @@ impl Store {
         let connection = Connection::open_with_flags(&self.path, flags)?;
         connection.busy_timeout(BUSY_WAIT)?;
         connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 67108864;")?;
+        // Otherwise erased keys and frames would stay readable in the file's free space.
+        connection.pragma_update(None, "secure_delete", true)?;
         Ok(connection)
     }
 

@@ -3,7 +3,11 @@ mod keys;
 
 use priviot_error::Result;
 
-use crate::{context::Context, output};
+use crate::{
+    context::Context,
+    flags::{self, Confirm},
+    output,
+};
 
 #[derive(clap::Subcommand)]
 pub enum Device {
@@ -17,6 +21,31 @@ pub enum Device {
         #[arg(long)]
         stream: Option<String>,
     },
+    /// Erase a device's frames and keys, all of them or the older ones
+    Erase {
+        name: String,
+        /// Needed only if several streams have a device of this name
+        #[arg(long)]
+        stream: Option<String>,
+        /// Only readings before this time, or older than this, such as 2026-03-01 or 90d
+        #[arg(long, value_name = "TIME")]
+        before: Option<String>,
+        #[command(flatten)]
+        confirm: Confirm,
+    },
+    /// Show or set a device's labels, for --by and --where
+    Label {
+        name: String,
+        /// Such as site=north; site= ends the label
+        #[arg(value_name = "LABEL=VALUE")]
+        labels: Vec<String>,
+        /// Needed only if several streams have a device of this name
+        #[arg(long)]
+        stream: Option<String>,
+        /// [default: always for a label's first value, and now for a later one]
+        #[arg(long, value_name = "TIME")]
+        from: Option<String>,
+    },
     /// Stop counting a device's frames after those that the store has now
     Revoke {
         name: String,
@@ -28,12 +57,23 @@ pub enum Device {
 
 impl Device {
     pub fn run(self, context: &Context) -> Result<()> {
+        let time = |text: Option<String>| text.map(|text| flags::time(&text, None)).transpose();
         match self {
             Self::Add(add) => add.run(context),
             Self::Rekey(rekey) => rekey.run(context),
+            Self::Erase { name, stream, before, confirm } => {
+                let owner = context.owner()?;
+                let plan = owner.plan_device_erasure(&name, stream.as_deref(), time(before)?)?;
+                super::erase::erase(context, owner, &confirm, vec![plan])
+            }
+            Self::Label { name, labels, stream, from } => context.print(&context.owner()?.label(&name, stream.as_deref(), &labels, time(from)?)?, |labels| {
+                let from = |from: Option<jiff::Timestamp>| from.map_or("always".into(), |from| from.to_string());
+                let rows = labels.iter().map(|label| [label.name.clone(), label.value.clone().unwrap_or("-".into()), from(label.from)]);
+                output::listing(["label", "value", "from"], rows, "No labels.")
+            }),
             Self::List { stream } => context.print(&context.owner()?.devices(stream.as_deref())?, |devices| {
                 let rows = devices.iter().map(|device| {
-                    [device.name.clone(), device.stream.clone(), device.sender_id.to_string(), device.cipher.name().into(), device.status.into()]
+                    [device.name.clone(), device.stream.clone(), device.sender_id.to_string(), device.cipher.name().into(), if device.needs_rekey { "needs rekey" } else { device.status }.into()]
                 });
                 output::listing(["device", "stream", "sender", "cipher", "status"], rows, "No devices yet. Try: priviot device add NAME --stream STREAM")
             }),

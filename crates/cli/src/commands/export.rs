@@ -18,13 +18,13 @@ pub struct Export {
 
 impl Export {
     pub fn run(self, context: &Context) -> Result<()> {
-        let (owner, scope) = (context.owner()?, self.scope.scope()?);
+        let (mut owner, scope) = (context.owner()?, self.scope.scope()?);
         if context.engine().is_some_and(|engine| engine != Engine::Local) {
             output::note(
                 "note: an export is always decrypted on this machine, so no key goes to an enclave",
             );
         }
-        let export = |out: &mut dyn std::io::Write, format| {
+        let mut export = |out: &mut dyn std::io::Write, format| {
             output::with_progress(|progress| {
                 owner.export(&scope, out, (format, !self.rows.no_escape), progress)
             })

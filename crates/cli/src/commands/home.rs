@@ -24,14 +24,14 @@ pub struct Init {
 }
 
 #[derive(clap::Args)]
-struct Lock {
+pub struct Lock {
     /// Lock the home's keys with a passphrase; setting PRIVIOT_PASSPHRASE does the same
     #[arg(long)]
     passphrase: bool,
 }
 
 impl Lock {
-    fn passphrase(&self) -> Result<Option<Zeroizing<String>>> {
+    pub fn passphrase(&self) -> Result<Option<Zeroizing<String>>> {
         const VARIABLE: &str = "PRIVIOT_PASSPHRASE";
         (self.passphrase || std::env::var_os(VARIABLE).is_some_and(|value| !value.is_empty()))
             .then(|| new_passphrase(VARIABLE))
@@ -39,7 +39,7 @@ impl Lock {
     }
 }
 
-fn access(passphrase: &Option<Zeroizing<String>>) -> Access<'_> {
+pub fn access(passphrase: &Option<Zeroizing<String>>) -> Access<'_> {
     Access { passphrase: passphrase.as_deref().map(String::as_str), simulator: None }
 }
 
@@ -60,7 +60,7 @@ impl Init {
         let (folder, store, key) =
             (home.folder().display().to_string(), describe(owner.place()), recovery.expose());
         context.print(&json!({"home": folder, "store": store, "recovery_key": *key}), |_| {
-            let backup = if invite.is_some() { "" } else { "\nThe key alone does not bring the readings back: also back up store.sqlite in the home." };
+            let backup = if invite.is_some() { "" } else { "\nThe key alone does not bring the readings back: also run `priviot backup FILE` regularly." };
             format!(
                 "Made a home in {folder}. Its store is {store}.\n\nRecovery key, shown only now:\n\n  {}\n\n\
                  Keep it on paper, away from this machine. With the store, it opens everything.{backup}\n\
@@ -138,7 +138,7 @@ impl Recover {
             |_| {
                 format!(
                     "Restored the home in {folder}, with {} streams.\n\
-                 If the old home may be in other hands, revoke its token: priviot token list",
+                 If the old home may be in other hands, remove it: priviot member list",
                     streams.len()
                 )
             },
@@ -160,7 +160,7 @@ impl Reconnect {
     pub fn run(self, context: &Context) -> Result<()> {
         let place = place(self.invite, self.store)?;
         let store =
-            describe(context.unlock(|home, access| Owner::reconnect(home, place, access))?.place());
+            describe(&context.unlock(|home, access| Owner::reconnect(home, place, access))?);
         context.print(&json!({"store": store}), |_| format!("The home's store is now {store}."))
     }
 }

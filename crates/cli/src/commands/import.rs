@@ -4,10 +4,58 @@ use priviot_error::{Code, Result};
 use priviot_owner::{FileReport, ImportRequest};
 use serde_json::json;
 
-use crate::{context::Context, flags::SuiteFlags, output};
+use crate::{
+    context::Context,
+    flags::{Confirm, SuiteFlags},
+    output,
+};
+
+#[derive(clap::Subcommand)]
+enum Past {
+    /// List the imports
+    List {
+        /// Only of this stream
+        #[arg(long)]
+        stream: Option<String>,
+    },
+    /// Erase an import's frames and keys
+    Undo {
+        /// As `import list` shows it
+        id: String,
+        #[command(flatten)]
+        confirm: Confirm,
+    },
+}
+
+impl Past {
+    fn run(self, context: &Context) -> Result<()> {
+        let owner = context.owner()?;
+        match self {
+            Self::List { stream } => context.print(&owner.imports(stream.as_deref())?, |imports| {
+                let rows = imports.iter().map(|import| {
+                    [
+                        import.id.clone(),
+                        import.stream.clone(),
+                        import.file.clone(),
+                        import.rows.to_string(),
+                        import.imported_at.to_string(),
+                    ]
+                });
+                output::listing(["id", "stream", "file", "rows", "imported"], rows, "No imports.")
+            }),
+            Self::Undo { id, confirm } => {
+                let plan = owner.plan_import_undo(&id)?;
+                super::erase::erase(context, owner, &confirm, vec![plan])
+            }
+        }
+    }
+}
 
 #[derive(clap::Args)]
+#[command(subcommand_negates_reqs = true, disable_help_subcommand = true)]
 pub struct Import {
+    #[command(subcommand)]
+    past: Option<Past>,
     /// CSV, TSV, whitespace tables, xlsx, JSON Lines or SenML, gzipped or not; - is standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
@@ -34,7 +82,11 @@ pub struct Import {
 
 impl Import {
     pub fn run(self, context: &Context) -> Result<()> {
-        let Self { files, stream, device, suite, rows_per_frame, again, dry_run, options } = self;
+        let Self { past, files, stream, device, suite, rows_per_frame, again, dry_run, options } =
+            self;
+        if let Some(past) = past {
+            return past.run(context);
+        }
         let request = ImportRequest {
             stream: stream.unwrap_or_default(),
             files,

@@ -1,10 +1,15 @@
 mod attest;
+mod audit;
+mod backup;
 mod cipher;
 mod demo;
 mod device;
+mod erase;
 mod export;
 mod home;
 mod import;
+mod key;
+mod member;
 mod predict;
 mod receipt;
 mod serve;
@@ -57,6 +62,23 @@ pub enum Command {
     /// Verify an enclave's evidence offline
     #[command(subcommand)]
     Attest(attest::Attest),
+    /// Add, list and remove the people and jobs that hold keys
+    #[command(subcommand)]
+    Member(member::Member),
+    /// Replace the catalogue's keys, or keep this home's under an external command
+    #[command(subcommand)]
+    Key(key::Key),
+    /// Erase what has outlived its stream's retention
+    Expire(erase::Expire),
+    /// Export and verify the signed trail of who did what
+    #[command(subcommand)]
+    Audit(audit::Audit),
+    /// Copy a store while it is in use
+    Backup(backup::Backup),
+    /// Put a store back from a backup
+    Restore(backup::Restore),
+    /// After a server's restore, send it this home's newer catalogue
+    Republish(backup::Republish),
     /// Run the HTTPS server, which stores ciphertext and hosts workers
     Serve(serve::Serve),
     /// Issue and revoke the tokens that the server accepts
@@ -75,6 +97,7 @@ const GROUPS: &[(&str, &[&str])] = &[
     ("Readings", &["stream", "device", "import", "ingest", "export"]),
     ("Analysis", &["stats", "train", "predict"]),
     ("Trust", &["receipt", "trust", "attest"]),
+    ("Organisation", &["member", "key", "expire", "audit", "backup", "restore", "republish"]),
     ("Operation", &["serve", "token", "cipher"]),
 ];
 
@@ -116,6 +139,13 @@ impl Command {
             Self::Receipt(command) => command.run(context),
             Self::Trust(command) => command.run(context),
             Self::Attest(command) => command.run(context),
+            Self::Member(command) => command.run(context),
+            Self::Key(command) => command.run(context),
+            Self::Expire(command) => command.run(context),
+            Self::Audit(command) => command.run(context),
+            Self::Backup(command) => command.run(context),
+            Self::Restore(command) => command.run(context),
+            Self::Republish(command) => command.run(context),
             Self::Serve(command) => command.run(context),
             Self::Token(command) => command.run(context),
             Self::Cipher(command) => command.run(context),

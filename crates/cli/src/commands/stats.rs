@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use priviot_error::Result;
+use priviot_error::{Code, Result};
 use priviot_learn::{Bin, FieldStats};
 use priviot_model::{short, trust_statement};
 use priviot_owner::{Statistics, StatsRequest};
@@ -16,9 +16,9 @@ use crate::{
 pub struct Stats {
     #[command(flatten)]
     scope: ScopeFlags,
-    /// One group for each device
-    #[arg(long, value_parser = ["device"])]
-    by: Option<String>,
+    /// One group for each device, or for each value of a label or a category; may be given for both
+    #[arg(long, value_name = "device|NAME")]
+    by: Vec<String>,
     /// One group for each period, such as 15m, 1h, 1d or 1w; periods are aligned in UTC
     #[arg(long, value_name = "PERIOD", value_parser = flags::duration)]
     every: Option<Duration>,
@@ -31,13 +31,22 @@ pub struct Stats {
 
 impl Stats {
     pub fn run(self, context: &Context) -> Result<()> {
+        let (devices, mut others): (Vec<_>, Vec<_>) =
+            self.by.into_iter().partition(|name| name == "device");
+        if others.len() > 1 {
+            return Err(Code::Usage.error(
+                "--by takes one label or category, and `device`",
+                "pick the others with --where",
+            ));
+        }
         let request = StatsRequest {
             scope: self.scope.scope()?,
             fields: self.fields,
-            by_device: self.by.is_some(),
+            by_device: !devices.is_empty(),
+            by: others.pop(),
             every: self.every,
         };
-        let (owner, receipt) = (context.owner()?, super::train::draft(&self.job.receipt)?);
+        let (mut owner, receipt) = (context.owner()?, super::train::draft(&self.job.receipt)?);
         let statistics = output::with_progress(|progress| {
             owner.stats(&request, &self.job.options(context.engine().unwrap_or_default(), progress))
         })?;
@@ -55,6 +64,7 @@ fn text(statistics: &Statistics) -> String {
             .device
             .clone()
             .into_iter()
+            .chain(group.level.clone())
             .chain(group.start.map(|start| format!("from {start}")));
         let title: Vec<_> = labels.chain([format!("{} rows", group.rows)]).collect();
         let header = [

@@ -6,7 +6,7 @@ use priviot_frame::Schema;
 use priviot_owner::{StreamDetails, describe_type, parse_schema};
 use serde_json::json;
 
-use crate::{context::Context, output};
+use crate::{context::Context, flags::Confirm, output};
 
 const FIELD_HELP: &str = "\
 A field is NAME:TYPE[,OPTION]...
@@ -33,6 +33,26 @@ pub enum Stream {
         #[arg(long = "field", value_name = "NAME:TYPE", required = true)]
         fields: Vec<String>,
     },
+    /// Add fields as a new schema version; old and new firmware then run side by side
+    #[command(after_help = FIELD_HELP)]
+    Evolve {
+        name: String,
+        /// A field to add at the end of the row; may be repeated
+        #[arg(long = "field", value_name = "NAME:TYPE", required = true)]
+        fields: Vec<String>,
+    },
+    /// Say how long readings are kept; `priviot expire` erases the older ones
+    Retention {
+        name: String,
+        /// A duration such as 90d, or `off`
+        keep: String,
+    },
+    /// Erase a stream's frames and keys
+    Delete {
+        name: String,
+        #[command(flatten)]
+        confirm: Confirm,
+    },
     /// List the streams
     List,
     /// Show a stream's fields and imports
@@ -53,6 +73,20 @@ impl Stream {
     pub fn run(self, context: &Context) -> Result<()> {
         let mut owner = context.owner()?;
         match self {
+            Self::Evolve { name, fields } => {
+                let version = owner.evolve_stream(&name, &parse_schema(&fields)?)?;
+                context.print(&owner.stream(&name)?, |_| format!("Added schema version {version}. Devices keep their keys.\nNext: priviot stream codegen {name}"))
+            }
+            Self::Retention { name, keep } => {
+                let duration =
+                    (keep != "off").then(|| priviot_table::parse_duration(&keep)).transpose()?;
+                owner.set_retention(&name, duration.map(|duration| duration.unsigned_abs()))?;
+                context.print(&owner.stream(&name)?, |_| format!("Retention of {name}: {keep}. Run `priviot expire --yes` regularly to apply it."))
+            }
+            Self::Delete { name, confirm } => {
+                let plan = owner.plan_stream_deletion(&name)?;
+                super::erase::erase(context, owner, &confirm, vec![plan])
+            }
             Self::Add { name, fields } => {
                 owner.add_stream(&name, &parse_schema(&fields)?)?;
                 context.print(&owner.stream(&name)?, |stream| {

@@ -31,7 +31,7 @@ impl Token {
                         token.id.clone(),
                         format!("{:?}", token.scope).to_lowercase(),
                         status.into(),
-                        token.holder.unwrap_or_default().into(),
+                        token.holder.clone().unwrap_or_default(),
                     ]
                 });
                 output::listing(["id", "scope", "status", "holder"], rows, "No tokens.")

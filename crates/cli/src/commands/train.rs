@@ -139,7 +139,7 @@ impl Train {
         let mut request = self.model.request(self.target);
         request.scope = self.scope.scope()?;
         request.holdout = request.holdout.or(self.test.map(Holdout::Stream));
-        let (owner, write) = (context.owner()?, self.model.writer()?);
+        let (mut owner, write) = (context.owner()?, self.model.writer()?);
         let trained = output::with_progress(|progress| {
             owner.train(
                 &request,

@@ -1,6 +1,6 @@
 //! Homes: their files, their recovery, and writers that race or die.
 
-use std::{fs, os::unix::fs::PermissionsExt, sync::mpsc};
+use std::{fs, os::unix::fs::PermissionsExt};
 
 use serde_json::json;
 
@@ -127,39 +127,19 @@ fn imports_at_once_all_land_from_one_home_or_two() {
 fn an_import_killed_after_any_request_leaves_all_or_nothing() {
     let server = Server::start("");
     let proxy = Proxy::before(&server);
-    let points = [
-        ("/v1/catalogue/read", 1, false),
-        ("/v1/catalogue/append", 1, false),
-        ("/v1/frames", 1, false),
-        ("/v1/frames", 2, false),
-        ("/v1/catalogue/append", 2, true),
-    ];
-    for (path, nth, has_landed) in points {
-        proxy.behave();
+    // It reads the catalogue, reserves its senders, sends each file's frames, and commits.
+    let points = 1..=5;
+    for nth in points.clone() {
         let user = User::on(&proxy.invite);
         user.write("a.csv", plane(100, 1));
         user.write("b.csv", plane(100, 2));
-        let ((reached, is_reached), (killed, is_killed), mut seen) =
-            (mpsc::channel(), mpsc::channel::<()>(), 0);
-        proxy.edit_replies(path, move |_| {
-            seen += 1;
-            if seen == nth {
-                reached.send(()).unwrap();
-                is_killed.recv().unwrap();
-            }
-        });
-        let line = "import a.csv b.csv --stream plane";
-        let mut import = user.command(line).spawn().unwrap();
-        is_reached.recv().unwrap();
-        import.kill().unwrap();
-        import.wait().unwrap();
-        killed.send(()).unwrap();
-
+        let (line, has_landed) = ("import a.csv b.csv --stream plane", nth == 5);
+        assert!(proxy.kill_after(nth, user.command(line)));
         if !has_landed {
             assert_eq!(
                 (user.json("stream list"), user.json("device list")),
                 (json!([]), json!([])),
-                "{path} {nth}"
+                "{nth}"
             );
             user.ok(line);
         }
@@ -168,7 +148,7 @@ fn an_import_killed_after_any_request_leaves_all_or_nothing() {
     }
     let segments: i64 =
         server.database().query_row("SELECT count(*) FROM segments", [], |row| row.get(0)).unwrap();
-    assert_eq!(segments, 2 * points.len() as i64, "the frames of killed attempts are removed");
+    assert_eq!(segments, 2 * points.count() as i64, "the frames of killed attempts are removed");
 }
 
 #[test]

@@ -206,19 +206,23 @@ fn an_old_forked_or_altered_catalogue_is_refused() {
     user.ok(TRAIN);
     std::fs::remove_file(&cache).unwrap();
     database.execute("DELETE FROM secrets WHERE entry = 1", []).unwrap();
-    user.fails(TRAIN, 1, "keys is withheld or altered");
+    user.fails(TRAIN, 1, "is withheld or altered");
 }
 
 #[test]
 fn no_bit_of_a_new_entry_can_be_changed() {
     let Scene { server, user, .. } = &Scene::new("");
     let (database, home) = (server.database(), user.path("home"));
-    let before = ["head", "catalogue.cache"]
+    let before = ["catalogue.sqlite", "catalogue.cache"]
         .map(|name| (home.join(name), std::fs::read(home.join(name)).unwrap()));
     user.ok("stream add late --field x:u8");
     before.iter().for_each(|(path, bytes)| std::fs::write(path, bytes).unwrap());
     let entry: Vec<u8> = database
-        .query_row("SELECT sealed FROM entries WHERE number = 5", [], |row| row.get(0))
+        .query_row(
+            "SELECT sealed FROM entries WHERE number = (SELECT max(number) FROM entries)",
+            [],
+            |row| row.get(0),
+        )
         .unwrap();
     let flip = |byte: usize| {
         entry.iter().enumerate().map(|(index, bits)| bits ^ u8::from(index == byte)).collect()
@@ -229,10 +233,20 @@ fn no_bit_of_a_new_entry_can_be_changed() {
         .into_iter()
         .chain([[&entry[..], &[0]].concat(), padded_number])
     {
-        database.execute("UPDATE entries SET sealed = ? WHERE number = 5", [altered]).unwrap();
+        database
+            .execute(
+                "UPDATE entries SET sealed = ? WHERE number = (SELECT max(number) FROM entries)",
+                [altered],
+            )
+            .unwrap();
         user.fails("stream list", 1, "the catalogue is refused");
     }
-    database.execute("UPDATE entries SET sealed = ? WHERE number = 5", [entry]).unwrap();
+    database
+        .execute(
+            "UPDATE entries SET sealed = ? WHERE number = (SELECT max(number) FROM entries)",
+            [entry],
+        )
+        .unwrap();
     assert!(user.ok("stream list").contains("late"));
 }
 

@@ -76,6 +76,27 @@ impl Proxy {
         *self.state.lock().unwrap() = State::default();
     }
 
+    /// Runs the command, and kills it once the store has carried out its `nth` request. False if it
+    /// ended before that.
+    pub fn kill_after(&self, nth: usize, mut command: std::process::Command) -> bool {
+        let mut state = self.state.lock().unwrap();
+        let mut child = command.spawn().unwrap();
+        let (pid, mut seen) = (child.id(), 0);
+        state.replies = Some(Box::new(move |_, _| {
+            seen += 1;
+            if seen == nth {
+                std::process::Command::new("sh")
+                    .args(["-c", &format!("kill -9 {pid}")])
+                    .status()
+                    .unwrap();
+            }
+        }));
+        drop(state);
+        let status = child.wait().unwrap();
+        self.behave();
+        status.code().is_none()
+    }
+
     pub fn edit_requests(
         &self,
         path: &'static str,

@@ -100,7 +100,7 @@ fn an_ingest_token_only_sends_and_can_be_revoked() {
     owner.ok(&format!("token revoke {}", issued["id"]));
     gateway.write("frames.hex", frame);
     gateway.fails(&format!("ingest frames.hex --server {invite}"), 1, "revoked");
-    owner.fails(&format!("token revoke {}", owner.json("token list")[1]["id"]), 2, "this home");
+    owner.fails(&format!("token revoke {}", owner.json("token list")[1]["id"]), 2, "member remove");
 }
 
 #[test]

@@ -1,36 +1,61 @@
 //! What an entry can say. Entries hold these as JSON, so their names are a stored format.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use priviot_api::Blob;
 use priviot_attest::Policy;
-use priviot_engine::Commitment;
-use priviot_error::{Code, Result};
-use priviot_frame::{Key, Position, Schema, SenderId, Suite};
-use priviot_job::{Digest, Identity, PublicKeys, Sealed};
+use priviot_frame::{Position, Schema, SenderId, Suite};
+use priviot_job::{Digest, PublicKeys, Sealed, Signature};
 use serde::{Deserialize, Serialize};
 
-use super::{Catalogue, Import, Member, Origin, Sender, Stream, grant_context, wrap};
-use crate::secret::SecretKey;
+use super::{
+    Catalogue, Import, Label, Member, Origin, Role, SealedRows, Sender, Stream,
+    keys::wrapped_digest,
+};
 
-const NAME_BYTES_MAX: usize = 1_000;
-
-/// Streams and imports are named by their index, in the order in which they were added.
+/// Members, streams and imports are named by their index, in the order in which they were added.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Change {
     MemberAdded(Member),
+    /// A recovery key signs the head before its entry, so that it can tell its own catalogue later.
+    RecoveryKeyAdded {
+        member: Member,
+        endorsement: Signature,
+    },
+    /// `exposes` marks the senders whose keys the member could know.
+    MemberRemoved {
+        member: usize,
+        exposes: bool,
+    },
     StreamAdded {
         name: String,
+        public: PublicKeys,
+    },
+    /// Voids the stream's grants and enrolment keys.
+    StreamKeyReplaced {
+        stream: usize,
+        public: PublicKeys,
     },
     StreamKeyGranted {
         stream: usize,
         member: Digest,
         key: Sealed,
     },
+    StreamDeleted {
+        stream: usize,
+    },
+    RetentionSet {
+        stream: usize,
+        seconds: Option<u64>,
+    },
     VersionAdded {
         stream: usize,
         schema: Schema,
+    },
+    Labelled {
+        stream: usize,
+        label: Label,
     },
     ImportBegun {
         stream: usize,
@@ -41,63 +66,229 @@ pub enum Change {
         import: Option<usize>,
         suite: Suite,
         epoch_length: u32,
+        by_gateway: bool,
+        enrolment_key: Option<Sealed>,
         senders: Vec<AddedSender>,
     },
-    /// With what each of its senders sealed, in their order.
     ImportFinished {
         stream: usize,
         import: usize,
-        senders: Vec<SealedRows>,
+        senders: Vec<(SenderId, SealedRows)>,
     },
     SenderRevoked {
         stream: usize,
         sender: SenderId,
         last: Option<Position>,
     },
+    /// With the digests of their keys, wrapped anew under the stream's key.
+    KeysRewrapped {
+        stream: usize,
+        senders: Vec<(SenderId, Digest)>,
+    },
+    /// The tombstone.
+    Erased {
+        stream: usize,
+        cause: Cause,
+        senders: Vec<Erased>,
+    },
+    /// The store was put back to this many entries, and the later ones were sent again.
+    Republished {
+        from: u64,
+    },
     PolicySet(Policy),
+    /// Only for the audit trail.
+    Queried {
+        streams: Vec<usize>,
+        action: Action,
+        engine: String,
+        detail: String,
+    },
 }
 
 #[derive(Serialize, Deserialize)]
 pub struct AddedSender {
-    id: SenderId,
-    device: String,
+    pub id: SenderId,
+    pub device: String,
     /// The digest of the wrapped root key, which is stored beside the entry.
-    secret: Digest,
+    pub(super) secret: Digest,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct SealedRows {
-    pub commitment: Commitment,
-    pub rows: u64,
-    /// The earliest and latest time, in microseconds.
-    pub times: Option<(i64, i64)>,
+pub struct Erased {
+    pub sender: SenderId,
+    /// Frames from here on are kept. Without it the sender is erased whole.
+    pub before: Option<Position>,
+    pub frames: u64,
 }
 
-fn secret_digest(wrapped: &Blob) -> Digest {
-    Digest::of("priviot 1 wrapped key", &[&wrapped.0])
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    DeviceErased,
+    StreamDeleted,
+    ImportUndone,
+    Retention,
+    LostInRestore,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Action {
+    Export,
+    Stats,
+    Train,
+}
+
+/// What the changes of one entry share.
+pub(super) struct Occasion<'a> {
+    pub author: usize,
+    pub time: i64,
+    pub secrets: HashMap<SenderId, &'a Blob>,
+}
+
+impl Occasion<'_> {
+    /// Empty if the store no longer has it.
+    fn secret(&self, sender: SenderId, digest: Digest) -> Vec<u8> {
+        self.secrets
+            .get(&sender)
+            .filter(|wrapped| wrapped_digest(wrapped) == digest)
+            .map(|wrapped| wrapped.0.clone())
+            .unwrap_or_default()
+    }
+}
+
+impl Change {
+    pub fn is_allowed(&self, role: &Role) -> bool {
+        role.is_admin()
+            || match self {
+                Self::Queried { streams, .. } => streams.iter().all(|&stream| role.reads(stream)),
+                Self::SendersAdded { import: None, .. } | Self::Labelled { .. } => {
+                    *role == Role::Enroller
+                }
+                _ => false,
+            }
+    }
+
+    pub(super) fn changes_senders(&self) -> bool {
+        use Change::*;
+        matches!(
+            self,
+            MemberRemoved { .. }
+                | ImportFinished { .. }
+                | SenderRevoked { .. }
+                | KeysRewrapped { .. }
+                | Erased { .. }
+                | StreamKeyReplaced { .. }
+        )
+    }
+}
+
+impl Stream {
+    /// Applies `edit` to each sender that has an item.
+    fn edit_senders<T>(
+        &mut self,
+        items: impl IntoIterator<Item = (SenderId, T)>,
+        mut edit: impl FnMut(&mut Sender, T),
+    ) {
+        let mut items: HashMap<_, _> = items.into_iter().collect();
+        for sender in &mut self.senders {
+            if let Some(item) = items.remove(&sender.id) {
+                edit(sender, item);
+            }
+        }
+    }
+
+    fn erase(&mut self, senders: Vec<Erased>) {
+        self.edit_senders(
+            senders.into_iter().map(|erased| (erased.sender, erased)),
+            |sender, erased| {
+                sender.erased_frames = sender.erased_frames.saturating_add(erased.frames);
+                match (erased.before, sender.origin) {
+                    (_, Origin::Erased(_)) => {}
+                    (Some(first), _) => sender.first = sender.first.max(first),
+                    (None, Origin::Import(import, _)) => {
+                        sender.origin = Origin::Erased(Some(import))
+                    }
+                    (None, _) => sender.origin = Origin::Erased(None),
+                }
+                if sender.is_erased() {
+                    sender.wrapped_key.clear();
+                }
+            },
+        );
+        self.imports.iter_mut().for_each(|import| import.undone = true);
+        for sender in &self.senders {
+            if let Origin::Import(import, sealed) = sender.origin {
+                let import = &mut self.imports[import];
+                import.undone &= sealed.is_none() && import.finished_at.is_some();
+            }
+        }
+    }
 }
 
 impl Catalogue {
-    /// None if the change does not fit the catalogue, or a secret is missing.
-    pub(super) fn apply(
-        &mut self,
-        change: Change,
-        time: i64,
-        secrets: &HashMap<SenderId, &Blob>,
-    ) -> Option<()> {
+    /// None if the change does not fit the catalogue.
+    pub(super) fn apply(&mut self, change: Change, occasion: &Occasion<'_>) -> Option<()> {
+        if matches!(change, Change::Erased { .. } | Change::Republished { .. }) {
+            self.erased_at = self.length + 1;
+        }
+        if change.changes_senders() {
+            self.senders_changed_at = self.length + 1;
+        }
         match change {
-            Change::MemberAdded(member) => self.members.push(member),
-            Change::StreamAdded { name } => self.streams.push(Stream { name, ..Stream::default() }),
+            Change::MemberAdded(member) => {
+                self.members.push(Some(member).filter(|member| member.role != Role::Recovery)?)
+            }
+            Change::RecoveryKeyAdded { member, endorsement } => {
+                member.keys.signed(self.endorsement_digest(), &endorsement).then_some(())?;
+                self.members.push(member);
+            }
+            Change::MemberRemoved { member, exposes } => self.remove_member(member, exposes)?,
+            Change::StreamAdded { name, public } => {
+                let (grants, enrolment_keys, versions, imports, labels, senders) =
+                    Default::default();
+                let stream = Stream {
+                    name,
+                    public,
+                    grants,
+                    enrolment_keys,
+                    versions,
+                    imports,
+                    labels,
+                    retention_seconds: None,
+                    deleted: false,
+                    senders,
+                };
+                self.streams.push(stream);
+            }
+            Change::StreamKeyReplaced { stream, public } => {
+                let stream = self.streams.get_mut(stream)?;
+                (stream.public, stream.grants, stream.enrolment_keys) =
+                    (public, Vec::new(), Vec::new());
+            }
             Change::StreamKeyGranted { stream, member, key } => {
                 self.streams.get_mut(stream)?.grants.push((member, key))
+            }
+            Change::StreamDeleted { stream } => self.streams.get_mut(stream)?.deleted = true,
+            Change::RetentionSet { stream, seconds } => {
+                self.streams.get_mut(stream)?.retention_seconds = seconds
             }
             Change::VersionAdded { stream, schema } => {
                 self.streams.get_mut(stream)?.versions.push(schema)
             }
+            Change::Labelled { stream, label } => self.streams.get_mut(stream)?.labels.push(label),
             Change::ImportBegun { stream, import } => {
                 self.streams.get_mut(stream)?.imports.push(import)
             }
-            Change::SendersAdded { stream, import, suite, epoch_length, senders } => {
+            Change::SendersAdded {
+                stream,
+                import,
+                suite,
+                epoch_length,
+                by_gateway,
+                enrolment_key,
+                senders,
+            } => {
                 let stream = self.streams.get_mut(stream)?;
                 let origin = match import {
                     Some(import) => {
@@ -105,137 +296,68 @@ impl Catalogue {
                     }
                     None => Origin::Live,
                 };
-                for AddedSender { id, device, secret } in senders {
-                    let wrapped_key = secrets
-                        .get(&id)
-                        .filter(|wrapped| secret_digest(wrapped) == secret)?
-                        .0
-                        .clone();
-                    stream.senders.push(Sender {
+                let enrolment_key = enrolment_key.map(|sealed| {
+                    stream.enrolment_keys.push(sealed);
+                    stream.enrolment_keys.len() - 1
+                });
+                stream.senders.extend(senders.into_iter().map(
+                    |AddedSender { id, device, secret }| Sender {
                         id,
                         device,
                         suite,
                         epoch_length,
-                        wrapped_key,
+                        by_gateway,
                         origin,
-                    });
-                }
+                        first: Position::FIRST,
+                        erased_frames: 0,
+                        enrolled_by: occasion.author,
+                        exposed: false,
+                        wrapped_key: occasion.secret(id, secret),
+                        enrolment_key,
+                    },
+                ));
             }
             Change::ImportFinished { stream, import, senders } => {
-                let (stream, mut sealed) = (self.streams.get_mut(stream)?, senders.into_iter());
-                stream.imports.get_mut(import)?.finished_at = Some(time);
-                for sender in &mut stream.senders {
-                    if matches!(sender.origin, Origin::Import(own, _) if own == import) {
-                        sender.origin = Origin::Import(import, Some(sealed.next()?));
+                let stream = self.streams.get_mut(stream)?;
+                stream.imports.get_mut(import)?.finished_at.get_or_insert(occasion.time);
+                stream.edit_senders(senders, |sender, sealed| {
+                    if matches!(sender.origin, Origin::Import(own, None) if own == import) {
+                        sender.origin = Origin::Import(import, Some(sealed));
                     }
-                }
+                });
             }
             Change::SenderRevoked { stream, sender, last } => {
-                let senders = &mut self.streams.get_mut(stream)?.senders;
-                senders.iter_mut().find(|known| known.id == sender)?.origin = Origin::Revoked(last);
+                self.streams.get_mut(stream)?.edit_senders([(sender, last)], |sender, last| {
+                    if sender.is_active() {
+                        sender.origin = Origin::Revoked(last);
+                    }
+                })
             }
+            Change::KeysRewrapped { stream, senders } => {
+                self.streams.get_mut(stream)?.edit_senders(senders, |sender, digest| {
+                    (sender.wrapped_key, sender.enrolment_key) =
+                        (occasion.secret(sender.id, digest), None);
+                })
+            }
+            Change::Erased { stream, senders, .. } => self.streams.get_mut(stream)?.erase(senders),
             Change::PolicySet(policy) => self.policy = Some(serde_json::to_string(&policy).ok()?),
+            Change::Republished { .. } | Change::Queried { .. } => {}
         }
         Some(())
     }
-}
 
-/// The next entry, while it is being put together.
-pub struct Draft<'a> {
-    pub catalogue: &'a Catalogue,
-    pub author: &'a Identity,
-    pub changes: Vec<Change>,
-    pub(super) secrets: Vec<(SenderId, Blob)>,
-    /// Those who get the catalogue's key with this entry.
-    pub(super) new_members: Vec<PublicKeys>,
-    sender_ids: Option<HashSet<SenderId>>,
-}
+    pub(super) fn endorsement_digest(&self) -> Digest {
+        Digest::of("priviot 1 recovery endorsement", &[&self.head.0])
+    }
 
-pub struct NewSender {
-    pub id: SenderId,
-    pub root_key: Key,
-}
-
-impl<'a> Draft<'a> {
-    pub fn new(catalogue: &'a Catalogue, author: &'a Identity) -> Self {
-        Self {
-            catalogue,
-            author,
-            changes: Vec::new(),
-            secrets: Vec::new(),
-            new_members: Vec::new(),
-            sender_ids: None,
+    fn remove_member(&mut self, index: usize, exposes: bool) -> Option<()> {
+        let member = self.members.get_mut(index)?;
+        member.removed = true;
+        for (number, stream) in self.streams.iter_mut().enumerate().filter(|_| exposes) {
+            let could_know =
+                |sender: &&mut Sender| member.role.reads(number) || sender.enrolled_by == index;
+            stream.senders.iter_mut().filter(could_know).for_each(|sender| sender.exposed = true);
         }
+        Some(())
     }
-
-    /// The new member gets every key that the author has.
-    pub fn add_member(&mut self, keys: &PublicKeys, recovery: bool) -> Result<()> {
-        self.changes.push(Change::MemberAdded(Member { keys: keys.clone(), recovery }));
-        self.new_members.push(keys.clone());
-        (0..self.catalogue.streams.len()).try_for_each(|stream| {
-            self.grant(stream, &self.catalogue.stream_key(stream, self.author)?, keys)
-        })
-    }
-
-    fn grant(&mut self, stream: usize, key: &SecretKey, member: &PublicKeys) -> Result<()> {
-        let key = member.seal(grant_context(stream), &key.0)?;
-        self.changes.push(Change::StreamKeyGranted { stream, member: member.fingerprint(), key });
-        Ok(())
-    }
-
-    /// The stream's index and key. A new stream is added, at most one to an entry.
-    pub fn stream(&mut self, name: &str) -> Result<(usize, SecretKey)> {
-        if let Some(index) = self.catalogue.stream_index(name) {
-            return Ok((index, self.catalogue.stream_key(index, self.author)?));
-        }
-        check_name("stream", name)?;
-        let (index, key) = (self.catalogue.streams.len(), SecretKey::generate());
-        self.changes.push(Change::StreamAdded { name: name.into() });
-        self.catalogue
-            .members
-            .iter()
-            .try_for_each(|member| self.grant(index, &key, &member.keys))?;
-        Ok((index, key))
-    }
-
-    /// One sender for each name, with a random key and an id that the catalogue has never had.
-    pub fn add_senders(
-        &mut self,
-        (stream, stream_key): (usize, &SecretKey),
-        import: Option<usize>,
-        (suite, epoch_length): (Suite, u32),
-        devices: &[String],
-    ) -> Result<Vec<NewSender>> {
-        let all = self.catalogue.streams.iter().flat_map(|stream| &stream.senders);
-        let taken = self.sender_ids.get_or_insert_with(|| all.map(|sender| sender.id).collect());
-        let (mut senders, mut new) = (Vec::new(), Vec::with_capacity(devices.len()));
-        for device in devices {
-            check_name("device", device)?;
-            let id = loop {
-                let id = SenderId(u32::from_le_bytes(priviot_job::random()));
-                if taken.insert(id) {
-                    break id;
-                }
-            };
-            let root_key = Key::new(priviot_job::random());
-            let wrapped = wrap(stream_key, id, &root_key);
-            senders.push(AddedSender {
-                id,
-                device: device.clone(),
-                secret: secret_digest(&wrapped),
-            });
-            self.secrets.push((id, wrapped));
-            new.push(NewSender { id, root_key });
-        }
-        self.changes.push(Change::SendersAdded { stream, import, suite, epoch_length, senders });
-        Ok(new)
-    }
-}
-
-fn check_name(what: &str, name: &str) -> Result<()> {
-    if name.trim().is_empty() || name.len() > NAME_BYTES_MAX {
-        let cause = format!("a {what}'s name is not blank, and has at most {NAME_BYTES_MAX} bytes");
-        return Err(Code::Usage.error(cause, "choose another name"));
-    }
-    Ok(())
 }

@@ -1,16 +1,19 @@
 //! The catalogue: what its entries add up to.
 
 mod change;
+mod draft;
 mod entry;
+mod keys;
 
-use priviot_api::Blob;
+use priviot_api::TokenHash;
 use priviot_engine::Commitment;
 use priviot_error::{Code, Error, Result};
-use priviot_frame::{Key, Position, Schema, SenderId, Suite};
-use priviot_job::{Digest, Identity, PublicKeys, Sealed};
+use priviot_frame::{Position, Schema, SenderId, Suite};
+use priviot_job::{Digest, PublicKeys, Sealed};
 use serde::{Deserialize, Serialize};
 
-pub use change::{Change, Draft, NewSender, SealedRows};
+pub use change::{Action, Cause, Change, Erased};
+pub use draft::{Draft, NewSender, check_name};
 
 use crate::secret::SecretKey;
 
@@ -18,10 +21,17 @@ use crate::secret::SecretKey;
 pub struct Catalogue {
     /// Seals the entries. Every member has it.
     key: SecretKey,
+    /// While the log is replayed for a member who joined late: the keys still to come, last first.
+    #[serde(skip)]
+    later_keys: Vec<SecretKey>,
     pub length: u64,
     /// The digests of the first entry and the last.
     pub id: Digest,
     pub head: Digest,
+    /// The length after the last entry that changed a sender, rather than add one.
+    pub senders_changed_at: u64,
+    /// The length after the last entry that erased frames or admitted their loss.
+    pub erased_at: u64,
     pub members: Vec<Member>,
     pub streams: Vec<Stream>,
     /// A [`priviot_attest::Policy`] as JSON, which the cache's encoding could not hold otherwise.
@@ -30,19 +40,41 @@ pub struct Catalogue {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Member {
+    pub name: String,
+    pub role: Role,
     pub keys: PublicKeys,
-    pub recovery: bool,
+    pub token: TokenHash,
+    pub removed: bool,
 }
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    Recovery,
+    Admin,
+    /// Has no stream's key, and wraps new root keys to its public half.
+    Enroller,
+    /// Has the keys of these streams.
+    Analyst(Vec<usize>),
+}
+
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Stream {
     pub name: String,
+    /// The stream's key is the seed of these.
+    public: PublicKeys,
     /// The stream's key for each member that has it, by fingerprint.
     grants: Vec<(Digest, Sealed)>,
+    /// Keys under which enrollers wrapped root keys, sealed to `public`.
+    enrolment_keys: Vec<Sealed>,
     /// The schemas of live devices, from version 1.
     pub versions: Vec<Schema>,
     pub imports: Vec<Import>,
-    /// In the order of enrolment.
+    pub labels: Vec<Label>,
+    pub retention_seconds: Option<u64>,
+    pub deleted: bool,
+    /// In the order of enrolment. The cache keeps them apart, since there can be millions.
+    #[serde(skip)]
     pub senders: Vec<Sender>,
 }
 
@@ -57,6 +89,17 @@ pub struct Import {
     pub again: bool,
     /// Unix seconds. Until it is set, the import does not exist for any query.
     pub finished_at: Option<i64>,
+    /// All of its frames are erased.
+    pub undone: bool,
+}
+
+/// From this time on, in microseconds, the device has this value under this name, or none.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Label {
+    pub device: String,
+    pub name: String,
+    pub value: Option<String>,
+    pub from: i64,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -65,10 +108,20 @@ pub struct Sender {
     pub device: String,
     pub suite: Suite,
     pub epoch_length: u32,
-    /// The root key, under the stream's key.
+    /// A gateway seals for it, and so sees its readings.
+    pub by_gateway: bool,
+    pub origin: Origin,
+    /// Earlier frames are erased.
+    pub first: Position,
+    pub erased_frames: u64,
+    /// An index into the members.
+    enrolled_by: usize,
+    /// A member who has left could know its key.
+    pub exposed: bool,
+    /// The chain key of the epoch of `first`, under the stream's key or one of its enrolment keys.
     #[serde(with = "priviot_job::bytes")]
     wrapped_key: Vec<u8>,
-    pub origin: Origin,
+    enrolment_key: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -78,16 +131,47 @@ pub enum Origin {
     Revoked(Option<Position>),
     /// An index into the stream's imports, and what was sealed once it has finished.
     Import(usize, Option<SealedRows>),
+    /// It has neither frames nor a key. With its import, if it came from one.
+    Erased(Option<usize>),
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct SealedRows {
+    pub commitment: Commitment,
+    pub rows: u64,
+    /// The earliest and latest time, in microseconds.
+    pub times: Option<(i64, i64)>,
+}
+
+impl Role {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Recovery => "recovery",
+            Self::Admin => "admin",
+            Self::Enroller => "enroller",
+            Self::Analyst(_) => "analyst",
+        }
+    }
+
+    pub fn is_admin(&self) -> bool {
+        matches!(self, Self::Recovery | Self::Admin)
+    }
+
+    pub fn reads(&self, stream: usize) -> bool {
+        self.is_admin() || matches!(self, Self::Analyst(streams) if streams.contains(&stream))
+    }
 }
 
 impl Stream {
     /// An import that never finished leaves no stream behind.
     pub fn exists(&self) -> bool {
-        !self.versions.is_empty() || self.finished_imports().next().is_some()
+        !self.deleted
+            && (!self.versions.is_empty()
+                || self.imports.iter().any(|import| import.finished_at.is_some()))
     }
 
     pub fn finished_imports(&self) -> impl Iterator<Item = &Import> {
-        self.imports.iter().filter(|import| import.finished_at.is_some())
+        self.imports.iter().filter(|import| import.finished_at.is_some() && !import.undone)
     }
 
     pub fn schemas(&self) -> impl Iterator<Item = &Schema> {
@@ -95,7 +179,11 @@ impl Stream {
     }
 
     pub fn visible_senders(&self) -> impl Iterator<Item = &Sender> {
-        self.senders.iter().filter(|sender| !matches!(sender.origin, Origin::Import(_, None)))
+        self.senders.iter().filter(|sender| match sender.origin {
+            Origin::Import(_, sealed) => sealed.is_some(),
+            Origin::Erased(Some(_)) => sender.erased_frames > 0,
+            _ => true,
+        })
     }
 }
 
@@ -108,23 +196,13 @@ impl Sender {
         }
     }
 
-    pub fn root_key(&self, stream_key: &SecretKey) -> Result<Key> {
-        let key = stream_key.open(&key_context(self.id), &self.wrapped_key);
-        key.and_then(|key| key[..].try_into().ok().map(Key::new))
-            .ok_or_else(|| unusable(format!("the key of device {:?} does not open", self.device)))
+    pub fn is_active(&self) -> bool {
+        matches!(self.origin, Origin::Live)
     }
-}
 
-fn key_context(sender: SenderId) -> Vec<u8> {
-    [&b"priviot 1 root key"[..], &sender.0.to_be_bytes()].concat()
-}
-
-fn wrap(stream_key: &SecretKey, sender: SenderId, root: &Key) -> Blob {
-    Blob(stream_key.seal(&key_context(sender), root.expose()))
-}
-
-fn grant_context(stream: usize) -> Digest {
-    Digest::of("priviot 1 stream key", &[&(stream as u64).to_le_bytes()])
+    pub fn is_erased(&self) -> bool {
+        matches!(self.origin, Origin::Erased(_))
+    }
 }
 
 fn unusable(reason: impl std::fmt::Display) -> Error {
@@ -137,17 +215,28 @@ fn unusable(reason: impl std::fmt::Display) -> Error {
 impl Catalogue {
     /// One with no entry yet.
     pub fn generate() -> Self {
-        Self::with_key(SecretKey::generate())
+        Self::with_keys(SecretKey::generate(), Vec::new())
     }
 
-    fn with_key(key: SecretKey) -> Self {
-        let (id, head) = Default::default();
-        Self { key, length: 0, id, head, members: Vec::new(), streams: Vec::new(), policy: None }
+    fn with_keys(key: SecretKey, later_keys: Vec<SecretKey>) -> Self {
+        let (id, head, members, streams) = Default::default();
+        Self {
+            key,
+            later_keys,
+            length: 0,
+            id,
+            head,
+            senders_changed_at: 0,
+            erased_at: 0,
+            members,
+            streams,
+            policy: None,
+        }
     }
 
     /// Whether or not it [exists](Stream::exists) yet.
     pub fn stream_index(&self, name: &str) -> Option<usize> {
-        self.streams.iter().position(|stream| stream.name == name)
+        self.streams.iter().position(|stream| stream.name == name && !stream.deleted)
     }
 
     pub fn stream(&self, name: &str) -> Result<(usize, &Stream)> {
@@ -158,18 +247,34 @@ impl Catalogue {
         })
     }
 
-    pub fn stream_key(&self, index: usize, identity: &Identity) -> Result<SecretKey> {
-        let (stream, member) = (&self.streams[index], identity.public().fingerprint());
-        let grant = stream.grants.iter().find(|(holder, _)| *holder == member);
-        grant
-            .and_then(|(_, sealed)| {
-                SecretKey::from_slice(&identity.open(grant_context(index), sealed)?)
-            })
-            .ok_or_else(|| {
-                Code::Denied.error(
-                    format!("this home has no key for stream {:?}", stream.name),
-                    "run `priviot recover` in a new home",
-                )
-            })
+    /// With their indices.
+    pub fn current_members(&self) -> impl Iterator<Item = (usize, &Member)> {
+        self.members.iter().enumerate().filter(|(_, member)| !member.removed)
     }
+
+    pub fn member(&self, keys: &PublicKeys) -> Result<&Member> {
+        self.current_members()
+            .map(|(_, member)| member)
+            .find(|member| member.keys == *keys)
+            .ok_or_else(no_member)
+    }
+
+    /// Keys lie outside the hash chain. Only a later entry of the chain excuses a missing one.
+    pub fn check_keys(&self) -> Result<()> {
+        let mut senders = self.streams.iter().flat_map(|stream| &stream.senders);
+        match senders.find(|sender| sender.wrapped_key.is_empty() && !sender.is_erased()) {
+            Some(sender) => Err(unusable(format!(
+                "the key of device {:?} is withheld or altered",
+                sender.device
+            ))),
+            None => Ok(()),
+        }
+    }
+}
+
+fn no_member() -> Error {
+    Code::Denied.error(
+        "this key is no member of the catalogue, or no longer one",
+        "an admin can run `priviot member list`",
+    )
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use priviot_error::Result;
 use priviot_firmware::lorawan::Link;
 use priviot_frame::{Cipher, EPOCH_LENGTH_DEFAULT, Layout, Suite};
-use priviot_owner::{Enrolment, Owner, read_device_names};
+use priviot_owner::{Enrolling, Enrolment, read_device_names};
 use serde_json::json;
 
 use super::delivery::{Delivered, DeliveryFlags, Place};
@@ -37,6 +37,9 @@ pub struct Add {
     /// Frames sealed under one key
     #[arg(long, value_name = "FRAMES", default_value_t = EPOCH_LENGTH_DEFAULT)]
     epoch_length: u32,
+    /// A gateway will seal for this device, and so sees its readings; results say so
+    #[arg(long)]
+    by_gateway: bool,
     #[command(flatten)]
     link: LinkFlag,
     #[command(flatten)]
@@ -84,16 +87,20 @@ impl LinkFlag {
 
 impl Add {
     pub fn run(self, context: &Context) -> Result<()> {
-        let (suite, mut owner) = (self.suite.suite()?, context.owner()?);
+        let (suite, (mut owner, devices)) = (self.suite.suite()?, self.open(context)?);
         let fit = self.link.check(&owner.live_layout(&self.stream)?, suite)?;
-        let devices = self.devices(&owner)?;
         let is_fleet = self.count.is_some() || self.csv.is_some();
         let mut delivery = match is_fleet {
             true => self.delivery.for_fleet()?,
             false => self.delivery.for_device(&devices[0], suite.cipher())?,
         };
-        let enrolment =
-            Enrolment { stream: self.stream, devices, suite, epoch_length: self.epoch_length };
+        let enrolment = Enrolment {
+            stream: self.stream,
+            devices,
+            suite,
+            epoch_length: self.epoch_length,
+            by_gateway: self.by_gateway,
+        };
         let enrolled = owner.enrol(&enrolment)?;
         let delivered = enrolled.iter().map(|device| delivery.deliver(device));
         let delivered = delivered.collect::<Result<Vec<_>>>()?;
@@ -113,13 +120,20 @@ impl Add {
         })
     }
 
-    fn devices(&self, owner: &Owner) -> Result<Vec<String>> {
+    /// The home, and the names of the new devices.
+    fn open(&self, context: &Context) -> Result<(Enrolling, Vec<String>)> {
         let name = self.name.clone().unwrap_or_default();
-        match (&self.csv, self.count) {
-            (Some(path), _) => read_device_names(path, &self.name_column),
-            (None, Some(count)) => owner.numbered_names(&self.stream, &name, count),
-            (None, None) => Ok(vec![name]),
+        if let Some(count) = self.count {
+            let owner = context.owner()?;
+            return owner
+                .numbered_names(&self.stream, &name, count)
+                .map(|names| (owner.into(), names));
         }
+        let names = self
+            .csv
+            .as_ref()
+            .map_or(Ok(vec![name]), |path| read_device_names(path, &self.name_column))?;
+        Ok((context.unlock(Enrolling::open)?, names))
     }
 }
 

@@ -1,0 +1,195 @@
+//! Erasure, backups and restores.
+
+use std::fs;
+
+use priviot_frame::Cell;
+use serde_json::json;
+
+use crate::{
+    organisation::{member, recovered, rows},
+    support::{Device, Server, User, plane, warnings},
+};
+
+const START: i64 = 1_767_225_600;
+
+fn days(device: &mut Device, days: std::ops::Range<i64>) -> Vec<Vec<u8>> {
+    days.map(|day| {
+        device.seal(&[
+            Cell::Time(i128::from(START + 86_400 * day) * 1_000_000_000),
+            Cell::Integer(day),
+        ])
+    })
+    .collect()
+}
+
+fn has(bytes: &[u8], part: &[u8]) -> bool {
+    bytes.windows(part.len()).any(|window| window == part)
+}
+
+#[test]
+fn erased_frames_stay_shut_to_the_new_recovery_key_even_if_they_come_back() {
+    let user = User::new();
+    user.ok("stream add beds --field time:time --field x:u8");
+    let [north, south] = ["north", "south"]
+        .map(|name| days(&mut user.device("beds", name, "--epoch-length 5"), 0..40));
+    user.ingest(north.iter().chain(&south));
+    assert_eq!(rows(&user, "beds"), 80);
+    let database = rusqlite::Connection::open(user.path("home/store.sqlite")).unwrap();
+    let old_keys: Vec<Vec<u8>> = database
+        .prepare("SELECT wrapped FROM secrets")
+        .unwrap()
+        .query_map([], |row| row.get(0))
+        .unwrap()
+        .map(Result::unwrap)
+        .collect();
+    drop(database);
+
+    let refused = user.run("device erase north");
+    assert!(
+        refused.status == 2
+            && refused.stderr.contains("40 frames of stream beds, from north")
+            && rows(&user, "beds") == 80
+    );
+    user.ok("device erase north --yes");
+    let trimmed = user.json("device erase south --before 2026-01-13 --yes")["erased"][0].take();
+    assert_eq!([&trimmed["frames"], &trimmed["frames_whose_key_is_kept"]], [12, 2]);
+    let store = fs::read(user.path("home/store.sqlite")).unwrap();
+    assert!(
+        old_keys.iter().all(|key| !has(&store, key))
+            && !has(&store, &north[3][10..])
+            && !has(&store, &south[11][10..])
+            && has(&store, &south[12][10..])
+    );
+
+    let key = user.json("key rotate --yes")["recovery_key"].take();
+    let heir =
+        recovered(key.as_str().unwrap(), &format!("--store {}", user.path("home").display()));
+    heir.ingest(north.iter().chain(&south));
+    for user in [&user, &heir] {
+        let result = user.json("stats beds");
+        assert_eq!(["used", "erased", "gaps"].map(|key| &result["frames"][key]), [28, 52, 0]);
+        assert_eq!(
+            (&result["groups"][0]["fields"]["x"]["min"], warnings(&result)),
+            (&json!(12.0), vec![])
+        );
+        assert_eq!(user.json("stats beds --device north")["frames"]["erased"], 40);
+    }
+}
+
+#[test]
+fn an_import_can_be_undone_or_cut_at_a_time_and_a_stream_deleted() {
+    let user = User::new();
+    user.import(
+        "s",
+        "time,unit,x\n2026-01-05,a,5\n2026-01-01,a,1\n2026-01-04,a,4\n2026-01-01,b,1\n",
+        "--device-column unit",
+    );
+    user.ok("device erase a --before 2026-01-04 --yes");
+    assert_eq!(
+        user.ok("export s --device a"),
+        "time,unit,x\n2026-01-05T00:00:00Z,a,5\n2026-01-04T00:00:00Z,a,4\n"
+    );
+    assert_eq!(user.json("stats s")["frames"]["erased"], 1);
+
+    user.import("s", &plane(20, 1), "");
+    let imports = user.json("import list");
+    assert_eq!([&imports[0]["rows"], &imports[1]["rows"]], [3, 20]);
+    user.ok(&format!("import undo {} --yes", imports[1]["id"]));
+    assert_eq!(
+        (rows(&user, "s"), &user.json("stream show s")["fields"]),
+        (3, &json!(["time", "x"]))
+    );
+    user.ok("import data.csv --stream s");
+
+    user.ok("stream delete s --yes");
+    assert_eq!((user.json("stream list"), user.json("device list")), (json!([]), json!([])));
+    user.ok("import data.csv --stream s");
+    assert_eq!(user.json("stats s")["frames"]["erased"], 0);
+}
+
+#[test]
+fn retention_erases_what_is_older_and_leaves_the_device_working() {
+    let user = User::new();
+    user.ok("stream add beds --field time:time --field x:u8");
+    let (mut device, today) =
+        (user.device("beds", "north", ""), (jiff::Timestamp::now().as_second() - START) / 86_400);
+    let mut reading = |age: i64| {
+        device.seal(&[
+            Cell::Time(i128::from(START + 86_400 * (today - age)) * 1_000_000_000),
+            Cell::Integer(age),
+        ])
+    };
+    user.ingest(&[100, 60, 20].map(&mut reading));
+    assert_eq!(user.json("expire"), json!({"erased": []}));
+    user.ok("stream retention beds 30d");
+    assert_eq!(user.json("expire --yes")["erased"][0]["frames"], 2);
+    user.ok("stream retention beds 10d");
+    user.ok("expire --yes");
+    user.ingest([&reading(0)]);
+    let result = user.json("stats beds");
+    assert_eq!(
+        (
+            ["used", "erased", "gaps"].map(|key| result["frames"][key].as_u64().unwrap()),
+            warnings(&result)
+        ),
+        ([1, 3, 0], vec![])
+    );
+}
+
+#[test]
+fn a_restored_server_is_made_current_and_says_what_was_lost() {
+    let server = Server::start("");
+    let admin = User::on(&server.invite);
+    admin.ok("stream add beds --field time:time --field x:u8");
+    let (mut north, mut gone) =
+        (admin.device("beds", "north", "--epoch-length 5"), admin.device("beds", "gone", ""));
+    admin.ingest(days(&mut north, 0..5).iter().chain(&days(&mut gone, 0..5)));
+    admin.import("plane", &plane(20, 1), "");
+    server.operator.ok("backup night.sqlite --data data");
+    server.operator.fails("backup night.sqlite --data data", 1, "exists already");
+
+    let mut south = admin.device("beds", "south", "");
+    let analyst = member(&admin, "cron", "analyst --stream beds");
+    admin.ingest(&days(&mut north, 5..9));
+    admin.ok("device erase gone --yes");
+    admin.write("later.csv", plane(30, 2));
+    admin.ok("import later.csv --stream plane");
+    let key = admin.json("key rotate --yes")["recovery_key"].take();
+    assert_eq!(rows(&admin, "beds"), 9);
+
+    server.operator.write("junk", "not a store");
+    server.operator.fails("restore junk --data data --yes", 1, "not a whole backup");
+    server.operator.ok("restore night.sqlite --data data --yes");
+    admin.fails("stats beds", 1, "priviot republish");
+    admin.fails("republish", 2, "--yes");
+    let losses = admin.json("republish --yes");
+    assert_eq!(
+        (&losses["files"], &losses["devices"], &losses["imports"][0]["frames"]),
+        (&json!(["later.csv"]), &json!(["north"]), &json!(30))
+    );
+
+    admin.ingest(&days(&mut south, 0..2));
+    let heir = recovered(key.as_str().unwrap(), &format!("--server {}", server.invite));
+    assert_eq!([&admin, &analyst, &heir].map(|user| rows(user, "beds")), [7; 3]);
+    let senders: i64 = server
+        .database()
+        .query_row("SELECT count(DISTINCT sender) FROM segments", [], |row| row.get(0))
+        .unwrap();
+    assert_eq!(
+        (senders, rows(&admin, "plane")),
+        (3, 20),
+        "the erased device's frames are gone again"
+    );
+    admin.ok("import later.csv --stream plane");
+}
+
+#[test]
+fn an_embedded_store_is_restored_and_republished_in_one_command() {
+    let user = User::new();
+    user.import("plane", &plane(20, 1), "");
+    user.ok("backup night.sqlite");
+    user.ok("stream add late --field x:u8");
+    fs::remove_file(user.path("home/store.sqlite")).unwrap();
+    assert_eq!(user.json("restore night.sqlite --yes")["entries"], 1);
+    assert_eq!((rows(&user, "plane"), user.json("stream list").as_array().unwrap().len()), (20, 2));
+}

@@ -1,0 +1,69 @@
+//! Brings the store in line with the catalogue: tokens of members, and frames under tombstones.
+//! It can be repeated, and a marker in the home has the next command finish what a killed one began.
+
+use std::collections::HashMap;
+
+use priviot_api::{Nothing, Senders};
+use priviot_error::{Error, Result};
+use priviot_frame::Position;
+
+use crate::{Owner, catalogue::Draft};
+
+const MARKER: &str = "untidy";
+
+impl Owner {
+    pub(crate) fn commit_and_tidy<T>(
+        &mut self,
+        build: impl FnMut(&mut Draft<'_>) -> Result<T>,
+    ) -> Result<T> {
+        self.mark_untidy()?;
+        let built = self.commit(build)?;
+        self.tidy().map(|()| built)
+    }
+
+    pub(crate) fn mark_untidy(&self) -> Result<()> {
+        priviot_files::replace_private(&self.home.folder().join(MARKER), &[])
+    }
+
+    pub(crate) fn tidy(&self) -> Result<()> {
+        let known: HashMap<_, _> = self
+            .cloud
+            .tokens(Nothing {})?
+            .into_iter()
+            .map(|token| (token.hash.0.0, token.revoked))
+            .collect();
+        let wanted = self.catalogue().members.iter().map(|member| member.token_record());
+        for token in wanted.filter(|token| {
+            known.get(&token.hash.0.0).is_none_or(|revoked| token.revoked && !revoked)
+        }) {
+            self.cloud.put_token(token)?;
+        }
+        let all = || self.catalogue().streams.iter().flat_map(|stream| &stream.senders);
+        let senders: Vec<_> =
+            all().filter(|sender| sender.is_erased()).map(|sender| sender.id).collect();
+        let before: Vec<_> = all()
+            .filter(|sender| sender.first > Position::FIRST)
+            .map(|sender| (sender.id, sender.first))
+            .collect();
+        if !senders.is_empty() || !before.is_empty() {
+            self.cloud.discard(Senders { senders, before })?;
+        }
+        self.home.remove(MARKER)
+    }
+}
+
+impl crate::Home {
+    pub(crate) fn is_untidy(&self) -> bool {
+        self.folder().join(MARKER).exists()
+    }
+
+    pub(crate) fn remove(&self, name: &str) -> Result<()> {
+        let path = self.folder().join(name);
+        match std::fs::remove_file(&path) {
+            Err(error) if error.kind() != std::io::ErrorKind::NotFound => {
+                Err(Error::file("remove", &path, &error))
+            }
+            _ => Ok(()),
+        }
+    }
+}
