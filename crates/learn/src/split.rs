@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     BLOCK_ROWS, Block, Limits, Mask, NO_TIME, Rows,
-    kernel::{mask, vectorized},
+    kernel::{add_scaled, mask, vectorized},
     sketch::{Allowance, Sketch},
 };
 
@@ -88,11 +88,15 @@ impl Partition {
 
     fn complete(&self, block: &Block) -> [Mask; BLOCK_ROWS] {
         vectorized!({
-            let mut complete = *block.keep;
+            // NaN spreads through a sum. Clearing masks in place would compile to masked stores,
+            // whose addresses show which values are missing.
+            let mut zeros = [0.0; BLOCK_ROWS];
             for column in &block.columns[..self.columns] {
-                for (complete, value) in complete.iter_mut().zip(column) {
-                    *complete &= mask(!value.is_nan());
-                }
+                add_scaled(&mut zeros, 0.0, column);
+            }
+            let mut complete = [0; BLOCK_ROWS];
+            for ((complete, keep), zero) in complete.iter_mut().zip(&*block.keep).zip(&zeros) {
+                *complete = keep & mask(!zero.is_nan());
             }
             complete
         })

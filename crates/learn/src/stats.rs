@@ -175,9 +175,10 @@ impl Sums {
         let used = &mut used[..range.len()];
         for (field, values) in self.fields.iter_mut().zip(&block.columns) {
             let values = &values[range.clone()];
-            for ((used, keep), value) in used.iter_mut().zip(keep).zip(values) {
-                *used = keep & mask(!value.is_nan());
-            }
+            used.iter_mut().zip(values).for_each(|(used, value)| *used = mask(!value.is_nan()));
+            // In one step, the last row of an odd number would compile to a branch on its value.
+            let used = std::hint::black_box(&mut *used);
+            used.iter_mut().zip(keep).for_each(|(used, keep)| *used &= keep);
             field.moments.merge(Moments::of(values, used));
             count_levels(values, used, &mut field.levels);
             if let Some(sketch) = &mut field.values {
