@@ -1,6 +1,7 @@
 //! The untrusted side of a job: starts workers, relays sealed messages, and feeds frames.
 
 mod account;
+pub mod doctor;
 mod jobs;
 mod trials;
 mod worker;

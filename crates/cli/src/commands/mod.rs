@@ -4,6 +4,7 @@ mod backup;
 mod cipher;
 mod demo;
 mod device;
+mod doctor;
 mod erase;
 mod export;
 mod home;
@@ -81,6 +82,8 @@ pub enum Command {
     Republish(backup::Republish),
     /// Run the HTTPS server, which stores ciphertext and hosts workers
     Serve(serve::Serve),
+    /// Say which enclaves this machine can host, and what it lacks
+    Doctor,
     /// Issue and revoke the tokens that the server accepts
     #[command(subcommand)]
     Token(token::Token),
@@ -98,7 +101,7 @@ const GROUPS: &[(&str, &[&str])] = &[
     ("Analysis", &["stats", "train", "predict"]),
     ("Trust", &["receipt", "trust", "attest"]),
     ("Organisation", &["member", "key", "expire", "audit", "backup", "restore", "republish"]),
-    ("Operation", &["serve", "token", "cipher"]),
+    ("Operation", &["serve", "doctor", "token", "cipher"]),
 ];
 
 /// Lists the commands by task, which clap cannot do by itself.
@@ -147,6 +150,7 @@ impl Command {
             Self::Restore(command) => command.run(context),
             Self::Republish(command) => command.run(context),
             Self::Serve(command) => command.run(context),
+            Self::Doctor => doctor::run(context),
             Self::Token(command) => command.run(context),
             Self::Cipher(command) => command.run(context),
             Self::InsecureSimulator(command) => command.run(),
