@@ -1,8 +1,10 @@
 //! The trusted worker. It runs one job over one byte stream, and ends.
 
+#[cfg(target_os = "linux")]
+pub mod guest;
 mod sandbox;
-mod simulator;
+mod stdio;
 mod worker;
 
-pub use simulator::run_insecure_simulator;
+pub use stdio::{run_insecure_simulator, serve_standard_streams};
 pub use worker::serve;

@@ -37,6 +37,17 @@ pub fn serve(
     })
 }
 
+/// A platform that gives no evidence gets no job: the host is told why, and nothing stands in.
+pub(crate) fn serve_if_attested(
+    from: impl Read,
+    mut to: impl Write,
+    attester: Result<impl Attester>,
+    notes: &[String],
+) -> Result<()> {
+    let attester = attester.inspect_err(|error| drop(wire::write_failure(&mut to, error)))?;
+    serve(from, to, &attester, notes)
+}
+
 impl<R: Read, W: Write> Host<R, W> {
     fn run_job(&mut self, attester: &dyn Attester, notes: &[String]) -> Result<()> {
         let job: Job = match self.from.expect(&[Kind::Job, Kind::Trials])? {
