@@ -1,9 +1,17 @@
 # Installs what a script lacks. Source it from the repository's root.
 # shellcheck shell=bash
 
+as_root() {
+  if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+refresh_debian() {
+  as_root apt-get -o DPkg::Lock::Timeout=300 update -qq
+}
+
 # need_debian PACKAGE...
 need_debian() {
-  local package missing=() sudo=()
+  local package missing=()
   if ! command -v dpkg-query >/dev/null; then
     echo "note: this is not a Debian system; it needs the equivalents of: $*" >&2
     return
@@ -12,9 +20,8 @@ need_debian() {
     [ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] || missing+=("$package")
   done
   [ ${#missing[@]} -gt 0 ] || return 0
-  [ "$(id -u)" = 0 ] || sudo=(sudo)
-  "${sudo[@]}" apt-get -o DPkg::Lock::Timeout=300 update -qq
-  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
+  refresh_debian
+  as_root env DEBIAN_FRONTEND=noninteractive \
     apt-get -o DPkg::Lock::Timeout=300 install -qq -y --no-install-recommends "${missing[@]}" >/dev/null
 }
 

@@ -1,0 +1,157 @@
+//! The engine marks frame keys as undefined, and so valgrind takes every reading for undefined too.
+//! It then reports each branch, address and system call that depends on one.
+
+use std::fs;
+
+use priviot_frame::Cell;
+use serde_json::Value;
+
+use crate::{
+    given, server,
+    support::{Server, User, files_under},
+};
+
+const START: i64 = 1_767_225_600;
+const FROM: &str = "--from 2026-01-01T01:00:00Z";
+/// Too little to hold the rows, so that each scan opens the frames again.
+const STREAMING: &str = "--memory 32MiB";
+
+struct Watched {
+    server: Server,
+    user: User,
+}
+
+impl Watched {
+    fn new() -> Self {
+        let worker = given("PRIVIOT_DYNAMIC_WORKER");
+        let valgrind = "valgrind --quiet --leak-check=no --num-callers=8 --log-file=%p.valgrind";
+        let server =
+            server("--simulator", &format!("{valgrind} {worker} insecure-simulator --no-sandbox"));
+        Self { user: User::on(&server.invite), server }
+    }
+
+    /// The job's result, and what valgrind said of its worker.
+    fn watch(&self, job: &str) -> (Value, String) {
+        let result = self.user.json(&format!("{job} --engine insecure-simulator"));
+        let mut logs = files_under(self.server.operator.folder.path());
+        logs.retain(|path| path.extension().is_some_and(|extension| extension == "valgrind"));
+        let [log] = &logs[..] else { panic!("{job} left the logs {logs:?}") };
+        let report = fs::read_to_string(log).unwrap();
+        fs::remove_file(log).unwrap();
+        (result, report)
+    }
+
+    #[track_caller]
+    fn assert_oblivious(&self, jobs: &[&str]) {
+        let reports = jobs.iter().map(|job| (job, self.watch(&format!("{job} --oblivious")).1));
+        let leaks = reports.filter(|(_, report)| report.contains("uninitialised"));
+        let leaks: String = leaks.map(|(job, report)| format!("\n{job}\n{report}")).collect();
+        assert!(leaks.is_empty(), "the worker depends on a key or a reading:{leaks}");
+    }
+}
+
+/// Two imports whose categories differ, with missing values, under two ciphers.
+fn imported() -> Watched {
+    let watched = Watched::new();
+    let mut random = fastrand::Rng::with_seed(1);
+    let imports = [
+        (["east", "north", "south"], "--device one"),
+        (["north", "west", "hill"], "--device two --cipher aes-128-gcm --rows-per-frame 7"),
+    ];
+    for (sites, flags) in imports {
+        let mut table = "time,a,b,fan,site,y,high\n".to_owned();
+        for minute in 0..300 {
+            let time = jiff::Timestamp::from_second(START + 60 * minute).unwrap();
+            let (a, b, site) = (random.f64() * 10.0, random.i32(-50..50), random.usize(..3));
+            let y = 2.0 * a - 0.1 * f64::from(b) + site as f64 + random.f64();
+            let high = u8::from(random.f64() < 1.0 / (1.0 + (5.0 - a).exp()));
+            let (fan, site) = (random.bool().to_string(), sites[site].into());
+            let cells =
+                [format!("{a:.2}"), b.to_string(), fan, site, y.to_string(), high.to_string()];
+            let cells = cells.map(|cell| if random.u8(..25) == 0 { String::new() } else { cell });
+            table += &format!("{time},{}\n", cells.join(","));
+        }
+        watched.user.import("s", &table, flags);
+    }
+    watched
+}
+
+#[test]
+fn the_control_is_caught() {
+    let (result, report) = imported().watch("stats s --fields a");
+    assert!(result["groups"][0]["fields"]["a"]["count"].as_u64().unwrap() > 500);
+    let caught = report.contains("uninitialised") && report.contains("priviot_learn");
+    assert!(caught, "valgrind missed the quantiles, so its silence proves nothing:\n{report}");
+}
+
+#[test]
+fn linear_models() {
+    imported().assert_oblivious(&[
+        "train s --target y",
+        &format!("train s --target y --l2 0.5 --holdout 0.2 --holdout-by sample {FROM} {STREAMING}"),
+        "train s --target y --where 'site != east and (a > 2 or b <= 0)' --holdout 0.5 --holdout-by device",
+    ]);
+}
+
+#[test]
+fn logistic_models() {
+    imported().assert_oblivious(&[
+        &format!("train s --target high --exclude y --where 'b < 40' {STREAMING}"),
+        &format!("train s --target fan --l2 0.5 --holdout 0.2 --holdout-by sample {FROM}"),
+    ]);
+}
+
+#[test]
+fn statistics() {
+    imported().assert_oblivious(&[
+        &format!("stats s {STREAMING}"),
+        &format!("stats s --by device --where 'site = north or fan = true' {FROM}"),
+    ]);
+}
+
+#[test]
+fn live_frames_with_optional_time_and_a_forgery() {
+    let watched = Watched::new();
+    let user = &watched.user;
+    user.ok("stream add beds --field time:time,optional --field t:i16,scale=0.01,optional \
+        --field y:f32 --field seen:time-ns");
+    let mut random = fastrand::Rng::with_seed(2);
+    for (name, flags) in [("one", "--tag-bytes 8"), ("two", "--cipher aes-128-ccm")] {
+        let mut device = user.device("beds", name, &format!("--epoch-length 40 {flags}"));
+        let reading = |minute: i64| {
+            let time = Cell::Time(i128::from(START + 60 * minute) * 1_000_000_000);
+            let t = random.f64() * 30.0;
+            let mut sometimes = |cell| if random.u8(..5) == 0 { Cell::Missing } else { cell };
+            let (own, warmth) = (sometimes(time), sometimes(Cell::Number(t)));
+            device.seal(&[own, warmth, Cell::Number(t + random.f64()), time])
+        };
+        let mut frames: Vec<_> = (0..150).map(reading).collect();
+        frames[70][12] ^= 1;
+        user.ingest(&frames);
+    }
+    watched.assert_oblivious(&[
+        &format!("stats beds --by device {FROM}"),
+        &format!("train beds --target y --features t {STREAMING}"),
+    ]);
+}
+
+/// Rows times the square of the terms exceeds ten million, so the fit sums cross-products.
+#[test]
+fn large_fits() {
+    const FEATURES: usize = 60;
+    let watched = Watched::new();
+    let mut random = fastrand::Rng::with_seed(3);
+    let mut table: String = (0..FEATURES).map(|index| format!("x{index},")).collect();
+    table += "y,high\n";
+    for _ in 0..4_000 {
+        let values: Vec<_> = (0..FEATURES).map(|_| random.i32(-99..100)).collect();
+        let y = values.iter().sum::<i32>() + random.i32(-900..900);
+        table.extend(values.iter().map(|value| format!("{value},")));
+        table += &format!("{y},{}\n", u8::from(y > 0));
+    }
+    watched.user.import("wide", &table, "");
+    watched.assert_oblivious(&[
+        "train wide --target y --exclude high",
+        "train wide --target high --exclude y",
+    ]);
+}
