@@ -83,10 +83,14 @@ pub fn facts(facts: impl IntoIterator<Item = (&'static str, String)>) -> String 
 
 /// Runs `work` under a bar, which shows only on a terminal and is gone when the work is.
 pub fn with_progress<T>(work: impl FnOnce(&dyn Fn(Progress)) -> T) -> T {
-    let style = ProgressStyle::with_template("{msg} {wide_bar} {human_pos}/{human_len} {elapsed}");
+    let style = ProgressStyle::with_template(
+        "{spinner} {msg} {wide_bar} {human_pos}/{human_len} {elapsed}",
+    );
     let bar = ProgressBar::new(1)
         .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
         .with_finish(ProgressFinish::AndClear);
+    // A solver reports nothing while it works on rows that it holds.
+    bar.enable_steady_tick(std::time::Duration::from_millis(200));
     work(&|Progress { stage, done, total }| {
         bar.set_message(stage);
         bar.set_length(total.max(done));

@@ -92,12 +92,12 @@ impl Owner {
                 "`priviot import list` shows their ids",
             )
         })?;
-        self.plan(
-            &found.stream,
-            Cause::ImportUndone,
-            None,
-            |sender| matches!(sender.origin, Origin::Import(import, _) if import == found.index),
-        )
+        let imports = &self.catalogue().stream(&found.stream)?.1.imports;
+        self.plan(&found.stream, Cause::ImportUndone, None, |sender| match sender.origin {
+            Origin::Import(import, Some(_)) => import == found.index,
+            Origin::Import(import, None) => imports[import].digest == imports[found.index].digest,
+            _ => false,
+        })
     }
 
     /// What has outlived its stream's retention.
@@ -140,8 +140,10 @@ impl Owner {
         let (mut live, mut divided) = (Vec::new(), Vec::new());
         for sender in stream.senders.iter().filter(|sender| !sender.is_erased() && pick(sender)) {
             match (sender.origin, before) {
-                (Origin::Import(_, sealed), None) => {
-                    plan.add(sender, None, sealed.map_or(0, |sealed| sealed.commitment.frames))
+                // An attempt that never finished has the same rows, and copies of its frames may be about.
+                (Origin::Import(_, None), _) => plan.add(sender, None, 0),
+                (Origin::Import(_, Some(sealed)), None) => {
+                    plan.add(sender, None, sealed.commitment.frames)
                 }
                 (Origin::Import(_, Some(SealedRows { times: Some((first, _)), .. })), _)
                     if first < time =>
@@ -254,6 +256,7 @@ impl Owner {
             let by_id: std::collections::HashMap<_, _> =
                 current.senders.iter().map(|sender| (sender.id, sender)).collect();
             check_unchanged(plan, current, &by_id)?;
+            current.check_reserved(finished.iter().map(|(_, sender, _)| *sender))?;
             let mut later_keys = Vec::new();
             for (sender, first) in plan
                 .senders
@@ -350,7 +353,10 @@ fn check_unchanged(
 ) -> Result<()> {
     let is_due = |erased: &Erased| {
         by_id.get(&erased.sender).is_some_and(|sender| {
-            !sender.is_erased() && erased.before.is_none_or(|first| first > sender.first)
+            let has_just_landed = erased.frames == 0 && sender.commitment().is_some();
+            !sender.is_erased()
+                && !has_just_landed
+                && erased.before.is_none_or(|first| first > sender.first)
         })
     };
     let standing = stream.senders.iter().filter(|sender| !sender.is_erased()).count();

@@ -225,10 +225,7 @@ impl Owner {
             finished.push((import, sealed));
         }
         let landed = self.commit(|draft| {
-            if draft.catalogue.streams[stream].deleted {
-                return Err(Code::Conflict
-                    .error("the stream was deleted meanwhile", "import the files again"));
-            }
+            draft.catalogue.streams[stream].check_reserved(ids.iter().copied())?;
             request.check_fits(draft.catalogue, &sources)?;
             let changes = finished.iter().map(|(import, senders)| Change::ImportFinished {
                 stream,

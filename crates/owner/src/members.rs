@@ -276,13 +276,6 @@ impl Owner {
 
     pub(crate) fn require_admin(&self) -> Result<()> {
         let role = &self.catalogue().member(self.identity.public())?.role;
-        if role.is_admin() {
-            Ok(())
-        } else {
-            Err(Code::Denied.error(
-                format!("this member is an {}, and may not do that", role.name()),
-                "ask an admin",
-            ))
-        }
+        if role.is_admin() { Ok(()) } else { Err(role.refusal()) }
     }
 }

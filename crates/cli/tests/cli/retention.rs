@@ -108,6 +108,20 @@ fn an_import_can_be_undone_or_cut_at_a_time_and_a_stream_deleted() {
 }
 
 #[test]
+fn undoing_an_import_destroys_the_keys_of_its_killed_attempts_too() {
+    let server = Server::start("");
+    let proxy = crate::proxy::Proxy::before(&server);
+    let user = User::on(&proxy.invite);
+    user.write("data.csv", plane(20, 1));
+    assert!(proxy.kill_after(3, user.command("import data.csv --stream s")));
+    user.ok("import data.csv --stream s");
+    user.ok(&format!("import undo {} --yes", user.json("import list")[0]["id"]));
+    let keys: i64 =
+        server.database().query_row("SELECT count(*) FROM secrets", [], |row| row.get(0)).unwrap();
+    assert_eq!(keys, 0);
+}
+
+#[test]
 fn retention_erases_what_is_older_and_leaves_the_device_working() {
     let user = User::new();
     user.ok("stream add beds --field time:time --field x:u8");

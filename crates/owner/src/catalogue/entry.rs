@@ -1,7 +1,7 @@
 //! Entries as the store sees them: sealed, signed, and chained by their digests.
 
 use priviot_api::{Blob, Entry};
-use priviot_error::{Code, Error, Result};
+use priviot_error::{Error, Result};
 use priviot_job::{Digest, Identity, Sealed, Signature, decode, encode};
 use serde::{Deserialize, Serialize};
 
@@ -78,10 +78,7 @@ impl Draft<'_> {
         if *number > 0 {
             let role = &self.catalogue.member(self.author.public())?.role;
             if !self.changes.iter().all(|change| change.is_allowed(role)) {
-                return Err(Code::Denied.error(
-                    format!("this member is an {}, and may not do that", role.name()),
-                    "ask an admin",
-                ));
+                return Err(role.refusal());
             }
         }
         let time = priviot_host::unix_time().as_secs() as i64;

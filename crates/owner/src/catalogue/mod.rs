@@ -153,6 +153,13 @@ impl Role {
         }
     }
 
+    pub fn refusal(&self) -> Error {
+        Code::Denied.error(
+            format!("this member is an {}, and may not do that", self.name()),
+            "ask an admin",
+        )
+    }
+
     pub fn is_admin(&self) -> bool {
         matches!(self, Self::Recovery | Self::Admin)
     }
@@ -176,6 +183,18 @@ impl Stream {
 
     pub fn schemas(&self) -> impl Iterator<Item = &Schema> {
         self.versions.iter().chain(self.finished_imports().map(|import| &import.schema))
+    }
+
+    /// Fails if an erasure has taken one of the senders of an import that is about to finish.
+    pub fn check_reserved(&self, senders: impl Iterator<Item = SenderId>) -> Result<()> {
+        let reserved: std::collections::HashSet<_> = senders.collect();
+        if self.senders.iter().any(|sender| sender.is_erased() && reserved.contains(&sender.id)) {
+            return Err(Code::Conflict.error(
+                "another command erased in this stream meanwhile",
+                "nothing has landed; run this one again",
+            ));
+        }
+        Ok(())
     }
 
     pub fn visible_senders(&self) -> impl Iterator<Item = &Sender> {
