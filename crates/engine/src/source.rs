@@ -24,9 +24,11 @@ struct Wave<'s> {
     /// All earlier blocks, until they are too many.
     held: Option<Vec<Block>>,
     hold_blocks_max: usize,
+    /// They were let go unasked for, and not for lack of room.
+    declined: bool,
 }
 
-type BlockVisitor<'v> = dyn FnMut(&[Block]) -> Result<()> + 'v;
+type BlockVisitor<'v> = dyn FnMut(&[Block]) -> Result<bool> + 'v;
 
 impl<'s, 'a> Source<'s, 'a> {
     pub fn new(reader: &'s mut Reader<'a>, decoder: &'s Decoder<'s>, hold_bytes: usize) -> Self {
@@ -44,9 +46,13 @@ impl<'s, 'a> Source<'s, 'a> {
 }
 
 impl Rows for Source<'_, '_> {
-    fn scan(&mut self, visit: &mut BlockVisitor<'_>) -> Result<()> {
+    fn scan(&mut self, visit: &mut dyn FnMut(&[Block]) -> Result<()>) -> Result<()> {
+        self.scan_and_tell(&mut |blocks| visit(blocks).map(|()| true))
+    }
+
+    fn scan_and_tell(&mut self, visit: &mut BlockVisitor<'_>) -> Result<()> {
         if let Some(held) = &mut self.held {
-            return held.scan(visit);
+            return held.scan_and_tell(visit);
         }
         let hold_blocks_max = std::mem::take(&mut self.hold_blocks_max);
         let held = (hold_blocks_max > 0).then(Vec::new);
@@ -56,6 +62,7 @@ impl Rows for Source<'_, '_> {
             next_number: 0,
             held,
             hold_blocks_max,
+            declined: false,
         };
         let rows_max = (WAVE_BYTES / Block::bytes(self.decoder.columns)).max(1) * BLOCK_ROWS;
         self.reader.pass(&mut |rows| {
@@ -65,7 +72,8 @@ impl Rows for Source<'_, '_> {
             })
         })?;
         wave.emit(1, visit)?;
-        self.held = wave.held;
+        (self.held, self.hold_blocks_max) =
+            (wave.held, if wave.declined { hold_blocks_max } else { 0 });
         Ok(())
     }
 }
@@ -91,8 +99,10 @@ impl Wave<'_> {
             block.number = self.next_number;
             self.next_number += 1;
         }
-        visit(&self.blocks[..ready])?;
-        self.held.take_if(|held| held.len() + ready > self.hold_blocks_max);
+        let is_wanted = visit(&self.blocks[..ready])?;
+        let unwanted =
+            self.held.take_if(|held| !is_wanted || held.len() + ready > self.hold_blocks_max);
+        self.declined |= unwanted.is_some() && !is_wanted;
         if let Some(held) = &mut self.held {
             held.extend(self.blocks.drain(..ready));
         } else {

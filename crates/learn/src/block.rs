@@ -63,6 +63,11 @@ impl Block {
 pub trait Rows {
     /// Shows all blocks in order, a few at a time. Every scan that succeeds shows the same ones.
     fn scan(&mut self, visit: &mut dyn FnMut(&[Block]) -> Result<()>) -> Result<()>;
+
+    /// A scan whose visitor tells whether another is likely. Once it says no, rows need not be held.
+    fn scan_and_tell(&mut self, visit: &mut dyn FnMut(&[Block]) -> Result<bool>) -> Result<()> {
+        self.scan(&mut |blocks| visit(blocks).map(drop))
+    }
 }
 
 impl Rows for Vec<Block> {
@@ -70,6 +75,17 @@ impl Rows for Vec<Block> {
         // Sketches are fitted into memory between visits, so a visit stays small.
         self.chunks(8 * LANES).try_for_each(visit)
     }
+}
+
+pub fn add_to_lanes<A: Send>(
+    lanes: &mut [A],
+    blocks: &[Block],
+    add: impl Fn(&mut A, &Block) + Sync,
+) {
+    lanes.par_iter_mut().enumerate().with_max_len(1).for_each(|(lane, sums)| {
+        let own = blocks.iter().filter(|block| block.number as usize % LANES == lane);
+        own.for_each(|block| add(sums, block));
+    });
 }
 
 /// One scan on all cores. `merge` folds the lanes into the first, in order.
@@ -81,10 +97,7 @@ pub fn accumulate<A: Send>(
 ) -> Result<A> {
     let mut lanes: Vec<A> = (0..LANES).map(|_| start()).collect();
     rows.scan(&mut |blocks| {
-        lanes.par_iter_mut().enumerate().with_max_len(1).for_each(|(lane, sums)| {
-            let own = blocks.iter().filter(|block| block.number as usize % LANES == lane);
-            own.for_each(|block| add(sums, block));
-        });
+        add_to_lanes(&mut lanes, blocks, &add);
         Ok(())
     })?;
     let mut total = lanes.remove(0);

@@ -148,10 +148,13 @@ impl Design {
         self.rows * (self.unknowns() as f64).powi(2) > 1e7
     }
 
+    /// The error allowed in the factor. Only a linear model takes its coefficients from it.
+    pub fn tolerance(&self) -> f64 {
+        if self.target.level.is_some() { 1e-9 } else { 1e-12 }
+    }
+
     /// The R of the whole matrix, with the target, and with `penalty` on the features.
     pub fn factor(&self, rows: &mut dyn Rows, penalty: f64) -> Result<Triangle> {
-        // Only a linear model takes its coefficients from this factor.
-        let tolerance = if self.target.level.is_some() { 1e-9 } else { 1e-12 };
         let mut by_products = self.is_large();
         loop {
             let start = || Gathering::new(self.unknowns() + 1, by_products);
@@ -161,7 +164,7 @@ impl Design {
                 |gathering, tile, _| gathering.add(tile),
                 Gathering::merge,
             )?;
-            match gathered.finish((1..self.unknowns(), penalty), tolerance) {
+            match gathered.finish((1..self.unknowns(), penalty), self.tolerance()) {
                 Some(factor) => return Ok(factor),
                 None => by_products = false,
             }

@@ -94,6 +94,22 @@ impl Evaluator<'_> {
         Ok((self.scores(training, mean), (counts[1] > 0.0).then(|| self.scores(holdout, mean))))
     }
 
+    /// For a linear model whose residuals' `squares` are known without a scan. The sample is enough
+    /// to warn of their correlation.
+    pub fn run_on_sample(
+        &self,
+        sample: &mut dyn Rows,
+        squares: f64,
+        warnings: &mut Vec<Warning>,
+    ) -> Result<(Scores, Option<Scores>)> {
+        let (rows, mut part) = (self.design.rows, Part::default());
+        self.run(sample, [rows, 0.0], warnings)?;
+        // The standardised target.
+        part.sums.target = Moments { count: rows, mean: 0.0, squares: rows, min: -1.0, max: 1.0 };
+        part.sums.totals[Total::SquaredResiduals as usize] = squares;
+        Ok((self.scores(part, 0.0), None))
+    }
+
     fn score(&self, block: &Block) -> Scored {
         let roles = self.design.partition.roles(block);
         let either: [Mask; BLOCK_ROWS] =

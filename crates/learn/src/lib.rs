@@ -19,6 +19,7 @@ mod perceptron;
 mod products;
 mod sample;
 mod shuffle;
+mod single_scan;
 mod sketch;
 mod split;
 mod stats;

@@ -37,6 +37,10 @@ pub struct Roles {
 }
 
 impl Partition {
+    pub fn whole(columns: usize) -> Self {
+        Self { split: Split::None, columns, seed: 0 }
+    }
+
     /// Takes one scan for [`Split::Latest`], which it replaces.
     pub fn new(
         rows: &mut dyn Rows,

@@ -16,6 +16,7 @@ use crate::{
     perceptron::Perceptron,
     sample::Sample,
     shuffle::Shuffler,
+    single_scan::SingleScan,
     split::Partition,
     survey::Survey,
     triangle::Triangle,
@@ -63,6 +64,10 @@ struct Trainer<'a> {
     /// The standardised weights of the model that knows only the mean.
     start: Vec<f64>,
     sample: Sample,
+    /// Without the penalty, if the survey's scan gave it.
+    early_factor: Option<Triangle>,
+    /// The sum of the squared residuals, if that factor gave it.
+    squares: Option<f64>,
     penalty: f64,
     dropped: Vec<String>,
     uncertainty: Option<Uncertainty>,
@@ -89,7 +94,9 @@ pub fn train(
         &mut warnings,
     )?;
     let mut sample = Sample::new(columns.len());
-    let survey = Survey::take(&mut sample.drawn_from(rows), columns, &partition)?;
+    let mut first_scan = SingleScan::new(rows, columns, training, limits);
+    let survey = Survey::take(&mut sample.drawn_from(&mut first_scan), columns, &partition)?;
+    let early_sums = first_scan.finish();
     check_rows(&survey, &partition.split)?;
     diagnose::suspect_columns(columns, &survey, &mut warnings);
 
@@ -110,6 +117,7 @@ pub fn train(
         start[0] = ((moments.mean - negative) / (positive - moments.mean)).ln();
     }
     let (penalty, dropped) = (training.l2, Vec::new());
+    let early_factor = early_sums.and_then(|sums| sums.factor(&design));
     let mut trainer = Trainer {
         rows,
         training,
@@ -117,6 +125,8 @@ pub fn train(
         design,
         start,
         sample,
+        early_factor,
+        squares: None,
         penalty,
         dropped,
         uncertainty: None,
@@ -125,12 +135,24 @@ pub fn train(
     let (parameters, model) =
         if kind == ModelKind::Mlp { trainer.perceptron()? } else { trainer.regression()? };
 
-    let Trainer { rows, design, penalty, dropped, uncertainty, mut warnings, .. } = trainer;
+    let Trainer {
+        rows,
+        mut sample,
+        squares,
+        design,
+        penalty,
+        dropped,
+        uncertainty,
+        mut warnings,
+        ..
+    } = trainer;
     let counts = survey.counts;
     let evaluator =
         Evaluator { design: &design, model: &model, classes, plots: training.plots, limits };
-    let (scores, holdout) =
-        evaluator.run(rows, [counts.training, counts.holdout], &mut warnings)?;
+    let (scores, holdout) = match squares {
+        Some(squares) => evaluator.run_on_sample(&mut sample, squares, &mut warnings)?,
+        None => evaluator.run(rows, [counts.training, counts.holdout], &mut warnings)?,
+    };
     if scores.metrics.rmse.or(scores.metrics.log_loss).is_none() {
         return Err(Code::NoResult.error(
             "the fit overflowed",
@@ -301,7 +323,13 @@ impl Trainer<'_> {
     }
 
     fn regression(&mut self) -> Result<(Parameters, Model)> {
-        let mut factor = self.design.factor(self.rows, self.penalty)?;
+        let mut factor = match self.early_factor.clone() {
+            Some(mut factor) => {
+                factor.penalise(1..self.design.unknowns(), self.penalty);
+                factor
+            }
+            None => self.design.factor(self.rows, self.penalty)?,
+        };
         let penalised = self.penalty > 0.0;
         if !penalised {
             self.dropped =
@@ -317,6 +345,9 @@ impl Trainer<'_> {
             Solver::Exact => self.newton(&factor)?,
             Solver::Sgd => self.descent(&factor)?,
         };
+        let early_factor = self.early_factor.take().filter(|_| self.dropped.is_empty());
+        self.squares =
+            early_factor.map(|factor| factor.squared_norm(&[&weights[..], &[-1.0]].concat()));
         let mut coefficients = self.design.in_file_units(&weights);
         coefficients[0] += self.design.target.mean;
         if least_squares && !penalised {

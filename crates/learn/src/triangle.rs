@@ -87,6 +87,12 @@ impl Triangle {
         self.merge(&diagonal);
     }
 
+    /// Becomes the factor of the same rows with `column` times `scale`, plus `shift` times the first.
+    pub fn rescale(&mut self, column: usize, scale: f64, shift: f64) {
+        self.entries.iter_mut().skip(column).step_by(self.size).for_each(|entry| *entry *= scale);
+        self.entries[column] += shift * self.entries[0];
+    }
+
     /// Becomes the factor of the same rows without `column`, by Givens rotations.
     pub fn remove(&mut self, column: usize) {
         let (old, size) = (self.size, self.size - 1);

@@ -85,7 +85,12 @@ impl fmt::Display for Memory {
         if self.held {
             formatter.write_str("rows held in memory")
         } else {
-            write!(formatter, "rows streamed, in {} passes", self.passes)
+            write!(
+                formatter,
+                "rows streamed, in {} pass{}",
+                self.passes,
+                if self.passes == 1 { "" } else { "es" }
+            )
         }
     }
 }

@@ -318,6 +318,59 @@ fn results_depend_on_neither_threads_nor_memory_nor_engine() {
 }
 
 #[test]
+fn large_fits_agree_with_those_that_take_no_short_cut() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let row = |index: u32| {
+        // The first rows are far from typical, and `twin` all but repeats the first column.
+        let mut row: Vec<f64> = (0..12)
+            .map(|_| (f64::from(random.u8(..) / 4) + f64::from(index / 2000)).round())
+            .collect();
+        let score = row[0] - row[1] + f64::from(random.i8(..));
+        row.extend([
+            row[0] + f64::from(index % 3) / 4096.0,
+            score + 1000.0,
+            f64::from(score > 0.0),
+        ]);
+        row
+    };
+    let user = User::new();
+    user.import(
+        "s",
+        &csv("a,b,c,d,e,f,g,h,i,j,k,l,twin,y,high", (0..70_000).map(row)),
+        "--rows-per-frame 100",
+    );
+    for (flags, passes) in
+        [("--exclude twin,high", 1), ("--exclude twin,high --l2 5000", 1), ("--exclude high", 2)]
+    {
+        let (quick, plain) = (
+            user.json(&format!("train s --target y {flags}")),
+            user.json(&format!("train s --target y {flags} --oblivious")),
+        );
+        assert_eq!(
+            (&quick["memory"]["passes"], &quick["memory"]["held"]),
+            (&json!(passes), &json!(passes > 1)),
+            "{flags}"
+        );
+        for table in ["coefficients", "standard_errors", "metrics"] {
+            plain[table].as_object().unwrap().iter().for_each(|(key, value)| {
+                assert_close(&quick[table][key], value.as_f64().unwrap(), 1e-9)
+            });
+        }
+        assert_close(&quick["intercept"], plain["intercept"].as_f64().unwrap(), 1e-11);
+    }
+    let (by_products, by_qr) = (
+        user.json("train s --target high --exclude twin,y"),
+        user.json("train s --target high --exclude y"),
+    );
+    assert_close(
+        &by_qr["coefficients"]["b"],
+        by_products["coefficients"]["b"].as_f64().unwrap(),
+        1e-3,
+    );
+    assert_eq!((warnings(&by_products), warnings(&by_qr)), (vec![], vec!["collinear"]));
+}
+
+#[test]
 fn a_descent_reaches_the_exact_loss_or_says_that_it_has_not() {
     let user = User::new();
     let mut sorted: Vec<_> = plane(3000, 1).lines().skip(1).map(String::from).collect();

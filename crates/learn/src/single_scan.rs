@@ -1,0 +1,140 @@
+//! Least squares within the survey's own scan. The means and deviations of the first block stand in
+//! for the true ones, and the factor is moved to those afterwards. If that works, a large linear fit
+//! reads its rows once, and so need not hold them.
+
+use priviot_error::Result;
+
+use crate::{
+    BLOCK_ROWS, Block, Column, ColumnKind, Limits, ModelKind, Rows, Solver, Split, Training,
+    block::{LANES, add_to_lanes},
+    design::{Design, Feature},
+    kernel::Strip,
+    moments::Moments,
+    products::Gathering,
+    split::Partition,
+    triangle::Triangle,
+};
+
+/// Wider designs would take too much memory beside the survey.
+const COLUMNS_MAX: usize = 128;
+/// Fewer blocks are held all the same, since a small fit goes by QR.
+const HELD_BLOCKS_MAX: u64 = 64;
+
+pub struct SingleScan<'a> {
+    rows: &'a mut dyn Rows,
+    /// Until the first block has been seen, if the training is one that can go this way.
+    columns: Option<&'a [Column]>,
+    is_linear: bool,
+    sums: Option<Sums>,
+}
+
+pub struct Sums {
+    provisional: Design,
+    lanes: Vec<(Gathering, Vec<Strip>)>,
+}
+
+impl<'a> SingleScan<'a> {
+    pub fn new(
+        rows: &'a mut dyn Rows,
+        columns: &'a [Column],
+        training: &Training,
+        limits: Limits,
+    ) -> Self {
+        let is_plain = matches!(training.model, None | Some(ModelKind::Linear))
+            && training.solver == Solver::Exact;
+        // Held-out rows and plots need a scan with the model, and the first block's moments are no sums to declassify.
+        let is_enough = training.split == Split::None && !training.plots && !limits.oblivious;
+        let is_numeric = columns.len() <= COLUMNS_MAX
+            && columns.iter().all(|column| !matches!(column.kind, ColumnKind::Category(_)));
+        Self {
+            rows,
+            columns: (is_plain && is_enough && is_numeric).then_some(columns),
+            is_linear: training.model.is_some(),
+            sums: None,
+        }
+    }
+
+    pub fn finish(self) -> Option<Sums> {
+        self.sums
+    }
+}
+
+impl Rows for SingleScan<'_> {
+    fn scan(&mut self, visit: &mut dyn FnMut(&[Block]) -> Result<()>) -> Result<()> {
+        self.rows.scan_and_tell(&mut |blocks| {
+            if let Some(first) = blocks.first()
+                && let Some(columns) = self.columns.take()
+            {
+                self.sums = Sums::start(first, columns, self.is_linear);
+            }
+            if let Some(Sums { provisional, lanes }) = &mut self.sums {
+                add_to_lanes(lanes, blocks, |(gathering, tile), block| {
+                    provisional.tiles(
+                        block,
+                        &provisional.partition.roles(block).training,
+                        tile,
+                        |_, tile| gathering.add(tile),
+                    );
+                });
+            }
+            visit(blocks)?;
+            Ok(self.sums.is_none()
+                || blocks.last().is_none_or(|block| block.number < HELD_BLOCKS_MAX))
+        })
+    }
+}
+
+impl Sums {
+    /// None unless the first block is full, and shows that the model is linear.
+    fn start(first: &Block, columns: &[Column], is_linear: bool) -> Option<Self> {
+        let partition = Partition::whole(columns.len());
+        let used = partition.roles(first).training;
+        let moments: Vec<_> = first.columns[..columns.len()]
+            .iter()
+            .map(|values| Moments::of(values, &used))
+            .collect();
+        let is_third_value = |(value, used): (&f64, &u64)| {
+            *used != 0 && *value > moments[0].min && *value < moments[0].max
+        };
+        if first.rows < BLOCK_ROWS
+            || moments[0].count == 0.0
+            || !is_linear && !first.columns[0].iter().zip(&used).any(is_third_value)
+        {
+            return None;
+        }
+        let mut features =
+            (0..).zip(&moments).map(|(column, moments)| Feature::number(column, "", moments).ok());
+        let provisional = Design {
+            target: features.next()??,
+            features: features.collect::<Option<_>>()?,
+            partition,
+            rows: 0.0,
+        };
+        let lanes = (0..LANES)
+            .map(|_| (Gathering::new(columns.len() + 1, true), provisional.new_tile()))
+            .collect();
+        Some(Self { provisional, lanes })
+    }
+
+    /// The unpenalised factor of `design`, if the sums leave it precise enough.
+    pub fn factor(self, design: &Design) -> Option<Triangle> {
+        let lanes = self.lanes.into_iter().map(|(gathering, _)| gathering);
+        let total = lanes.reduce(|mut total, lane| {
+            total.merge(lane);
+            total
+        });
+        let mut factor =
+            total.filter(|_| design.is_large())?.finish((0..0, 0.0), design.tolerance())?;
+        let early = self.provisional.features.iter().chain([&self.provisional.target]);
+        for (column, (early, late)) in
+            (1..).zip(early.zip(design.features.iter().chain([&design.target])))
+        {
+            factor.rescale(
+                column,
+                early.deviation / late.deviation,
+                (early.mean - late.mean) / late.deviation,
+            );
+        }
+        Some(factor)
+    }
+}
