@@ -1,7 +1,7 @@
 //! The calls of the API, listed once for the trait, the client and the server.
 
 use priviot_error::{Code, Result};
-use priviot_frame::Batch;
+use priviot_frame::{Batch, SenderId};
 use priviot_job::wire;
 use serde::de::DeserializeOwned;
 
@@ -50,6 +50,9 @@ macro_rules! calls {
             })*
         }
 
+        /// The paths that [`dispatch`] answers.
+        pub const CALL_PATHS: &[&str] = &[$($path),*];
+
         /// Answers the JSON call at `path`.
         pub fn dispatch(cloud: &dyn Cloud, path: &str, body: &[u8]) -> Result<Vec<u8>> {
             match path {
@@ -66,6 +69,10 @@ calls! {
     "/v1/catalogue/append" append_entry(Entry) -> Nothing;
     "/v1/frames/inventory" inventory(Spans) -> Inventory;
     "/v1/frames/discard" discard(Senders) -> Nothing;
+    /// Each sender id that has frames, known to the catalogue or not, with their number.
+    "/v1/frames/census" census(Nothing) -> Vec<(SenderId, u64)>;
+    /// Removes the frames that a revoked ingest token brought.
+    "/v1/frames/purge" purge(Purge) -> Purged;
     "/v1/tokens/list" tokens(Nothing) -> Vec<TokenRecord>;
     /// Adds a token or revokes it. A revoked token stays revoked.
     "/v1/tokens/put" put_token(TokenRecord) -> Nothing;

@@ -10,7 +10,7 @@ mod messages;
 mod tls;
 
 pub use client::Client;
-pub use cloud::{Cloud, INGEST_PATH, OWNERS_PATH, READ_PATH, dispatch, parse_json};
+pub use cloud::{CALL_PATHS, Cloud, INGEST_PATH, OWNERS_PATH, READ_PATH, dispatch, parse_json};
 pub use hex_lines::ingest_hex_lines;
 pub use invite::{Address, Invite, Pin, Token, TokenHash};
 pub use messages::*;

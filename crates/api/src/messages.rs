@@ -97,6 +97,16 @@ pub struct Ingested {
     pub malformed: u64,
 }
 
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Purge {
+    pub token: TokenHash,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Purged {
+    pub frames: u64,
+}
+
 /// A sender's frames from a position to the end of an epoch.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Span {

@@ -1,6 +1,7 @@
 //! The whole system on loopback, in a temporary folder: a real HTTPS server, an owner's home,
 //! sealed readings, and a training.
 
+pub mod fleet;
 mod greenhouse;
 
 use std::path::{Path, PathBuf};

@@ -30,6 +30,8 @@ pub struct Coverage {
     /// Rows that have only the time of their arrival.
     pub rows_timed_by_arrival: u64,
     pub last: Option<Position>,
+    /// Of an authentic frame.
+    pub last_arrival_ms: Option<u64>,
     /// In microseconds. Arrival times do not count.
     pub newest_time: Option<i64>,
     /// Oldest first, and denser towards the end.
@@ -114,6 +116,7 @@ impl<'a> Audit<'a> {
             }
         }
         coverage.last = Some(position);
+        coverage.last_arrival_ms = coverage.last_arrival_ms.max(Some(record.arrival.time_ms));
         coverage.used += 1;
         self.unhashed.extend_from_slice(&position.rank().to_le_bytes());
         self.unhashed.extend_from_slice(

@@ -61,6 +61,10 @@ impl BatchBuilder {
         Ok(())
     }
 
+    pub fn append(&mut self, batch: Batch<'_>) {
+        self.0.extend_from_slice(&batch.0[1..]);
+    }
+
     pub fn batch(&self) -> Batch<'_> {
         Batch(&self.0)
     }

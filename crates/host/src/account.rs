@@ -2,10 +2,10 @@ use std::sync::Arc;
 
 use priviot_api::{
     Cloud, Entries, EntriesFrom, Entry, Feed, Ingested, Inventory, JobInput, JobRef, JobStatus,
-    Nothing, OpenJob, Opened, Scope, Senders, Spans, StartJob, TokenRecord,
+    Nothing, OpenJob, Opened, Purge, Purged, Scope, Senders, Spans, StartJob, TokenRecord,
 };
 use priviot_error::{Code, Result};
-use priviot_frame::Batch;
+use priviot_frame::{Batch, SenderId};
 use priviot_store::{Caller, OwnerId};
 
 use crate::{Host, unix_time};
@@ -56,6 +56,14 @@ impl Cloud for Account {
 
     fn discard(&self, request: Senders) -> Result<Nothing> {
         self.host.store.discard(self.as_owner()?, &request).map(nothing)
+    }
+
+    fn census(&self, _: Nothing) -> Result<Vec<(SenderId, u64)>> {
+        self.host.store.census(self.caller.owner)
+    }
+
+    fn purge(&self, request: Purge) -> Result<Purged> {
+        self.host.store.purge(self.as_owner()?, request.token)
     }
 
     fn tokens(&self, _: Nothing) -> Result<Vec<TokenRecord>> {

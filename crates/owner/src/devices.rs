@@ -49,6 +49,7 @@ pub struct Enrolled {
     pub suite: Suite,
     pub epoch_length: u32,
     pub schema_version: u8,
+    pub by_gateway: bool,
     pub root_key: Key,
 }
 
@@ -71,6 +72,9 @@ impl Enrolled {
             tag_bytes: usize,
             epoch_length: u32,
             schema_version: u8,
+            /// A gateway takes only such a file, so that results mark all that it seals.
+            #[serde(skip_serializing_if = "std::ops::Not::not")]
+            by_gateway: bool,
             root_key: &'a str,
         }
         let file = KeyFile {
@@ -80,6 +84,7 @@ impl Enrolled {
             tag_bytes: self.suite.tag_bytes(),
             epoch_length: self.epoch_length,
             schema_version: self.schema_version,
+            by_gateway: self.by_gateway,
             root_key: &Zeroizing::new(hex::encode(self.root_key.expose())),
         };
         let mut json = Zeroizing::new(Vec::with_capacity(1 << 10));
@@ -157,6 +162,7 @@ fn add_devices(
         suite: *suite,
         epoch_length: *epoch_length,
         schema_version,
+        by_gateway: *by_gateway,
         root_key,
     };
     Ok(senders.into_iter().zip(devices).map(enrolled).collect())

@@ -1,5 +1,6 @@
 //! Everything that an owner does. [`Owner`] is the way in; each module adds one task to it.
 
+mod activity;
 mod analytics;
 mod audit;
 mod backup;
@@ -35,6 +36,7 @@ mod trust;
 use priviot_api::Cloud;
 use priviot_job::Identity;
 
+pub use activity::{DeviceActivity, Heard};
 pub use analytics::{Holdout, Statistics, StatsGroup, StatsRequest, TrainRequest, Trained};
 pub use audit::Event;
 pub use backup::Losses;
@@ -51,6 +53,7 @@ pub use query::Scope;
 pub use receipts::ReceiptInfo;
 pub use recovery::RecoveryKey;
 pub use run::{Engine, MEMORY_BYTES_DEFAULT, Progress, RunOptions};
+pub use sealing::cell;
 pub use setup::Access;
 pub use streams::{ImportInfo, StreamDetails, StreamInfo};
 pub use tokens::TokenInfo;

@@ -46,7 +46,7 @@ pub fn check_frame_size(layout: &Layout, rows_per_frame: usize, suite: Suite) ->
     Ok(())
 }
 
-fn cell<'a>(value: &Value<'a>) -> Cell<'a> {
+pub fn cell<'a>(value: &Value<'a>) -> Cell<'a> {
     match *value {
         Value::Missing => Cell::Missing,
         Value::Integer(whole) => Cell::Integer(whole),

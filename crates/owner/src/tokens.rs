@@ -1,6 +1,6 @@
 //! Who may talk to the store. A token opens no frame.
 
-use priviot_api::{Invite, Nothing, Scope, Token, TokenRecord};
+use priviot_api::{Invite, Nothing, Purge, Scope, Token, TokenRecord};
 use priviot_error::{Code, Error, Result};
 use serde::Serialize;
 
@@ -59,18 +59,27 @@ impl Owner {
         Ok(Invite { address: address.clone(), token })
     }
 
-    pub fn revoke_token(&self, id: &str) -> Result<()> {
+    /// Removes the frames that a revoked ingest token brought, and counts them.
+    pub fn purge_token(&self, id: &str) -> Result<u64> {
+        Ok(self.cloud.purge(Purge { token: self.token_named(id)?.0.hash })?.frames)
+    }
+
+    fn token_named(&self, id: &str) -> Result<(TokenRecord, TokenInfo)> {
         let tokens = self.token_records()?;
         let found = tokens.iter().find(|(_, info)| info.id == id);
-        let (record, info) = found.ok_or_else(|| {
+        found.cloned().ok_or_else(|| {
             Error::unknown_name("token", id, tokens.iter().map(|(_, info)| info.id.as_str()))
-        })?;
+        })
+    }
+
+    pub fn revoke_token(&self, id: &str) -> Result<()> {
+        let (record, info) = self.token_named(id)?;
         if let Some(holder) = &info.holder {
             return Err(Code::Usage.error(
                 format!("that is the token of member {holder:?}"),
                 "`priviot member remove` and `priviot key rotate` revoke those",
             ));
         }
-        self.cloud.put_token(TokenRecord { revoked: true, ..*record }).map(drop)
+        self.cloud.put_token(TokenRecord { revoked: true, ..record }).map(drop)
     }
 }

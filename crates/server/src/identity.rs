@@ -1,51 +1,19 @@
 //! What makes the server the same one after a restart: its TLS key and its invite's token.
 
-use std::{path::Path, sync::Arc};
-
-use priviot_api::{Pin, Token, crypto_provider};
-use priviot_error::{Code, Error, Result};
-use rustls::{
-    ServerConfig,
-    pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
-};
+use priviot_api::Token;
+use priviot_error::{Code, Result};
+use priviot_service::Identity;
 
 use crate::Config;
 
 const FILE_BYTES_MAX: u64 = 1 << 20;
 const TOKEN_PREFIX: &str = "priviot-invite-1:";
 
-fn unusable(path: &Path, reason: impl std::fmt::Display) -> Error {
-    Code::BadInput.error(
-        format!("cannot use {} for TLS: {reason}", path.display()),
-        "give the certificate chain and its unencrypted key as PEM files",
-    )
-}
-
-pub fn tls(config: &Config) -> Result<(Arc<ServerConfig>, Pin)> {
-    let own = config.data.join("tls.pem");
-    let (chain_path, key_path) =
-        config.certificate.as_ref().map_or((&own, &own), |(chain, key)| (chain, key));
-    if config.certificate.is_none() && !own.exists() {
-        let made = rcgen::generate_simple_self_signed(["localhost".to_owned()])
-            .map_err(|error| unusable(&own, error))?;
-        priviot_files::create_private(
-            &own,
-            (made.cert.pem() + &made.signing_key.serialize_pem()).as_bytes(),
-        )?;
+pub fn tls(config: &Config) -> Result<Identity> {
+    match &config.certificate {
+        Some((chain, key)) => Identity::read(chain, key),
+        None => Identity::self_signed(&config.data, &["localhost".into()]),
     }
-    let chain: Vec<_> =
-        CertificateDer::pem_slice_iter(&priviot_files::read(chain_path, FILE_BYTES_MAX)?)
-            .collect::<Result<_, _>>()
-            .map_err(|error| unusable(chain_path, error))?;
-    let key = PrivateKeyDer::from_pem_slice(&priviot_files::read(key_path, FILE_BYTES_MAX)?)
-        .map_err(|error| unusable(key_path, error))?;
-    let leaf = chain.first().ok_or_else(|| unusable(chain_path, "it holds no certificate"))?;
-    let pin = Pin::of(leaf).map_err(|error| unusable(chain_path, error))?;
-    let tls = ServerConfig::builder_with_provider(crypto_provider())
-        .with_safe_default_protocol_versions()
-        .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, key))
-        .map_err(|error| unusable(key_path, error))?;
-    Ok((Arc::new(tls), pin))
 }
 
 pub fn invite_token(config: &Config) -> Result<Token> {

@@ -1,8 +1,10 @@
 //! The HTTPS service: TLS, tokens and routes around a [`priviot_host::Host`].
 
+mod compaction;
 mod identity;
-mod listen;
+mod limits;
 mod routes;
+mod status;
 
 use std::{
     net::SocketAddr,
@@ -11,9 +13,14 @@ use std::{
 };
 
 use priviot_api::{Address, Invite};
-use priviot_error::{Code, Error, Result};
+use priviot_error::{Code, Result};
 use priviot_host::Host;
+use priviot_service::{Identity, Service, status_routes};
 use priviot_store::Store;
+
+pub use limits::TokenLimits;
+
+const BLOCKING_THREADS_MAX: usize = 512;
 
 pub struct Config {
     pub data: PathBuf,
@@ -26,6 +33,9 @@ pub struct Config {
     pub public_authority: bool,
     /// Replace the invite's token, so that earlier invites create no more owners.
     pub new_invite: bool,
+    /// Where `/health` and `/metrics` are served, over plain HTTP.
+    pub status: Option<SocketAddr>,
+    pub token_limits: TokenLimits,
     pub host: priviot_host::Settings,
 }
 
@@ -40,6 +50,8 @@ impl Config {
             certificate: None,
             public_authority: false,
             new_invite: false,
+            status: None,
+            token_limits: TokenLimits::NONE,
             host,
         }
     }
@@ -47,11 +59,10 @@ impl Config {
 
 /// Serves in the background until it is dropped.
 pub struct Server {
-    runtime: tokio::runtime::Runtime,
+    service: Service,
     invite: Invite,
+    status: Option<SocketAddr>,
     host: Arc<Host>,
-    stop: tokio::sync::watch::Sender<bool>,
-    listening: Option<tokio::task::JoinHandle<()>>,
 }
 
 pub fn store_path(data: &Path) -> PathBuf {
@@ -61,21 +72,17 @@ pub fn store_path(data: &Path) -> PathBuf {
 impl Server {
     pub fn start(config: Config) -> Result<Self> {
         priviot_files::create_folder(&config.data)?;
-        let (tls, pin) = identity::tls(&config)?;
+        let Identity { tls, pin } = identity::tls(&config)?;
         let token = identity::invite_token(&config)?;
         let host = Host::new(Store::create(&store_path(&config.data))?, config.host);
 
-        let failed = |error: std::io::Error| -> Error {
-            Code::Io.error(
-                format!("cannot listen on {}: {error}", config.listen),
-                "stop what uses that port, or choose another with --listen",
-            )
-        };
-        let runtime =
-            tokio::runtime::Builder::new_multi_thread().enable_all().build().map_err(failed)?;
-        let listener =
-            runtime.block_on(tokio::net::TcpListener::bind(config.listen)).map_err(failed)?;
-        let bound = listener.local_addr().map_err(failed)?;
+        let mut service = Service::new(BLOCKING_THREADS_MAX)?;
+        let monitor = Arc::new(status::Monitor::new(host.clone()));
+        let serve_status =
+            |address| service.serve_http(address, None, status_routes(monitor.clone()));
+        let status = config.status.map(serve_status).transpose()?;
+        let router = routes::router(host.clone(), token.hash(), config.token_limits, monitor);
+        let bound = service.serve_http(config.listen, Some(tls), router)?;
         if bound.ip().is_unspecified() && config.advertise.is_none() {
             return Err(Code::Usage.error(
                 format!("an invite cannot name {bound}, which stands for every address"),
@@ -85,44 +92,27 @@ impl Server {
         let authority = config.advertise.unwrap_or_else(|| bound.to_string());
         let address = Address::new(&authority, Some(pin).filter(|_| !config.public_authority))?;
 
-        let (stop, stopped) = tokio::sync::watch::channel(false);
-        let router = routes::router(host.clone(), token.hash());
-        runtime.spawn(listen::compact_periodically(host.clone()));
-        let listening = Some(runtime.spawn(listen::accept(listener, tls, router, stopped)));
-        Ok(Self { runtime, invite: Invite { address, token }, host, stop, listening })
+        service.runtime.spawn(compaction::compact_periodically(host.clone()));
+        Ok(Self { service, invite: Invite { address, token }, status, host })
     }
 
     pub fn invite(&self) -> &Invite {
         &self.invite
     }
 
+    pub fn status_address(&self) -> Option<SocketAddr> {
+        self.status
+    }
+
     /// Calls `ready` once signals are caught, and returns at SIGINT or SIGTERM.
     pub fn wait_for_signal(&self, ready: impl FnOnce() -> Result<()>) -> Result<()> {
-        use tokio::signal::unix::{SignalKind, signal};
-        self.runtime.block_on(async {
-            let catch = |kind| {
-                signal(kind).map_err(|error| {
-                    Code::Io.error(format!("cannot catch signals: {error}"), "try again")
-                })
-            };
-            let (mut interrupt, mut terminate) =
-                (catch(SignalKind::interrupt())?, catch(SignalKind::terminate())?);
-            ready()?;
-            tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
-            Ok(())
-        })
+        self.service.wait_for_signal(ready)
     }
 }
 
 impl Drop for Server {
-    /// Lets requests under way finish.
+    /// Ends the jobs, so that the requests under way can finish.
     fn drop(&mut self) {
-        self.stop.send_replace(true);
         self.host.shut_down();
-        if let Some(listening) = self.listening.take()
-            && let Err(error) = self.runtime.block_on(listening)
-        {
-            tracing::error!(%error, "the listener failed");
-        }
     }
 }

@@ -1,14 +1,19 @@
 //! Each request is authenticated before its body is read.
 
-use std::{convert::Infallible, sync::Arc, time::Duration};
+use std::{
+    convert::Infallible,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use axum::{
     Json, Router,
     body::{Body, Bytes},
     extract::{Request, State},
     http::{HeaderMap, StatusCode, header},
+    middleware::map_response,
     response::{IntoResponse, Response},
-    routing::post,
+    routing::{get, post},
 };
 use priviot_api::{
     Cloud, Feed, INGEST_PATH, NewOwner, Nothing, OWNERS_PATH, READ_PATH, REQUEST_BYTES_MAX, Scope,
@@ -21,6 +26,12 @@ use priviot_job::wire::{self, Kind};
 use tokio::time::timeout;
 use tokio_stream::wrappers::ReceiverStream;
 
+use crate::{
+    limits::{Meter, TokenLimits},
+    status::Monitor,
+};
+
+const OPENAPI: &str = include_str!("../../../docs/openapi.json");
 /// How long a client may take to send a body, or to accept one chunk of a reply.
 const TRANSFER_TIME: Duration = Duration::from_secs(600);
 
@@ -28,19 +39,40 @@ const TRANSFER_TIME: Duration = Duration::from_secs(600);
 struct Service {
     host: Arc<Host>,
     invite: TokenHash,
+    limits: TokenLimits,
+    meter: Arc<Meter>,
+    monitor: Arc<Monitor>,
 }
 
 struct Refusal(Error);
 
 type Reply = Result<Response, Refusal>;
 
-pub fn router(host: Arc<Host>, invite: TokenHash) -> Router {
+pub fn router(
+    host: Arc<Host>,
+    invite: TokenHash,
+    limits: TokenLimits,
+    monitor: Arc<Monitor>,
+) -> Router {
+    let counter = monitor.clone();
+    let count = move |response: Response| {
+        counter.answered(response.status());
+        async { response }
+    };
     Router::new()
+        .route("/v1/openapi.json", get(([(header::CONTENT_TYPE, "application/json")], OPENAPI)))
         .route(OWNERS_PATH, post(create_owner))
         .route(INGEST_PATH, post(ingest))
         .route(READ_PATH, post(read))
         .route("/v1/{area}/{call}", post(call))
-        .with_state(Service { host, invite })
+        .layer(map_response(count))
+        .with_state(Service {
+            host,
+            invite,
+            limits,
+            meter: Meter::new(Instant::now()).into(),
+            monitor,
+        })
 }
 
 async fn create_owner(State(service): State<Service>, request: Request) -> Reply {
@@ -62,16 +94,21 @@ async fn create_owner(State(service): State<Service>, request: Request) -> Reply
 async fn ingest(State(service): State<Service>, request: Request) -> Reply {
     let account = service.account(request.headers(), Scope::Ingest).await?;
     let body = body(request, BATCH_BYTES_MAX).await?;
-    let ingested = blocking(move || {
+    let reply = blocking(move || {
+        if let Some(refusal) = service.over_limit(&account, body.len() as u64)? {
+            return Ok(refusal);
+        }
         let batch = Batch::parse(&body).map_err(|error| {
             Code::BadInput.error(
                 format!("the batch is refused, as {error}"),
                 "see the batch format in the manual",
             )
         })?;
-        account.ingest(batch)
+        let ingested = account.ingest(batch);
+        service.monitor.ingested(&ingested);
+        Ok(Json(ingested?).into_response())
     });
-    Ok(Json(ingested.await?).into_response())
+    Ok(reply.await?)
 }
 
 async fn read(State(service): State<Service>, request: Request) -> Reply {
@@ -106,6 +143,33 @@ async fn call(State(service): State<Service>, request: Request) -> Reply {
 }
 
 impl Service {
+    fn over_limit(&self, account: &Account, bytes: u64) -> Result<Option<Response>> {
+        let TokenLimits { bytes_per_minute, bytes_in_all } = self.limits;
+        if account.caller.scope != Scope::Ingest {
+            return Ok(None);
+        }
+        if self.host.store.bytes_brought(account.caller)? + bytes > bytes_in_all {
+            let error = Code::Limit.error(
+                format!("this token would pass its limit of {bytes_in_all} bytes"),
+                "use a new token, or ask the operator to raise --token-storage",
+            );
+            return Ok(Some(refusal(StatusCode::INSUFFICIENT_STORAGE, error)));
+        }
+        let admitted =
+            self.meter.admit(account.caller.token, bytes, bytes_per_minute, Instant::now());
+        Ok(admitted.err().map(|wait| {
+            let error = Code::Unavailable.error(
+                format!("this token has sent its {bytes_per_minute} bytes for this minute"),
+                "wait, or ask the operator to raise --token-rate",
+            );
+            (
+                [(header::RETRY_AFTER, wait.as_secs() + 1)],
+                refusal(StatusCode::TOO_MANY_REQUESTS, error),
+            )
+                .into_response()
+        }))
+    }
+
     async fn account(&self, headers: &HeaderMap, needed: Scope) -> Result<Account> {
         let (host, token) = (self.host.clone(), bearer(headers)?);
         let caller = blocking(move || host.store.authenticate(token)).await?;
@@ -175,7 +239,11 @@ impl IntoResponse for Refusal {
             Code::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
             Code::Io | Code::OutputClosed => StatusCode::INTERNAL_SERVER_ERROR,
         };
-        tracing::warn!(status = status.as_u16(), cause = ?self.0.cause, "a request was refused");
-        (status, Json(self.0)).into_response()
+        refusal(status, self.0)
     }
+}
+
+fn refusal(status: StatusCode, error: Error) -> Response {
+    tracing::warn!(status = status.as_u16(), cause = ?error.cause, "a request was refused");
+    (status, Json(error)).into_response()
 }

@@ -47,6 +47,9 @@ impl Store {
         let owner = caller.owner;
         self.write(|database| {
             let cursor = next_cursor(database, caller)?;
+            let mut charge =
+                database.prepare_cached("UPDATE tokens SET bytes = bytes + ? WHERE id = ?")?;
+            charge.execute(params![batch.as_bytes().len() as i64, caller.token])?;
             // Long runs of one sender, as an import sends them, are not worth writing twice.
             if batch.as_bytes().len() / runs >= SEGMENT_BYTES_MIN {
                 place(

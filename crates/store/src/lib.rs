@@ -6,6 +6,7 @@ mod catalogue;
 mod frames;
 mod placement;
 mod tokens;
+mod usage;
 
 use std::{
     fs::OpenOptions,
@@ -19,6 +20,7 @@ use priviot_error::{Code, Error, Result};
 use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
 
 pub use tokens::Caller;
+pub use usage::Usage;
 
 const FORMAT: i64 = 1;
 /// "prvt", so that another program's database is not taken for a store.

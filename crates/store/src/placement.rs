@@ -37,6 +37,18 @@ pub fn place(
     Ok(())
 }
 
+/// Stores what remains of a segment that was just deleted, and touches no other.
+pub fn put_back(
+    database: &Connection,
+    owner: OwnerId,
+    sender: SenderId,
+    records: &[Record<'_>],
+) -> Attempt<()> {
+    let builder = SegmentBuilder::default();
+    let mut placer = Placer { database, owner, builder, segment_bytes: BULK_SEGMENT_BYTES };
+    if records.is_empty() { Ok(()) } else { placer.insert(sender, records) }
+}
+
 fn rank(record: &Record<'_>) -> i64 {
     record.position.rank() as i64
 }

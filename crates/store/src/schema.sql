@@ -9,7 +9,9 @@ CREATE TABLE tokens (
     hash BLOB NOT NULL UNIQUE,
     owner INTEGER NOT NULL,
     scope INTEGER NOT NULL, -- 0 an owner's, 1 a member's, 2 for ingest
-    revoked INTEGER NOT NULL
+    revoked INTEGER NOT NULL,
+    -- Of all the batches that it brought.
+    bytes INTEGER NOT NULL DEFAULT 0
 ) STRICT;
 CREATE INDEX tokens_by_owner ON tokens (owner);
 

@@ -22,6 +22,7 @@ pub use cell::time::{parse_duration, parse_time};
 pub use column::{Class, Column, Kind, Value};
 pub use detected::Detected;
 pub use options::{DateOrder, Decimal, InputFormat, Options, Quoting, Separator, TimeUnit};
+pub use source::senml::{SenmlValue, senml_values};
 pub use table::Table;
 pub use write::{Format, Writer};
 

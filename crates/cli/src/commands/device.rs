@@ -71,16 +71,43 @@ impl Device {
                 let rows = labels.iter().map(|label| [label.name.clone(), label.value.clone().unwrap_or("-".into()), from(label.from)]);
                 output::listing(["label", "value", "from"], rows, "No labels.")
             }),
-            Self::List { stream } => context.print(&context.owner()?.devices(stream.as_deref())?, |devices| {
-                let rows = devices.iter().map(|device| {
-                    [device.name.clone(), device.stream.clone(), device.sender_id.to_string(), device.cipher.name().into(), if device.needs_rekey { "needs rekey" } else { device.status }.into()]
-                });
-                output::listing(["device", "stream", "sender", "cipher", "status"], rows, "No devices yet. Try: priviot device add NAME --stream STREAM")
-            }),
+            Self::List { stream } => list(context, stream.as_deref()),
             Self::Revoke { name, stream } => context.print(&context.owner()?.revoke_device(&name, stream.as_deref())?, |revoked| {
                 let newest = revoked.newest.map(|time| format!(", up to {time}")).unwrap_or_default();
                 format!("Revoked {name}. Its {} frames so far still count{newest}; no later one will.", revoked.frames)
             }),
         }
     }
+}
+
+fn list(context: &Context, stream: Option<&str>) -> Result<()> {
+    let (devices, warnings) = context.owner()?.activity(stream)?;
+    output::warn_all(&warnings);
+    context.print(&devices, |devices| {
+        let rows = devices.iter().map(|priviot_owner::DeviceActivity { device, heard }| {
+            let [last_seen, frames, gaps] = heard.map_or_else(Default::default, |heard| {
+                let last_seen = heard.last_seen.map_or("never".into(), |time| format!("{time:.0}"));
+                [last_seen, heard.frames.to_string(), heard.gaps.to_string()]
+            });
+            let status = if device.needs_rekey { "needs rekey" } else { device.status };
+            let (sender, cipher) = (device.sender_id.to_string(), device.cipher.name().into());
+            [
+                device.name.clone(),
+                device.stream.clone(),
+                sender,
+                cipher,
+                status.into(),
+                last_seen,
+                frames,
+                gaps,
+            ]
+        });
+        let headings =
+            ["device", "stream", "sender", "cipher", "status", "last seen", "frames", "gaps"];
+        output::listing(
+            headings,
+            rows,
+            "No devices yet. Try: priviot device add NAME --stream STREAM",
+        )
+    })
 }

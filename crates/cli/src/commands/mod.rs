@@ -7,6 +7,7 @@ mod device;
 mod doctor;
 mod erase;
 mod export;
+mod gateway;
 mod home;
 mod import;
 mod key;
@@ -14,6 +15,7 @@ mod member;
 mod predict;
 mod receipt;
 mod serve;
+mod simulate;
 mod stats;
 mod stream;
 mod token;
@@ -84,6 +86,10 @@ pub enum Command {
     Serve(serve::Serve),
     /// Say which enclaves this machine can host, and what it lacks
     Doctor,
+    /// Run a gateway, which takes frames from sensors and forwards them to the server
+    Gateway(gateway::Gateway),
+    /// Play made-up devices, or a file, over a link to a gateway
+    Simulate(simulate::Simulate),
     /// Issue and revoke the tokens that the server accepts
     #[command(subcommand)]
     Token(token::Token),
@@ -101,7 +107,7 @@ const GROUPS: &[(&str, &[&str])] = &[
     ("Analysis", &["stats", "train", "predict"]),
     ("Trust", &["receipt", "trust", "attest"]),
     ("Organisation", &["member", "key", "expire", "audit", "backup", "restore", "republish"]),
-    ("Operation", &["serve", "doctor", "token", "cipher"]),
+    ("Operation", &["serve", "doctor", "gateway", "simulate", "token", "cipher"]),
 ];
 
 /// Lists the commands by task, which clap cannot do by itself.
@@ -151,6 +157,8 @@ impl Command {
             Self::Republish(command) => command.run(context),
             Self::Serve(command) => command.run(context),
             Self::Doctor => doctor::run(context),
+            Self::Gateway(command) => command.run(context),
+            Self::Simulate(command) => command.run(context),
             Self::Token(command) => command.run(context),
             Self::Cipher(command) => command.run(context),
             Self::InsecureSimulator(command) => command.run(),

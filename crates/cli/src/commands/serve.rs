@@ -3,7 +3,7 @@ use std::{net::SocketAddr, path::PathBuf, time::Duration};
 use priviot_collateral::{Fetcher, PccsCertificate, Sources};
 use priviot_error::Result;
 use priviot_host::{Settings, WorkerCommand};
-use priviot_server::{Config, Server};
+use priviot_server::{Config, Server, TokenLimits};
 use serde_json::json;
 
 use crate::{
@@ -25,6 +25,15 @@ pub struct Serve {
     /// Make a new invite; older ones then create no more owners
     #[arg(long)]
     new_invite: bool,
+    /// Serve /health and /metrics here, over plain HTTP
+    #[arg(long, value_name = "IP:PORT")]
+    status: Option<SocketAddr>,
+    /// What one ingest token may send in a minute
+    #[arg(long, value_name = "SIZE", value_parser = flags::bytes, default_value = "1GiB")]
+    token_rate: u64,
+    /// What one ingest token may send in all
+    #[arg(long, value_name = "SIZE", value_parser = flags::bytes, default_value = "256GiB")]
+    token_storage: u64,
     /// Your certificate chain, as PEM [default: a self-signed one]
     #[arg(long, value_name = "FILE", requires = "key", help_heading = "TLS")]
     cert: Option<PathBuf>,
@@ -91,6 +100,12 @@ pub fn command(text: &str) -> Result<WorkerCommand, String> {
     Ok(WorkerCommand { program: words.next().ok_or("it is empty")?, arguments: words.collect() })
 }
 
+/// One event on each line of the standard error: `key=value` pairs, or with `--json` an object.
+pub fn start_log(context: &Context) {
+    let log = tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false);
+    if context.json { log.json().flatten_event(true).init() } else { log.init() }
+}
+
 impl Collateral {
     fn fetcher(self, cache: PathBuf) -> Result<Option<Fetcher>> {
         if self.pccs.is_none() && self.kds.is_none() {
@@ -114,7 +129,7 @@ impl Collateral {
 
 impl Serve {
     pub fn run(self, context: &Context) -> Result<()> {
-        tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
+        start_log(context);
         priviot_files::create_folder(&self.data)?;
         let workers = self.workers;
         let host = Settings {
@@ -136,11 +151,16 @@ impl Serve {
             certificate: self.cert.zip(self.key),
             public_authority: self.no_pin,
             new_invite: self.new_invite,
+            status: self.status,
+            token_limits: TokenLimits {
+                bytes_per_minute: self.token_rate,
+                bytes_in_all: self.token_storage,
+            },
             host,
         })?;
         let (address, invite) = (&server.invite().address.authority, server.invite().expose());
         server.wait_for_signal(|| {
-            context.print(&json!({"address": address, "invite": invite}), |_| {
+            context.print(&json!({"address": address, "invite": invite, "status": server.status_address()}), |_| {
                 format!("Serving at https://{address}. Whoever has this invite can join as a new owner:\n\n  priviot init --server {invite}")
             })
         })

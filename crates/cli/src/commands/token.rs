@@ -1,7 +1,7 @@
 use priviot_error::Result;
 use serde_json::json;
 
-use crate::{context::Context, output};
+use crate::{context::Context, flags::Confirm, output};
 
 #[derive(clap::Subcommand)]
 pub enum Token {
@@ -11,6 +11,12 @@ pub enum Token {
     List,
     /// Make the server refuse a token from now on
     Revoke { id: String },
+    /// Remove every frame that a revoked ingest token brought
+    Purge {
+        id: String,
+        #[command(flatten)]
+        confirm: Confirm,
+    },
 }
 
 impl Token {
@@ -36,6 +42,15 @@ impl Token {
                 });
                 output::listing(["id", "scope", "status", "holder"], rows, "No tokens.")
             }),
+            Self::Purge { id, confirm } => {
+                confirm.ask(&format!(
+                    "This removes for good all frames that token {id} brought, real ones too."
+                ))?;
+                let frames = owner.purge_token(&id)?;
+                context.print(&json!({"id": id, "frames": frames}), |_| {
+                    format!("Removed {frames} frames.")
+                })
+            }
             Self::Revoke { id } => {
                 owner.revoke_token(&id)?;
                 context

@@ -1,6 +1,7 @@
 mod ciphers;
 mod enrolment;
 mod fleet;
+mod gateway;
 mod homes;
 mod hostile;
 mod layout;

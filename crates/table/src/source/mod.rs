@@ -5,7 +5,7 @@ mod encoding;
 mod json;
 mod layout;
 mod objects;
-mod senml;
+pub mod senml;
 mod sniff;
 mod workbook;
 

@@ -17,7 +17,7 @@ use super::{
     objects,
 };
 use crate::{
-    COLUMNS_MAX, Decimal,
+    COLUMNS_MAX, Decimal, NAME_BYTES_MAX,
     cell::{number::Digits, time},
     input::Input,
     record::{Form, Record, Visit, shown},
@@ -167,10 +167,7 @@ impl Senml {
     }
 
     fn add(&self, reading: Reading, line: u64, rows: &mut OpenRows) -> Result<(), String> {
-        let is_relative = reading.nanoseconds < RELATIVE_NANOSECONDS_MAX;
-        let now = self.now.filter(|_| is_relative).map_or(0, Timestamp::as_nanosecond);
-        let time = time::instant(reading.nanoseconds.saturating_add(now))
-            .ok_or("the time is out of range")?;
+        let time = reading.time(self.now).ok_or("the time is out of range")?;
         let key = (reading.device, time);
         for (name, text, form) in reading.values {
             let (index, unit) = self.columns.get(&name_key(&name)).ok_or("the file has changed")?;
@@ -187,6 +184,38 @@ impl Senml {
             rows.set(&key, line, *index, &text, form);
         }
         Ok(())
+    }
+}
+
+/// One value of a pack, with its base fields applied.
+pub struct SenmlValue {
+    pub device: String,
+    pub time: Timestamp,
+    pub name: String,
+    pub text: String,
+}
+
+/// The values of a pack that was sent at `now`, or `None` if any record is wrong.
+pub fn senml_values(pack: &[u8], now: Timestamp) -> Option<Vec<SenmlValue>> {
+    let (mut base, mut values) = (Base::default(), Vec::new());
+    for record in serde_json::from_slice::<Vec<&RawValue>>(pack).ok()? {
+        let reading = base.resolve(record.get()).ok()?;
+        // Each value repeats the base name and unit, so long ones would multiply the pack's size.
+        (base.name.len() + base.unit.as_ref().map_or(0, String::len) <= NAME_BYTES_MAX)
+            .then_some(())?;
+        let time = reading.time(Some(now))?;
+        let value =
+            |(name, text, _)| SenmlValue { device: reading.device.clone(), time, name, text };
+        values.extend(reading.values.into_iter().map(value));
+    }
+    Some(values)
+}
+
+impl Reading {
+    fn time(&self, now: Option<Timestamp>) -> Option<Timestamp> {
+        let is_relative = self.nanoseconds < RELATIVE_NANOSECONDS_MAX;
+        let now = now.filter(|_| is_relative).map_or(0, Timestamp::as_nanosecond);
+        time::instant(self.nanoseconds.saturating_add(now))
     }
 }
 

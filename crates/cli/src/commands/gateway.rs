@@ -1,0 +1,79 @@
+use std::path::PathBuf;
+
+use priviot_error::Result;
+use priviot_gateway::{Config, Plan, TEMPLATE};
+use serde_json::json;
+
+use crate::{context::Context, output};
+
+#[derive(clap::Args)]
+#[command(args_conflicts_with_subcommands = true)]
+pub struct Gateway {
+    #[command(subcommand)]
+    action: Option<Action>,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Write a settings file that explains itself
+    Init(Settings),
+    /// Validate the settings and the files that they name, without connecting anywhere
+    Check(Settings),
+}
+
+#[derive(clap::Args)]
+struct Settings {
+    /// The gateway's settings
+    #[arg(default_value = "gateway.toml")]
+    file: PathBuf,
+}
+
+impl Gateway {
+    pub fn run(self, context: &Context) -> Result<()> {
+        match self.action {
+            Some(Action::Init(Settings { file })) => {
+                priviot_files::create_private(&file, TEMPLATE.as_bytes())?;
+                let file = file.display().to_string();
+                context.print(&json!({"file": file}), |_| {
+                    format!("Wrote {file}. Choose its inputs, and save the invite from `priviot token add` beside it as `invite`.")
+                })
+            }
+            Some(Action::Check(Settings { file })) => {
+                let plan = Plan::new(Config::read(&file)?)?;
+                let (inputs, sealed) = (plan.config().inputs(), plan.config().sealed_devices());
+                context.print(
+                    &json!({"server": plan.server(), "inputs": inputs, "sealed": sealed}),
+                    |_| {
+                        let keys =
+                            if sealed.is_empty() { "none".into() } else { sealed.join(", ") };
+                        output::facts([
+                            ("server", plan.server().into()),
+                            ("inputs", inputs.join(", ")),
+                            ("keys", keys),
+                        ])
+                    },
+                )
+            }
+            None => {
+                super::serve::start_log(context);
+                let plan = Plan::new(Config::read(&self.settings.file)?)?;
+                let server = plan.server().to_owned();
+                let gateway = plan.start()?;
+                gateway.wait_for_signal(|| {
+                    context.print(
+                        &json!({"server": server, "listening": gateway.addresses}),
+                        |_| {
+                            let listeners = gateway
+                                .addresses
+                                .iter()
+                                .map(|(name, address)| format!("\n  {name} on {address}"));
+                            format!("Forwarding to {server}.{}", String::from_iter(listeners))
+                        },
+                    )
+                })
+            }
+        }
+    }
+}

@@ -1,0 +1,273 @@
+//! The gateway's one file. `template.toml` explains each setting.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    net::SocketAddr,
+    path::{Path, PathBuf},
+};
+
+use priviot_api::Address;
+use priviot_error::{Code, Result};
+use serde::{Deserialize, Deserializer, de::Error as _};
+use zeroize::Zeroizing;
+
+use crate::message::Format;
+
+pub const TEMPLATE: &str = include_str!("template.toml");
+const FILE_BYTES_MAX: u64 = 16 << 20;
+const SECRET_BYTES_MAX: u64 = 16 << 10;
+const SPOOL_BYTES_MIN: u64 = 64 << 10;
+const MQTT_TEXT_BYTES_MAX: usize = 65_535;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Config {
+    pub(crate) state: PathBuf,
+    pub(crate) invite_file: PathBuf,
+    #[serde(default = "number::<{ 1 << 30 }>", deserialize_with = "size")]
+    pub(crate) spool_limit: u64,
+    #[serde(default = "number::<6_000>")]
+    pub(crate) frames_per_minute: u64,
+    pub(crate) status: Option<SocketAddr>,
+    #[serde(default)]
+    pub(crate) certificate: Certificate,
+    pub(crate) tls: Option<Listener>,
+    pub(crate) udp: Option<Listener>,
+    pub(crate) webhook: Option<Webhook>,
+    #[serde(default)]
+    pub(crate) serial: Vec<Serial>,
+    #[serde(default)]
+    pub(crate) mqtt: Vec<Mqtt>,
+    #[serde(default)]
+    pub(crate) seal: Vec<Seal>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Certificate {
+    pub names: Vec<String>,
+    pub chain_file: Option<PathBuf>,
+    pub key_file: Option<PathBuf>,
+}
+
+impl Default for Certificate {
+    fn default() -> Self {
+        Self { names: vec!["localhost".into()], chain_file: None, key_file: None }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Listener {
+    pub listen: SocketAddr,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Webhook {
+    pub listen: SocketAddr,
+    pub secret_file: PathBuf,
+    #[serde(default = "yes")]
+    pub tls: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Serial {
+    pub port: String,
+    #[serde(default = "number::<115_200>")]
+    pub baud: u64,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Mqtt {
+    pub broker: String,
+    pub client_id: String,
+    pub topics: Vec<String>,
+    pub format: Format,
+    #[serde(default)]
+    pub version: MqttVersion,
+    #[serde(default = "yes")]
+    pub tls: bool,
+    pub ca_file: Option<PathBuf>,
+    pub username: Option<String>,
+    pub password_file: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+pub enum MqttVersion {
+    #[serde(rename = "3.1.1")]
+    #[default]
+    V3 = 4,
+    #[serde(rename = "5")]
+    V5 = 5,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Seal {
+    pub device: String,
+    pub key: String,
+    pub stream_file: PathBuf,
+    #[serde(default)]
+    pub fields: BTreeMap<String, String>,
+}
+
+fn number<const N: u64>() -> u64 {
+    N
+}
+
+fn yes() -> bool {
+    true
+}
+
+fn size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
+    parse_size::parse_size(String::deserialize(deserializer)?)
+        .map_err(|_| D::Error::custom("expected a size, such as \"512MiB\""))
+}
+
+/// The file's text, without the line break at its end.
+pub fn secret(path: &Path) -> Result<Zeroizing<String>> {
+    let bytes = priviot_files::read(path, SECRET_BYTES_MAX)?;
+    let text = str::from_utf8(&bytes).map_err(|_| {
+        Code::BadInput.error(format!("{} is not text", path.display()), "save it as UTF-8")
+    })?;
+    Ok(Zeroizing::new(text.trim_end_matches(['\r', '\n']).into()))
+}
+
+impl Config {
+    /// Paths in the file count from its own folder.
+    pub fn read(path: &Path) -> Result<Self> {
+        let bytes = priviot_files::read(path, FILE_BYTES_MAX)?;
+        let mut config = Self::parse(&String::from_utf8_lossy(&bytes)).map_err(|problem| {
+            Code::BadInput.error(
+                format!("{}: {problem}", path.display()),
+                "`priviot gateway init FILE` writes an example that explains each setting",
+            )
+        })?;
+        let Certificate { chain_file, key_file, .. } = &mut config.certificate;
+        let of_brokers =
+            config.mqtt.iter_mut().flat_map(|mqtt| [&mut mqtt.ca_file, &mut mqtt.password_file]);
+        let paths = (of_brokers.chain([chain_file, key_file]).flatten())
+            .chain([&mut config.state, &mut config.invite_file])
+            .chain(config.webhook.iter_mut().map(|webhook| &mut webhook.secret_file))
+            .chain(config.seal.iter_mut().map(|seal| &mut seal.stream_file));
+        paths.for_each(|named| *named = path.with_file_name("").join(&named));
+        Ok(config)
+    }
+
+    /// A line for each input.
+    pub fn inputs(&self) -> Vec<String> {
+        let listeners = [
+            ("tls", self.tls.as_ref().map(|tls| tls.listen)),
+            ("udp", self.udp.as_ref().map(|udp| udp.listen)),
+            ("webhook", self.webhook.as_ref().map(|webhook| webhook.listen)),
+        ];
+        (listeners.iter().filter_map(|(name, address)| Some(format!("{name} {}", (*address)?))))
+            .chain(self.serial.iter().map(|serial| format!("serial {}", serial.port)))
+            .chain(self.mqtt.iter().map(|mqtt| format!("mqtt {}", mqtt.broker)))
+            .collect()
+    }
+
+    pub fn sealed_devices(&self) -> Vec<&str> {
+        self.seal.iter().map(|seal| &*seal.device).collect()
+    }
+
+    fn parse(text: &str) -> Result<Self, String> {
+        let config: Self = toml::from_str(text).map_err(|error| {
+            let before = text.bytes().take(error.span().map_or(0, |span| span.start));
+            format!(
+                "line {}: {}",
+                before.filter(|byte| *byte == b'\n').count() + 1,
+                error.message()
+            )
+        })?;
+        config.problem().map_or(Ok(config), |problem| Err(problem.into()))
+    }
+
+    fn problem(&self) -> Option<&'static str> {
+        let Certificate { chain_file, key_file, names } = &self.certificate;
+        let clients = BTreeSet::from_iter(self.mqtt.iter().map(|m| (&m.broker, &m.client_id)));
+        let is_baud = |serial: &Serial| (1..=u32::MAX.into()).contains(&serial.baud);
+        let needs_seal = |mqtt: &Mqtt| matches!(mqtt.format, Format::Json | Format::Senml);
+        let rules = [
+            (self.inputs().is_empty(), "it names no input"),
+            (self.spool_limit < SPOOL_BYTES_MIN, "`spool_limit` is at least 64KiB"),
+            (self.frames_per_minute == 0, "`frames_per_minute` is at least 1"),
+            (chain_file.is_some() != key_file.is_some(), "`chain_file` and `key_file` go together"),
+            (names.is_empty(), "a certificate needs at least one name"),
+            (!self.serial.iter().all(is_baud), "`baud` is out of range"),
+            (
+                clients.len() < self.mqtt.len(),
+                "each [[mqtt]] on a broker needs its own `client_id`",
+            ),
+            (
+                self.seal.is_empty() && self.mqtt.iter().any(needs_seal),
+                "the formats json and senml need a [[seal]] for each device",
+            ),
+        ];
+        rules
+            .into_iter()
+            .chain(self.mqtt.iter().flat_map(Mqtt::rules))
+            .find(|rule| rule.0)
+            .map(|rule| rule.1)
+    }
+}
+
+impl Mqtt {
+    /// Each with whether it is broken.
+    fn rules(&self) -> [(bool, &'static str); 5] {
+        let is_text =
+            |text: &String| (1..=MQTT_TEXT_BYTES_MAX).contains(&text.len()) && !text.contains('\0');
+        let is_filter = |filter: &String| {
+            let levels = filter.strip_suffix("/#").unwrap_or(filter);
+            filter == "#"
+                || levels.split('/').all(|level| level == "+" || !level.contains(['+', '#']))
+        };
+        let mut texts = self.topics.iter().chain([&self.client_id]).chain(&self.username);
+        [
+            (Address::new(&self.broker, None).is_err(), "`broker` is written HOST:PORT"),
+            (!texts.all(is_text), "a topic, `client_id` or `username` has 1 to 65,535 bytes"),
+            (
+                self.topics.is_empty() || !self.topics.iter().all(is_filter),
+                "`topics` lists MQTT filters, in which + stands for a whole level and # for the last",
+            ),
+            (
+                self.password_file.is_some() && self.username.is_none(),
+                "a password needs a `username`",
+            ),
+            (self.ca_file.is_some() && !self.tls, "`ca_file` needs `tls = true`"),
+        ]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_template_is_valid_as_it_is_and_with_every_setting_switched_on() {
+        assert_eq!(Config::parse(TEMPLATE).unwrap().inputs().len(), 1);
+        let lines = TEMPLATE.lines().filter(|line| !line.starts_with("# "));
+        let all = Vec::from_iter(lines.map(|line| line.trim_start_matches('#'))).join("\n");
+        assert_eq!(Config::parse(&all).unwrap().inputs().len(), 5);
+    }
+
+    #[test]
+    fn a_mistake_is_named() {
+        let mqtt = "[[mqtt]]\nbroker = 'localhost:1'\nclient_id = 'a'\n";
+        for (text, expected) in [
+            (String::new(), "no input"),
+            ("[udp]\nlisen = 1".into(), "line 4: unknown field `lisen`"),
+            ("spool_limit = 'lots'".into(), "512MiB"),
+            (format!("{mqtt}format = 'frame'\ntopics = ['a/#/b']"), "filters"),
+            (format!("{mqtt}format = 'json'\ntopics = ['a/+/#']"), "[[seal]]"),
+            (format!("{mqtt}format = 'frame'\ntopics = ['#']\n").repeat(2), "its own `client_id`"),
+        ] {
+            let problem =
+                Config::parse(&format!("state = 's'\ninvite_file = 'i'\n{text}")).err().unwrap();
+            assert!(problem.contains(expected), "{problem}");
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! Empties the spool into the server.
+
+use std::{
+    sync::mpsc::{Receiver, RecvTimeoutError},
+    time::Duration,
+};
+
+use priviot_api::{Client, Cloud};
+
+use crate::{
+    intake::Intake,
+    lock,
+    spool::{Source, Spool},
+};
+
+/// How long frames gather before they are sent, unless they fill a file first.
+const GATHER_TIME: Duration = Duration::from_millis(200);
+
+/// Waits that double up to half a minute, spread so that gateways do not return together.
+#[derive(Default)]
+pub struct Backoff {
+    failures: u32,
+}
+
+impl Backoff {
+    pub fn next(&mut self) -> Duration {
+        let longest = Duration::from_millis(250 << self.failures.min(7));
+        self.failures = self.failures.saturating_add(1);
+        let [spread] = priviot_job::random();
+        longest.mul_f64(0.5 + f64::from(spread) / 512.0)
+    }
+}
+
+/// Once `finishing` closes, it returns when the spool is empty or at the first failure. No refusal
+/// drops a frame: a revoked token or a full server can be mended.
+pub fn run(intake: &Intake, client: &Client, finishing: &Receiver<()>) {
+    let (mut backoff, mut pause) = (Backoff::default(), Duration::ZERO);
+    loop {
+        let is_finishing = finishing.recv_timeout(pause) == Err(RecvTimeoutError::Disconnected);
+        let forwarded = Spool::forward(&intake.spool, |batch| client.ingest(batch));
+        intake.report("forwarding", forwarded.as_ref().err().map(|error| &*error.cause));
+        pause = match forwarded {
+            Ok(None) | Err(_) if is_finishing => return,
+            Ok(frames) => {
+                backoff = Backoff::default();
+                if frames.is_some() && lock(&intake.spool).room(Source::CanWait).is_ok() {
+                    intake.report("spool", None);
+                }
+                lock(&intake.counts).forwarded += frames.unwrap_or(0);
+                if lock(&intake.spool).has_closed_file() { Duration::ZERO } else { GATHER_TIME }
+            }
+            Err(_) => {
+                lock(&intake.counts).forward_failures += 1;
+                backoff.next()
+            }
+        };
+    }
+}

@@ -1,0 +1,142 @@
+//! What all links share: the spool, the sealers, and the tally of what became of each message.
+
+use std::{collections::BTreeMap, sync::Mutex};
+
+use priviot_error::{Result, printable};
+use priviot_frame::{BatchBuilder, Frame};
+use priviot_service::{Metrics, Status};
+
+use crate::{
+    disk::Folder,
+    lock, now_ms,
+    seal::Sealers,
+    spool::{Source, Spool},
+};
+
+/// A link's name in metrics and logs.
+pub type Link = &'static str;
+
+pub struct Intake {
+    pub spool: Mutex<Spool<Folder>>,
+    pub sealers: Sealers,
+    pub counts: Mutex<Counts>,
+    problems: Mutex<BTreeMap<String, String>>,
+}
+
+#[derive(Default)]
+pub struct Counts {
+    spooled: BTreeMap<Link, u64>,
+    ignored: BTreeMap<Link, u64>,
+    rejected: BTreeMap<(Link, &'static str), u64>,
+    pub forwarded: u64,
+    pub forward_failures: u64,
+}
+
+/// Why a message gave no frame. `detail` reaches the log, so it never holds a reading.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Rejection {
+    pub reason: &'static str,
+    pub detail: String,
+}
+
+impl Rejection {
+    pub fn new(reason: &'static str, detail: impl Into<String>) -> Self {
+        Self { reason, detail: detail.into() }
+    }
+}
+
+/// Adds `frame` with the time of its arrival, if it has a frame's shape.
+pub fn admit(frame: &[u8], batch: &mut BatchBuilder) -> Result<(), Rejection> {
+    Frame::parse(frame)
+        .and_then(|_| batch.push(Some(now_ms()), frame))
+        .map_err(|error| Rejection::new("not_a_frame", format!("it is no frame, as {error}")))
+}
+
+impl Intake {
+    pub fn new(spool: Spool<Folder>, sealers: Sealers) -> Self {
+        Self { spool: spool.into(), sealers, counts: Mutex::default(), problems: Mutex::default() }
+    }
+
+    /// Only after this succeeds may a source be told that its frames arrived.
+    pub fn store(&self, link: Link, batch: &BatchBuilder, source: Source) -> Result<()> {
+        if batch.is_empty() {
+            return Ok(());
+        }
+        let stored = lock(&self.spool).append(batch.batch(), source);
+        self.report("spool", stored.as_ref().err().map(|error| &*error.cause));
+        stored?;
+        *lock(&self.counts).spooled.entry(link).or_default() +=
+            batch.batch().frames().count() as u64;
+        Ok(())
+    }
+
+    pub fn ignore(&self, link: Link) {
+        *lock(&self.counts).ignored.entry(link).or_default() += 1;
+    }
+
+    /// Logs each time that the count doubles, so that a flood cannot fill the log.
+    pub fn reject(&self, link: Link, Rejection { reason, detail }: &Rejection, count: u64) {
+        let mut counts = lock(&self.counts);
+        let total = counts.rejected.entry((link, reason)).or_default();
+        let before = std::mem::replace(total, *total + count);
+        if before.leading_zeros() != total.leading_zeros() {
+            let detail = printable(&detail.chars().take(300).collect::<String>());
+            tracing::warn!(link, reason, total = *total, detail, "rejected");
+        }
+    }
+
+    /// Records whether a part works, and logs each change.
+    pub fn report(&self, part: &str, problem: Option<&str>) {
+        let mut problems = lock(&self.problems);
+        match problem {
+            None if problems.remove(part).is_some() => tracing::info!(part, "working"),
+            Some(problem) if problems.get(part).is_none_or(|known| known != problem) => {
+                tracing::warn!(part, problem, "not working");
+                problems.insert(part.into(), problem.into());
+            }
+            _ => {}
+        }
+    }
+}
+
+impl Status for Intake {
+    fn problems(&self) -> Vec<String> {
+        lock(&self.problems).iter().map(|(part, problem)| format!("{part}: {problem}")).collect()
+    }
+
+    fn measure(&self, metrics: &mut Metrics) {
+        let (backlog, damaged_bytes) = {
+            let spool = lock(&self.spool);
+            (spool.backlog(), spool.damaged_bytes())
+        };
+        let age_ms = backlog.oldest_ms.map_or(0, |oldest| now_ms().saturating_sub(oldest));
+        let counts = lock(&self.counts);
+        metrics
+            .family("priviot_gateway_oldest_frame_seconds", "How long the oldest frame has waited");
+        metrics.value(age_ms as f64 / 1e3);
+        for (name, help, value) in [
+            ("priviot_gateway_backlog_frames", "Frames in the spool", backlog.frames),
+            ("priviot_gateway_backlog_bytes", "The size of the spool", backlog.bytes),
+            ("priviot_gateway_damaged_bytes_total", "Unreadable bytes in the spool", damaged_bytes),
+            ("priviot_gateway_forwarded_frames_total", "Frames the server took", counts.forwarded),
+            (
+                "priviot_gateway_forward_failures_total",
+                "Failed deliveries",
+                counts.forward_failures,
+            ),
+        ] {
+            metrics.family(name, help).value(value);
+        }
+        for (name, help, by_link) in [
+            ("priviot_gateway_spooled_frames_total", "Frames made durable", &counts.spooled),
+            ("priviot_gateway_ignored_total", "Events that carry no reading", &counts.ignored),
+        ] {
+            metrics.family(name, help);
+            by_link.iter().for_each(|(link, count)| metrics.labelled(&[("link", link)], count));
+        }
+        metrics.family("priviot_gateway_rejected_total", "Messages refused or lost");
+        for ((link, reason), count) in &counts.rejected {
+            metrics.labelled(&[("link", link), ("reason", reason)], count);
+        }
+    }
+}

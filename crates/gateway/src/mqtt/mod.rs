@@ -1,0 +1,193 @@
+//! A subscription that acknowledges each message once its frames are in the spool.
+
+pub mod wire;
+
+use std::{
+    io::{self, Read},
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use priviot_error::Result;
+use priviot_frame::BatchBuilder;
+use priviot_service::Stop;
+use zeroize::Zeroizing;
+
+use self::wire::{Decoder, Login, Packet};
+use crate::{
+    config::{self, Mqtt},
+    forward::Backoff,
+    intake::{Intake, Link, Rejection},
+    links::{GROUP_BYTES, POLL_TIME},
+    message::{self, Format, Found},
+    seal::KEY_NOT_SAVED,
+    socket::{Socket, is_quiet, trusting},
+    spool::Source,
+};
+
+const LINK: Link = "mqtt";
+const PING_TIME: Duration = Duration::from_secs(10);
+const SILENCE_MAX: Duration = Duration::from_secs(45);
+
+pub struct Subscription {
+    config: Mqtt,
+    tls: Option<Arc<rustls::ClientConfig>>,
+    password: Option<Zeroizing<String>>,
+}
+
+struct Session<'a> {
+    config: &'a Mqtt,
+    intake: &'a Intake,
+    socket: Socket,
+    batch: BatchBuilder,
+    /// Sent once `batch` is durable.
+    acknowledgements: Vec<u8>,
+    pinged: Instant,
+}
+
+impl Subscription {
+    pub fn new(config: &Mqtt) -> Result<Self> {
+        Ok(Self {
+            tls: config.tls.then(|| trusting(config.ca_file.as_deref())).transpose()?,
+            password: config.password_file.as_deref().map(config::secret).transpose()?,
+            config: config.clone(),
+        })
+    }
+
+    /// Until it has subscribed, the gateway is not healthy.
+    pub fn announce(&self, intake: &Intake) {
+        intake.report(&part(&self.config), Some("not yet subscribed"));
+    }
+
+    pub fn run(&self, intake: &Intake, stop: &Stop) {
+        let mut backoff = Backoff::default();
+        while !stop.is_due() {
+            let started = Instant::now();
+            if let Err(error) = self.connect(intake).and_then(|session| session.run(stop)) {
+                intake.report(&part(&self.config), Some(&error.to_string()));
+            }
+            if started.elapsed() > SILENCE_MAX {
+                backoff = Backoff::default();
+            }
+            stop.pause(backoff.next());
+        }
+    }
+
+    fn connect<'a>(&'a self, intake: &'a Intake) -> io::Result<Session<'a>> {
+        let config = &self.config;
+        let mut socket = Socket::connect(&config.broker, self.tls.as_ref())?;
+        socket.tcp.set_read_timeout(Some(POLL_TIME))?;
+        socket.send(&wire::connect(&Login {
+            version: config.version,
+            client_id: Some(&config.client_id),
+            username: config.username.as_deref(),
+            password: self.password.as_deref().map(String::as_str),
+        }))?;
+        let (batch, acknowledgements) = Default::default();
+        Ok(Session { config, intake, socket, batch, acknowledgements, pinged: Instant::now() })
+    }
+}
+
+fn part(config: &Mqtt) -> String {
+    format!("mqtt {} at {}", config.client_id, config.broker)
+}
+
+impl Session<'_> {
+    fn run(mut self, stop: &Stop) -> io::Result<()> {
+        let (mut decoder, mut heard) = (Decoder::new(self.config.version), Instant::now());
+        let mut buffer = vec![0; GROUP_BYTES];
+        while !stop.is_due() {
+            let received = self.receive(&mut buffer)?;
+            decoder.push(&buffer[..received]);
+            let handled = self.handle_all(&mut decoder, stop);
+            self.commit(stop)?;
+            handled?;
+            if received > 0 {
+                heard = Instant::now();
+            } else if heard.elapsed() > SILENCE_MAX {
+                return Err(io::Error::other("the broker has stopped answering"));
+            }
+            self.keep_alive()?;
+        }
+        self.socket.send(&wire::DISCONNECT)
+    }
+
+    /// Waits for some bytes, then takes all that have come, so that they share one sync.
+    fn receive(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let mut filled = match self.socket.read(buffer) {
+            Ok(0) => return Err(io::Error::other("the broker closed the connection")),
+            Err(error) if is_quiet(&error) => return Ok(0),
+            read => read?,
+        };
+        self.socket.tcp.set_nonblocking(true)?;
+        while let Ok(more @ 1..) = self.socket.read(&mut buffer[filled..]) {
+            filled += more;
+        }
+        self.socket.tcp.set_nonblocking(false)?;
+        Ok(filled)
+    }
+
+    fn handle_all(&mut self, decoder: &mut Decoder, stop: &Stop) -> io::Result<()> {
+        while let Some(packet) = decoder.next_packet()? {
+            match packet {
+                Packet::Connected => {
+                    self.socket.send(&wire::subscribe(self.config.version, &self.config.topics))?
+                }
+                Packet::Subscribed => self.intake.report(&part(self.config), None),
+                Packet::Message { topic, id, is_retained, payload } => {
+                    self.take(topic, is_retained, payload)?;
+                    self.acknowledgements.extend(id.into_iter().flat_map(wire::acknowledge));
+                    if self.batch.bytes() >= GROUP_BYTES {
+                        self.commit(stop)?;
+                    }
+                }
+                Packet::Acknowledged | Packet::Pong => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// A message that can never be used is counted and acknowledged, or it would block the rest.
+    fn take(&mut self, topic: &str, is_retained: bool, payload: Option<&[u8]>) -> io::Result<()> {
+        let format = self.config.format;
+        let found = match payload {
+            // The broker repeats it at each subscription, and it would be sealed as a new reading.
+            _ if is_retained && format != Format::Frame => Ok(Found::OtherEvent),
+            Some(payload) => {
+                message::unpack(format, topic, payload, &self.intake.sealers, &mut self.batch)
+            }
+            None => Err(Rejection::new("too_large", format!("on {topic:?}"))),
+        };
+        match found {
+            Ok(Found::Frames) => {}
+            Ok(Found::OtherEvent) => self.intake.ignore(LINK),
+            Err(rejection) if rejection.reason == KEY_NOT_SAVED => {
+                return Err(io::Error::other(rejection.detail));
+            }
+            Err(rejection) => self.intake.reject(LINK, &rejection, 1),
+        }
+        Ok(())
+    }
+
+    /// While the spool is full this reads nothing, and the broker keeps the queue.
+    fn commit(&mut self, stop: &Stop) -> io::Result<()> {
+        while let Err(error) = self.intake.store(LINK, &self.batch, Source::CanWait) {
+            if stop.is_due() {
+                return Err(io::Error::other(error));
+            }
+            self.keep_alive()?;
+            stop.pause(POLL_TIME);
+        }
+        self.batch.clear();
+        let acknowledgements = std::mem::take(&mut self.acknowledgements);
+        self.socket.send(&acknowledgements)
+    }
+
+    fn keep_alive(&mut self) -> io::Result<()> {
+        if self.pinged.elapsed() < PING_TIME {
+            return Ok(());
+        }
+        self.pinged = Instant::now();
+        self.socket.send(&wire::PING)
+    }
+}

@@ -1,0 +1,225 @@
+//! The packets of MQTT 3.1.1 and 5 that a client at QoS 1 needs.
+//!
+//! The gateway has its own because it must acknowledge a whole group after one sync, and skip an
+//! oversized message, which would otherwise come back at each reconnection.
+
+use std::io;
+
+use crate::{config::MqttVersion, message::MESSAGE_BYTES_MAX};
+
+pub const PING: [u8; 2] = [0xc0, 0];
+pub const DISCONNECT: [u8; 2] = [0xe0, 0];
+const KEEP_ALIVE_SECONDS: u16 = 60;
+/// A session that never expires, and up to 8,192 messages awaiting acknowledgement.
+const SESSION_PROPERTIES: [u8; 9] = [8, 0x11, 0xff, 0xff, 0xff, 0xff, 0x21, 0x20, 0x00];
+/// Room for the longest topic too.
+const PACKET_BYTES_MAX: usize = MESSAGE_BYTES_MAX + (65 << 10);
+
+pub struct Login<'a> {
+    pub version: MqttVersion,
+    /// With none, the session ends with the connection.
+    pub client_id: Option<&'a str>,
+    pub username: Option<&'a str>,
+    pub password: Option<&'a str>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Packet<'a> {
+    Connected,
+    Subscribed,
+    /// `id` is absent at QoS 0, and `payload` if the message is too large.
+    Message {
+        topic: &'a str,
+        id: Option<u16>,
+        is_retained: bool,
+        payload: Option<&'a [u8]>,
+    },
+    Acknowledged,
+    Pong,
+}
+
+fn packet(kind: u8, parts: &[&[u8]]) -> Vec<u8> {
+    let (mut packet, mut length) = (vec![kind], parts.iter().map(|part| part.len()).sum::<usize>());
+    while length > 0x7f {
+        packet.push(length as u8 | 0x80);
+        length >>= 7;
+    }
+    packet.push(length as u8);
+    parts.iter().for_each(|part| packet.extend_from_slice(part));
+    packet
+}
+
+/// The caller keeps it under 64 KiB.
+fn text(text: &str) -> Vec<u8> {
+    [&(text.len() as u16).to_be_bytes(), text.as_bytes()].concat()
+}
+
+fn properties(version: MqttVersion, properties: &[u8]) -> &[u8] {
+    if version == MqttVersion::V5 { properties } else { &[] }
+}
+
+pub fn connect(&Login { version, client_id, username, password }: &Login<'_>) -> Vec<u8> {
+    let flags = u8::from(username.is_some()) << 7
+        | u8::from(password.is_some()) << 6
+        | u8::from(client_id.is_none()) << 1;
+    let session: &[u8] = if client_id.is_some() { &SESSION_PROPERTIES } else { &[0] };
+    let texts = [client_id.or(Some("")), username, password].into_iter().flatten().flat_map(text);
+    packet(
+        0x10,
+        &[
+            &text("MQTT"),
+            &[version as u8, flags],
+            &KEEP_ALIVE_SECONDS.to_be_bytes(),
+            properties(version, session),
+            &Vec::from_iter(texts),
+        ],
+    )
+}
+
+pub fn subscribe(version: MqttVersion, filters: &[String]) -> Vec<u8> {
+    let at_qos_1 = filters.iter().flat_map(|filter| text(filter).into_iter().chain([1]));
+    packet(0x82, &[&[0, 1], properties(version, &[0]), &Vec::from_iter(at_qos_1)])
+}
+
+/// In MQTT 3.1.1.
+pub fn publish(topic: &str, id: u16, payload: &[u8]) -> Vec<u8> {
+    packet(0x32, &[&text(topic), &id.to_be_bytes(), payload])
+}
+
+pub fn acknowledge(id: u16) -> [u8; 4] {
+    let [high, low] = id.to_be_bytes();
+    [0x40, 2, high, low]
+}
+
+/// Cuts a byte stream into packets, in bounded memory.
+pub struct Decoder {
+    version: MqttVersion,
+    buffer: Vec<u8>,
+    start: usize,
+    /// What is still to come of an oversized packet.
+    skip: usize,
+}
+
+/// A variable-length number, or `None` if it is cut off or too long.
+fn take_number(rest: &mut &[u8]) -> Option<usize> {
+    let length = rest.iter().take(4).position(|byte| byte & 0x80 == 0)? + 1;
+    let digits = rest.split_off(..length)?.iter().rev();
+    Some(digits.fold(0, |number, byte| number << 7 | usize::from(byte & 0x7f)))
+}
+
+fn take_u16(rest: &mut &[u8]) -> Option<u16> {
+    Some(u16::from_be_bytes(*rest.split_off(..2)?.first_chunk()?))
+}
+
+fn broken() -> io::Error {
+    io::Error::other("what it sent is not MQTT; check the port, `tls` and `version`")
+}
+
+fn refusal(what: &str, code: u8) -> io::Error {
+    let meaning = match code {
+        1 | 0x84 => "it does not speak this MQTT version",
+        2 | 0x85 => "it does not accept the client id",
+        4 | 5 | 0x86 | 0x87 => "the username or password is wrong, or lacks permission",
+        0x8e => "another client has the same client id",
+        _ => "see its log",
+    };
+    io::Error::other(format!("the broker {what} with code {code:#04x}: {meaning}"))
+}
+
+impl Decoder {
+    pub fn new(version: MqttVersion) -> Self {
+        Self { version, buffer: Vec::new(), start: 0, skip: 0 }
+    }
+
+    pub fn push(&mut self, bytes: &[u8]) {
+        let skipped = self.skip.min(bytes.len());
+        self.skip -= skipped;
+        self.buffer.drain(..std::mem::take(&mut self.start));
+        self.buffer.extend_from_slice(&bytes[skipped..]);
+    }
+
+    /// Any refusal by the broker is an error.
+    pub fn next_packet(&mut self) -> io::Result<Option<Packet<'_>>> {
+        let Some((&kind, mut rest)) = self.buffer[self.start..].split_first() else {
+            return Ok(None);
+        };
+        let Some(length) = take_number(&mut rest) else {
+            return if rest.len() < 4 { Ok(None) } else { Err(broken()) };
+        };
+        let Some(body) = rest.get(..length.min(PACKET_BYTES_MAX)) else { return Ok(None) };
+        self.skip = length.saturating_sub(rest.len());
+        self.start = self.buffer.len() - rest.len().saturating_sub(length);
+        parse(self.version, kind, body, length == body.len()).ok_or_else(broken)?.map(Some)
+    }
+}
+
+fn parse(
+    version: MqttVersion,
+    kind: u8,
+    mut body: &[u8],
+    is_whole: bool,
+) -> Option<io::Result<Packet<'_>>> {
+    let skip_properties = |rest: &mut &[u8]| {
+        let length = if version == MqttVersion::V5 { take_number(rest)? } else { 0 };
+        rest.split_off(..length).map(drop)
+    };
+    Some(match (kind >> 4, body) {
+        (2, [_, 0, ..]) => Ok(Packet::Connected),
+        (2, &[_, code, ..]) => Err(refusal("refused the connection", code)),
+        (3, _) if kind & 0b100 == 0 => {
+            let length = take_u16(&mut body)?;
+            let topic = str::from_utf8(body.split_off(..usize::from(length))?).unwrap_or_default();
+            let id = if kind & 0b10 == 0 { None } else { Some(take_u16(&mut body)?) };
+            let is_whole = skip_properties(&mut body).is_some() && is_whole;
+            let payload = (is_whole && body.len() <= MESSAGE_BYTES_MAX).then_some(body);
+            Ok(Packet::Message { topic, id, is_retained: kind & 1 == 1, payload })
+        }
+        (4, &[_, _, code @ 0x80..=0xff, ..]) => Err(refusal("refused a message", code)),
+        (4, _) => Ok(Packet::Acknowledged),
+        (9, _) => {
+            take_u16(&mut body).and_then(|_| skip_properties(&mut body))?;
+            let refused = body.iter().find(|code| **code >= 0x80);
+            refused.map_or(Ok(Packet::Subscribed), |code| Err(refusal("refused a topic", *code)))
+        }
+        (13, _) => Ok(Packet::Pong),
+        (14, _) => Err(refusal("hung up", body.first().copied().unwrap_or(0))),
+        _ => return None,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_oversized_message_is_skipped_wherever_the_stream_is_cut() {
+        let message = |id, payload: &[u8]| packet(0x32, &[&text("t"), &[0, id, 0], payload]);
+        let stream =
+            [message(1, b"a"), message(2, &vec![0x32; 1 << 20]), message(3, b"c")].concat();
+        for step in [1, 7, 4096, stream.len()] {
+            let (mut decoder, mut seen) = (Decoder::new(MqttVersion::V5), Vec::new());
+            for piece in stream.chunks(step) {
+                decoder.push(piece);
+                while let Some(Packet::Message { id, payload, .. }) = decoder.next_packet().unwrap()
+                {
+                    seen.push((id.unwrap(), payload.map(|payload| payload[0])));
+                }
+                assert!(decoder.buffer.len() <= PACKET_BYTES_MAX + step + 5);
+            }
+            assert_eq!(seen, [(1, Some(b'a')), (2, None), (3, Some(b'c'))]);
+        }
+    }
+
+    #[test]
+    fn noise_ends_in_an_error() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let failures = (0..10_000).filter(|round| {
+            let mut decoder = Decoder::new([MqttVersion::V3, MqttVersion::V5][round % 2]);
+            let mut noise = vec![random.u8(..), random.u8(..12)];
+            noise.extend((0..12).map(|_| random.u8(..4)));
+            decoder.push(&noise);
+            decoder.next_packet().is_err()
+        });
+        assert!(failures.count() > 5_000);
+    }
+}

@@ -1,0 +1,89 @@
+//! An outgoing TCP connection, with TLS or without.
+
+use std::{
+    io::{self, Read, Write},
+    net::{TcpStream, ToSocketAddrs},
+    path::Path,
+    sync::Arc,
+    time::Duration,
+};
+
+use priviot_api::crypto_provider;
+use priviot_error::{Code, Result};
+use priviot_service::Identity;
+use rustls::{ClientConfig, ClientConnection, RootCertStore, pki_types::ServerName};
+
+const PATIENCE: Duration = Duration::from_secs(15);
+
+pub struct Socket {
+    pub tcp: TcpStream,
+    pub tls: Option<ClientConnection>,
+}
+
+/// Trusts the certificates in a PEM file, or else the system's authorities.
+pub fn trusting(ca_file: Option<&Path>) -> Result<Arc<ClientConfig>> {
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(match ca_file {
+        Some(path) => Identity::certificates(path)?,
+        None => rustls_native_certs::load_native_certs().certs,
+    });
+    if roots.is_empty() {
+        return Err(Code::BadInput
+            .error("there is no certificate to trust", "name a PEM file with the authority's"));
+    }
+    let builder = ClientConfig::builder_with_provider(crypto_provider())
+        .with_safe_default_protocol_versions()
+        .expect("the provider supports the default versions");
+    Ok(Arc::new(builder.with_root_certificates(roots).with_no_client_auth()))
+}
+
+/// Whether a read merely found nothing in its time.
+pub fn is_quiet(error: &io::Error) -> bool {
+    use io::ErrorKind::{Interrupted, TimedOut, WouldBlock};
+    matches!(error.kind(), WouldBlock | TimedOut | Interrupted)
+}
+
+impl Socket {
+    pub fn connect(authority: &str, tls: Option<&Arc<ClientConfig>>) -> io::Result<Self> {
+        let mut tcp = Err(io::Error::other("its name has no address"));
+        for address in authority.to_socket_addrs()? {
+            tcp = tcp.or_else(|_| TcpStream::connect_timeout(&address, PATIENCE));
+        }
+        let mut tcp = tcp?;
+        tcp.set_nodelay(true)?;
+        tcp.set_read_timeout(Some(PATIENCE))?;
+        tcp.set_write_timeout(Some(PATIENCE))?;
+        let Some(config) = tls else { return Ok(Self { tcp, tls: None }) };
+        let host = authority.rsplit_once(':').map_or(authority, |(host, _)| host);
+        let name = ServerName::try_from(host.trim_matches(['[', ']']).to_owned())
+            .map_err(io::Error::other)?;
+        let mut session = ClientConnection::new(config.clone(), name).map_err(io::Error::other)?;
+        session.complete_io(&mut tcp)?;
+        Ok(Self { tcp, tls: Some(session) })
+    }
+
+    /// Says that nothing more will be sent.
+    pub fn close(&mut self) -> io::Result<()> {
+        self.tls.iter_mut().for_each(|session| session.send_close_notify());
+        self.send(&[])
+    }
+
+    pub fn send(&mut self, bytes: &[u8]) -> io::Result<()> {
+        match &mut self.tls {
+            Some(session) => {
+                let mut stream = rustls::Stream::new(session, &mut self.tcp);
+                stream.write_all(bytes).and_then(|()| stream.flush())
+            }
+            None => self.tcp.write_all(bytes),
+        }
+    }
+}
+
+impl Read for Socket {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        match &mut self.tls {
+            Some(session) => rustls::Stream::new(session, &mut self.tcp).read(buffer),
+            None => self.tcp.read(buffer),
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! What has come from each device, and from senders that the catalogue does not know.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use jiff::Timestamp;
+use priviot_api::Nothing;
+use priviot_engine::Task;
+use priviot_error::{Result, Warning};
+use serde::Serialize;
+
+use crate::{DeviceInfo, Owner, RunOptions, Scope, catalogue::Origin, query::Query};
+
+#[derive(Clone, Debug, Serialize)]
+pub struct DeviceActivity {
+    #[serde(flatten)]
+    pub device: DeviceInfo,
+    /// Absent for an import, an erased sender, and a stream that cannot be checked.
+    #[serde(flatten)]
+    pub heard: Option<Heard>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Heard {
+    /// When its latest authentic frame arrived, by the word of a gateway or the server.
+    pub last_seen: Option<Timestamp>,
+    pub frames: u64,
+    pub gaps: u64,
+}
+
+impl Owner {
+    /// Opens every live frame, so that forged ones do not count.
+    pub fn activity(&self, stream: Option<&str>) -> Result<(Vec<DeviceActivity>, Vec<Warning>)> {
+        let is_live = |origin: &Origin| matches!(origin, Origin::Live | Origin::Revoked(_));
+        let live = self.senders_of(stream)?.filter(|(_, sender)| is_live(&sender.origin));
+        let (mut heard, mut warnings) = (HashMap::new(), Vec::new());
+        for stream in BTreeSet::from_iter(live.map(|(stream, _)| stream)) {
+            let mut check = || -> Result<_> {
+                let scope = Scope::of(stream);
+                let mut query = Query::new(self.catalogue(), &scope)?;
+                query.parts.retain(|part| is_live(&part.sender.origin));
+                let plan = query.plan(Task::Coverage, Vec::new(), false)?;
+                let ran = self.run(&query, plan, &RunOptions::default())?;
+                for (part, seen) in query.parts.iter().zip(ran.coverage) {
+                    let arrival = seen.last_arrival_ms.map(|time| time as i64);
+                    let last_seen = arrival.and_then(|time| Timestamp::from_millisecond(time).ok());
+                    heard.insert(
+                        part.sender.id,
+                        Heard { last_seen, frames: seen.used, gaps: seen.gaps },
+                    );
+                }
+                // The listing itself shows these.
+                let is_shown =
+                    |warning: &Warning| ["gaps", "silent_device"].contains(&&*warning.code);
+                Ok(ran.warnings.into_iter().filter(move |warning| !is_shown(warning)))
+            };
+            match check() {
+                Ok(found) => warnings.extend(found),
+                Err(error) => warnings.push(Warning::new(
+                    "unchecked_stream",
+                    format!("stream {stream:?} is not checked: {error}"),
+                )),
+            }
+        }
+        warnings.extend(self.strangers()?);
+        let describe = |device: DeviceInfo| DeviceActivity {
+            heard: heard.get(&device.sender_id).copied(),
+            device,
+        };
+        Ok((self.devices(stream)?.into_iter().map(describe).collect(), warnings))
+    }
+
+    fn strangers(&self) -> Result<Option<Warning>> {
+        let senders = self.catalogue().streams.iter().flat_map(|stream| &stream.senders);
+        let known: HashSet<_> = senders.map(|sender| sender.id).collect();
+        let mut census = self.cloud.census(Nothing {})?;
+        census.retain(|(sender, _)| !known.contains(sender));
+        let frames = census.iter().fold(0_u64, |sum, (_, frames)| sum.saturating_add(*frames));
+        Ok(census.first().map(|(example, _)| {
+            let senders = census.len();
+            let message = format!("{frames} frames from {senders} unknown senders, such as {example}, are stored and not used");
+            Warning::new("unknown_senders", message)
+        }))
+    }
+}
