@@ -6,7 +6,7 @@ use priviot_error::Result;
 use crate::{
     Rows, Uncertainty,
     design::Design,
-    kernel::{Strip, TILE_ROWS, ZEROS, add_scaled, dot, mask, masked, vectorized},
+    kernel::{Strip, TILE_ROWS, ZEROS, add_scaled, mask, masked, vectorized},
     triangle::Triangle,
 };
 
@@ -70,55 +70,87 @@ fn correction(
     factor: &Triangle,
     coefficients: &[f64],
 ) -> Result<Vec<f64>> {
-    let mut gradient = design.accumulate(
+    let mut sums = design.accumulate(
         rows,
-        || vec![0.0; design.unknowns()],
-        |gradient, tile, (block, number)| {
+        || vec![Compensated::ZERO; design.unknowns()],
+        |sums, tile, (block, number)| {
             vectorized!({
-                let mut residuals =
-                    Compensated { high: design.target.raw(block, number), low: ZEROS };
-                residuals.subtract(coefficients[0], &tile[0]);
+                let ones = &tile[0];
+                let used = |mut values: Strip| {
+                    for (value, &one) in values.iter_mut().zip(ones) {
+                        *value = masked(mask(one > 0.0), *value);
+                    }
+                    values
+                };
+                let mut fit =
+                    Compensated { high: used(design.target.raw(block, number)), low: ZEROS };
+                fit.add_products(&[-coefficients[0]; TILE_ROWS], ones);
                 for (feature, &coefficient) in design.features.iter().zip(&coefficients[1..]) {
-                    residuals.subtract(coefficient, &feature.raw(block, number));
+                    fit.add_products(&[-coefficient; TILE_ROWS], &used(feature.raw(block, number)));
                 }
-                let Compensated { mut high, low } = residuals;
-                for row in 0..TILE_ROWS {
-                    let residual = (high[row] + low[row]) / design.target.deviation;
-                    high[row] = masked(mask(tile[0][row] > 0.0), residual);
-                }
-                for (total, strip) in gradient.iter_mut().zip(tile.iter()) {
-                    *total += dot(strip, &high);
+                let mut residuals = fit.high;
+                add_scaled(&mut residuals, 1.0, &fit.low);
+                // From the readings themselves, since standardising them has rounded them.
+                sums[0].add_products(ones, &residuals);
+                for (sum, feature) in sums[1..].iter_mut().zip(&design.features) {
+                    sum.add_products(&used(feature.raw(block, number)), &residuals);
+                    sum.add_products(&[-feature.mean; TILE_ROWS], &residuals);
                 }
             });
         },
-        |gradient, lane| add_scaled(gradient, 1.0, &lane),
+        |sums, lane| sums.iter_mut().zip(lane).for_each(|(sum, other)| sum.add(&other)),
     )?;
+    let deviations =
+        [1.0].into_iter().chain(design.features.iter().map(|feature| feature.deviation));
+    let slope = |(sum, deviation): (&mut Compensated, f64)| {
+        sum.total() / deviation / design.target.deviation
+    };
+    let mut gradient: Vec<f64> = sums.iter_mut().zip(deviations).map(slope).collect();
     declassify(&mut gradient[..]);
     Ok(design.in_file_units(&factor.solve(factor.solve_transposed(gradient))))
 }
 
 /// Each value is `high + low`, by the error-free sum of Knuth and product of Dekker.
+#[derive(Clone)]
 struct Compensated {
     high: Strip,
     low: Strip,
 }
 
 impl Compensated {
+    const ZERO: Self = Self { high: ZEROS, low: ZEROS };
+
     #[inline(always)]
-    fn subtract(&mut self, factor: f64, values: &Strip) {
+    fn add_products(&mut self, factors: &Strip, values: &Strip) {
         let halves = |x: f64| {
             let spread = x * 134_217_729.0;
             let upper = spread - (spread - x);
             (upper, x - upper)
         };
-        let (a, b) = halves(-factor);
-        for ((high, low), &value) in self.high.iter_mut().zip(&mut self.low).zip(values) {
-            let (product, (c, d)) = (-factor * value, halves(value));
+        for row in 0..TILE_ROWS {
+            let (product, (a, b), (c, d)) =
+                (factors[row] * values[row], halves(factors[row]), halves(values[row]));
             let product_error = a * c - product + a * d + b * c + b * d;
-            let sum = *high + product;
-            let added = sum - *high;
-            *low += (*high - (sum - added)) + (product - added) + product_error;
-            *high = sum;
+            let sum = self.high[row] + product;
+            let added = sum - self.high[row];
+            self.low[row] += (self.high[row] - (sum - added)) + (product - added) + product_error;
+            self.high[row] = sum;
         }
+    }
+
+    fn add(&mut self, other: &Self) {
+        self.add_products(&[1.0; TILE_ROWS], &other.high);
+        add_scaled(&mut self.low, 1.0, &other.low);
+    }
+
+    /// Folds the second half onto the first, until one value is left.
+    fn total(&mut self) -> f64 {
+        for step in (0..TILE_ROWS.ilog2()).rev() {
+            let mut other = self.clone();
+            other.high.rotate_left(1 << step);
+            other.low.rotate_left(1 << step);
+            self.add(&other);
+        }
+        self.high[0] + self.low[0]
     }
 }
