@@ -95,6 +95,17 @@ pub fn assess(
         },
     );
     tally(
+        "added_after_revocation",
+        &|sender, _, seen| {
+            sender.frames_when_revoked.map_or(0, |then| seen.used.saturating_sub(then))
+        },
+        &|count, of| {
+            format!(
+                "{count} frames of {of} have filled gaps since its revocation, and are used; they came late, or from a thief. `priviot device erase` removes the device"
+            )
+        },
+    );
+    tally(
         "sealed_by_gateway",
         &|sender, _, seen| if sender.by_gateway { seen.used } else { 0 },
         &|count, of| {

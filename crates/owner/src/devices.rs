@@ -115,6 +115,8 @@ pub struct Revoked {
     pub frames: u64,
     pub last: Option<Position>,
     pub newest: Option<Timestamp>,
+    /// Of what is missing among those frames.
+    pub warnings: Vec<priviot_error::Warning>,
 }
 
 /// The schemas that live devices may send, of which there is at least one.
@@ -298,7 +300,9 @@ impl Owner {
             query.plan(Task::Coverage, Vec::new(), false)?,
             &RunOptions::default(),
         )?;
-        let seen = ran.coverage.into_iter().next().unwrap_or_default();
+        let mut seen = ran.coverage.into_iter().next().unwrap_or_default();
+        // A store that hides the latest frames now must not cut them off for good.
+        seen.last = seen.last.max(self.checkpoints().last(sender));
         let added = self.commit(|draft| {
             let (index, current) = draft.catalogue.stream(&stream)?;
             // A second revocation must not move the end that another member has just set.
@@ -307,13 +311,21 @@ impl Owner {
                     stream: index,
                     sender,
                     last: seen.last,
+                    frames: seen.used,
                 });
             }
             also(draft, sender)
         })?;
         let newest = seen.newest_time.and_then(|time| Timestamp::from_microsecond(time).ok());
         Ok((
-            Revoked { name: name.into(), stream, frames: seen.used, last: seen.last, newest },
+            Revoked {
+                name: name.into(),
+                stream,
+                frames: seen.used,
+                last: seen.last,
+                newest,
+                warnings: ran.warnings,
+            },
             added,
         ))
     }

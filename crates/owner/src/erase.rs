@@ -6,7 +6,7 @@ use std::collections::{BTreeSet, HashSet};
 use jiff::Timestamp;
 use priviot_api::{Span, Spans};
 use priviot_engine::Row;
-use priviot_error::{Code, Result};
+use priviot_error::{Code, Result, Warning};
 use priviot_frame::{Chain, Epoch, NO_TIME, Position, SenderId};
 use serde::Serialize;
 
@@ -29,6 +29,8 @@ pub struct Erasure {
     pub frames_whose_key_is_kept: u64,
     /// Older rows that a live device sent after a newer one, and that therefore stay.
     pub older_rows_kept: u64,
+    /// Frames that the store does not show cannot be dated, so their keys may be kept.
+    pub warnings: Vec<Warning>,
     #[serde(skip)]
     index: usize,
     #[serde(skip)]
@@ -111,7 +113,6 @@ impl Owner {
                 plans.push(self.plan(&stream.name, Cause::Retention, Some(before), |_| true)?);
             }
         }
-        plans.retain(|plan| !plan.is_empty());
         Ok(plans)
     }
 
@@ -133,6 +134,7 @@ impl Owner {
             frames: 0,
             frames_whose_key_is_kept: 0,
             older_rows_kept: 0,
+            warnings: Vec::new(),
             index,
             senders,
             resealed: (Vec::new(), time),
@@ -174,7 +176,7 @@ impl Owner {
         stream: &str,
         senders: &[SenderId],
         visit: &mut dyn FnMut(usize, &Row<'_>) -> Result<()>,
-    ) -> Result<()> {
+    ) -> Result<Vec<Warning>> {
         let (scope, places) = (
             Scope::of(stream),
             senders.iter().zip(0..).collect::<std::collections::HashMap<_, u32>>(),
@@ -183,7 +185,8 @@ impl Owner {
         query.parts.retain_mut(|part| {
             places.get(&part.sender.id).map(|&place| part.device = place).is_some()
         });
-        self.read_rows(&query, &|_| {}, &mut |_, row| visit(row.device as usize, row)).map(drop)
+        self.read_rows(&query, &|_| {}, &mut |_, row| visit(row.device as usize, row))
+            .map(|(_, warnings)| warnings)
     }
 
     /// A live sender loses its frames up to the first that has a row to keep. An import has no
@@ -192,7 +195,7 @@ impl Owner {
         let (time, ids) =
             (plan.resealed.1, senders.iter().map(|sender| sender.id).collect::<Vec<_>>());
         let mut divisions = vec![Division::default(); senders.len()];
-        self.scan_senders(&plan.stream, &ids, &mut |place, row| {
+        plan.warnings = self.scan_senders(&plan.stream, &ids, &mut |place, row| {
             let (seen, at) = (&mut divisions[place], row.position);
             match (is_old(row, time), seen.first_kept) {
                 (true, Some(_)) => seen.older_rows_later += 1,
@@ -336,6 +339,7 @@ impl Owner {
                     outbox.add(place, &layouts[old[place].0], row.bytes)
                 }
             })
+            .map(drop)
         })?;
         Ok(old
             .iter()

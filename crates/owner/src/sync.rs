@@ -54,6 +54,10 @@ pub fn fetch(cloud: &dyn Cloud, from: u64, previous: Option<Digest>) -> Result<V
         page = cloud.entries(EntriesFrom { number: from + entries.len() as u64 })?;
     }
     entries.append(&mut page.entries);
+    // Nothing signs these two, and they decide what the home's log keeps.
+    for (entry, number) in entries.iter_mut().zip(from..) {
+        (entry.number, entry.destroys) = (number, Vec::new());
+    }
     Ok(entries)
 }
 

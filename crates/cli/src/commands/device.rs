@@ -73,6 +73,7 @@ impl Device {
             }),
             Self::List { stream } => list(context, stream.as_deref()),
             Self::Revoke { name, stream } => context.print(&context.owner()?.revoke_device(&name, stream.as_deref())?, |revoked| {
+                output::warn_all(&revoked.warnings);
                 let newest = revoked.newest.map(|time| format!(", up to {time}")).unwrap_or_default();
                 format!("Revoked {name}. Its {} frames so far still count{newest}; no later one will.", revoked.frames)
             }),

@@ -37,6 +37,7 @@ pub fn erase(
     confirm: &Confirm,
     mut plans: Vec<Erasure>,
 ) -> Result<()> {
+    plans.iter().for_each(|plan| output::warn_all(&plan.warnings));
     plans.retain(|plan| !plan.is_empty());
     let described = plans.iter().map(describe).collect::<Vec<_>>().join("; ");
     for plan in &plans {

@@ -181,6 +181,26 @@ fn a_revoked_device_keeps_its_history_and_adds_nothing() {
 }
 
 #[test]
+fn a_revocation_outlasts_a_hidden_tail_and_notices_filled_gaps() {
+    let user = greenhouse();
+    let frames = readings(&mut user.device("beds", "north", ""), 0..6);
+    user.ingest(&frames);
+    user.ok("stats beds");
+    rusqlite::Connection::open(user.path("home/store.sqlite"))
+        .unwrap()
+        .execute("DELETE FROM segments", [])
+        .unwrap();
+    user.ingest(&frames[..4]);
+    assert_eq!(warnings(&user.json("device revoke north")), ["withheld_frames"]);
+    user.ingest(&frames);
+    let result = user.json("stats beds");
+    assert!(
+        summary(&result)["count"] == 6
+            && warning(&result, "added_after_revocation").starts_with("2 frames")
+    );
+}
+
+#[test]
 fn arrival_stands_in_for_a_missing_clock_and_says_so() {
     let user = User::new();
     user.ok("stream add doors --field state:category,levels=shut/open --field volts:f32,optional");

@@ -210,6 +210,28 @@ fn an_old_forked_or_altered_catalogue_is_refused() {
 }
 
 #[test]
+fn misnumbered_entries_do_not_keep_a_home_from_remembering_them() {
+    let Scene { server, proxy, user, .. } = &Scene::new("");
+    let other =
+        crate::organisation::recovered(&user.recovery_key, &format!("--server {}", server.invite));
+    other.ok("trust allow-tcb OutOfDate");
+    let misnumber = |reply: &mut Value| {
+        reply["entries"]
+            .as_array_mut()
+            .unwrap()
+            .iter_mut()
+            .for_each(|entry| entry["number"] = json!(0))
+    };
+    proxy.edit_replies("/v1/catalogue/read", as_json(misnumber));
+    assert!(user.ok("trust show").contains("OutOfDate"));
+    server
+        .database()
+        .execute("DELETE FROM entries WHERE number = (SELECT max(number) FROM entries)", [])
+        .unwrap();
+    user.fails("trust show", 1, "older catalogue");
+}
+
+#[test]
 fn no_bit_of_a_new_entry_can_be_changed() {
     let Scene { server, user, .. } = &Scene::new("");
     let (database, home) = (server.database(), user.path("home"));

@@ -79,6 +79,8 @@ pub enum Change {
         stream: usize,
         sender: SenderId,
         last: Option<Position>,
+        /// How many frames up to there the store had.
+        frames: u64,
     },
     /// With the digests of their keys, wrapped anew under the stream's key.
     KeysRewrapped {
@@ -240,7 +242,10 @@ impl Catalogue {
                 self.members.push(Some(member).filter(|member| member.role != Role::Recovery)?)
             }
             Change::RecoveryKeyAdded { member, endorsement } => {
-                member.keys.signed(self.endorsement_digest(), &endorsement).then_some(())?;
+                // There is no head before the first entry, so a founder's endorsement could be copied into a stranger's.
+                let is_bound = self.length > 0 || self.members.is_empty();
+                (is_bound && member.keys.signed(self.endorsement_digest(), &endorsement))
+                    .then_some(())?;
                 self.members.push(member);
             }
             Change::MemberRemoved { member, exposes } => self.remove_member(member, exposes)?,
@@ -310,6 +315,7 @@ impl Catalogue {
                         origin,
                         first: Position::FIRST,
                         erased_frames: 0,
+                        frames_when_revoked: None,
                         enrolled_by: occasion.author,
                         exposed: false,
                         wrapped_key: occasion.secret(id, secret),
@@ -326,10 +332,11 @@ impl Catalogue {
                     }
                 });
             }
-            Change::SenderRevoked { stream, sender, last } => {
+            Change::SenderRevoked { stream, sender, last, frames } => {
                 self.streams.get_mut(stream)?.edit_senders([(sender, last)], |sender, last| {
                     if sender.is_active() {
-                        sender.origin = Origin::Revoked(last);
+                        (sender.origin, sender.frames_when_revoked) =
+                            (Origin::Revoked(last), Some(frames));
                     }
                 })
             }

@@ -4,6 +4,8 @@ mod change;
 mod draft;
 mod entry;
 mod keys;
+#[cfg(test)]
+mod tests;
 
 use priviot_api::TokenHash;
 use priviot_engine::Commitment;
@@ -114,6 +116,7 @@ pub struct Sender {
     /// Earlier frames are erased.
     pub first: Position,
     pub erased_frames: u64,
+    pub frames_when_revoked: Option<u64>,
     /// An index into the members.
     enrolled_by: usize,
     /// A member who has left could know its key.
@@ -276,6 +279,38 @@ impl Catalogue {
             .map(|(_, member)| member)
             .find(|member| member.keys == *keys)
             .ok_or_else(no_member)
+    }
+
+    /// An enroller must not pose as an existing device, by its id or by its name.
+    pub fn check_enrolments(&self) -> Result<()> {
+        let all = || {
+            self.streams.iter().enumerate().flat_map(|(index, stream)| {
+                stream.senders.iter().map(move |sender| (index, sender))
+            })
+        };
+        let (mut by_id, mut by_name) =
+            (std::collections::HashMap::new(), std::collections::HashMap::new());
+        for (stream, sender) in all().filter(|(_, sender)| {
+            self.members.get(sender.enrolled_by).is_some_and(|member| !member.role.is_admin())
+        }) {
+            by_id.insert(sender.id, sender);
+            by_name.extend(sender.is_active().then_some(((stream, &sender.device), sender)));
+        }
+        for (stream, sender) in all().take_while(|_| !by_id.is_empty()) {
+            let namesake = by_name.get(&(stream, &sender.device)).filter(|_| sender.is_active());
+            if by_id
+                .get(&sender.id)
+                .into_iter()
+                .chain(namesake)
+                .any(|twin| !std::ptr::eq(*twin, sender))
+            {
+                return Err(unusable(format!(
+                    "an enroller has added a second device {:?}",
+                    sender.device
+                )));
+            }
+        }
+        Ok(())
     }
 
     /// Keys lie outside the hash chain. Only a later entry of the chain excuses a missing one.

@@ -150,6 +150,7 @@ impl Rekey {
 
         let mut delivery = self.delivery.for_device(&self.name, cipher)?;
         let (revoked, enrolled) = owner.rekey_device(&self.name, &enrolment)?;
+        output::warn_all(&revoked.warnings);
         let delivered = delivery.deliver(&enrolled)?;
         let mut result = json!(delivered);
         result["frames_kept"] = revoked.frames.into();
