@@ -130,7 +130,7 @@ mod tests {
         for _ in 0..5 {
             let mut tile: Vec<Strip> =
                 (0..7).map(|_| std::array::from_fn(|_| random.f64() - 0.5)).collect();
-            tile[6] = std::array::from_fn(|row| tile[2][row] + closeness * tile[6][row]);
+            tile[6] = std::array::from_fn(|row| tile[4][row] + closeness * tile[6][row]);
             gathering.add(&mut tile);
         }
         gathering.finish((1..3, 0.5), 1e-12)
