@@ -1,0 +1,57 @@
+//! The JSON files that people pass around, and binary messages that have only one spelling.
+
+use std::path::Path;
+
+use priviot_error::{Code, Error, Result};
+use priviot_job::{decode, encode};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use zeroize::Zeroizing;
+
+const FORMAT: u64 = 1;
+const BYTES_MAX: u64 = 256 << 20;
+
+#[derive(Serialize, Deserialize)]
+struct Labelled<T> {
+    format: u64,
+    kind: String,
+    content: T,
+}
+
+/// A file that says what it is, so that a mix-up gets a clear error.
+pub trait Document: Serialize + DeserializeOwned {
+    const KIND: &str;
+    /// The command that writes one.
+    const SOURCE: &str;
+
+    fn to_json(&self) -> Zeroizing<Vec<u8>> {
+        let labelled = Labelled { format: FORMAT, kind: Self::KIND.into(), content: self };
+        // Room for a key of usual size, so that growing leaves no copy behind.
+        let mut json = Zeroizing::new(Vec::with_capacity(64 << 10));
+        serde_json::to_writer_pretty(&mut *json, &labelled).expect("it has only string keys");
+        json.push(b'\n');
+        json
+    }
+
+    fn read(path: &Path) -> Result<Self> {
+        let (file, name) = (priviot_files::read(path, BYTES_MAX)?, path.display());
+        let json = file.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&file);
+        let refuse = |cause| Code::BadInput.error(cause, format!("`{}` writes one", Self::SOURCE));
+        match serde_json::from_slice::<Labelled<serde::de::IgnoredAny>>(json) {
+            Err(_) => Err(refuse(format!("{name} holds no {}", Self::KIND))),
+            Ok(Labelled { format, .. }) if format > FORMAT => {
+                Err(Error::newer_format(&name.to_string(), format))
+            }
+            Ok(Labelled { kind, .. }) if kind != Self::KIND => {
+                Err(refuse(format!("{name} is of the kind {kind:?}, not {:?}", Self::KIND)))
+            }
+            Ok(_) => serde_json::from_slice::<Labelled<Self>>(json)
+                .map(|labelled| labelled.content)
+                .map_err(|error| refuse(format!("{name} is damaged: {error}"))),
+        }
+    }
+}
+
+/// None unless `bytes` are just what the value encodes to.
+pub fn decode_exact<T: Serialize + DeserializeOwned>(bytes: &[u8]) -> Option<T> {
+    decode("", bytes).ok().filter(|value| **encode(value) == *bytes)
+}
