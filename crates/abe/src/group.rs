@@ -220,7 +220,7 @@ impl Signer {
 }
 
 impl Proof {
-    pub(crate) fn generation(&self) -> u32 {
+    pub fn generation(&self) -> u32 {
         self.signature.generation
     }
 }

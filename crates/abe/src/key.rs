@@ -71,6 +71,22 @@ impl Holder {
         })
     }
 
+    /// With no cryptography, so it says only whether trying is worth while.
+    pub fn check_can_open(&self, capsule: &Capsule) -> Result<()> {
+        self.check_authority(capsule)?;
+        let is_met = match (&self.access, &capsule.terms.access) {
+            (Some(Access::Attributes(own)), Access::Policy(policy)) => {
+                policy.admits(own, Some(&self.name))
+            }
+            (Some(Access::Policy(own)), Access::Attributes(attributes)) => {
+                own.admits(attributes, None)
+            }
+            _ => false,
+        };
+        let is_revoked = capsule.terms.revoked.contains(&self.serial);
+        if is_met && !is_revoked { Ok(()) } else { Err(self.refusal(capsule)) }
+    }
+
     pub(crate) fn check_authority(&self, capsule: &Capsule) -> Result<()> {
         if capsule.terms.authority != self.authority.id() {
             return Err(Code::Denied.error(

@@ -2,8 +2,9 @@
 //!
 //! A `policy` becomes a `formula` over labels, with `tree` for numbers and revocations. `fabeo` is
 //! the published scheme, `capsule` makes it secure against chosen ciphertexts, and `envelope` puts
-//! a payload under it. `docs/abe.md` gives the constructions.
+//! a payload under it, as `archive` does the parts of a share. `docs/abe.md` gives the constructions.
 
+mod archive;
 mod authority;
 mod bulletin;
 mod capsule;
@@ -19,6 +20,7 @@ mod policy;
 mod sequence;
 mod tree;
 
+pub use archive::{Appender, Archive};
 pub use authority::{Authority, Record, Role};
 pub use bulletin::{Bulletin, Parameters, REVOKED_MAX};
 pub use capsule::{CAPSULE_BYTES_MAX, Capsule};

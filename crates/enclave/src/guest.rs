@@ -10,15 +10,14 @@ use std::{
     time::Duration,
 };
 
-use priviot_attest::{ConfigfsTsm, InsecureSimulator};
+use priviot_attest::{Attester, ConfigfsTsm, InsecureSimulator};
 use priviot_error::{Code, Error, Result};
+use priviot_job::wire;
 use rustix::{
     event::{PollFd, PollFlags, Timespec, poll},
     mount::{MountFlags, mount},
     system::{RebootCommand, finit_module, reboot},
 };
-
-use crate::worker::serve_if_attested;
 
 /// Names the source of evidence.
 const EVIDENCE: &str = "/evidence";
@@ -31,11 +30,24 @@ const PORT_PAUSE: Duration = Duration::from_millis(10);
 
 /// Runs one job over the machine's virtio serial port, and powers the machine off.
 pub fn run_as_init() -> Result<()> {
+    run_program_as_init(|mut port, attester| {
+        let attester = attester.inspect_err(|error| drop(wire::write_failure(&mut port, error)))?;
+        crate::serve(port, port, attester, &[])
+    })
+}
+
+/// The same for any program, which must tell the host if there is no attester.
+pub fn run_program_as_init(
+    serve: impl FnOnce(&File, Result<&dyn Attester>) -> Result<()>,
+) -> Result<()> {
     let port = connect()?;
     // The port is up first, so that the host hears of any failure from here on.
     let _host_was_told = match fs::read_to_string(EVIDENCE).unwrap_or_default().trim() {
-        "insecure-simulator" => crate::serve(&port, &port, &InsecureSimulator::default(), &[]),
-        source => serve_if_attested(&port, &port, hardware(source), &[]),
+        "insecure-simulator" => serve(&port, Ok(&InsecureSimulator::default())),
+        source => match hardware(source) {
+            Ok(hardware) => serve(&port, Ok(&hardware)),
+            Err(error) => serve(&port, Err(error)),
+        },
     };
     // The last message may still be in the port's queue, so the host hangs up first.
     let _hung_up = io::copy(&mut &port, &mut io::sink());

@@ -2,7 +2,7 @@
 
 #[cfg(target_os = "linux")]
 pub mod guest;
-mod sandbox;
+pub mod sandbox;
 mod stdio;
 mod worker;
 

@@ -93,7 +93,10 @@ impl Owner {
         options: &RunOptions<'_>,
     ) -> Result<Ran> {
         let mut ran = self.run(query, plan, options)?;
-        ran.provenance.receipt = Some(self.home.save_receipt(&ran.receipt)?.display().to_string());
+        if !self.home.is_scratch() {
+            ran.provenance.receipt =
+                Some(self.home.save_receipt(&ran.receipt)?.display().to_string());
+        }
         Ok(ran)
     }
 

@@ -23,6 +23,8 @@ const SEED_CONTEXT: &[u8] = b"priviot 1 seed";
 #[derive(Clone, Debug)]
 pub struct Home {
     folder: PathBuf,
+    /// Removes the folder when the last copy is dropped.
+    scratch: Option<std::sync::Arc<tempfile::TempDir>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -147,7 +149,18 @@ fn damaged(name: &str) -> Error {
 
 impl Home {
     pub fn at(folder: impl Into<PathBuf>) -> Self {
-        Self { folder: folder.into() }
+        Self { folder: folder.into(), scratch: None }
+    }
+
+    /// For one command. It keeps neither its seed nor a receipt.
+    pub(crate) fn scratch() -> Result<Self> {
+        let folder = tempfile::Builder::new().prefix("priviot-").tempdir();
+        let folder = folder.map_err(|error| Error::file("write in", &env::temp_dir(), &error))?;
+        Ok(Self { folder: folder.path().join("home"), scratch: Some(folder.into()) })
+    }
+
+    pub(crate) fn is_scratch(&self) -> bool {
+        self.scratch.is_some()
     }
 
     /// In the platform's data folder.

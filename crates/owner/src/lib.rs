@@ -27,6 +27,7 @@ mod run;
 mod sealing;
 mod secret;
 mod setup;
+mod share;
 mod streams;
 mod sync;
 mod tidy;
@@ -55,6 +56,7 @@ pub use recovery::RecoveryKey;
 pub use run::{Engine, MEMORY_BYTES_DEFAULT, Progress, RunOptions};
 pub use sealing::cell;
 pub use setup::Access;
+pub use share::{ShareInfo, ShareRequest, Shared};
 pub use streams::{ImportInfo, StreamDetails, StreamInfo};
 pub use tokens::TokenInfo;
 

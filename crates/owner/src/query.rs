@@ -211,6 +211,17 @@ impl<'a> Query<'a> {
         ))
     }
 
+    /// Makes each sender a device of its own, so that a row's `device` is an index into `parts`.
+    pub fn tell_senders_apart(&mut self) {
+        let former: Vec<_> = self.parts.iter().map(|part| part.device as usize).collect();
+        self.parts.iter_mut().zip(0..).for_each(|(part, index)| part.device = index);
+        self.devices = former.iter().map(|&device| self.devices[device]).collect();
+        self.device_streams = former.iter().map(|&device| self.device_streams[device]).collect();
+        for timelines in self.labels.iter_mut().filter_map(|label| label.timelines.as_mut()) {
+            *timelines = former.iter().map(|&device| timelines[device].clone()).collect();
+        }
+    }
+
     pub fn is_device_column(&self, name: &str) -> bool {
         name_key(name) == self.device_column.map_or("device".into(), |(column, _)| name_key(column))
     }

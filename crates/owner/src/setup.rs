@@ -134,6 +134,9 @@ impl Owner {
     /// The settings come last: until they are there, the folder is no home.
     fn settle(mut self, mut settings: Settings) -> Result<Self> {
         self.replica.remember(&self.home, &self.identity, &*self.cloud)?;
+        if self.home.is_scratch() {
+            return Ok(self);
+        }
         settings.catalogue = Some(self.catalogue().id);
         self.home.save_settings(&settings).map(|()| self)
     }

@@ -2,6 +2,7 @@
 
 use std::{
     fs::File,
+    ops::Deref,
     path::{Path, PathBuf},
 };
 
@@ -19,7 +20,7 @@ const PUBLIC: &str = "public.json";
 pub(super) struct Folder {
     path: PathBuf,
     seed: StoredSeed,
-    _lock: File,
+    lock: Option<File>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -87,7 +88,7 @@ impl Authority {
             }
         };
         let register = Register { records: Vec::new(), bulletin: master.first_bulletin() };
-        let folder = Folder { path: folder.into(), seed, _lock: lock };
+        let folder = Folder { path: folder.into(), seed, lock: Some(lock) };
         let mut authority = Self { folder, master, register: register.clone() };
         authority.save(register).map(|()| authority)
     }
@@ -122,10 +123,24 @@ impl Authority {
             let cause = format!("{} is damaged", folder.join(STATE).display());
             return Err(Code::BadInput.error(cause, "put its newest backup in its place"));
         }
-        let folder = Folder { path: folder.into(), seed: stored, _lock: lock };
+        let folder = Folder { path: folder.into(), seed: stored, lock: Some(lock) };
         let authority = Self { folder, master, register };
         // A crash may have come between the two files.
         authority.publish().map(|()| authority)
+    }
+
+    /// Lets others open the folder, and keeps this state for reading.
+    pub fn into_snapshot(mut self) -> impl Deref<Target = Self> + Send + Sync {
+        struct Snapshot(Authority);
+        impl Deref for Snapshot {
+            type Target = Authority;
+
+            fn deref(&self) -> &Authority {
+                &self.0
+            }
+        }
+        drop(self.folder.lock.take());
+        Snapshot(self)
     }
 
     pub(super) fn save(&mut self, register: Register) -> Result<()> {

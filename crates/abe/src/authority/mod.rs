@@ -109,6 +109,16 @@ impl Master {
     }
 }
 
+impl Role {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Reader => "reader",
+            Self::Device => "device",
+            Self::Agent { .. } => "agent",
+        }
+    }
+}
+
 impl Record {
     pub fn is_current(&self) -> bool {
         self.revoked_at.is_none()

@@ -13,12 +13,15 @@ pub struct Export {
     #[command(flatten)]
     scope: ScopeFlags,
     #[command(flatten)]
+    share: super::share::ShareKey,
+    #[command(flatten)]
     rows: RowsOutput,
 }
 
 impl Export {
     pub fn run(self, context: &Context) -> Result<()> {
-        let (mut owner, scope) = (context.owner()?, self.scope.scope()?);
+        let scope = self.scope.scope()?;
+        let mut owner = self.share.owner(context, &scope.stream)?;
         if context.engine().is_some_and(|engine| engine != Engine::Local) {
             output::note(
                 "note: an export is always decrypted on this machine, so no key goes to an enclave",

@@ -1,3 +1,5 @@
+mod abe;
+mod agent;
 mod attest;
 mod audit;
 mod backup;
@@ -15,6 +17,7 @@ mod member;
 mod predict;
 mod receipt;
 mod serve;
+mod share;
 mod simulate;
 mod stats;
 mod stream;
@@ -56,6 +59,13 @@ pub enum Command {
     Train(train::Train),
     /// Apply a model to a file
     Predict(predict::Predict),
+    /// Share chosen rows with whoever has the right attributes
+    Share(share::Share),
+    /// Issue and revoke attribute keys, and encrypt files under a policy
+    Abe(abe::Abe),
+    /// Run a security agent, or a device that leaves its pairings to one
+    #[command(subcommand)]
+    Agent(agent::Agent),
     /// List receipts, and verify them offline
     #[command(subcommand)]
     Receipt(receipt::Receipt),
@@ -105,6 +115,7 @@ const GROUPS: &[(&str, &[&str])] = &[
     ("Start", &["demo", "init", "recover", "reconnect", "passphrase"]),
     ("Readings", &["stream", "device", "import", "ingest", "export"]),
     ("Analysis", &["stats", "train", "predict"]),
+    ("Sharing", &["share", "abe", "agent"]),
     ("Trust", &["receipt", "trust", "attest"]),
     ("Organisation", &["member", "key", "expire", "audit", "backup", "restore", "republish"]),
     ("Operation", &["serve", "doctor", "gateway", "simulate", "token", "cipher"]),
@@ -145,6 +156,9 @@ impl Command {
             Self::Stats(command) => command.run(context),
             Self::Train(command) => command.run(context),
             Self::Predict(command) => command.run(context),
+            Self::Share(command) => command.run(context),
+            Self::Abe(command) => command.run(context),
+            Self::Agent(command) => command.run(context),
             Self::Receipt(command) => command.run(context),
             Self::Trust(command) => command.run(context),
             Self::Attest(command) => command.run(context),

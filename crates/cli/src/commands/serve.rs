@@ -74,7 +74,7 @@ struct Workers {
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Collateral")]
-struct Collateral {
+pub struct Collateral {
     /// A PCCS, for SGX and TDX
     #[arg(long, value_name = "URL")]
     pccs: Option<String>,
@@ -107,7 +107,7 @@ pub fn start_log(context: &Context) {
 }
 
 impl Collateral {
-    fn fetcher(self, cache: PathBuf) -> Result<Option<Fetcher>> {
+    pub fn fetcher(self, cache: PathBuf) -> Result<Option<Fetcher>> {
         if self.pccs.is_none() && self.kds.is_none() {
             return Ok(None);
         }

@@ -16,6 +16,8 @@ use crate::{
 pub struct Stats {
     #[command(flatten)]
     scope: ScopeFlags,
+    #[command(flatten)]
+    share: super::share::ShareKey,
     /// One group for each device, or for each value of a label or a category; may be given for both
     #[arg(long, value_name = "device|NAME")]
     by: Vec<String>,
@@ -46,7 +48,8 @@ impl Stats {
             by: others.pop(),
             every: self.every,
         };
-        let (mut owner, receipt) = (context.owner()?, super::train::draft(&self.job.receipt)?);
+        let mut owner = self.share.owner(context, &request.scope.stream)?;
+        let receipt = super::train::draft(&self.job.receipt)?;
         let statistics = output::with_progress(|progress| {
             owner.stats(&request, &self.job.options(context.engine().unwrap_or_default(), progress))
         })?;

@@ -16,6 +16,8 @@ use crate::{
 pub struct Train {
     #[command(flatten)]
     scope: ScopeFlags,
+    #[command(flatten)]
+    share: super::share::ShareKey,
     /// The field to predict
     #[arg(long, value_name = "COL")]
     target: String,
@@ -139,7 +141,8 @@ impl Train {
         let mut request = self.model.request(self.target);
         request.scope = self.scope.scope()?;
         request.holdout = request.holdout.or(self.test.map(Holdout::Stream));
-        let (mut owner, write) = (context.owner()?, self.model.writer()?);
+        let mut owner = self.share.owner(context, &request.scope.stream)?;
+        let write = self.model.writer()?;
         let trained = output::with_progress(|progress| {
             owner.train(
                 &request,

@@ -61,6 +61,8 @@ fn the_cloud_links_no_code_that_opens_frames_and_the_enclave_none_that_talks_to_
         ("priviot-host", &trusted),
         ("priviot-server", &trusted),
         ("priviot-enclave", &worldly),
+        ("priviot-enclave", &["blstrs"]),
+        ("priviot-agent", &worldly),
     ];
     for (package, forbidden) in rules {
         let linked = dependencies(&metadata, package);

@@ -1,3 +1,4 @@
+mod agents;
 mod ciphers;
 mod enrolment;
 mod fleet;
@@ -12,4 +13,5 @@ mod readings;
 mod reference;
 mod retention;
 mod server;
+mod sharing;
 mod support;

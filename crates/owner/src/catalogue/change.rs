@@ -136,6 +136,7 @@ pub enum Cause {
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Action {
+    Share,
     Export,
     Stats,
     Train,

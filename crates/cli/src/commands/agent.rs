@@ -1,0 +1,171 @@
+mod device;
+
+use std::{
+    net::SocketAddr,
+    path::PathBuf,
+    process::{Command, Stdio},
+};
+
+use priviot_abe::{Document, TransformKey};
+use priviot_attest::{InsecureSimulator, Policy};
+use priviot_edge::{CollateralSource, Host, Verifier};
+use priviot_error::{Code, Error, Result};
+use priviot_host::WorkerCommand;
+use priviot_owner::Engine;
+use serde_json::json;
+
+use super::{
+    abe::{AuthorityFlag, PublicFlag},
+    serve::{self, Collateral},
+};
+use crate::{
+    context::{Context, simulator},
+    output,
+};
+
+#[derive(clap::Subcommand)]
+pub enum Agent {
+    /// Host an agent's enclave, which does the pairings for devices
+    Serve(Serve),
+    /// Be a device that sends messages under a policy
+    Send(device::Send),
+    /// Be a device that receives them
+    Receive(device::Receive),
+    /// Be an agent with no enclave, which does the pairings of `abe decrypt --via` and learns nothing
+    Transform {
+        /// From `priviot abe blind`
+        #[arg(required = true, value_name = "FILE")]
+        keys: Vec<PathBuf>,
+        /// Port 0 takes any free one
+        #[arg(long, value_name = "IP:PORT", default_value = "127.0.0.1:7448")]
+        listen: SocketAddr,
+    },
+    /// Be a simulated agent on standard input and output
+    #[command(hide = true)]
+    InsecureSimulator,
+}
+
+#[derive(clap::Args)]
+pub struct Serve {
+    /// Port 0 takes any free one
+    #[arg(long, value_name = "IP:PORT", default_value = "127.0.0.1:7447")]
+    listen: SocketAddr,
+    /// The command that starts `priviot-agent` in an enclave, on its standard input and output
+    #[arg(long, value_name = "COMMAND", value_parser = serve::command)]
+    enclave: Option<WorkerCommand>,
+    #[command(flatten)]
+    public: PublicFlag,
+    #[command(flatten)]
+    authority: AuthorityFlag,
+    /// A folder in which to keep collateral [default: `collateral` in the home]
+    #[arg(long, value_name = "DIR")]
+    cache: Option<PathBuf>,
+    #[command(flatten)]
+    collateral: Collateral,
+}
+
+#[derive(clap::Args)]
+pub struct TrustFlag {
+    /// The enclaves to accept, as `priviot trust show --json` prints them [default: the home's]
+    #[arg(long, value_name = "FILE")]
+    trust: Option<PathBuf>,
+}
+
+impl TrustFlag {
+    pub fn verifier(&self, context: &Context) -> Result<Verifier> {
+        match (context.engine(), &self.trust) {
+            (Some(Engine::InsecureSimulator), _) => {
+                output::warn(
+                    "the simulator is no enclave: whoever runs the agent can read its key and all messages",
+                );
+                Ok(Verifier::InsecureSimulator)
+            }
+            (Some(Engine::Local), _) => Err(Code::Usage
+                .error("an agent runs in an enclave, and never locally", "leave out --engine")),
+            (_, Some(path)) => {
+                let file = priviot_files::read(path, 16 << 20)?;
+                let json = file.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&file);
+                serde_json::from_slice(json).map(Verifier::Hardware).map_err(|error| {
+                    let cause = format!("{} is no trust policy: {error}", path.display());
+                    Code::BadInput.error(cause, "`priviot trust show --json` prints one")
+                })
+            }
+            (_, None) => match context.owner() {
+                // With no home, nothing is trusted.
+                Err(error) if error.code == Code::NotFound => {
+                    Ok(Verifier::Hardware(Policy::default()))
+                }
+                owner => owner?.policy().map(Verifier::Hardware),
+            },
+        }
+    }
+}
+
+impl Agent {
+    pub fn run(self, context: &Context) -> Result<()> {
+        match self {
+            Self::Serve(serve) => serve.run(context),
+            Self::Send(send) => send.run(context),
+            Self::Receive(receive) => receive.run(context),
+            Self::Transform { keys, listen } => {
+                serve::start_log(context);
+                let keys =
+                    keys.iter().map(|path| TransformKey::read(path)).collect::<Result<_>>()?;
+                let (listener, address) = priviot_edge::listen(listen)?;
+                context.print(&json!({"address": address}), |_| {
+                    format!("Serving at {address}. A reader adds --via {address} to `priviot abe decrypt`.")
+                })?;
+                priviot_edge::helper::serve(listener, keys);
+                Ok(())
+            }
+            Self::InsecureSimulator => {
+                priviot_agent::run_insecure_simulator(&InsecureSimulator::default())
+            }
+        }
+    }
+}
+
+impl Serve {
+    fn worker(&self, context: &Context) -> Result<WorkerCommand> {
+        match (&self.enclave, context.engine()) {
+            (Some(command), _) => Ok(command.clone()),
+            (None, Some(Engine::InsecureSimulator)) => {
+                let mut command = simulator()?;
+                command.arguments.insert(0, "agent".into());
+                Ok(command)
+            }
+            (None, _) => Err(Code::Usage.error(
+                "nothing says how to start the agent's enclave",
+                "pass --enclave COMMAND; for development only, --engine insecure-simulator",
+            )),
+        }
+    }
+
+    pub fn run(self, context: &Context) -> Result<()> {
+        serve::start_log(context);
+        let WorkerCommand { program, arguments } = self.worker(context)?;
+        let bulletin = self.public.read(&self.authority, context)?;
+        let cache = self
+            .cache
+            .map_or_else(|| context.home().map(|home| home.folder().join("collateral")), Ok)?;
+        let collateral = self.collateral.fetcher(cache)?.map(|fetcher| -> CollateralSource {
+            Box::new(move |evidence, now| fetcher.collateral(evidence, now))
+        });
+        let (listener, address) = priviot_edge::listen(self.listen)?;
+        // It ends by itself when its standard input does, which is when this process has.
+        let mut worker = (Command::new(&program).args(arguments))
+            .env_remove("PRIVIOT_PASSPHRASE")
+            .env_remove("PRIVIOT_AUTHORITY_PASSPHRASE")
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .map_err(|error| Error::file("start", program.as_ref(), &error))?;
+        let streams = worker.stdin.take().zip(worker.stdout.take()).expect("both are piped");
+        let host = Host::new(streams, bulletin.parameters().id(), collateral)?;
+        let authority = bulletin.parameters().fingerprint();
+        context.print(&json!({"address": address, "authority": authority}), |_| {
+            format!("Serving at {address}, for the authority {authority}.\nIt has no key until the authority runs: priviot abe provision")
+        })?;
+        Err(host.run(listener))
+    }
+}

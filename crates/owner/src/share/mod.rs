@@ -1,0 +1,119 @@
+//! Sharing rows with outsiders. Frame keys could forge, so readers get none: the chosen values are
+//! sealed again, in an archive that the authority signs.
+
+mod batch;
+mod ledger;
+mod projection;
+mod reading;
+
+use std::path::PathBuf;
+
+use priviot_abe::{Access, Appender, Authority, Policy};
+use priviot_error::{Code, Result, Warning, name_key};
+use priviot_job::{Digest, decode, encode};
+use priviot_model::Frames;
+use serde::Serialize;
+
+use crate::{Engine, Owner, Progress, Scope, catalogue::Action, query::Query};
+use batch::Content;
+use ledger::{Ledger, Novelty};
+use projection::Projector;
+pub use reading::ShareInfo;
+
+pub struct ShareRequest {
+    pub scope: Scope,
+    /// Lists such as `a,b`. All, if empty.
+    pub fields: Vec<String>,
+    pub policy: Policy,
+    pub path: PathBuf,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Shared {
+    /// Added by this run.
+    pub rows: u64,
+    pub total_rows: u64,
+    pub parts: usize,
+    /// The current keys that the policy admits.
+    pub readers: Vec<String>,
+    pub frames: Frames,
+    pub warnings: Vec<Warning>,
+}
+
+impl ShareRequest {
+    /// All that must stay the same for a share to grow. The times may move.
+    fn digest(&self, catalogue: Digest, stream: usize) -> Digest {
+        let Scope { devices, filters, timezone, .. } = &self.scope;
+        let fields = self.fields.iter().flat_map(|list| list.split(',')).map(name_key);
+        let [devices, filters, fields] = [devices.clone(), filters.clone(), fields.collect()]
+            .map(std::collections::BTreeSet::from_iter);
+        let choice =
+            (catalogue, stream, devices, filters, timezone, fields, self.policy.to_string());
+        Digest::of("priviot 1 share choice", &[&encode(&choice)])
+    }
+}
+
+impl Owner {
+    /// Makes the share, or adds the chosen rows that it lacks.
+    pub fn share(
+        &mut self,
+        request: &ShareRequest,
+        authority: &Authority,
+        progress: &dyn Fn(Progress),
+    ) -> Result<Shared> {
+        self.require_admin()?;
+        let ShareRequest { scope, policy, path, .. } = request;
+        let choice = request.digest(self.catalogue().id, self.catalogue().stream(&scope.stream)?.0);
+        let (mut appender, earlier) =
+            Appender::open(path, authority, Access::Policy(policy.clone()))?;
+        let earlier = earlier.iter().map(|ledger| decode("the share's ledger", ledger));
+        let earlier: Vec<Ledger> = earlier.collect::<Result<_>>()?;
+        if earlier.iter().any(|ledger| ledger.choice != choice) {
+            return Err(Code::AlreadyExists.error(
+                format!("{} shares other rows or fields, or has another policy", path.display()),
+                "repeat the flags that made it, or name a new file with -o",
+            ));
+        }
+        let fields =
+            if request.fields.is_empty() { "all".into() } else { request.fields.join(",") };
+        let detail = format!("{}; fields: {fields}; policy: {policy}", scope.summary());
+        self.note_query(Action::Share, &[&scope.stream], Engine::Local, &detail)?;
+
+        let mut query = Query::new(self.catalogue(), scope)?;
+        query.tell_senders_apart();
+        let mut projector = Projector::new(&query, &request.fields)?;
+        let mut novelty = Novelty::new(&query, choice, &earlier);
+        let mut push = |content: &Content| appender.push(&encode(content));
+        let (frames, mut warnings) = self.read_rows(&query, progress, &mut |layout, row| {
+            if projector.takes(row) && novelty.admit(row) {
+                projector.add(layout, row, &mut push)?;
+            }
+            Ok(())
+        })?;
+        let ledger = novelty.into_ledger();
+        if ledger.rows > 0 {
+            projector.flush(&mut push)?;
+            // Only the codes: the messages name devices, which the reader may not be meant to know.
+            push(&Content::Doubts(warnings.iter().map(|warning| warning.code.clone()).collect()))?;
+            appender.finish(priviot_host::unix_time().as_secs(), &encode(&ledger))?;
+        } else if earlier.is_empty() {
+            let cause = "no row is chosen, so there is nothing to share";
+            return Err(Code::NoResult.error(cause, "check the flags with `priviot export`"));
+        }
+
+        let readers: Vec<_> = authority.readers(policy).into_iter().map(String::from).collect();
+        if readers.is_empty() {
+            let message =
+                "no current key meets the policy; `priviot abe list` shows their attributes";
+            warnings.push(Warning::new("no_readers", message));
+        }
+        Ok(Shared {
+            rows: ledger.rows,
+            total_rows: ledger.rows + earlier.iter().map(|ledger| ledger.rows).sum::<u64>(),
+            parts: earlier.len() + usize::from(ledger.rows > 0),
+            readers,
+            frames,
+            warnings,
+        })
+    }
+}

@@ -1,0 +1,151 @@
+//! Copies the chosen fields of rows into batches, and nothing else: no other field, no level that
+//! the rows do not use, and no device's name unless it is chosen.
+
+use std::{cell::Cell as Flag, collections::HashSet};
+
+use priviot_engine::Row;
+use priviot_error::{Code, Result, name_key, unused_name};
+use priviot_frame::{Cell, Field, FieldType, Layout, NO_TIME, Schema, TimeUnit};
+
+use super::batch::{Batch, Content, levels_mut, repack, unfit};
+use crate::{fields, query::Query};
+
+const PENDING_BYTES_MAX: usize = 1 << 20;
+/// Stands for all devices where their names are not shared.
+const UNNAMED: &str = "shared";
+
+pub struct Projector<'a> {
+    /// None if their names are not shared.
+    devices: Option<&'a [&'a str]>,
+    device_column: Option<(String, usize)>,
+    /// For each of the query's schemas, unless it has no chosen field.
+    projections: Vec<Option<Projection>>,
+    pending_bytes: usize,
+}
+
+struct Projection {
+    /// Whether its first field is the row's arrival.
+    has_arrival: bool,
+    /// The source of each further field.
+    slots: Vec<usize>,
+    schema: Schema,
+    layout: Layout,
+    runs: Vec<(String, usize)>,
+    rows: Vec<u8>,
+}
+
+type Push<'p> = dyn FnMut(&Content) -> Result<()> + 'p;
+
+impl<'a> Projector<'a> {
+    /// `lists` may also name the two columns that an export adds.
+    pub fn new(query: &'a Query<'a>, lists: &[String]) -> Result<Self> {
+        let names: Vec<_> = query.columns.iter().map(|column| column.name.clone()).collect();
+        let (arrival, is_live) = (unused_name("arrived", &names), query.has_live_senders());
+        let (with_device, with_arrival) =
+            (Flag::new(lists.is_empty()), Flag::new(lists.is_empty()));
+        let named = query.columns_named(lists, |name| {
+            let flag = match name_key(name) == name_key(&arrival) {
+                true => Some(&with_arrival),
+                false => query.is_device_column(name).then_some(&with_device),
+            };
+            flag.map(|flag| flag.set(true)).is_some()
+        })?;
+        if let Some(label) = named.iter().find(|column| !names.contains(&column.name)) {
+            let cause = format!("{:?} is a label, and a share holds only fields", label.name);
+            return Err(Code::Usage.error(cause, "choose rows by it with --where"));
+        }
+        if named.is_empty() && !lists.is_empty() {
+            return Err(Code::Usage.error("--fields names no field", "name at least one"));
+        }
+        let chosen: HashSet<_> = named.iter().map(|column| name_key(&column.name)).collect();
+        let project = |schema: &&Schema| {
+            let is_chosen =
+                |field: &Field| lists.is_empty() || chosen.contains(&name_key(&field.name));
+            let is_timed = schema.time_field.is_some_and(|field| !schema.fields[field].optional);
+            let needs_arrival = with_arrival.get() && is_live && !is_timed;
+            Projection::new(schema, is_chosen, needs_arrival.then_some(&arrival))
+        };
+        let device_column = (query.device_column.cloned())
+            .or_else(|| (is_live || !lists.is_empty()).then(|| ("device".into(), 0)));
+        Ok(Self {
+            devices: with_device.get().then_some(&query.devices),
+            device_column: device_column.filter(|_| with_device.get()),
+            projections: query.schemas.iter().map(project).collect::<Result<_>>()?,
+            pending_bytes: 0,
+        })
+    }
+
+    pub fn takes(&self, row: &Row<'_>) -> bool {
+        self.projections[row.layout as usize].is_some()
+    }
+
+    pub fn add(&mut self, source: &Layout, row: &Row<'_>, push: &mut Push<'_>) -> Result<()> {
+        let Some(projection) = &mut self.projections[row.layout as usize] else { return Ok(()) };
+        let own_time = source.time_slot().is_some_and(|slot| slot.read(row.bytes) != Cell::Missing);
+        let arrival = match own_time || row.time == NO_TIME {
+            true => Cell::Missing,
+            false => Cell::Time(i128::from(row.time) * 1_000),
+        };
+        let cells = projection.slots.iter().map(|&slot| source.slots()[slot].read(row.bytes));
+        let cells = projection.has_arrival.then_some(arrival).into_iter().chain(cells);
+        projection.layout.pack(cells, &mut projection.rows).map_err(unfit)?;
+        let device = self.devices.map_or(UNNAMED, |devices| devices[row.device as usize]);
+        match projection.runs.last_mut() {
+            Some((last, rows)) if last == device => *rows += 1,
+            _ => projection.runs.push((device.into(), 1)),
+        }
+        self.pending_bytes += projection.layout.row_bytes();
+        if self.pending_bytes > PENDING_BYTES_MAX { self.flush(push) } else { Ok(()) }
+    }
+
+    pub fn flush(&mut self, push: &mut Push<'_>) -> Result<()> {
+        self.pending_bytes = 0;
+        let mut pending = self.projections.iter_mut().flatten().filter(|own| !own.rows.is_empty());
+        pending.try_for_each(|own| push(&Content::Rows(own.take(self.device_column.clone())?)))
+    }
+}
+
+impl Projection {
+    fn new(
+        source: &Schema,
+        is_chosen: impl Fn(&Field) -> bool,
+        arrival: Option<&String>,
+    ) -> Result<Option<Self>> {
+        let slots: Vec<_> =
+            (0..source.fields.len()).filter(|&n| is_chosen(&source.fields[n])).collect();
+        if slots.is_empty() {
+            return Ok(None);
+        }
+        let kind = FieldType::Time(TimeUnit::Microseconds);
+        let arrival =
+            arrival.map(|name| Field { name: name.clone(), kind, optional: true, unit: None });
+        let has_arrival = arrival.is_some();
+        // Even a field that must be there reads as missing if a device puts NaN into it.
+        let own = slots.iter().map(|&slot| Field { optional: true, ..source.fields[slot].clone() });
+        let time_field = slots.iter().position(|&slot| Some(slot) == source.time_field);
+        let schema = Schema {
+            fields: arrival.into_iter().chain(own).collect(),
+            time_field: (time_field.map(|place| place + usize::from(has_arrival)))
+                .or(has_arrival.then_some(0)),
+        };
+        let (layout, runs, rows) = (fields::layout(&schema)?, Vec::new(), Vec::new());
+        Ok(Some(Self { has_arrival, slots, schema, layout, runs, rows }))
+    }
+
+    fn take(&mut self, device_column: Option<(String, usize)>) -> Result<Batch> {
+        let (pending, mut schema) = (std::mem::take(&mut self.rows), self.schema.clone());
+        let pending = || pending.chunks(self.layout.row_bytes());
+        for (field, levels) in levels_mut(&mut schema) {
+            let used = pending().filter_map(|row| match self.layout.slots()[field].read(row) {
+                Cell::Text(level) => Some(level),
+                _ => None,
+            });
+            // Sorted, so that not even the order of the owner's list shows.
+            *levels =
+                std::collections::BTreeSet::from_iter(used).into_iter().map(Into::into).collect();
+        }
+        let (layout, mut rows) = (fields::layout(&schema)?, Vec::new());
+        pending().try_for_each(|row| repack(&self.layout, row, &layout, &mut rows))?;
+        Ok(Batch { schema, device_column, runs: std::mem::take(&mut self.runs), rows })
+    }
+}

@@ -1,0 +1,180 @@
+//! A reader's side. The share becomes the one stream of a scratch home, whose keys are never
+//! written down, so that every query works on it as on any other.
+
+use std::{collections::HashMap, path::Path};
+
+use jiff::Timestamp;
+use priviot_abe::{Archive, Key};
+use priviot_error::{Code, Result, Warning};
+use priviot_frame::{EPOCH_LENGTH_DEFAULT, Schema, Suite};
+use priviot_job::{Digest, decode};
+
+use super::batch::{Batch, Content, levels_mut, repack};
+use crate::{
+    Access, Home, Owner,
+    catalogue::{Change, Import, NewSender},
+    fields, sealing,
+};
+
+const LEVELS_MAX: usize = 1 << 16;
+
+#[derive(Debug)]
+pub struct ShareInfo {
+    /// An older copy of a share is as valid as the newest, so only this tells them apart.
+    pub signed_at: Timestamp,
+    pub parts: usize,
+    pub warnings: Vec<Warning>,
+}
+
+/// Batches that differ only in their levels. Each becomes one import.
+struct Kind {
+    schema: Schema,
+    device_column: Option<(String, usize)>,
+    devices: Vec<String>,
+    places: HashMap<String, usize>,
+}
+
+impl Kind {
+    /// Widens this kind to hold the batch, if it can.
+    fn absorb(&mut self, batch: &Batch) -> bool {
+        let (mut own, mut theirs) = (self.schema.clone(), batch.schema.clone());
+        let take = |schema: &mut Schema| {
+            Vec::from_iter(levels_mut(schema).map(|(_, levels)| std::mem::take(levels)))
+        };
+        let (own_levels, their_levels) = (take(&mut own), take(&mut theirs));
+        if own != theirs || self.device_column != batch.device_column {
+            return false;
+        }
+        for ((_, levels), (a, b)) in
+            levels_mut(&mut own).zip(own_levels.into_iter().zip(their_levels))
+        {
+            *levels =
+                std::collections::BTreeSet::from_iter(a.into_iter().chain(b)).into_iter().collect();
+            if levels.len() > LEVELS_MAX {
+                return false;
+            }
+        }
+        self.schema = own;
+        for (device, _) in &batch.runs {
+            if !self.places.contains_key(device) {
+                self.places.insert(device.clone(), self.devices.len());
+                self.devices.push(device.clone());
+            }
+        }
+        true
+    }
+}
+
+fn malformed() -> priviot_error::Error {
+    Code::BadInput.error("the share's rows are malformed", "get it again from its owner")
+}
+
+/// The kinds, the kind of each batch, and what to tell the reader.
+fn survey(archive: &Archive) -> Result<(Vec<Kind>, Vec<usize>, ShareInfo)> {
+    let (mut kinds, mut order) = (Vec::<Kind>::new(), Vec::new());
+    let mut doubts = std::collections::BTreeSet::new();
+    archive.read(|bytes| {
+        match decode("the share", bytes)? {
+            Content::Doubts(codes) => doubts.extend(codes),
+            Content::Rows(batch) => {
+                let known = kinds.iter_mut().position(|kind| kind.absorb(&batch));
+                order.push(known.unwrap_or(kinds.len()));
+                if known.is_none() {
+                    let (schema, device_column) =
+                        (batch.schema.clone(), batch.device_column.clone());
+                    let (devices, places) = Default::default();
+                    let mut kind = Kind { schema, device_column, devices, places };
+                    kind.absorb(&batch).then(|| kinds.push(kind)).ok_or_else(malformed)?;
+                }
+            }
+        }
+        Ok(())
+    })?;
+    let (parts, closed) = (archive.parts(), archive.refusals().count());
+    let mut warnings = Vec::from_iter(archive.refusals().next().map(|refusal| {
+        let message = format!("{closed} of the share's {parts} parts are left out: {refusal}");
+        Warning::new("closed_parts", message)
+    }));
+    if !doubts.is_empty() {
+        let codes = Vec::from_iter(doubts).join(", ");
+        let message = format!("when it shared these rows, their owner was warned of: {codes}");
+        warnings.push(Warning::new("owner_was_warned", message));
+    }
+    let signed_at = Timestamp::from_second(archive.time as i64).unwrap_or_default();
+    Ok((kinds, order, ShareInfo { signed_at, parts, warnings }))
+}
+
+impl Owner {
+    /// An owner of nothing but the rows that `key` opens, in a stream named `stream`. All that it
+    /// puts on disk is sealed, and goes when it is dropped.
+    pub fn of_share(
+        path: &Path,
+        key: &Key,
+        stream: &str,
+        access: Access<'_>,
+    ) -> Result<(Self, ShareInfo)> {
+        let archive = Archive::open(path, key)?;
+        let (kinds, order, info) = survey(&archive)?;
+        let (mut owner, _) = Self::init(Home::scratch()?, None, access)?;
+        let senders = owner.reserve_kinds(stream, &kinds)?;
+        let layouts = kinds.iter().map(|kind| fields::layout(&kind.schema));
+        let layouts: Vec<_> = layouts.collect::<Result<_>>()?;
+        let firsts = kinds
+            .iter()
+            .scan(0, |next, kind| Some(std::mem::replace(next, *next + kind.devices.len())));
+        let firsts: Vec<_> = firsts.collect();
+
+        let fill = |outbox: &mut sealing::Outbox| {
+            let (mut order, mut row) = (order.iter(), Vec::new());
+            archive.read(|bytes| {
+                let Content::Rows(batch) = decode("the share", bytes)? else { return Ok(()) };
+                let (kind, own) =
+                    (*order.next().ok_or_else(malformed)?, fields::layout(&batch.schema)?);
+                let mut rows = batch.rows.chunks_exact(own.row_bytes());
+                for (device, count) in &batch.runs {
+                    let place =
+                        firsts[kind] + kinds[kind].places.get(device).ok_or_else(malformed)?;
+                    for source in rows.by_ref().take(*count) {
+                        row.clear();
+                        repack(&own, source, &layouts[kind], &mut row)?;
+                        outbox.add(place, &layouts[kind], &row)?;
+                    }
+                }
+                Ok(())
+            })
+        };
+        let sealed = sealing::upload(&*owner.cloud, senders, 1, fill)?;
+        owner.commit(|draft| {
+            for (import, (kind, &first)) in kinds.iter().zip(&firsts).enumerate() {
+                let senders = sealed[first..][..kind.devices.len()].to_vec();
+                draft.changes.push(Change::ImportFinished { stream: 0, import, senders });
+            }
+            Ok(())
+        })?;
+        Ok((owner, info))
+    }
+
+    fn reserve_kinds(&mut self, name: &str, kinds: &[Kind]) -> Result<Vec<(NewSender, Suite)>> {
+        self.commit(|draft| {
+            let ((stream, key), suite, mut all) =
+                (draft.stream(name)?, Suite::default(), Vec::new());
+            for (number, kind) in kinds.iter().enumerate() {
+                let import = Import {
+                    file: name.into(),
+                    digest: Digest::default(),
+                    schema: kind.schema.clone(),
+                    device_column: kind.device_column.clone(),
+                    again: true,
+                    finished_at: None,
+                    undone: false,
+                };
+                draft.changes.push(Change::ImportBegun { stream, import });
+                let settings = (suite, EPOCH_LENGTH_DEFAULT, false);
+                let senders =
+                    draft.add_senders((stream, &key), Some(number), settings, &kind.devices)?;
+                all.extend(senders.into_iter().map(|sender| (sender, suite)));
+            }
+            Ok(all)
+        })
+    }
+}
