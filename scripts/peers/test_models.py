@@ -1,10 +1,6 @@
 """Compares the command's models with those of other implementations."""
 
-import json
-import os
-import subprocess
 from fractions import Fraction
-from pathlib import Path
 
 import numpy as np
 import onnx
@@ -16,28 +12,6 @@ from sklearn.metrics import r2_score, roc_auc_score
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-
-ROOT = Path(__file__).resolve().parents[2]
-
-
-@pytest.fixture
-def priviot(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments):
-        command = [os.environ["PRIVIOT"], "--home", "home", "--json", *arguments]
-        return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL).stdout)
-
-    run("init")
-    return run
-
-
-def dataset(name):
-    path = ROOT / os.environ.get("PRIVIOT_TEST_DATA", "../shared/data") / "datasets" / name
-    if not path.exists():
-        assert os.environ.get("CI") != "true", f"{path} is missing"
-        pytest.skip(f"PRIVIOT_TEST_DATA has no {name}")
-    return pd.read_csv(path)
 
 
 def store(priviot, stream, frame):
@@ -90,13 +64,13 @@ def compare_perceptrons(priviot, frame, target, peer, metric):
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-def test_the_perceptron_classifies_machine_failures_like_scikit_learn(priviot):
-    frame = dataset("ai4i2020.csv").loc[:, "Type":"Machine failure"]
+def test_the_perceptron_classifies_machine_failures_like_scikit_learn(priviot, dataset):
+    frame = pd.read_csv(dataset("ai4i2020.csv")).loc[:, "Type":"Machine failure"]
     compare_perceptrons(priviot, frame, "Machine failure", MLPClassifier(random_state=0), "auc")
 
 
-def test_the_perceptron_predicts_bike_rentals_like_scikit_learn(priviot):
-    frame = dataset("hour.csv").drop(columns=["instant", "dteday", "casual", "registered"])
+def test_the_perceptron_predicts_bike_rentals_like_scikit_learn(priviot, dataset):
+    frame = pd.read_csv(dataset("hour.csv")).drop(columns=["instant", "dteday", "casual", "registered"])
     # With the target left in its own units, the peer does much worse in its 200 epochs.
     peer = TransformedTargetRegressor(MLPRegressor(random_state=0), transformer=StandardScaler())
     compare_perceptrons(priviot, frame, "cnt", peer, "r2")

@@ -68,6 +68,7 @@ calls! {
     /// Fails with [`Code::Conflict`] unless the entry's number is the next one.
     "/v1/catalogue/append" append_entry(Entry) -> Nothing;
     "/v1/frames/inventory" inventory(Spans) -> Inventory;
+    "/v1/frames/news" news(NewsSince) -> News;
     "/v1/frames/discard" discard(Senders) -> Nothing;
     /// Each sender id that has frames, known to the catalogue or not, with their number.
     "/v1/frames/census" census(Nothing) -> Vec<(SenderId, u64)>;

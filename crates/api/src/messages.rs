@@ -129,6 +129,23 @@ pub struct Inventory {
     pub epochs: Vec<Vec<(Epoch, u64)>>,
 }
 
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct NewsSince {
+    /// The number of a batch.
+    pub after: u64,
+    /// If that is the latest, wait up to a second for another.
+    #[serde(default)]
+    pub wait: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct News {
+    /// The number of the latest batch.
+    pub cursor: u64,
+    /// Each sender with later frames, and a position at or before the first of them.
+    pub senders: Vec<(SenderId, Position)>,
+}
+
 /// The frames of one pass. The cursor keeps later arrivals out, so that all passes agree.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Feed {

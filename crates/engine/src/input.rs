@@ -3,7 +3,7 @@
 use priviot_error::{Code, Error, Result};
 use priviot_frame::{Epoch, FrameKey, Layout, Position, Schema, SenderId, Suite};
 use priviot_job::{Digest, JobKind};
-use priviot_learn::{Column, Condition, Grouping, Split, Training};
+use priviot_learn::{Column, Condition, Grid, Grouping, Split, Training};
 use serde::{Deserialize, Serialize};
 
 const PLAN_BYTES_MIN: usize = 16 << 10;
@@ -43,6 +43,17 @@ pub enum Task {
     Training {
         columns: usize,
         training: Training,
+    },
+    /// Trains on periods of time, and not on single rows.
+    GridTraining {
+        grid: Grid,
+        training: Training,
+    },
+    /// The features of the newest `count` periods among `periods`.
+    GridFeatures {
+        grid: Grid,
+        periods: std::ops::Range<i64>,
+        count: usize,
     },
 }
 
@@ -89,7 +100,8 @@ impl Task {
         match self {
             Self::Coverage => JobKind::Coverage,
             Self::Statistics { .. } => JobKind::Statistics,
-            Self::Training { .. } => JobKind::Training,
+            Self::Training { .. } | Self::GridTraining { .. } => JobKind::Training,
+            Self::GridFeatures { .. } => JobKind::Prediction,
         }
     }
 }
@@ -136,6 +148,7 @@ impl Plan {
             || labels.any(|(from, _)| *from > i64::MIN)
             || match &self.task {
                 Task::Coverage => false,
+                Task::GridTraining { .. } | Task::GridFeatures { .. } => true,
                 Task::Statistics { grouping, .. } => grouping.every_microseconds.is_some(),
                 Task::Training { training, .. } => {
                     matches!(training.split, Split::Latest(_) | Split::From(_))

@@ -16,7 +16,7 @@ pub use reader::{Frames, Row};
 use priviot_error::{Code, Result};
 use priviot_frame::Layout;
 use priviot_job::{Conclusion, Counts, Disclosure, Identity, Job, encode};
-use priviot_learn::{BLOCK_ROWS, Block, Fit, Group, Limits};
+use priviot_learn::{BLOCK_ROWS, Block, Fit, GridReport, Group, Limits};
 use serde::{Deserialize, Serialize};
 
 use crate::{decode::Decoder, reader::Reader, source::Source};
@@ -24,13 +24,15 @@ use crate::{decode::Decoder, reader::Reader, source::Source};
 /// The program, its stacks, and the buffers of one chunk.
 const FIXED_BYTES: usize = 24 << 20;
 const TASK_BYTES_MIN: usize = 16 << 20;
+const GRID_BYTES_MIN: usize = 2 << 20;
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Answer {
     /// Whether the rows stayed in memory after the first pass.
     pub held: bool,
     pub fit: Option<Fit>,
     pub groups: Option<Vec<Group>>,
+    pub grid: Option<GridReport>,
 }
 
 /// The most that a job's encoded input may take. Decoded, it takes a few times more.
@@ -57,6 +59,7 @@ pub fn run(
     let (salt, task) = (input.salt, task.to_owned());
     let task_bytes = (memory_bytes(job) / 4).max(TASK_BYTES_MIN);
     let hold_bytes = memory_bytes(job).saturating_sub(FIXED_BYTES + task_bytes + input.bytes());
+    let grid_bytes = hold_bytes.max(GRID_BYTES_MIN);
     let limits = Limits { memory_bytes: task_bytes, oblivious: plan.oblivious };
     let layouts = plan.layouts()?;
     let mut reader = Reader::new(&plan, &layouts, input.senders, frames)?;
@@ -64,7 +67,7 @@ pub fn run(
     let columns =
         |count| plan.selections.iter().take(count).map(|s| s.column.clone()).collect::<Vec<_>>();
 
-    let mut answer = Answer { held: false, fit: None, groups: None };
+    let mut answer = Answer::default();
     match &plan.task {
         Task::Coverage => reader.pass(&mut |_| Ok(()))?,
         Task::Statistics { columns: count, grouping } => {
@@ -77,6 +80,17 @@ pub fn run(
             answer.fit =
                 Some(priviot_learn::train(&mut source, &columns(*count), training, limits)?);
             answer.held = source.holds_rows();
+        }
+        Task::GridTraining { grid, training } => {
+            let (mut source, read) = (Source::new(&mut reader, &decoder, 0), columns(usize::MAX));
+            (answer.fit, answer.grid) =
+                Some(grid.train(&mut source, &read, training, grid_bytes, limits)?).unzip();
+        }
+        Task::GridFeatures { grid, periods, count } => {
+            let (mut source, read) = (Source::new(&mut reader, &decoder, 0), columns(usize::MAX));
+            let limits = Limits { memory_bytes: grid_bytes, ..limits };
+            answer.grid =
+                Some(grid.newest(&mut source, &read, (periods.clone(), *count), limits)?);
         }
     }
     let result = serde_json::to_string(&answer).expect("an answer has only string keys");

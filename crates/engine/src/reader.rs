@@ -5,7 +5,7 @@ use priviot_cipher::{
     secrecy::{classify, declassified},
 };
 use priviot_error::{Code, Error, Result};
-use priviot_frame::{FrameKey, Header, Layout, NO_TIME, Position, Record, Segment};
+use priviot_frame::{Arrival, FrameKey, Header, Layout, NO_TIME, Position, Record, Segment};
 use priviot_job::{Counts, Digest};
 use rayon::prelude::*;
 use zeroize::Zeroizing;
@@ -21,13 +21,17 @@ pub trait Frames {
     fn pass(&mut self, visit: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()>;
 }
 
+#[derive(Clone, Copy)]
 pub struct Row<'a> {
     pub bytes: &'a [u8],
     /// An index into the plan's schemas.
     pub layout: u32,
     pub device: u32,
+    /// An index into the job's senders.
+    pub sender: u32,
     /// Of its frame.
     pub position: Position,
+    pub arrival: Arrival,
     /// In microseconds: its own, or that of its arrival, or [`NO_TIME`].
     pub time: i64,
 }
@@ -180,7 +184,7 @@ impl Sources<'_> {
         let (mut openings, mut previous) = (openings.iter().peekable(), None);
         for piece in pieces {
             audit.advance_to(piece.sender)?;
-            let (sender, bodies) = (&self.senders[piece.sender], piece.segment.bodies());
+            let bodies = piece.segment.bodies();
             // Bodies are hashed in stretches, which a frame that does not count interrupts.
             let mut stretch = 0..0;
             for record in piece.segment.records() {
@@ -194,7 +198,7 @@ impl Sources<'_> {
                 };
                 stretch.end += record.body.len();
                 previous = Some(record.body);
-                self.push_rows(sender, &record, opening.plaintext, audit, &mut rows);
+                self.push_rows(piece.sender, &record, opening.plaintext, audit, &mut rows);
                 audit.mark(record.position);
                 if rows.len() >= ROWS_AT_ONCE {
                     visit(&rows)?;
@@ -210,12 +214,13 @@ impl Sources<'_> {
     #[inline]
     fn push_rows<'p>(
         &self,
-        sender: &Sender,
+        place: usize,
         record: &Record<'_>,
         payload: &'p [u8],
         audit: &mut Audit<'_>,
         rows: &mut Vec<Row<'p>>,
     ) {
+        let sender = &self.senders[place];
         let readable = payload.split_first().and_then(|(&version, bytes)| {
             let version = declassified(version);
             let (_, index) = *self.version_tables[sender.version_table as usize]
@@ -243,7 +248,9 @@ impl Sources<'_> {
                 bytes,
                 layout: index,
                 device: sender.device,
+                sender: place as u32,
                 position: record.position,
+                arrival: record.arrival,
                 time,
             });
         }

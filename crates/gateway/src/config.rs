@@ -8,6 +8,7 @@ use std::{
 
 use priviot_api::Address;
 use priviot_error::{Code, Result};
+use priviot_service::mqtt::MqttVersion;
 use serde::{Deserialize, Deserializer, de::Error as _};
 use zeroize::Zeroizing;
 
@@ -93,15 +94,6 @@ pub struct Mqtt {
     pub ca_file: Option<PathBuf>,
     pub username: Option<String>,
     pub password_file: Option<PathBuf>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
-pub enum MqttVersion {
-    #[serde(rename = "3.1.1")]
-    #[default]
-    V3 = 4,
-    #[serde(rename = "5")]
-    V5 = 5,
 }
 
 #[derive(Deserialize)]

@@ -12,19 +12,16 @@ use priviot_api::Address;
 use priviot_error::{Code, Error, Result};
 use priviot_firmware::link::{self, Kind};
 use priviot_frame::{Frame, SenderId};
-use serde_json::json;
-
-use crate::{
-    config::{self, MqttVersion},
-    message::Format,
-    mqtt::wire::{self, Decoder, Login, Packet},
+use priviot_service::{
+    mqtt::{Login, Publisher},
     socket::{Socket, trusting},
 };
+use serde_json::json;
+
+use crate::{config, message::Format};
 
 pub const LINK_FORMS: &str = "tls://HOST:PORT, udp://HOST:PORT, serial:PORT, mqtt[s]://HOST:PORT/TOPIC or http[s]://HOST:PORT/FORMAT";
 const BAUD: u32 = 115_200;
-/// What mosquitto lets a client have unacknowledged.
-const IN_FLIGHT_MAX: u16 = 20;
 const REPLY_BYTES_MAX: u64 = 64 << 10;
 
 #[derive(Default)]
@@ -95,9 +92,8 @@ impl Emitter {
             ("tls", "") => Box::new(connect()?),
             ("udp", "") => Box::new(udp(authority).map_err(failed)?),
             ("mqtt" | "mqtts", topic) if !topic.is_empty() => {
-                let login =
-                    Login { version: MqttVersion::V3, client_id: None, username, password: secret };
-                Box::new(Publisher::new(connect()?, &login, topic).map_err(failed)?)
+                let login = Login { username, password: secret, ..Login::default() };
+                Box::new((Publisher::new(connect()?, &login).map_err(failed)?, topic.to_owned()))
             }
             ("http" | "https", "frame" | "things-stack" | "chirpstack") => {
                 connect()?.close().map_err(failed)?;
@@ -176,50 +172,14 @@ impl Transmit for UdpSocket {
     }
 }
 
-struct Publisher {
-    socket: Socket,
-    decoder: Decoder,
-    topic: String,
-    sent: u64,
-    in_flight: u16,
-}
-
-impl Publisher {
-    fn new(mut socket: Socket, login: &Login<'_>, topic: &str) -> io::Result<Self> {
-        socket.send(&wire::connect(login))?;
-        let decoder = Decoder::new(login.version);
-        let mut publisher = Self { socket, decoder, topic: topic.into(), sent: 0, in_flight: 1 };
-        publisher.settle(0).map(|()| publisher)
-    }
-
-    fn settle(&mut self, in_flight_max: u16) -> io::Result<()> {
-        while self.in_flight > in_flight_max {
-            match self.decoder.next_packet()? {
-                Some(Packet::Connected | Packet::Acknowledged) => self.in_flight -= 1,
-                Some(_) => {}
-                None => {
-                    let mut buffer = [0; 256];
-                    match self.socket.read(&mut buffer)? {
-                        0 => return Err(io::ErrorKind::UnexpectedEof.into()),
-                        length => self.decoder.push(&buffer[..length]),
-                    }
-                }
-            }
-        }
-        Ok(())
-    }
-}
-
-impl Transmit for Publisher {
+/// With its topic.
+impl Transmit for (Publisher, String) {
     fn transmit(&mut self, _: SenderId, frame: &[u8]) -> io::Result<()> {
-        self.settle(IN_FLIGHT_MAX - 1)?;
-        (self.sent, self.in_flight) = (self.sent + 1, self.in_flight + 1);
-        self.socket.send(&wire::publish(&self.topic, (self.sent % 65_535) as u16 + 1, frame))
+        self.0.publish(&self.1, frame, false)
     }
 
     fn finish(&mut self) -> io::Result<()> {
-        self.settle(0)?;
-        self.socket.send(&wire::DISCONNECT)
+        self.0.disconnect()
     }
 }
 

@@ -6,6 +6,7 @@ use std::{
 };
 
 use priviot_api::{Client, Cloud};
+use priviot_service::Backoff;
 
 use crate::{
     intake::Intake,
@@ -14,22 +15,7 @@ use crate::{
 };
 
 /// How long frames gather before they are sent, unless they fill a file first.
-const GATHER_TIME: Duration = Duration::from_millis(200);
-
-/// Waits that double up to half a minute, spread so that gateways do not return together.
-#[derive(Default)]
-pub struct Backoff {
-    failures: u32,
-}
-
-impl Backoff {
-    pub fn next(&mut self) -> Duration {
-        let longest = Duration::from_millis(250 << self.failures.min(7));
-        self.failures = self.failures.saturating_add(1);
-        let [spread] = priviot_job::random();
-        longest.mul_f64(0.5 + f64::from(spread) / 512.0)
-    }
-}
+const GATHER_TIME: Duration = Duration::from_millis(100);
 
 /// Once `finishing` closes, it returns when the spool is empty or at the first failure. No refusal
 /// drops a frame: a revoked token or a full server can be mended.
@@ -51,7 +37,7 @@ pub fn run(intake: &Intake, client: &Client, finishing: &Receiver<()>) {
             }
             Err(_) => {
                 lock(&intake.counts).forward_failures += 1;
-                backoff.next()
+                backoff.pause()
             }
         };
     }

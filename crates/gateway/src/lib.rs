@@ -13,7 +13,6 @@ mod message;
 mod mqtt;
 mod readings;
 mod seal;
-mod socket;
 pub mod spool;
 
 use std::{

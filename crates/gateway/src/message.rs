@@ -15,7 +15,7 @@ use crate::{
     seal::Sealers,
 };
 
-pub const MESSAGE_BYTES_MAX: usize = 128 << 10;
+pub const MESSAGE_BYTES_MAX: usize = priviot_service::mqtt::MESSAGE_BYTES_MAX;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case")]

@@ -2,7 +2,8 @@ use std::sync::Arc;
 
 use priviot_api::{
     Cloud, Entries, EntriesFrom, Entry, Feed, Ingested, Inventory, JobInput, JobRef, JobStatus,
-    Nothing, OpenJob, Opened, Purge, Purged, Scope, Senders, Spans, StartJob, TokenRecord,
+    News, NewsSince, Nothing, OpenJob, Opened, Purge, Purged, Scope, Senders, Spans, StartJob,
+    TokenRecord,
 };
 use priviot_error::{Code, Result};
 use priviot_frame::{Batch, SenderId};
@@ -52,6 +53,10 @@ impl Cloud for Account {
 
     fn inventory(&self, request: Spans) -> Result<Inventory> {
         self.host.store.inventory(self.caller.owner, &request.spans)
+    }
+
+    fn news(&self, request: NewsSince) -> Result<News> {
+        self.host.store.news(self.caller.owner, request)
     }
 
     fn discard(&self, request: Senders) -> Result<Nothing> {

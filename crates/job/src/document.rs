@@ -23,6 +23,7 @@ pub enum JobKind {
     Coverage,
     Statistics,
     Training,
+    Prediction,
 }
 
 /// What everyone agrees to. The host sees all of it.

@@ -11,6 +11,7 @@ mod design;
 mod diagnose;
 mod evaluate;
 mod fit;
+mod grid;
 mod kernel;
 mod linear;
 mod logistic;
@@ -32,6 +33,7 @@ pub use condition::{Comparison, Condition};
 pub use fit::{
     Class, Fit, Input, Metrics, ModelKind, Network, Parameters, Plot, Scores, Term, Uncertainty,
 };
+pub use grid::{Aggregate, Calendar, CalendarFeature, Grid, GridReport, Lagged, Series};
 pub use kernel::{Mask, mask, select};
 pub use split::Split;
 pub use stats::{Bin, Distribution, FieldStats, Group, Grouping, QUANTILES, statistics};

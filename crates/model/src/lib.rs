@@ -5,12 +5,16 @@ mod onnx;
 mod plots;
 mod predict;
 mod provenance;
+mod recipe;
 mod report;
+mod score;
 
 pub use model::{Holdout, Inference, Model, Rows};
 pub use plots::Plots;
-pub use predict::{Prediction, Predictor};
+pub use predict::Predictor;
 pub use provenance::{Frames, Memory, Provenance, trust_statement};
+pub use recipe::{Ingredient, Recipe, Source, period_name};
+pub use score::{Prediction, Scorer, json_value, table_value};
 
 /// A JSON object whose keys keep their order.
 pub type Named<T> = indexmap::IndexMap<String, T>;

@@ -7,7 +7,7 @@ use priviot_learn::{
 use serde::{Deserialize, Serialize};
 use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
 
-use crate::{Named, Plots, Provenance};
+use crate::{Named, Plots, Provenance, Recipe};
 
 const FORMAT: u64 = 1;
 const CONFIDENCE: f64 = 0.95;
@@ -46,6 +46,9 @@ pub struct Model {
     pub terms: Vec<Term>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub network: Option<Network>,
+    /// How readings become the inputs, if the model was trained on a grid of time.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub recipe: Option<Recipe>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -73,6 +76,9 @@ pub struct Holdout {
     /// Which rows they are, in words.
     pub chosen: String,
     pub baseline: Metrics,
+    /// For a forecast: of predicting the target's last known value.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub no_change: Option<Metrics>,
 }
 
 /// For the intercept, then each coefficient. Empty where there is none.
@@ -158,11 +164,13 @@ impl Model {
                 rows: scores.rows,
                 chosen: held_out,
                 baseline: scores.baseline,
+                no_change: None,
             }),
             warnings: fit.warnings,
             inputs: fit.inputs,
             terms: fit.terms,
             network,
+            recipe: None,
         };
         if model.network.is_none() && model.coefficients.len() != model.terms.len() {
             return Err(Code::Ambiguous.error(
@@ -172,6 +180,17 @@ impl Model {
         }
         model.warn_of_weak_results();
         Ok((model, plots))
+    }
+
+    pub fn set_recipe(&mut self, recipe: Recipe, no_change: Option<Metrics>) {
+        self.recipe = Some(recipe);
+        let Some((holdout, no_change)) = self.holdout.as_mut().zip(no_change) else { return };
+        let loss = |metrics: &Metrics| metrics.rmse.or(metrics.accuracy.map(|accuracy| -accuracy));
+        if loss(&holdout.metrics) >= loss(&no_change) {
+            let message = "on the held-out periods the forecast does no better than predicting no change; try other --features, --lag or --calendar";
+            self.warnings.push(Warning::new("below_no_change", message));
+        }
+        holdout.no_change = Some(no_change);
     }
 
     fn warn_of_weak_results(&mut self) {
@@ -313,6 +332,12 @@ impl Model {
         rows.extend(self.holdout.iter().flat_map(|holdout| {
             [("held-out rows", &holdout.metrics), ("  baseline", &holdout.baseline)]
         }));
+        rows.extend(
+            self.holdout
+                .iter()
+                .flat_map(|holdout| &holdout.no_change)
+                .map(|metrics| ("  no change", metrics)),
+        );
         let cell = |(name, value): &Metric, metrics| match value(metrics) {
             Some(value) if *name == "RMSE" => crate::short(value),
             Some(value) => format!("{:.4}", (value * 1e4).round() / 1e4 + 0.0),
@@ -342,7 +367,13 @@ impl Model {
             self.classes.as_ref().map(|[_, positive]| format!(" = {positive}")).unwrap_or_default();
         let penalty =
             if self.l2 > 0.0 { format!(", with l2 = {}", self.l2) } else { String::new() };
-        format!("{kind} of {}{class}{penalty}", self.target)
+        let ahead = self
+            .recipe
+            .as_ref()
+            .and_then(Recipe::lead)
+            .map(|lead| format!(", {lead} ahead"))
+            .unwrap_or_default();
+        format!("{kind} of {}{class}{ahead}{penalty}", self.target)
     }
 
     /// What was used and what was not, as labels and values.
@@ -364,6 +395,7 @@ impl Model {
                 .iter()
                 .map(|holdout| ("held out", format!("{} rows: {}", holdout.rows, holdout.chosen))),
         );
+        facts.extend(self.recipe.iter().map(|recipe| ("grid", recipe.to_string())));
         let lists = [("left out", &self.left_out), ("dropped", &self.dropped)];
         facts.extend(
             lists

@@ -10,7 +10,7 @@ use priviot_learn::{Column, ColumnKind, FieldStats, Grouping, Limits, Split, Tra
 use priviot_model::{Model, Named, Plots, Provenance};
 use serde::Serialize;
 
-use crate::{Owner, RunOptions, Scope, catalogue::Action, query::Query, run::Ran};
+use crate::{GridRequest, Owner, RunOptions, Scope, catalogue::Action, query::Query, run::Ran};
 
 #[derive(Clone, Debug, Default)]
 pub struct TrainRequest {
@@ -20,6 +20,8 @@ pub struct TrainRequest {
     pub features: Vec<String>,
     pub exclude: Vec<String>,
     pub holdout: Option<Holdout>,
+    /// If set, the model reads periods of time, and names are those of [`GridRequest`].
+    pub grid: Option<GridRequest>,
     /// Its `split` is set from `holdout`.
     pub training: Training,
 }
@@ -78,7 +80,7 @@ pub struct StatsGroup {
     pub fields: Named<FieldStats>,
 }
 
-fn no_answer() -> Error {
+pub(crate) fn no_answer() -> Error {
     Code::BadInput.error(
         "the engine answered another question",
         "use one version of priviot at home and in the enclave",
@@ -86,7 +88,7 @@ fn no_answer() -> Error {
 }
 
 impl Owner {
-    fn run_with_receipt(
+    pub(crate) fn run_with_receipt(
         &self,
         query: &Query<'_>,
         plan: Plan,
@@ -102,6 +104,9 @@ impl Owner {
 
     pub fn train(&mut self, request: &TrainRequest, options: &RunOptions<'_>) -> Result<Trained> {
         request.training.check(Limits { memory_bytes: 0, oblivious: options.oblivious })?;
+        if let Some(grid) = &request.grid {
+            return self.train_on_grid(request, grid, options);
+        }
         let test = if let Some(Holdout::Stream(name)) = &request.holdout {
             Some(name.as_str())
         } else {
@@ -255,7 +260,7 @@ fn new_field(query: &Query<'_>, name: &str) -> Option<Warning> {
         .then(|| Warning::new("new_field", message))
 }
 
-fn usable(column: &Column) -> Result<&Column> {
+pub(crate) fn usable(column: &Column) -> Result<&Column> {
     if column.kind != ColumnKind::Text {
         return Ok(column);
     }

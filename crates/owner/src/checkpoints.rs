@@ -42,9 +42,19 @@ impl Checkpoints {
         Some(self.0.get(&sender)?.last)
     }
 
-    /// The latest mark before which no row was as late as `time`.
-    pub fn before(&self, sender: SenderId, time: i64) -> Option<&(Mark, Key)> {
-        self.0.get(&sender)?.marks.iter().take_while(|(mark, _)| mark.time < time).last()
+    /// The latest mark before which no row was as late as `time`, or that is not past `position`.
+    pub fn before(
+        &self,
+        sender: SenderId,
+        time: i64,
+        position: Option<Position>,
+    ) -> Option<&(Mark, Key)> {
+        self.0
+            .get(&sender)?
+            .marks
+            .iter()
+            .take_while(|(mark, _)| mark.time < time || Some(mark.position) <= position)
+            .last()
     }
 }
 

@@ -12,6 +12,14 @@ use crate::{catalogue::Sender, query::Query, release::Walk};
 
 const NAMED_MAX: usize = 5;
 
+/// The first few devices, quoted, and how many more there are.
+pub fn name_some<'a>(devices: impl IntoIterator<Item = &'a str>) -> String {
+    let names = BTreeSet::from_iter(devices);
+    let mut listed: Vec<_> = names.iter().take(NAMED_MAX).map(|name| format!("{name:?}")).collect();
+    listed.extend((names.len() > NAMED_MAX).then(|| format!("{} more", names.len() - NAMED_MAX)));
+    listed.join(", ")
+}
+
 /// `uses_time` says whether the result depends on when rows were measured.
 pub fn assess(
     query: &Query<'_>,
@@ -32,13 +40,8 @@ pub fn assess(
         let affected: Vec<_> = counts.filter(|(_, count)| *count > 0).collect();
         let total = affected.iter().map(|(_, count)| count).sum();
         if total > 0 {
-            let names: BTreeSet<_> = affected.iter().map(|(part, _)| &part.sender.device).collect();
-            let mut listed: Vec<_> =
-                names.iter().take(NAMED_MAX).map(|name| format!("{name:?}")).collect();
-            listed.extend(
-                (names.len() > NAMED_MAX).then(|| format!("{} more", names.len() - NAMED_MAX)),
-            );
-            warnings.push(Warning::new(code, message(total, &listed.join(", "))));
+            let of = name_some(affected.iter().map(|(part, _)| part.sender.device.as_str()));
+            warnings.push(Warning::new(code, message(total, &of)));
         }
         total
     };

@@ -31,7 +31,7 @@ enum Origin {
 }
 
 /// The names of the output's columns, and where each comes from.
-fn output_columns(query: &Query<'_>) -> Vec<(String, Origin)> {
+fn output_columns(query: &Query<'_>, is_live: bool) -> Vec<(String, Origin)> {
     let mut columns: Vec<_> = query
         .columns
         .iter()
@@ -46,18 +46,59 @@ fn output_columns(query: &Query<'_>) -> Vec<(String, Origin)> {
     let timed = |schema: &&priviot_frame::Schema| {
         schema.time_field.is_some_and(|field| !schema.fields[field].optional)
     };
-    if query.has_live_senders() && !query.schemas.iter().all(timed) {
+    if is_live && !query.schemas.iter().all(timed) {
         insert("arrived".into(), 0, Origin::Arrival);
     }
     match query.device_column {
         Some((name, place)) => insert(name.clone(), *place, Origin::Device),
-        None if query.has_live_senders() => insert("device".into(), 0, Origin::Device),
+        None if is_live => insert("device".into(), 0, Origin::Device),
         None => {}
     }
     columns
 }
 
-fn value<'a>(slot: &'a Slot, row: &'a [u8]) -> Value<'a> {
+/// The columns of an export.
+pub(crate) struct Columns<'a> {
+    query: &'a Query<'a>,
+    pub names: Vec<String>,
+    origins: Vec<Origin>,
+    /// For each schema, the slot of each of the query's columns.
+    slots: Vec<Vec<Option<usize>>>,
+}
+
+impl<'a> Columns<'a> {
+    /// A follower's columns must not change when the first device is enrolled.
+    pub fn new(query: &'a Query<'a>, follows: bool) -> Self {
+        let is_live = if follows { query.takes_live_senders() } else { query.has_live_senders() };
+        let (names, origins) = output_columns(query, is_live).into_iter().unzip();
+        let slots = |schema: &&priviot_frame::Schema| {
+            let slot = |column: &priviot_learn::Column| {
+                schema
+                    .fields
+                    .iter()
+                    .position(|field| name_key(&field.name) == name_key(&column.name))
+            };
+            query.columns.iter().map(slot).collect()
+        };
+        Self { query, names, origins, slots: query.schemas.iter().map(slots).collect() }
+    }
+
+    pub fn values<'r>(&'r self, layout: &'r Layout, row: &Row<'r>) -> Vec<Value<'r>> {
+        let own_time = layout.time_slot().is_some_and(|slot| slot.read(row.bytes) != Cell::Missing);
+        let values = self.origins.iter().map(|origin| match *origin {
+            Origin::Device => Value::Text(self.query.devices[row.device as usize]),
+            Origin::Arrival => Timestamp::from_microsecond(row.time)
+                .ok()
+                .filter(|_| !own_time)
+                .map_or(Value::Missing, Value::Time),
+            Origin::Field(column) => self.slots[row.layout as usize][column]
+                .map_or(Value::Missing, |slot| value(&layout.slots()[slot], row.bytes)),
+        });
+        values.collect()
+    }
+}
+
+pub(crate) fn value<'a>(slot: &'a Slot, row: &'a [u8]) -> Value<'a> {
     match slot.read(row) {
         Cell::Missing => Value::Missing,
         Cell::Integer(whole) => Value::Integer(whole),
@@ -85,32 +126,12 @@ impl Owner {
     ) -> Result<Exported> {
         self.note_query(Action::Export, &[&scope.stream], Engine::Local, &scope.summary())?;
         let query = Query::new(self.catalogue(), scope)?;
-        let (names, origins): (Vec<_>, Vec<_>) = output_columns(&query).into_iter().unzip();
-        let slot_of = |schema: &priviot_frame::Schema, column: &priviot_learn::Column| {
-            schema.fields.iter().position(|field| name_key(&field.name) == name_key(&column.name))
-        };
-        let slots: Vec<Vec<_>> = query
-            .schemas
-            .iter()
-            .map(|schema| query.columns.iter().map(|column| slot_of(schema, column)).collect())
-            .collect();
-
+        let columns = Columns::new(&query, false);
         let (mut writer, mut rows) =
-            (Writer::new(out, format, &names, escape_formulas).map_err(Error::output)?, 0);
+            (Writer::new(out, format, &columns.names, escape_formulas).map_err(Error::output)?, 0);
         let (frames, warnings) = self.read_rows(&query, progress, &mut |layout, row| {
-            let own_time =
-                layout.time_slot().is_some_and(|slot| slot.read(row.bytes) != Cell::Missing);
-            let values = origins.iter().map(|origin| match *origin {
-                Origin::Device => Value::Text(query.devices[row.device as usize]),
-                Origin::Arrival => Timestamp::from_microsecond(row.time)
-                    .ok()
-                    .filter(|_| !own_time)
-                    .map_or(Value::Missing, Value::Time),
-                Origin::Field(column) => slots[row.layout as usize][column]
-                    .map_or(Value::Missing, |slot| value(&layout.slots()[slot], row.bytes)),
-            });
             rows += 1;
-            writer.write_row(&values.collect::<Vec<_>>()).map_err(Error::output)
+            writer.write_row(&columns.values(layout, row)).map_err(Error::output)
         })?;
         writer.finish().and_then(|mut out| out.flush()).map_err(Error::output)?;
         Ok(Exported { rows, frames, warnings })

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use jiff::Timestamp;
 use priviot_engine::{Plan, Selection, Task};
 use priviot_error::{Code, Error, Result, name_key};
-use priviot_frame::{IMPORT_SCHEMA_VERSION, Schema};
+use priviot_frame::{IMPORT_SCHEMA_VERSION, Position, Schema};
 use priviot_learn::{Column, Condition};
 
 use crate::{
@@ -78,6 +78,10 @@ pub struct Part<'a> {
     pub sender: &'a Sender,
     pub device: u32,
     pub version_table: u32,
+    /// Its place among the stream's senders.
+    pub enrolment: usize,
+    /// If set, earlier frames are not needed.
+    pub resume: Option<Position>,
 }
 
 impl<'a> Query<'a> {
@@ -115,9 +119,10 @@ impl<'a> Query<'a> {
         let (index, stream) = self.catalogue.stream(&scope.stream)?;
         let wanted: HashSet<&str> = scope.devices.iter().map(String::as_str).collect();
         let (mut devices, mut tables) = (HashMap::new(), HashMap::new());
-        for sender in stream
+        for (enrolment, sender) in stream
             .visible_senders()
-            .filter(|sender| wanted.is_empty() || wanted.contains(&*sender.device))
+            .enumerate()
+            .filter(|(_, sender)| wanted.is_empty() || wanted.contains(&*sender.device))
         {
             self.erased_frames = self.erased_frames.saturating_add(sender.erased_frames);
             if sender.is_erased() {
@@ -147,7 +152,14 @@ impl<'a> Query<'a> {
             if scope.times().is_none_or(|(from, to)| {
                 times.is_some_and(|(first, last)| first < to && last >= from)
             }) {
-                self.parts.push(Part { stream: index, sender, device, version_table });
+                self.parts.push(Part {
+                    stream: index,
+                    sender,
+                    device,
+                    version_table,
+                    enrolment,
+                    resume: None,
+                });
             }
         }
         // The store keeps senders by id. A few are read in the order of enrolment, as people expect.
@@ -190,6 +202,13 @@ impl<'a> Query<'a> {
         let table = versions.map(|(version, schema)| (version, index(schema) as u32)).collect();
         self.version_tables.push(table);
         self.version_tables.len() as u32 - 1
+    }
+
+    /// Whether a device could send to the stream, now or later.
+    pub fn takes_live_senders(&self) -> bool {
+        self.catalogue
+            .stream(&self.scope.stream)
+            .is_ok_and(|(_, stream)| !stream.versions.is_empty())
     }
 
     pub fn has_live_senders(&self) -> bool {

@@ -121,7 +121,7 @@ impl Owner {
         let from = query.scope.times().map_or(NO_TIME, |(from, _)| from);
         let start = |part: &Part<'_>| {
             let (start, start_key) =
-                match checkpoints.before(part.sender.id, from).filter(|(mark, _)| {
+                match checkpoints.before(part.sender.id, from, part.resume).filter(|(mark, _)| {
                     mark.position >= part.sender.first
                         && last_position(part).is_none_or(|last| mark.position <= last)
                 }) {

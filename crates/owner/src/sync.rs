@@ -228,6 +228,16 @@ impl Owner {
         &self.replica.catalogue
     }
 
+    /// For a process that runs for long. It fails once this member has been removed.
+    pub(crate) fn refresh(&mut self) -> Result<()> {
+        let entries = fetch(&*self.cloud, self.catalogue().length, Some(self.catalogue().head))?;
+        if !entries.is_empty() {
+            self.replica.accept(entries, &self.identity)?;
+            self.replica.remember(&self.home, &self.identity, &*self.cloud)?;
+        }
+        self.catalogue().member(self.identity.public()).map(drop)
+    }
+
     pub(crate) fn commit<T>(
         &mut self,
         build: impl FnMut(&mut Draft<'_>) -> Result<T>,

@@ -147,16 +147,24 @@ impl Service {
         })
     }
 
+    /// From now on SIGINT and SIGTERM no longer end the process, but make the result due.
+    pub fn stop_at_signal(&self) -> Result<Stop> {
+        let _inside = self.runtime.enter();
+        let catch = |kind| signal(kind).map_err(|error| failed("catch signals", error));
+        let (mut interrupt, mut terminate) =
+            (catch(SignalKind::interrupt())?, catch(SignalKind::terminate())?);
+        let (caught, stop) = watch::channel(false);
+        self.runtime.spawn(async move {
+            tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
+            caught.send_replace(true);
+        });
+        Ok(Stop(stop))
+    }
+
     /// Calls `ready` once signals are caught, and returns at SIGINT or SIGTERM.
     pub fn wait_for_signal(&self, ready: impl FnOnce() -> Result<()>) -> Result<()> {
-        self.runtime.block_on(async {
-            let catch = |kind| signal(kind).map_err(|error| failed("catch signals", error));
-            let (mut interrupt, mut terminate) =
-                (catch(SignalKind::interrupt())?, catch(SignalKind::terminate())?);
-            ready()?;
-            tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
-            Ok(())
-        })
+        let mut stop = self.stop_at_signal()?;
+        ready().map(|()| self.runtime.block_on(stop.due()))
     }
 
     pub fn stop(&mut self) {

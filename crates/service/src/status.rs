@@ -17,7 +17,7 @@ pub trait Status: Send + Sync + 'static {
     fn measure(&self, metrics: &mut Metrics);
 }
 
-/// Names and labels are constants, so no outside text reaches the page.
+/// Names are constants. Only the values of labels come from outside, and those are escaped.
 #[derive(Default)]
 pub struct Metrics {
     page: String,
@@ -37,8 +37,12 @@ impl Metrics {
         self.page += &format!("{} {value}\n", self.family);
     }
 
-    pub fn labelled(&mut self, labels: &[(&'static str, &'static str)], value: impl Display) {
-        let labels = Vec::from_iter(labels.iter().map(|(name, text)| format!("{name}=\"{text}\"")));
+    pub fn labelled(&mut self, labels: &[(&'static str, &str)], value: impl Display) {
+        let escaped =
+            |text: &str| text.replace('\\', r"\\").replace('"', r#"\""#).replace('\n', r"\n");
+        let labels = Vec::from_iter(
+            labels.iter().map(|(name, text)| format!("{name}=\"{}\"", escaped(text))),
+        );
         self.page += &format!("{}{{{}}} {value}\n", self.family, labels.join(","));
     }
 }
@@ -56,7 +60,7 @@ pub fn status_routes(status: Arc<impl Status>) -> Router {
         let page = spawn_blocking(move || {
             let mut metrics = Metrics::default();
             measured.measure(&mut metrics);
-            ([(header::CONTENT_TYPE, "text/plain; version=0.0.4")], metrics.page)
+            ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], metrics.page)
         });
         page.await.map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)
     };

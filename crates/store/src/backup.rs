@@ -50,7 +50,11 @@ impl Store {
                     )
                     .into());
             }
-            copy(&backup, database)
+            copy(&backup, database)?;
+            // Followers hold batch numbers from after the backup, which new batches must not take again.
+            Ok(database.execute_batch(
+                "UPDATE owners SET cursor = cursor + (1 << 26) + (random() & 0x3ffffff)",
+            )?)
         })
     }
 }

@@ -4,6 +4,7 @@
 mod backup;
 mod catalogue;
 mod frames;
+mod news;
 mod placement;
 mod tokens;
 mod usage;

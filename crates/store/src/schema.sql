@@ -64,3 +64,4 @@ CREATE TABLE segments (
     segment BLOB NOT NULL
 ) STRICT;
 CREATE INDEX segments_in_order ON segments (owner, sender, last_rank, first_rank, frames);
+CREATE INDEX segments_by_arrival ON segments (owner, last_cursor, sender, first_rank);

@@ -18,7 +18,7 @@ mod table;
 mod tally;
 mod write;
 
-pub use cell::time::{parse_duration, parse_time};
+pub use cell::time::{parse_duration, parse_time, parse_zone};
 pub use column::{Class, Column, Kind, Value};
 pub use detected::Detected;
 pub use options::{DateOrder, Decimal, InputFormat, Options, Quoting, Separator, TimeUnit};

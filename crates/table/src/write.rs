@@ -31,9 +31,7 @@ impl<W: Write> Writer<W> {
         names: &[String],
         escape_formulas: bool,
     ) -> io::Result<Self> {
-        let keys = names.iter().map(serde_json::to_string).collect::<Result<_, _>>()?;
-        let out = BufWriter::with_capacity(BUFFER_BYTES, out);
-        let mut writer = Self { out, format, keys, escape_formulas };
+        let mut writer = Self::continuing(out, format, names, escape_formulas)?;
         if format == Format::Csv {
             for (index, name) in names.iter().enumerate() {
                 writer.out.write_all(if index == 0 { b"" } else { b"," })?;
@@ -45,6 +43,17 @@ impl<W: Write> Writer<W> {
             writer.out.write_all(b"\n")?;
         }
         Ok(writer)
+    }
+
+    /// For an output that has its header already.
+    pub fn continuing(
+        out: W,
+        format: Format,
+        names: &[String],
+        escape_formulas: bool,
+    ) -> io::Result<Self> {
+        let keys = names.iter().map(serde_json::to_string).collect::<Result<_, _>>()?;
+        Ok(Self { out: BufWriter::with_capacity(BUFFER_BYTES, out), format, keys, escape_formulas })
     }
 
     pub fn write_row(&mut self, values: &[Value<'_>]) -> io::Result<()> {

@@ -1,5 +1,7 @@
+use std::path::PathBuf;
+
 use priviot_error::{Error, Result};
-use priviot_owner::Engine;
+use priviot_owner::{Engine, Owner, Scope, Tail};
 use priviot_table::Format;
 
 use crate::{
@@ -16,9 +18,37 @@ pub struct Export {
     share: super::share::ShareKey,
     #[command(flatten)]
     rows: RowsOutput,
+    /// Keep running, and write readings as they arrive, late ones too
+    #[arg(long, short)]
+    follow: bool,
+    /// Write only what is new since this file was last saved, and save it
+    #[arg(long, value_name = "FILE")]
+    cursor: Option<PathBuf>,
 }
 
 impl Export {
+    fn tail(
+        context: &Context,
+        mut owner: Owner,
+        scope: Scope,
+        (rows, cursor, follow): (RowsOutput, Option<PathBuf>, bool),
+    ) -> Result<()> {
+        let format =
+            if context.json && rows.output.is_none() { Format::Jsonl } else { rows.format() };
+        let file = rows.output.as_deref().filter(|path| path.as_os_str() != "-");
+        let mut tail = Tail::new(&mut owner, scope, cursor, file, (format, !rows.no_escape))?;
+        if follow {
+            return Err(tail.follow(&mut owner, &mut output::warn_all));
+        }
+        let (written, warnings) = tail.advance(&mut owner, false)?;
+        output::warn_all(&warnings);
+        file.map_or(Ok(()), |path| {
+            context.print(&serde_json::json!({"rows": written, "warnings": warnings}), |_| {
+                format!("Added {written} rows to {}.", path.display())
+            })
+        })
+    }
+
     pub fn run(self, context: &Context) -> Result<()> {
         let scope = self.scope.scope()?;
         let mut owner = self.share.owner(context, &scope.stream)?;
@@ -26,6 +56,9 @@ impl Export {
             output::note(
                 "note: an export is always decrypted on this machine, so no key goes to an enclave",
             );
+        }
+        if self.follow || self.cursor.is_some() {
+            return Self::tail(context, owner, scope, (self.rows, self.cursor, self.follow));
         }
         let mut export = |out: &mut dyn std::io::Write, format| {
             output::with_progress(|progress| {

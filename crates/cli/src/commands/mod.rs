@@ -3,6 +3,7 @@ mod agent;
 mod attest;
 mod audit;
 mod backup;
+mod bridge;
 mod cipher;
 mod demo;
 mod device;
@@ -13,6 +14,7 @@ mod gateway;
 mod home;
 mod import;
 mod key;
+mod latest;
 mod member;
 mod predict;
 mod receipt;
@@ -53,11 +55,15 @@ pub enum Command {
     Ingest(import::Ingest),
     /// Decrypt a stream's readings on this machine
     Export(export::Export),
+    /// Show each device's newest reading, and its age
+    Latest(latest::Latest),
+    /// Publish readings and predictions to your own MQTT broker, and as Prometheus metrics
+    Bridge(bridge::Bridge),
     /// Summarise each field, by device and time if asked
     Stats(stats::Stats),
     /// Fit a model to a stream
     Train(train::Train),
-    /// Apply a model to a file
+    /// Apply a model to a file, or to a stream's newest readings
     Predict(predict::Predict),
     /// Share chosen rows with whoever has the right attributes
     Share(share::Share),
@@ -113,7 +119,7 @@ pub enum Command {
 
 const GROUPS: &[(&str, &[&str])] = &[
     ("Start", &["demo", "init", "recover", "reconnect", "passphrase"]),
-    ("Readings", &["stream", "device", "import", "ingest", "export"]),
+    ("Readings", &["stream", "device", "import", "ingest", "export", "latest", "bridge"]),
     ("Analysis", &["stats", "train", "predict"]),
     ("Sharing", &["share", "abe", "agent"]),
     ("Trust", &["receipt", "trust", "attest"]),
@@ -153,6 +159,8 @@ impl Command {
             Self::Import(command) => command.run(context),
             Self::Ingest(command) => command.run(context),
             Self::Export(command) => command.run(context),
+            Self::Latest(command) => command.run(context),
+            Self::Bridge(command) => command.run(context),
             Self::Stats(command) => command.run(context),
             Self::Train(command) => command.run(context),
             Self::Predict(command) => command.run(context),

@@ -1,14 +1,14 @@
-use std::path::PathBuf;
+use std::{path::PathBuf, time::Duration};
 
 use priviot_error::Result;
 use priviot_files::Draft;
-use priviot_learn::{ModelKind, Solver, Training};
+use priviot_learn::{CalendarFeature, ModelKind, Solver, Training};
 use priviot_model::Model;
-use priviot_owner::{Holdout, TrainRequest, Trained};
+use priviot_owner::{GridRequest, Holdout, TrainRequest, Trained};
 
 use crate::{
     context::Context,
-    flags::{JobFlags, ScopeFlags, has_extension},
+    flags::{self, JobFlags, ScopeFlags, has_extension},
     output,
 };
 
@@ -26,6 +26,57 @@ pub struct Train {
     test: Option<String>,
     #[command(flatten)]
     model: ModelFlags,
+    #[command(flatten)]
+    grid: GridFlags,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Forecasts", group = clap::ArgGroup::new("grid").multiple(true))]
+struct GridFlags {
+    /// Align readings on periods of this length; names are then [STREAM/][DEVICE.|LABEL=VALUE.]FIELD
+    #[arg(long, value_name = "PERIOD", value_parser = flags::duration, group = "grid")]
+    every: Option<Duration>,
+    /// Predict the target this far ahead; it is also the default of --every
+    #[arg(long, value_name = "TIME", value_parser = flags::duration, group = "grid")]
+    horizon: Option<Duration>,
+    /// Add each feature, or one, as it was this long before, such as 1h,2h or north.temperature=1d
+    #[arg(long, value_name = "[NAME=]TIMES", requires = "grid")]
+    lag: Vec<String>,
+    /// mean, last, min, max or sum; for all numbers, or for one as in rain=sum [default: mean]
+    #[arg(long, value_name = "[NAME=]HOW", requires = "grid")]
+    aggregate: Vec<String>,
+    /// Count a reading for the nearest time of the grid, as clocks that jitter need
+    #[arg(long, requires = "grid")]
+    nearest: bool,
+    /// Carry a feature's last value at most this far into a gap [default: not at all]
+    #[arg(long, value_name = "TIME", value_parser = flags::duration, requires = "grid")]
+    fill: Option<Duration>,
+    /// Add the target's hour of day, its weekday or both, in --timezone
+    #[arg(long, value_name = "PARTS", value_delimiter = ',', value_parser = ["hour", "weekday"], requires = "grid")]
+    calendar: Vec<String>,
+    /// Add all fields of this other stream; may be repeated
+    #[arg(long, value_name = "STREAM", requires = "grid")]
+    join: Vec<String>,
+}
+
+impl GridFlags {
+    fn request(self) -> Option<GridRequest> {
+        let parts = [("hour", CalendarFeature::Hour), ("weekday", CalendarFeature::Weekday)];
+        Some(GridRequest {
+            every: self.every.or(self.horizon)?,
+            horizon: self.horizon.unwrap_or_default(),
+            fill: self.fill.unwrap_or_default(),
+            nearest: self.nearest,
+            lags: self.lag,
+            aggregates: self.aggregate,
+            calendar: parts
+                .into_iter()
+                .filter(|(name, _)| self.calendar.iter().any(|part| part == name))
+                .map(|(_, part)| part)
+                .collect(),
+            joined: self.join,
+        })
+    }
 }
 
 #[derive(clap::Args)]
@@ -45,7 +96,7 @@ pub struct ModelFlags {
     /// QR or Newton's method, or mini-batch gradient descent
     #[arg(long, default_value = "exact", value_parser = ["exact", "sgd"])]
     solver: String,
-    /// Keep this share of the rows from training, and score the model on them
+    /// Keep this share of the rows from training, and score the model on them [default: 0.2 for a forecast]
     #[arg(long, value_name = "SHARE")]
     holdout: Option<f64>,
     /// Which rows are held out [default: the latest if rows have a time, else a sample]
@@ -139,7 +190,7 @@ impl ModelFlags {
 impl Train {
     pub fn run(self, context: &Context) -> Result<()> {
         let mut request = self.model.request(self.target);
-        request.scope = self.scope.scope()?;
+        (request.scope, request.grid) = (self.scope.scope()?, self.grid.request());
         request.holdout = request.holdout.or(self.test.map(Holdout::Stream));
         let mut owner = self.share.owner(context, &request.scope.stream)?;
         let write = self.model.writer()?;

@@ -5,16 +5,16 @@ use serde_json::{Value, json};
 
 use crate::support::{Device, ENGINES, User, assert_close, warning, warnings};
 
-const START: i64 = 1_767_225_600;
+pub const START: i64 = 1_767_225_600;
 
-fn greenhouse() -> User {
+pub fn greenhouse() -> User {
     let user = User::new();
     user.ok("stream add beds --field time:time --field t:i16,scale=0.01,unit=C");
     user
 }
 
 /// One reading a minute, whose value is its number.
-fn readings(device: &mut Device, minutes: std::ops::Range<i64>) -> Vec<Vec<u8>> {
+pub fn readings(device: &mut Device, minutes: std::ops::Range<i64>) -> Vec<Vec<u8>> {
     minutes
         .map(|minute| {
             device.seal(&[

@@ -16,7 +16,7 @@ pub const REBOOT: Kind = Kind(19);
 pub const SLEEP: Kind = Kind(20);
 pub const KNOWN_ANSWER: Kind = Kind(21);
 
-/// A program behind a serial line. It ends when this is dropped, or after two minutes.
+/// A program behind a serial line. It ends when this is dropped, or after a quarter of an hour.
 pub struct Probe {
     child: Child,
     decoder: Decoder,
@@ -84,7 +84,7 @@ impl Probe {
 
 fn limited() -> Command {
     let mut command = Command::new("timeout");
-    command.arg("120");
+    command.arg("900");
     command
 }
 

@@ -10,15 +10,13 @@ use std::{
 
 use priviot_error::Result;
 use priviot_frame::{BatchBuilder, FRAME_BYTES_MAX, Frame, SenderId};
-use priviot_service::{Service, Stop};
+use priviot_service::{Backoff, Service, Stop, socket::is_quiet};
 
 use super::{GROUP_BYTES, POLL_TIME, Packets};
 use crate::{
     config::Serial,
-    forward::Backoff,
     intake::{Intake, Link, Rejection, admit},
     lock,
-    socket::is_quiet,
     spool::Source,
 };
 
@@ -150,6 +148,6 @@ pub fn read_serial(serial: &Serial, mut queue: Queue, stop: &Stop) {
             intake.report(&part, Some(&error.to_string()));
         }
         take(&[]);
-        stop.pause(backoff.next());
+        stop.pause(backoff.pause());
     }
 }

@@ -140,6 +140,7 @@ pub enum Action {
     Export,
     Stats,
     Train,
+    Predict,
 }
 
 /// What the changes of one entry share.

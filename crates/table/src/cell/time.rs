@@ -52,7 +52,7 @@ pub fn parse_duration(text: &str) -> Result<SignedDuration> {
     })
 }
 
-pub(crate) fn parse_zone(name: Option<&str>) -> Result<TimeZone> {
+pub fn parse_zone(name: Option<&str>) -> Result<TimeZone> {
     let Some(name) = name.map(str::trim) else { return Ok(TimeZone::UTC) };
     let fixed = calendar::parse_offset(name).map(TimeZone::fixed);
     fixed.or_else(|| TimeZone::get(name).ok()).ok_or_else(|| {

@@ -1,7 +1,5 @@
 //! A subscription that acknowledges each message once its frames are in the spool.
 
-pub mod wire;
-
 use std::{
     io::{self, Read},
     sync::Arc,
@@ -10,18 +8,19 @@ use std::{
 
 use priviot_error::Result;
 use priviot_frame::BatchBuilder;
-use priviot_service::Stop;
+use priviot_service::{
+    Backoff, Stop,
+    mqtt::{self as wire, Decoder, Login, Packet},
+    socket::{Socket, is_quiet, trusting},
+};
 use zeroize::Zeroizing;
 
-use self::wire::{Decoder, Login, Packet};
 use crate::{
     config::{self, Mqtt},
-    forward::Backoff,
     intake::{Intake, Link, Rejection},
     links::{GROUP_BYTES, POLL_TIME},
     message::{self, Format, Found},
     seal::KEY_NOT_SAVED,
-    socket::{Socket, is_quiet, trusting},
     spool::Source,
 };
 
@@ -69,7 +68,7 @@ impl Subscription {
             if started.elapsed() > SILENCE_MAX {
                 backoff = Backoff::default();
             }
-            stop.pause(backoff.next());
+            stop.pause(backoff.pause());
         }
     }
 
@@ -82,6 +81,7 @@ impl Subscription {
             client_id: Some(&config.client_id),
             username: config.username.as_deref(),
             password: self.password.as_deref().map(String::as_str),
+            will: None,
         }))?;
         let (batch, acknowledgements) = Default::default();
         Ok(Session { config, intake, socket, batch, acknowledgements, pinged: Instant::now() })

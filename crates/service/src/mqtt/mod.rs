@@ -1,26 +1,42 @@
 //! The packets of MQTT 3.1.1 and 5 that a client at QoS 1 needs.
 //!
-//! The gateway has its own because it must acknowledge a whole group after one sync, and skip an
+//! No library serves, because the gateway must acknowledge a whole group after one sync, and skip an
 //! oversized message, which would otherwise come back at each reconnection.
+
+mod publisher;
 
 use std::io;
 
-use crate::{config::MqttVersion, message::MESSAGE_BYTES_MAX};
+pub use publisher::Publisher;
 
+pub const MESSAGE_BYTES_MAX: usize = 128 << 10;
 pub const PING: [u8; 2] = [0xc0, 0];
 pub const DISCONNECT: [u8; 2] = [0xe0, 0];
+const RETAINED_WILL_AT_QOS_1: u8 = 0b10_1100;
 const KEEP_ALIVE_SECONDS: u16 = 60;
 /// A session that never expires, and up to 8,192 messages awaiting acknowledgement.
 const SESSION_PROPERTIES: [u8; 9] = [8, 0x11, 0xff, 0xff, 0xff, 0xff, 0x21, 0x20, 0x00];
 /// Room for the longest topic too.
 const PACKET_BYTES_MAX: usize = MESSAGE_BYTES_MAX + (65 << 10);
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
+pub enum MqttVersion {
+    #[serde(rename = "3.1.1")]
+    #[default]
+    V3 = 4,
+    #[serde(rename = "5")]
+    V5 = 5,
+}
+
+#[derive(Default)]
 pub struct Login<'a> {
     pub version: MqttVersion,
     /// With none, the session ends with the connection.
     pub client_id: Option<&'a str>,
     pub username: Option<&'a str>,
     pub password: Option<&'a str>,
+    /// A topic and a message, which the broker publishes and retains when the client is gone.
+    pub will: Option<[&'a str; 2]>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -58,12 +74,15 @@ fn properties(version: MqttVersion, properties: &[u8]) -> &[u8] {
     if version == MqttVersion::V5 { properties } else { &[] }
 }
 
-pub fn connect(&Login { version, client_id, username, password }: &Login<'_>) -> Vec<u8> {
+pub fn connect(&Login { version, client_id, username, password, will }: &Login<'_>) -> Vec<u8> {
     let flags = u8::from(username.is_some()) << 7
         | u8::from(password.is_some()) << 6
-        | u8::from(client_id.is_none()) << 1;
+        | u8::from(client_id.is_none()) << 1
+        | will.map_or(0, |_| RETAINED_WILL_AT_QOS_1);
     let session: &[u8] = if client_id.is_some() { &SESSION_PROPERTIES } else { &[0] };
-    let texts = [client_id.or(Some("")), username, password].into_iter().flatten().flat_map(text);
+    let will = will
+        .map(|[topic, message]| [properties(version, &[0]), &text(topic), &text(message)].concat());
+    let credentials = [username, password].into_iter().flatten().flat_map(text);
     packet(
         0x10,
         &[
@@ -71,7 +90,9 @@ pub fn connect(&Login { version, client_id, username, password }: &Login<'_>) ->
             &[version as u8, flags],
             &KEEP_ALIVE_SECONDS.to_be_bytes(),
             properties(version, session),
-            &Vec::from_iter(texts),
+            &text(client_id.unwrap_or_default()),
+            &will.unwrap_or_default(),
+            &Vec::from_iter(credentials),
         ],
     )
 }
@@ -82,8 +103,8 @@ pub fn subscribe(version: MqttVersion, filters: &[String]) -> Vec<u8> {
 }
 
 /// In MQTT 3.1.1.
-pub fn publish(topic: &str, id: u16, payload: &[u8]) -> Vec<u8> {
-    packet(0x32, &[&text(topic), &id.to_be_bytes(), payload])
+fn publish(topic: &str, id: u16, payload: &[u8], retain: bool) -> Vec<u8> {
+    packet(0x32 | u8::from(retain), &[&text(topic), &id.to_be_bytes(), payload])
 }
 
 pub fn acknowledge(id: u16) -> [u8; 4] {

@@ -10,8 +10,9 @@ use std::{
 
 use priviot_api::crypto_provider;
 use priviot_error::{Code, Result};
-use priviot_service::Identity;
 use rustls::{ClientConfig, ClientConnection, RootCertStore, pki_types::ServerName};
+
+use crate::Identity;
 
 const PATIENCE: Duration = Duration::from_secs(15);
 

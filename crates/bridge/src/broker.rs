@@ -1,0 +1,191 @@
+//! The connection to the owner's broker, which is made again whenever it breaks.
+
+use std::{
+    collections::HashMap,
+    io,
+    path::PathBuf,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use priviot_api::Address;
+use priviot_error::{Code, Result};
+use priviot_owner::Reading;
+use priviot_service::{
+    Backoff,
+    mqtt::{Login, Publisher},
+    socket::{Socket, trusting},
+};
+use zeroize::Zeroizing;
+
+use crate::{
+    board::Subject,
+    discovery,
+    topics::{check_prefix, topic},
+};
+
+const PING_TIME: Duration = Duration::from_secs(10);
+const CREDENTIAL_BYTES_MAX: usize = 65_535;
+
+#[derive(Clone)]
+pub struct BrokerSettings {
+    /// `mqtt://HOST[:PORT]`, or `mqtts://` for TLS.
+    pub url: String,
+    pub ca_file: Option<PathBuf>,
+    pub username: Option<String>,
+    pub password: Option<Zeroizing<String>>,
+    pub prefix: String,
+    /// None leaves Home Assistant uninformed.
+    pub discovery_prefix: Option<String>,
+}
+
+pub struct Broker {
+    settings: BrokerSettings,
+    authority: String,
+    tls: Option<Arc<rustls::ClientConfig>>,
+    publisher: io::Result<Publisher>,
+    /// When to ping, or else to connect again.
+    due: Instant,
+    backoff: Backoff,
+    /// What this connection has had retained.
+    retained: HashMap<String, String>,
+}
+
+impl BrokerSettings {
+    pub(crate) fn status_topic(&self) -> String {
+        topic(&self.prefix, "status", [])
+    }
+
+    fn check(&self) -> Result<(String, bool)> {
+        let usage = |cause: &str, hint| Err(Code::Usage.error(cause, hint));
+        let (host, has_tls, port) = match self.url.trim_end_matches('/').split_once("://") {
+            Some(("mqtt", host)) => (host, false, 1883),
+            Some(("mqtts", host)) => (host, true, 8883),
+            _ => {
+                return usage(
+                    "--mqtt is not the address of a broker",
+                    "write mqtt://HOST[:PORT], or mqtts:// for TLS",
+                );
+            }
+        };
+        if self.ca_file.is_some() && !has_tls {
+            return usage("--ca-file is for TLS", "write mqtts://");
+        }
+        if self.password.is_some() && self.username.is_none()
+            || self
+                .username
+                .iter()
+                .chain(self.password.as_deref())
+                .any(|text| text.len() > CREDENTIAL_BYTES_MAX)
+        {
+            return usage(
+                "a password needs a --username, and each has at most 65,535 bytes",
+                "check both",
+            );
+        }
+        self.discovery_prefix
+            .iter()
+            .chain([&self.prefix])
+            .try_for_each(|prefix| check_prefix(prefix))?;
+        let address =
+            Address::new(host, None).or_else(|_| Address::new(&format!("{host}:{port}"), None))?;
+        Ok((address.authority, has_tls))
+    }
+}
+
+impl Broker {
+    /// The first connection must succeed, so that a mistake in the settings shows at once.
+    pub fn connect(settings: &BrokerSettings) -> Result<Self> {
+        let (authority, has_tls) = settings.check()?;
+        let mut broker = Self {
+            tls: has_tls.then(|| trusting(settings.ca_file.as_deref())).transpose()?,
+            settings: settings.clone(),
+            authority,
+            publisher: Err(io::ErrorKind::NotConnected.into()),
+            due: Instant::now(),
+            backoff: Backoff::default(),
+            retained: HashMap::new(),
+        };
+        broker.tend();
+        match broker.problem() {
+            Some(cause) => Err(Code::Unavailable.error(
+                format!("cannot publish to {}: {cause}", broker.authority),
+                "check the broker, --mqtt and --username",
+            )),
+            None => Ok(broker),
+        }
+    }
+
+    /// While there is one, what was sent since the last [`Self::flush`] may be lost.
+    pub fn problem(&self) -> Option<String> {
+        self.publisher.as_ref().err().map(io::Error::to_string)
+    }
+
+    /// Keeps the connection alive. Returns whether it is a new one, which has retained nothing yet.
+    pub fn tend(&mut self) -> bool {
+        if Instant::now() < self.due {
+            return false;
+        }
+        let was_down = self.publisher.is_err();
+        if was_down {
+            self.publisher = self.log_in();
+            self.retained.clear();
+        }
+        self.due =
+            Instant::now() + if self.publisher.is_ok() { PING_TIME } else { self.backoff.pause() };
+        self.with_publisher(Publisher::ping);
+        was_down && self.publisher.is_ok()
+    }
+
+    fn log_in(&self) -> io::Result<Publisher> {
+        let (BrokerSettings { username, password, .. }, status) =
+            (&self.settings, self.settings.status_topic());
+        let login = Login {
+            username: username.as_deref(),
+            password: password.as_deref().map(String::as_str),
+            will: Some([&status, "offline"]),
+            ..Login::default()
+        };
+        let mut publisher =
+            Publisher::new(Socket::connect(&self.authority, self.tls.as_ref())?, &login)?;
+        publisher.publish(&status, b"online", true).map(|()| publisher)
+    }
+
+    fn with_publisher(&mut self, work: impl FnOnce(&mut Publisher) -> io::Result<()>) {
+        if let Ok(Err(error)) = self.publisher.as_mut().map(work) {
+            (self.publisher, self.backoff) = (Err(error), Backoff::default());
+            self.due = Instant::now() + self.backoff.pause();
+        }
+    }
+
+    pub fn send_reading(&mut self, stream: &str, reading: &Reading) {
+        let topic = topic(&self.settings.prefix, "reading", [stream, &reading.device]);
+        self.with_publisher(|publisher| {
+            publisher.publish(&topic, &serde_json::to_vec(reading)?, false)
+        });
+    }
+
+    /// Sends what has changed of a subject.
+    pub fn show(&mut self, whose: &[&str], subject: &Subject) {
+        for (topic, payload) in discovery::retained(&self.settings, whose, subject) {
+            if self.retained.get(&topic) != Some(&payload) {
+                self.with_publisher(|publisher| {
+                    publisher.publish(&topic, payload.as_bytes(), true)
+                });
+                self.retained.insert(topic, payload);
+            }
+        }
+    }
+
+    /// Has the broker drop what it retains of a subject.
+    pub fn withdraw(&mut self, whose: &[&str], subject: &Subject) {
+        for (topic, _) in discovery::retained(&self.settings, whose, subject) {
+            self.with_publisher(|publisher| publisher.publish(&topic, &[], true));
+            self.retained.remove(&topic);
+        }
+    }
+
+    pub fn flush(&mut self) {
+        self.with_publisher(Publisher::flush);
+    }
+}

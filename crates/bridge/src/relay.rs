@@ -1,0 +1,301 @@
+//! Follows the streams. A cursor moves only after the broker has taken every reading before it.
+
+use std::{
+    collections::{BTreeSet, HashSet},
+    fs::File,
+    path::PathBuf,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use priviot_error::{Code, Error, Result, Warning};
+use priviot_job::Digest;
+use priviot_model::Model;
+use priviot_owner::{Cursor, Owner, Reading, Scope};
+use priviot_service::{Backoff, Stop};
+
+use crate::{Settings, board::Board, broker::Broker};
+
+/// A forecast is made again this often, which takes in late readings, or each period if that is shorter.
+const FORECAST_TIME: Duration = Duration::from_secs(60);
+/// A busy store is asked no more often.
+const ROUND_TIME_MIN: Duration = Duration::from_millis(25);
+const WARNINGS_REMEMBERED_MAX: usize = 10_000;
+
+pub struct Relay<'a> {
+    owner: Owner,
+    feeds: Vec<Feed<'a>>,
+    outlets: Outlets,
+    _lock: Option<File>,
+}
+
+struct Outlets {
+    board: Arc<Board>,
+    broker: Option<Broker>,
+    warned: HashSet<String>,
+}
+
+struct Feed<'a> {
+    scope: Scope,
+    /// The board has all readings up to the first, and the broker up to the second.
+    seen: Cursor,
+    delivered: Cursor,
+    cursor_file: PathBuf,
+    /// Each with its name, and when it is due if it is a forecast.
+    models: Vec<(&'a str, &'a Model, Instant)>,
+    erasures: u64,
+}
+
+fn lock(settings: &Settings) -> Result<File> {
+    priviot_files::create_folder(&settings.state)?;
+    let folder = File::open(&settings.state)
+        .map_err(|error| Error::file("open", &settings.state, &error))?;
+    folder.try_lock().map_err(|_| {
+        Code::Conflict.error(
+            format!("another bridge keeps its place in {}", settings.state.display()),
+            "stop it, or give this one its own --state",
+        )
+    })?;
+    Ok(folder)
+}
+
+impl<'a> Relay<'a> {
+    pub fn start(
+        mut owner: Owner,
+        settings: &'a Settings,
+        board: Arc<Board>,
+        broker: Option<Broker>,
+    ) -> Result<Self> {
+        let _lock = broker.as_ref().map(|_| lock(settings)).transpose()?;
+        let (mut outlets, mut feeds) =
+            (Outlets { board, broker, warned: HashSet::new() }, Vec::new());
+        let mut homes = Vec::new();
+        for (_, model) in &settings.models {
+            let trained_on = |stream: &&String| {
+                model.recipe.as_ref().map_or_else(
+                    || owner.check_inputs(model, stream).is_ok(),
+                    |recipe| recipe.stream == **stream,
+                )
+            };
+            homes.push(settings.streams.iter().find(trained_on).or(settings.streams.first()));
+        }
+        for stream in BTreeSet::from_iter(&settings.streams) {
+            let own = settings.models.iter().zip(&homes).filter(|(_, home)| **home == Some(stream));
+            let models = Vec::from_iter(
+                own.map(|((name, model), _)| (name.as_str(), model, Instant::now())),
+            );
+            let scope = Scope::of(stream);
+            owner.begin_following(
+                &scope,
+                &Vec::from_iter(models.iter().map(|(_, model, _)| *model)),
+            )?;
+            models.iter().try_for_each(|(_, model, _)| owner.check_inputs(model, stream))?;
+
+            let cursor_file = settings.state.join(format!(
+                "{:.16}.cursor",
+                Digest::of("priviot 1 bridge", &[stream.as_bytes()]).to_string()
+            ));
+            let seen = owner.present_cursor(stream)?;
+            let saved = outlets
+                .broker
+                .as_ref()
+                .map(|_| owner.read_cursor(&cursor_file, stream))
+                .transpose()?;
+            if saved == Some(None) {
+                seen.save(&cursor_file)?;
+            }
+            let delivered = saved.flatten().unwrap_or(seen.clone());
+            let mut feed = Feed {
+                erasures: owner.standing_devices(stream).0,
+                scope,
+                seen,
+                delivered,
+                cursor_file,
+                models,
+            };
+            feed.show_latest(&owner, &mut outlets)?;
+            feeds.push(feed);
+        }
+        Ok(Self { owner, feeds, outlets, _lock })
+    }
+
+    pub fn run(&mut self, stop: &Stop) -> Result<()> {
+        let mut backoff = Backoff::default();
+        while !stop.is_due() {
+            let started = Instant::now();
+            self.outlets.tend();
+            // Batches are numbered across streams, so the first stream waits for them all.
+            let swept = self.feeds.iter_mut().enumerate().try_for_each(|(place, feed)| {
+                feed.advance(&mut self.owner, &mut self.outlets, place == 0)
+            });
+            self.outlets
+                .board
+                .report("store", swept.as_ref().err().map(|error| error.cause.clone()));
+            match swept {
+                Ok(()) => backoff = Backoff::default(),
+                Err(error)
+                    if matches!(
+                        error.code,
+                        Code::Denied | Code::NotFound | Code::Usage | Code::NewerFormat
+                    ) =>
+                {
+                    return Err(error);
+                }
+                Err(_) => stop.pause(backoff.pause()),
+            }
+            stop.pause(ROUND_TIME_MIN.saturating_sub(started.elapsed()));
+        }
+        Ok(())
+    }
+}
+
+impl Outlets {
+    fn tend(&mut self) {
+        let Some(broker) = &mut self.broker else { return };
+        let is_new = broker.tend();
+        self.board.report("broker", broker.problem());
+        let all = is_new.then(|| self.board.lock().subjects.clone());
+        for (stream, subjects) in all.iter().flatten() {
+            subjects.keys().for_each(|device| self.show(stream, device.as_deref()));
+        }
+    }
+
+    fn show(&mut self, stream: &str, device: Option<&str>) {
+        if let Some(broker) = &mut self.broker {
+            broker.show(
+                &Vec::from_iter([stream].into_iter().chain(device)),
+                &self.board.edit(stream, device, |subject| subject.clone()),
+            );
+        }
+    }
+
+    fn warn(&mut self, warnings: impl IntoIterator<Item = Warning>) {
+        if self.warned.len() > WARNINGS_REMEMBERED_MAX {
+            self.warned.clear();
+        }
+        for Warning { code, message } in
+            warnings.into_iter().filter(|warning| self.warned.insert(warning.message.clone()))
+        {
+            tracing::warn!(code, ?message);
+        }
+    }
+}
+
+impl Feed<'_> {
+    fn show_latest(&mut self, owner: &Owner, outlets: &mut Outlets) -> Result<()> {
+        let latest = owner.latest_while_following(&self.scope)?;
+        outlets.warn(latest.warnings);
+        for aged in latest.readings {
+            let device = aged.reading.device.clone();
+            outlets
+                .board
+                .edit(&self.scope.stream, Some(&device), |subject| subject.take(aged.reading));
+            self.show_device(owner, outlets, &device);
+        }
+        self.forecast(owner, outlets)
+    }
+
+    fn advance(&mut self, owner: &mut Owner, outlets: &mut Outlets, wait: bool) -> Result<()> {
+        let (stream, mut changed) = (&self.scope.stream, BTreeSet::new());
+        let mut broker = outlets.broker.as_mut().filter(|broker| broker.problem().is_none());
+        let since = if broker.is_some() { &self.delivered } else { &self.seen };
+        let (next, warnings) =
+            owner.read_new(&self.scope, since, wait, &mut |reading: Reading| {
+                broker.iter_mut().for_each(|broker| broker.send_reading(stream, &reading));
+                let device = reading.device.clone();
+                outlets.board.edit(stream, Some(&device), |subject| subject.take(reading));
+                changed.insert(device);
+                Ok(())
+            })?;
+        changed.iter().for_each(|device| self.show_device(owner, outlets, device));
+        if let Some(broker) = &mut outlets.broker {
+            broker.flush();
+            if broker.problem().is_none() {
+                if !changed.is_empty() {
+                    next.save(&self.cursor_file)?;
+                }
+                self.delivered = next.clone();
+            }
+        }
+        self.seen = next;
+        outlets.warn(warnings);
+        self.withdraw_erased(owner, outlets);
+        self.forecast(owner, outlets)
+    }
+
+    fn show_device(&self, owner: &Owner, outlets: &mut Outlets, device: &str) {
+        let stream = &self.scope.stream;
+        outlets.board.edit(stream, Some(device), |subject| {
+            for (name, model, _) in
+                self.models.iter().filter(|(_, model, _)| model.recipe.is_none())
+            {
+                subject.predictions.extend(subject.reading.as_ref().map(|reading| {
+                    (name.to_string(), owner.predict_reading(model, stream, reading))
+                }));
+            }
+        });
+        outlets.show(stream, Some(device));
+    }
+
+    fn forecast(&mut self, owner: &Owner, outlets: &mut Outlets) -> Result<()> {
+        let stream = &self.scope.stream;
+        for (name, model, due) in
+            self.models.iter_mut().filter(|(_, _, due)| *due <= Instant::now())
+        {
+            let Some(recipe) = &model.recipe else { continue };
+            *due = Instant::now()
+                + FORECAST_TIME
+                    .min(Duration::from_micros(recipe.every_microseconds.unsigned_abs()));
+            let predicted = match owner.forecast_while_following(model, stream) {
+                Ok(found) => found.and_then(|mut found| {
+                    found
+                        .predictions
+                        .pop()
+                        .filter(|_| found.warnings.iter().all(|warning| warning.code != "stale"))
+                }),
+                Err(error) if error.code == Code::NoResult => None,
+                Err(error) => return Err(error),
+            };
+            // A dashboard would show an old forecast as if it were current.
+            outlets.warn(predicted.is_none().then(|| {
+                Warning::new(
+                    "stale",
+                    format!(
+                        "the last period misses a feature of {name:?}, so there is no forecast"
+                    ),
+                )
+            }));
+            outlets.board.edit(stream, None, |subject| {
+                subject.predictions.insert(name.to_string(), predicted.unwrap_or_default())
+            });
+            outlets.show(stream, None);
+        }
+        Ok(())
+    }
+
+    fn withdraw_erased(&mut self, owner: &Owner, outlets: &mut Outlets) {
+        let (stream, (erasures, standing)) =
+            (&self.scope.stream, owner.standing_devices(&self.scope.stream));
+        if std::mem::replace(&mut self.erasures, erasures) == erasures {
+            return;
+        }
+        let standing = HashSet::<&str>::from_iter(standing);
+        let is_gone = |device: &Option<String>, _: &mut _| {
+            device.as_deref().is_some_and(|device| !standing.contains(device))
+        };
+        let gone = Vec::from_iter(
+            outlets
+                .board
+                .lock()
+                .subjects
+                .entry(stream.clone())
+                .or_default()
+                .extract_if(.., is_gone),
+        );
+        for (device, subject) in gone {
+            outlets.broker.iter_mut().for_each(|broker| {
+                broker.withdraw(&[stream, &device.clone().unwrap_or_default()], &subject)
+            });
+        }
+    }
+}

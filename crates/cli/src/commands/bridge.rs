@@ -1,0 +1,99 @@
+use std::{net::SocketAddr, path::PathBuf};
+
+use priviot_bridge::{BrokerSettings, Settings};
+use priviot_error::{Code, Result};
+use serde_json::json;
+
+use crate::context::{Context, secret};
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  priviot bridge greenhouse --mqtt mqtt://localhost --metrics 127.0.0.1:9464 --model frost.json"
+)]
+pub struct Bridge {
+    /// The streams to follow
+    #[arg(required = true)]
+    streams: Vec<String>,
+    /// Your broker, as mqtt://HOST[:PORT], or mqtts:// for TLS. It gets the readings in the clear
+    #[arg(long, value_name = "URL")]
+    mqtt: Option<String>,
+    /// Serve /metrics and /health here, with no password, such as 127.0.0.1:9464
+    #[arg(long, value_name = "ADDRESS")]
+    metrics: Option<SocketAddr>,
+    /// Also publish this model's predictions, under the file's name; may be repeated
+    #[arg(long, value_name = "FILE")]
+    model: Vec<PathBuf>,
+    /// The password comes from PRIVIOT_MQTT_PASSWORD
+    #[arg(long, value_name = "NAME", requires = "mqtt", help_heading = "MQTT")]
+    username: Option<String>,
+    /// Trust this authority, and not the system's
+    #[arg(long, value_name = "FILE", requires = "mqtt", help_heading = "MQTT")]
+    ca_file: Option<PathBuf>,
+    /// What each topic starts with
+    #[arg(long, default_value = "priviot", help_heading = "MQTT")]
+    prefix: String,
+    /// Where Home Assistant looks for new devices
+    #[arg(long, value_name = "PREFIX", default_value = "homeassistant", help_heading = "MQTT")]
+    discovery_prefix: String,
+    /// Do not announce devices to Home Assistant
+    #[arg(long, help_heading = "MQTT")]
+    no_discovery: bool,
+    /// The folder that records what the broker has had [default: bridge in the home]
+    #[arg(long, value_name = "DIR", help_heading = "MQTT")]
+    state: Option<PathBuf>,
+}
+
+impl Bridge {
+    pub fn run(self, context: &Context) -> Result<()> {
+        super::serve::start_log(context);
+        let mut models = Vec::<(String, _)>::new();
+        for path in &self.model {
+            let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+            if models.iter().any(|(taken, _)| *taken == name) {
+                return Err(Code::Usage
+                    .error(format!("two models are named {name:?}"), "rename one of the files"));
+            }
+            models.push((name, super::predict::read_model(path)?));
+        }
+        let password = self
+            .username
+            .as_ref()
+            .map(|_| secret("PRIVIOT_MQTT_PASSWORD", "The broker's password: "))
+            .transpose()?
+            .flatten();
+        let discovery_prefix = Some(self.discovery_prefix).filter(|_| !self.no_discovery);
+        let broker = self.mqtt.clone().map(|url| BrokerSettings {
+            url,
+            ca_file: self.ca_file,
+            username: self.username,
+            password,
+            prefix: self.prefix,
+            discovery_prefix,
+        });
+        let state = self.state.unwrap_or(context.home()?.folder().join("bridge"));
+        let settings = Settings {
+            streams: self.streams.clone(),
+            models,
+            broker,
+            metrics: self.metrics,
+            state,
+        };
+        priviot_bridge::run(context.owner()?, settings, |metrics| {
+            context.print(
+                &json!({"streams": self.streams, "mqtt": self.mqtt, "metrics": metrics}),
+                |_| {
+                    let places = self
+                        .mqtt
+                        .clone()
+                        .into_iter()
+                        .chain(metrics.map(|address| format!("http://{address}/metrics")));
+                    format!(
+                        "Publishing {} to {}.",
+                        self.streams.join(", "),
+                        Vec::from_iter(places).join(" and ")
+                    )
+                },
+            )
+        })
+    }
+}

@@ -1,0 +1,74 @@
+use std::collections::BTreeSet;
+
+use priviot_error::Result;
+use priviot_owner::Scope;
+use serde_json::Value;
+
+use crate::{context::Context, output};
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  priviot latest greenhouse")]
+pub struct Latest {
+    /// The stream to read
+    stream: String,
+    /// Only this device; may be repeated
+    #[arg(long, value_name = "NAME")]
+    device: Vec<String>,
+}
+
+impl Latest {
+    pub fn run(self, context: &Context) -> Result<()> {
+        let latest =
+            context.owner()?.latest(&Scope { devices: self.device, ..Scope::of(&self.stream) })?;
+        context.print(&latest, text)?;
+        output::warn_all(&latest.warnings);
+        Ok(())
+    }
+}
+
+fn age(seconds: f64) -> String {
+    let units = [(86_400.0, "d"), (3_600.0, "h"), (60.0, "min")];
+    let (length, unit) =
+        units.into_iter().find(|(length, _)| seconds >= 2.0 * length).unwrap_or((1.0, "s"));
+    format!("{} {unit}", (seconds / length).floor())
+}
+
+fn cell(value: &Value) -> String {
+    match value {
+        Value::Null => "-".into(),
+        Value::String(text) => text.clone(),
+        Value::Number(number) if number.is_f64() => {
+            priviot_model::short(number.as_f64().unwrap_or_default())
+        }
+        other => other.to_string(),
+    }
+}
+
+fn text(latest: &priviot_owner::Latest) -> String {
+    if latest.readings.is_empty() {
+        return "No reading yet.".into();
+    }
+    let mut seen = BTreeSet::new();
+    let fields = Vec::from_iter(
+        latest
+            .readings
+            .iter()
+            .flat_map(|aged| aged.reading.values.keys())
+            .filter(|name| seen.insert(*name)),
+    );
+    let header = ["device", "time", "age"]
+        .map(String::from)
+        .into_iter()
+        .chain(fields.iter().copied().cloned());
+    let rows = latest.readings.iter().map(|aged| {
+        let reading = &aged.reading;
+        let time = reading.time.map_or("-".into(), |time| format!("{time:.0}"));
+        let values = fields.iter().map(|name| reading.values.get(*name).map_or("-".into(), cell));
+        Vec::from_iter(
+            [reading.device.clone(), time, aged.age_seconds.map_or("-".into(), age)]
+                .into_iter()
+                .chain(values),
+        )
+    });
+    output::table([Vec::from_iter(header)].into_iter().chain(rows), 2)
+}

@@ -1,0 +1,131 @@
+//! Applies a model to one row.
+
+use priviot_learn::{Class, ColumnKind, Network};
+use priviot_table::Value;
+use serde_json::json;
+
+use crate::Model;
+
+#[derive(Clone, Copy)]
+pub struct Prediction<'a> {
+    /// Missing if the row lacks an input, or has a level that training never saw.
+    pub value: Value<'a>,
+    /// Of a classifier's positive class.
+    pub probability: Option<f64>,
+}
+
+pub struct Scorer<'a> {
+    model: &'a Model,
+    /// For each term, its place among the inputs, and its coefficient if the model is linear.
+    terms: Vec<(usize, f64)>,
+}
+
+pub fn json_value(value: Value<'_>) -> serde_json::Value {
+    match value {
+        Value::Integer(whole) => json!(whole),
+        Value::Number(number) => json!(number),
+        Value::Bool(truth) => json!(truth),
+        Value::Text(text) => json!(text),
+        Value::Time(time) => json!(time),
+        Value::Missing => json!(null),
+    }
+}
+
+/// The reverse of [`json_value`], except that a time stays text.
+pub fn table_value(value: &serde_json::Value) -> Value<'_> {
+    let number = value.as_i64().map(Value::Integer).or(value.as_f64().map(Value::Number));
+    number
+        .or(value.as_bool().map(Value::Bool))
+        .or(value.as_str().map(Value::Text))
+        .unwrap_or(Value::Missing)
+}
+
+fn number(value: Value<'_>) -> Option<f64> {
+    match value {
+        Value::Integer(whole) => Some(whole as f64),
+        Value::Number(number) => Some(number),
+        Value::Bool(truth) => Some(truth.into()),
+        Value::Time(time) => Some(time.as_duration().as_secs_f64()),
+        Value::Missing | Value::Text(_) => None,
+    }
+}
+
+fn forward(network: &Network, mut values: Vec<f64>) -> f64 {
+    for (value, (mean, deviation)) in
+        values.iter_mut().zip(network.means.iter().zip(&network.deviations))
+    {
+        *value = (*value - mean) / deviation;
+    }
+    let activation = |(weights, bias): (&Vec<f64>, &f64)| {
+        (bias + weights.iter().zip(&values).map(|(w, x)| w * x).sum::<f64>()).max(0.0)
+    };
+    let activations = network.hidden_weights.iter().zip(&network.hidden_biases).map(activation);
+    network.output_bias + activations.zip(&network.output_weights).map(|(x, w)| x * w).sum::<f64>()
+}
+
+impl Model {
+    pub fn scorer(&self) -> Scorer<'_> {
+        let place = |term: &priviot_learn::Term| {
+            let input = self.inputs.iter().position(|input| input.name == term.field);
+            (
+                input.unwrap_or(usize::MAX),
+                self.coefficients.get(&term.name()).copied().unwrap_or_default(),
+            )
+        };
+        Scorer { model: self, terms: self.terms.iter().map(place).collect() }
+    }
+
+    /// The name and level of the first input whose level training never saw.
+    pub fn unseen_level<'v>(&self, inputs: &[Value<'v>]) -> Option<(&str, &'v str)> {
+        self.inputs.iter().zip(inputs).find_map(|(input, value)| match (&input.kind, *value) {
+            (ColumnKind::Category(levels), Value::Text(level))
+                if !levels.iter().any(|known| known == level) =>
+            {
+                Some((input.name.as_str(), level))
+            }
+            _ => None,
+        })
+    }
+}
+
+impl<'a> Scorer<'a> {
+    /// `inputs` are in the order of the model's.
+    pub fn predict(&self, inputs: &[Value<'_>]) -> Prediction<'a> {
+        let Some(score) = self.score(inputs).filter(|_| self.model.unseen_level(inputs).is_none())
+        else {
+            return Prediction { value: Value::Missing, probability: None };
+        };
+        let Some(classes) = &self.model.classes else {
+            return Prediction { value: Value::Number(score), probability: None };
+        };
+        let value = match &classes[usize::from(score > 0.0)] {
+            Class::Bool(truth) => Value::Bool(*truth),
+            Class::Number(number) if *number as i64 as f64 == *number => {
+                Value::Integer(*number as i64)
+            }
+            Class::Number(number) => Value::Number(*number),
+            Class::Level(level) => Value::Text(level),
+        };
+        Prediction { value, probability: Some(1.0 / (1.0 + (-score).exp())) }
+    }
+
+    fn score(&self, inputs: &[Value<'_>]) -> Option<f64> {
+        let value = |(term, &(place, _)): (&priviot_learn::Term, _)| match (
+            &term.level,
+            *inputs.get::<usize>(place)?,
+        ) {
+            (Some(level), Value::Text(text)) => Some(f64::from(level == text)),
+            (_, value) => number(value),
+        };
+        let values: Vec<f64> =
+            self.model.terms.iter().zip(&self.terms).map(value).collect::<Option<_>>()?;
+        let score = match &self.model.network {
+            Some(network) => forward(network, values),
+            None => {
+                self.model.intercept?
+                    + values.iter().zip(&self.terms).map(|(x, (_, w))| x * w).sum::<f64>()
+            }
+        };
+        score.is_finite().then_some(score)
+    }
+}

@@ -1,0 +1,166 @@
+//! From a recipe's names to the senders, columns and grid of a job.
+
+use std::ops::Range;
+
+use jiff::Timestamp;
+use priviot_engine::{Plan, Task};
+use priviot_error::{Code, Error, Result, Warning};
+use priviot_learn::{Calendar, Column, ColumnKind, Grid, GridReport, Lagged, Series};
+use priviot_model::{Recipe, Source};
+
+use crate::{Scope, catalogue::Catalogue, completeness::name_some, query::Query};
+
+/// How far a device's clock may run ahead of the owner's before it is called wrong.
+pub const CLOCK_SLACK_MICROSECONDS: i64 = 300_000_000;
+/// The first of 2100. A zone's rules go on for ever.
+const OFFSETS_END_SECONDS: i64 = 4_102_444_800;
+
+pub struct Compiled<'a> {
+    pub query: Query<'a>,
+    pub grid: Grid,
+    pub columns: Vec<Column>,
+}
+
+/// The main one first.
+pub fn streams<'a>(recipe: &'a Recipe, main: &'a str) -> Vec<&'a str> {
+    let mut streams = vec![main];
+    for source in recipe.features.values().map(|feature| &feature.source).chain([&recipe.target]) {
+        streams.extend(source.stream.as_deref().filter(|stream| !streams.contains(stream)));
+    }
+    streams
+}
+
+pub fn calendar(recipe: &Recipe) -> Result<Calendar> {
+    let zone = priviot_table::parse_zone(Some(&recipe.timezone))?;
+    let changes = zone
+        .following(Timestamp::MIN)
+        .take_while(|change| change.timestamp().as_second() < OFFSETS_END_SECONDS);
+    let calendar = Calendar {
+        every: recipe.every_microseconds,
+        nearest: recipe.nearest,
+        standard_offset: recipe.standard_offset_seconds,
+        offsets: changes
+            .map(|change| (change.timestamp().as_microsecond(), change.offset().seconds()))
+            .collect(),
+    };
+    calendar
+        .is_sound()
+        .then_some(calendar)
+        .ok_or_else(|| Code::BadInput.error("the model's period is out of range", "train it again"))
+}
+
+impl<'a> Compiled<'a> {
+    /// The period that `now` lies in has not ended, so it is left out.
+    pub fn new(
+        catalogue: &'a Catalogue,
+        recipe: &Recipe,
+        scope: &'a Scope,
+        now: Timestamp,
+    ) -> Result<Self> {
+        let mut query = Query::new(catalogue, scope)?;
+        query.require_time("--every and --horizon")?;
+        let mut devices = vec![(scope.stream.as_str(), 0..query.devices.len() as u32)];
+        for stream in streams(recipe, &scope.stream).split_off(1) {
+            let first = query.devices.len() as u32;
+            query.add(&Scope { from: scope.from, to: scope.to, ..Scope::of(stream) })?;
+            devices.push((stream, first..query.devices.len() as u32));
+        }
+        let calendar = calendar(recipe)?;
+        let (from, to) = scope.times().unwrap_or((i64::MIN, i64::MAX));
+        let grid = Grid {
+            times: from..to.min(calendar.opening(calendar.period(now.as_microsecond()))),
+            future: Timestamp::now().as_microsecond() + CLOCK_SLACK_MICROSECONDS,
+            calendar,
+            series: Vec::new(),
+            target: recipe.target.to_string(),
+            horizon: recipe.horizon,
+            fill: recipe.fill,
+            features: Vec::new(),
+            calendar_features: recipe.calendar.clone().into_iter().collect(),
+        };
+        let mut compiled = Self { query, grid, columns: Vec::new() };
+        compiled.series(&recipe.target, &devices)?;
+        for (name, feature) in &recipe.features {
+            let series = compiled.series(&feature.source, &devices)?;
+            compiled.grid.features.push(Lagged {
+                name: name.clone(),
+                series,
+                periods: feature.lag,
+            });
+        }
+        // No key is released for a device that no series reads.
+        compiled.query.parts.retain(|part| {
+            compiled.grid.series.iter().any(|series| series.devices.contains(&part.device))
+        });
+        Ok(compiled)
+    }
+
+    pub fn plan(&self, task: impl FnOnce(Grid) -> Task, oblivious: bool) -> Result<Plan> {
+        self.query.plan(task(self.grid.clone()), self.columns.iter().collect(), oblivious)
+    }
+
+    fn column(&mut self, name: &str) -> Result<usize> {
+        let column = crate::analytics::usable(self.query.column(name)?)?;
+        Ok(self.columns.iter().position(|known| known.name == column.name).unwrap_or_else(|| {
+            self.columns.push(column.clone());
+            self.columns.len() - 1
+        }))
+    }
+
+    fn series(&mut self, source: &Source, streams: &[(&str, Range<u32>)]) -> Result<usize> {
+        let place = streams
+            .iter()
+            .position(|(stream, _)| source.stream.as_deref() == Some(stream))
+            .unwrap_or(0);
+        let mut devices = streams[place].1.clone();
+        if let Some(name) = &source.device {
+            let own = &self.query.devices[devices.start as usize..devices.end as usize];
+            let index = own
+                .iter()
+                .position(|device| device == name)
+                .ok_or_else(|| Error::unknown_name("device", name, own.iter().copied()))?;
+            devices = devices.start + index as u32..devices.start + index as u32 + 1;
+        }
+        let label = source.label.as_ref().map(|(name, value)| {
+            let column = self.column(name)?;
+            let levels = if let ColumnKind::Category(levels) = &self.columns[column].kind {
+                &levels[..]
+            } else {
+                &[]
+            };
+            let level = levels
+                .binary_search(value)
+                .map_err(|_| Error::unknown_name(name, value, levels.iter().map(String::as_str)))?;
+            Ok::<_, Error>((column, level as u32))
+        });
+        let series = Series {
+            label: label.transpose()?,
+            column: self.column(&source.field)?,
+            devices,
+            filtered: place == 0,
+            aggregate: source.aggregate,
+        };
+        let all = &mut self.grid.series;
+        Ok(all.iter().position(|known| *known == series).unwrap_or_else(|| {
+            all.push(series);
+            all.len() - 1
+        }))
+    }
+
+    pub fn clock_warnings(&self, report: &GridReport) -> impl Iterator<Item = Warning> {
+        let kinds = [
+            ("clock_restarted", &report.dated_1970, "are dated 1970, as after a clock's restart"),
+            ("future_time", &report.dated_in_future, "are dated in the future"),
+            ("undated", &report.undated, "have no time"),
+        ];
+        kinds.into_iter().filter(|(_, tally, _)| !tally.is_empty()).map(|(code, tally, fault)| {
+            let count: u64 = tally.iter().map(|(_, count)| count).sum();
+            let of = name_some(
+                tally
+                    .iter()
+                    .filter_map(|(device, _)| self.query.devices.get(*device as usize).copied()),
+            );
+            Warning::new(code, format!("{count} readings of {of} {fault}, and are left out"))
+        })
+    }
+}

@@ -1,0 +1,154 @@
+//! Reads what has arrived since a cursor. The store numbers arrivals, so a late frame is new too.
+
+use std::collections::HashMap;
+
+use priviot_api::NewsSince;
+use priviot_engine::Row;
+use priviot_error::{Result, Warning};
+use priviot_frame::{Layout, Position};
+use priviot_model::Model;
+
+use super::{Cursor, Reading};
+use crate::{
+    Engine, Owner, PredictRequest, Predictions, RunOptions, Scope,
+    catalogue::{Action, Origin},
+    query::Query,
+};
+
+/// The frames that one round of following reads.
+pub(super) struct Round<'a> {
+    pub query: Query<'a>,
+    after: u64,
+    pub next: Cursor,
+    warnings: Vec<Warning>,
+}
+
+impl Owner {
+    /// Puts a follower, and the models that it will apply, on record in the audit trail.
+    pub fn begin_following(&mut self, scope: &Scope, models: &[&Model]) -> Result<()> {
+        let mut streams = vec![scope.stream.as_str()];
+        for recipe in models.iter().flat_map(|model| &model.recipe) {
+            streams.extend(crate::forecast::streams(recipe, &scope.stream).split_off(1));
+        }
+        self.note_query(
+            Action::Export,
+            &streams,
+            Engine::Local,
+            &(scope.summary() + ", as they arrive"),
+        )
+    }
+
+    /// Past everything that the stream has now.
+    pub fn present_cursor(&mut self, stream: &str) -> Result<Cursor> {
+        let news = self.news(u64::MAX >> 1, false)?;
+        Ok(self.round(&Scope::of(stream), &self.first_cursor(stream), &news)?.next)
+    }
+
+    /// Shows the readings since `cursor`, and returns the next one. With `wait`, it waits up to a
+    /// second for some. They count as read only if this succeeds.
+    pub fn read_new(
+        &mut self,
+        scope: &Scope,
+        cursor: &Cursor,
+        wait: bool,
+        visit: &mut dyn FnMut(Reading) -> Result<()>,
+    ) -> Result<(Cursor, Vec<Warning>)> {
+        let news = self.news_for(cursor, wait)?;
+        let round = self.round(scope, cursor, &news)?;
+        let warnings = self.read_round(&round, &mut |layout, row| {
+            visit(Reading::new(&round.query, layout, row))
+        })?;
+        Ok((round.next, warnings))
+    }
+
+    /// A forecast for a follower, which leaves neither a receipt nor an entry in the audit trail.
+    pub fn forecast_while_following(
+        &self,
+        model: &Model,
+        stream: &str,
+    ) -> Result<Option<Predictions>> {
+        let request = PredictRequest { stream: stream.into(), at: None, last: 1 };
+        model
+            .recipe
+            .as_ref()
+            .map(|recipe| self.forecast(model, recipe, &request, &RunOptions::default(), false))
+            .transpose()
+    }
+
+    /// The devices of a stream that have not been erased, and a number that changes when they may have.
+    pub fn standing_devices(&self, stream: &str) -> (u64, impl Iterator<Item = &str>) {
+        let senders = self
+            .catalogue()
+            .stream(stream)
+            .into_iter()
+            .flat_map(|(_, stream)| stream.visible_senders());
+        (
+            self.catalogue().erased_at,
+            senders.filter(|sender| !sender.is_erased()).map(|sender| sender.device.as_str()),
+        )
+    }
+
+    pub(super) fn news_for(&mut self, cursor: &Cursor, wait: bool) -> Result<priviot_api::News> {
+        let news = self.news(cursor.batch, wait)?;
+        if news.cursor < cursor.batch { self.news(0, false) } else { Ok(news) }
+    }
+
+    fn news(&mut self, after: u64, wait: bool) -> Result<priviot_api::News> {
+        let news = self.cloud.news(NewsSince { after, wait })?;
+        // A sender is in the catalogue before its first frame is in the store.
+        self.refresh().map(|()| news)
+    }
+
+    pub(super) fn round<'a>(
+        &'a self,
+        scope: &'a Scope,
+        cursor: &Cursor,
+        news: &priviot_api::News,
+    ) -> Result<Round<'a>> {
+        let (mut query, mut next) = (Query::new(self.catalogue(), scope)?, cursor.clone());
+        let firsts: HashMap<_, _> = news.senders.iter().copied().collect();
+        query.parts.retain_mut(|part| match part.sender.origin {
+            Origin::Import(import, _) => cursor.imports.binary_search(&import).is_err(),
+            _ => firsts
+                .get(&part.sender.id)
+                .map(|first: &Position| part.resume = Some(*first))
+                .is_some(),
+        });
+        let imports = self.catalogue().stream(&scope.stream)?.1.imports.iter().enumerate();
+        next.imports = imports
+            .filter(|(_, import)| import.finished_at.is_some())
+            .map(|(index, _)| index)
+            .collect();
+        next.batch = news.cursor;
+        let went_back = news.cursor < cursor.batch;
+        let warnings = Vec::from_iter(went_back.then(|| {
+            Warning::new(
+                "store_restored",
+                "the store is older than the cursor, so all of its readings come again",
+            )
+        }));
+        Ok(Round { query, after: if went_back { 0 } else { cursor.batch }, next, warnings })
+    }
+
+    pub(super) fn read_round(
+        &self,
+        round: &Round<'_>,
+        visit: &mut dyn FnMut(&Layout, &Row<'_>) -> Result<()>,
+    ) -> Result<Vec<Warning>> {
+        let mut warnings = round.warnings.clone();
+        if round.query.parts.is_empty() {
+            return Ok(warnings);
+        }
+        let (_, of_frames) = self.read_rows(&round.query, &|_| {}, &mut |layout, row| {
+            let is_import = round.query.parts[row.sender as usize].sender.commitment().is_some();
+            let is_new = is_import
+                || row.arrival.cursor > round.after && row.arrival.cursor <= round.next.batch;
+            if is_new { visit(layout, row) } else { Ok(()) }
+        })?;
+        // Each reading says for itself whether its time is its own.
+        warnings.extend(of_frames.into_iter().filter(|warning| {
+            !["unauthenticated_time", "sealed_by_gateway"].contains(&&*warning.code)
+        }));
+        Ok(warnings)
+    }
+}

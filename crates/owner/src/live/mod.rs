@@ -1,0 +1,87 @@
+//! Readings as they are now, and as they arrive. They are opened at home, where they are going.
+
+mod cursor;
+mod follow;
+mod latest;
+mod tail;
+
+use jiff::Timestamp;
+use priviot_engine::Row;
+use priviot_frame::{Cell, Layout};
+use priviot_model::{Named, json_value};
+use serde::Serialize;
+
+pub use cursor::Cursor;
+pub use latest::Latest;
+pub use tail::Tail;
+
+use crate::{export, query::Query};
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Reading {
+    pub device: String,
+    /// Its own time, or else when it arrived.
+    pub time: Option<Timestamp>,
+    pub time_authenticated: bool,
+    /// By the word of a gateway or the server. None for an import.
+    pub arrived: Option<Timestamp>,
+    /// Its sender, and its frame's place among that sender's. A repeat has the same.
+    pub frame: String,
+    pub values: Named<serde_json::Value>,
+    #[serde(skip)]
+    pub units: Named<String>,
+    #[serde(skip)]
+    pub recency: Recency,
+}
+
+/// Orders a device's readings. A live sender's go by their frames, so a wrong clock hides none.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Recency {
+    /// Later enrolments are greater. Imports are all least, and go by time.
+    enrolment: Option<usize>,
+    rank: i64,
+}
+
+impl Recency {
+    fn of(query: &Query<'_>, row: &Row<'_>, future: i64) -> Self {
+        let part = &query.parts[row.sender as usize];
+        match part.sender.commitment() {
+            None => Self { enrolment: Some(part.enrolment), rank: row.position.rank() as i64 },
+            Some(_) => {
+                Self { enrolment: None, rank: if row.time < future { row.time } else { i64::MIN } }
+            }
+        }
+    }
+}
+
+fn future() -> i64 {
+    Timestamp::now().as_microsecond() + crate::forecast::CLOCK_SLACK_MICROSECONDS
+}
+
+impl Reading {
+    fn new(query: &Query<'_>, layout: &Layout, row: &Row<'_>) -> Self {
+        let (sender, slots) = (query.parts[row.sender as usize].sender, layout.slots());
+        let arrived = Timestamp::from_millisecond(row.arrival.time_ms as i64).ok();
+        let fields = || {
+            slots
+                .iter()
+                .filter(|slot| layout.time_slot().is_none_or(|time| !std::ptr::eq(time, *slot)))
+        };
+        Self {
+            device: sender.device.clone(),
+            time: Timestamp::from_microsecond(row.time).ok(),
+            time_authenticated: layout
+                .time_slot()
+                .is_some_and(|slot| slot.read(row.bytes) != Cell::Missing),
+            arrived: arrived.filter(|_| sender.commitment().is_none()),
+            frame: format!("{}-{}-{}", sender.id, row.position.epoch.get(), row.position.index),
+            values: fields()
+                .map(|slot| (slot.field().name.clone(), json_value(export::value(slot, row.bytes))))
+                .collect(),
+            units: fields()
+                .filter_map(|slot| Some((slot.field().name.clone(), slot.field().unit.clone()?)))
+                .collect(),
+            recency: Recency::of(query, row, future()),
+        }
+    }
+}
