@@ -58,11 +58,11 @@ def test_no_reading_is_lost_when_the_bridge_or_the_broker_goes_down(rig):
         else:
             process, bridge = rig.start_bridge("--metrics", "127.0.0.1:0")
     process, bridge = rig.start_bridge("--metrics", "127.0.0.1:0")
-    seen = samples(bridge)["priviot_last_seen_seconds", "beds", "simulated-0001"]
+    seen = samples(bridge)["priviot_last_seen_seconds", "beds", "simulated-1"]
     rig.broker.terminate()
     rig.broker.wait()
     ingest(rig, frames[3:30])
-    eventually(lambda: samples(bridge)["priviot_last_seen_seconds", "beds", "simulated-0001"] > seen)
+    eventually(lambda: samples(bridge)["priviot_last_seen_seconds", "beds", "simulated-1"] > seen)
     eventually(lambda: samples(bridge)["priviot_bridge_healthy",] == 0)
     rig.start_broker()
     eventually(lambda: {json.loads(message.payload)["frame"] for message in messages} == set(map(frame_name, frames[3:])))
@@ -70,8 +70,8 @@ def test_no_reading_is_lost_when_the_bridge_or_the_broker_goes_down(rig):
     # Late readings have not displaced the newest.
     value = rig.run("latest", "beds")["readings"][0]["values"]["t"]
     retained = rig.subscribe("priviot/#", "dashboard")
-    eventually(lambda: newest(retained).get(("priviot", "state", "beds", "simulated-0001", "t")) == str(value))
-    assert samples(bridge)["priviot_reading", "beds", "simulated-0001", "t"] == value
+    eventually(lambda: newest(retained).get(("priviot", "state", "beds", "simulated-1", "t")) == str(value))
+    assert samples(bridge)["priviot_reading", "beds", "simulated-1", "t"] == value
     eventually(lambda: newest(retained).get(("priviot", "status")) == "online")
     process.terminate()
     assert process.wait() == 0

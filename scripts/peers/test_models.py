@@ -1,5 +1,6 @@
 """Compares the command's models with those of other implementations."""
 
+import json
 from fractions import Fraction
 
 import numpy as np
