@@ -24,6 +24,7 @@ pub enum Label {
     Serial(Node),
 }
 
+#[derive(Serialize)]
 pub enum Formula {
     Leaf(Label),
     AtLeast(usize, Vec<Formula>),

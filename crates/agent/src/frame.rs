@@ -30,6 +30,12 @@ pub fn read(stream: &mut impl Read, bytes_max: usize) -> io::Result<Vec<u8>> {
     Ok(payload)
 }
 
+/// Whether `bytes` start with all of a frame.
+pub fn is_whole(bytes: &[u8]) -> bool {
+    let frame = bytes.split_first_chunk();
+    frame.is_some_and(|(length, rest)| rest.len() >= u32::from_be_bytes(*length) as usize)
+}
+
 pub fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
     priviot_job::decode("", bytes).map_err(|_| violation())
 }

@@ -45,6 +45,7 @@ struct State {
     from_worker: Box<dyn Read + Send>,
     failure: Option<Error>,
     connections: HashMap<ConnectionId, Connection>,
+    unsent: HashMap<ConnectionId, Vec<u8>>,
 }
 
 struct Connection {
@@ -62,6 +63,16 @@ fn worker_died(error: io::Error) -> Error {
     Code::Unavailable.error(format!("the agent's worker has ended: {error}"), hint)
 }
 
+/// The next frame, and those that came with it, up to the buffer's 8 KiB. Their answers leave
+/// together: waking a device costs it more than a small message does. Nothing waits for more.
+fn read_backlog(frames: &mut BufReader<&TcpStream>) -> Option<Vec<Vec<u8>>> {
+    let mut backlog = vec![frame::read(frames, BYTES_MAX).ok()?];
+    while frame::is_whole(frames.buffer()) {
+        backlog.push(frame::read(frames, BYTES_MAX).ok()?);
+    }
+    Some(backlog)
+}
+
 impl State {
     fn ask<T: serde::de::DeserializeOwned>(&mut self, message: &[u8]) -> Result<T> {
         frame::write(&mut self.to_worker, message).map_err(worker_died)?;
@@ -76,11 +87,18 @@ impl State {
         outbox
     }
 
-    fn send(&mut self, id: ConnectionId, payload: Vec<u8>) {
-        let Some(connection) = self.connections.get(&id) else { return };
-        let waiting = connection.queued_bytes.fetch_add(payload.len(), Ordering::Relaxed);
-        if waiting > QUEUE_BYTES_MAX || connection.queue.send(payload).is_err() {
-            self.connections.remove(&id);
+    /// It leaves with the next [`Self::flush`].
+    fn send(&mut self, id: ConnectionId, payload: &[u8]) {
+        frame::write(self.unsent.entry(id).or_default(), payload).expect("no frame has 4 GiB");
+    }
+
+    fn flush(&mut self) {
+        for (id, frames) in self.unsent.drain() {
+            let Some(connection) = self.connections.get(&id) else { continue };
+            let waiting = connection.queued_bytes.fetch_add(frames.len(), Ordering::Relaxed);
+            if waiting > QUEUE_BYTES_MAX || connection.queue.send(frames).is_err() {
+                self.connections.remove(&id);
+            }
         }
     }
 }
@@ -97,6 +115,7 @@ impl Host {
             from_worker: Box::new(BufReader::new(from_worker)),
             failure: None,
             connections: HashMap::new(),
+            unsent: HashMap::new(),
         };
         for note in state.ask::<Result<Vec<String>>>(&encode(&authority))?? {
             tracing::warn!("{note}");
@@ -131,7 +150,7 @@ impl Host {
     fn accept(self: &Arc<Self>, stream: TcpStream) {
         let id = self.accepted.fetch_add(1, Ordering::Relaxed);
         let outbox = self.state().add(id);
-        self.report(&Event::Accepted(id));
+        self.report([Event::Accepted(id)]);
         self.carry(id, Ok(stream), outbox);
     }
 
@@ -143,26 +162,30 @@ impl Host {
                 let mut frames = BufReader::new(&stream);
                 let drain = || outbox.drain_into(&stream);
                 if thread::Builder::new().spawn_scoped(scope, drain).is_ok() {
-                    while let Ok(bytes) = frame::read(&mut frames, BYTES_MAX) {
-                        self.report(&Event::Received(id, bytes.into()));
+                    while let Some(backlog) = read_backlog(&mut frames) {
+                        self.report(
+                            backlog.into_iter().map(|bytes| Event::Received(id, bytes.into())),
+                        );
                     }
                 }
                 self.state().connections.remove(&id);
             }),
         }
         self.state().connections.remove(&id);
-        self.report(&Event::Closed(id));
+        self.report([Event::Closed(id)]);
     }
 
-    fn report(self: &Arc<Self>, event: &Event) {
-        let (mut state, mut greetings) = (self.state(), Vec::new());
-        let actions: Vec<Action> = state.ask(&encode(event)).unwrap_or_else(|error| {
-            state.failure.get_or_insert(error);
-            Vec::new()
-        });
+    fn report(self: &Arc<Self>, events: impl IntoIterator<Item = Event>) {
+        let (mut state, mut actions, mut greetings) = (self.state(), Vec::new(), Vec::new());
+        for event in events {
+            match state.ask::<Vec<Action>>(&encode(&event)) {
+                Ok(more) => actions.extend(more),
+                Err(error) => drop(state.failure.get_or_insert(error)),
+            }
+        }
         for action in actions {
             match action {
-                Action::Send(id, payload) => state.send(id, payload.into_vec()),
+                Action::Send(id, payload) => state.send(id, &payload),
                 Action::Greet(id, greeting) => greetings.push((id, greeting)),
                 Action::Dial(id, address) => {
                     let (host, outbox) = (self.clone(), state.add(id));
@@ -173,15 +196,20 @@ impl Host {
                 Action::Admit(id) => {
                     state.connections.entry(id).and_modify(|own| own.deadline = None);
                 }
-                Action::Close(id) => drop(state.connections.remove(&id)),
+                Action::Close(id) => {
+                    state.flush();
+                    state.connections.remove(&id);
+                }
                 Action::Log(text) => tracing::info!("{text}"),
             }
         }
+        state.flush();
         // Collateral may have to be fetched, and no other connection should wait for that.
         drop(state);
         for (id, greeting) in greetings {
-            let answer = encode(&self.complete(*greeting)).to_vec();
-            self.state().send(id, answer);
+            let (answer, mut state) = (encode(&self.complete(*greeting)), self.state());
+            state.send(id, &answer);
+            state.flush();
         }
     }
 
@@ -200,9 +228,9 @@ impl Host {
 
 impl Outbox {
     fn drain_into(self, mut stream: &TcpStream) {
-        for payload in &self.0 {
-            self.1.fetch_sub(payload.len(), Ordering::Relaxed);
-            if frame::write(&mut stream, &payload).is_err() {
+        for frames in &self.0 {
+            self.1.fetch_sub(frames.len(), Ordering::Relaxed);
+            if stream.write_all(&frames).is_err() {
                 break;
             }
         }

@@ -95,6 +95,7 @@ impl Owner {
         options: &RunOptions<'_>,
     ) -> Result<Ran> {
         let mut ran = self.run(query, plan, options)?;
+        ran.warnings.extend(self.home.standing_warnings());
         if !self.home.is_scratch() {
             ran.provenance.receipt =
                 Some(self.home.save_receipt(&ran.receipt)?.display().to_string());

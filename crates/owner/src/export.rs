@@ -134,7 +134,7 @@ impl Owner {
             writer.write_row(&columns.values(layout, row)).map_err(Error::output)
         })?;
         writer.finish().and_then(|mut out| out.flush()).map_err(Error::output)?;
-        Ok(Exported { rows, frames, warnings })
+        Ok(Exported { rows, frames, warnings: [warnings, self.home.standing_warnings()].concat() })
     }
 
     /// Opens the query's rows here, and says what is missing of them.

@@ -8,7 +8,7 @@ use std::{
 
 use argon2::{Algorithm, Argon2, Params, Version};
 use priviot_api::Address;
-use priviot_error::{Code, Error, Result};
+use priviot_error::{Code, Error, Result, Warning};
 use priviot_job::{Digest, Identity, decode, encode};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use zeroize::Zeroizing;
@@ -23,8 +23,14 @@ const SEED_CONTEXT: &[u8] = b"priviot 1 seed";
 #[derive(Clone, Debug)]
 pub struct Home {
     folder: PathBuf,
-    /// Removes the folder when the last copy is dropped.
-    scratch: Option<std::sync::Arc<tempfile::TempDir>>,
+    scratch: Option<std::sync::Arc<Scratch>>,
+}
+
+#[derive(Debug)]
+struct Scratch {
+    /// Removes the folder when it is dropped.
+    _folder: tempfile::TempDir,
+    warnings: Vec<Warning>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -152,11 +158,16 @@ impl Home {
         Self { folder: folder.into(), scratch: None }
     }
 
-    /// For one command. It keeps neither its seed nor a receipt.
-    pub(crate) fn scratch() -> Result<Self> {
+    /// For one command. It keeps neither its seed nor a receipt, and each result gets these warnings.
+    pub(crate) fn scratch(warnings: Vec<Warning>) -> Result<Self> {
         let folder = tempfile::Builder::new().prefix("priviot-").tempdir();
         let folder = folder.map_err(|error| Error::file("write in", &env::temp_dir(), &error))?;
-        Ok(Self { folder: folder.path().join("home"), scratch: Some(folder.into()) })
+        let home = folder.path().join("home");
+        Ok(Self { folder: home, scratch: Some(Scratch { _folder: folder, warnings }.into()) })
+    }
+
+    pub(crate) fn standing_warnings(&self) -> Vec<Warning> {
+        self.scratch.as_ref().map(|scratch| scratch.warnings.clone()).unwrap_or_default()
     }
 
     pub(crate) fn is_scratch(&self) -> bool {

@@ -60,7 +60,7 @@ pub use recovery::RecoveryKey;
 pub use run::{Engine, MEMORY_BYTES_DEFAULT, Progress, RunOptions};
 pub use sealing::cell;
 pub use setup::Access;
-pub use share::{ShareInfo, ShareRequest, Shared};
+pub use share::{ShareRequest, Shared};
 pub use streams::{ImportInfo, StreamDetails, StreamInfo};
 pub use tokens::TokenInfo;
 

@@ -9,6 +9,7 @@ use std::{
     path::Path,
     process::{Command, Stdio},
     thread,
+    time::Duration,
 };
 
 use priviot_abe::{Access, Authority, Bulletin, Capsule, Document, Key, Policy, Role, envelope};
@@ -18,16 +19,23 @@ use priviot_error::Result;
 const ATTRIBUTES: [&str; 10] = ["a0", "a1", "a2", "a3", "a4", "a5", "a6", "a7", "a8", "a9"];
 const DEVICES: [&str; 2] = ["sender", "receiver"];
 const BYTE: u8 = 7;
+/// Long enough for a message to arrive before the next one leaves.
+const PAUSE: Duration = Duration::from_millis(20);
 
 fn main() -> Result<()> {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
     let number = |text: &str| text.parse().expect("a number");
     match Vec::from_iter(arguments.iter().map(String::as_str))[..] {
         ["site", worker] => site(worker),
-        ["idle"] => key("sender").map(drop),
-        ["sender", route, agent, count, bytes, to] => {
-            send(&device("sender", route, agent)?, to, number(count), number(bytes))
+        ["idle", count] => {
+            key("sender").map(|_| (0..number(count)).for_each(|_| thread::sleep(PAUSE)))
         }
+        ["sender", route, agent, count, bytes, to, pace] => send(
+            &device("sender", route, agent)?,
+            to,
+            (number(count), number(bytes)),
+            pace == "lone",
+        ),
         ["receiver", route, agent, count, bytes] => {
             receive(device("receiver", route, agent)?, number(count), number(bytes))
         }
@@ -100,9 +108,14 @@ fn device(name: &str, route: &str, agent: &str) -> Result<Device> {
     Device::new(key(name)?, route)
 }
 
-fn send(device: &Device, to: &str, count: usize, bytes: usize) -> Result<()> {
+fn send(device: &Device, to: &str, (count, bytes): (usize, usize), is_lone: bool) -> Result<()> {
     let (mut sender, message) = (device.connect(to, &policy()?)?, vec![BYTE; bytes]);
-    (0..count).try_for_each(|_| sender.send(&message))?;
+    for _ in 0..count {
+        sender.send(&message)?;
+        if is_lone {
+            thread::sleep(PAUSE);
+        }
+    }
     assert_eq!(sender.finish()?.delivered, count as u64);
     println!("{}", priviot_edge::bytes_exchanged());
     Ok(())

@@ -11,6 +11,7 @@ use std::{
 };
 
 use priviot_error::{Code, Error, Result};
+use priviot_job::{Digest, encode};
 use serde::{Deserialize, Serialize};
 
 use crate::formula::{Formula, Label};
@@ -60,6 +61,11 @@ impl Policy {
     /// With no cryptography. `holder` is the name on the key that has the attributes, if a key does.
     pub fn admits(&self, attributes: &Attributes, holder: Option<&str>) -> bool {
         self.root.holds(attributes, holder)
+    }
+
+    /// The same for two policies that differ only in spacing, quotes or spare parentheses.
+    pub fn digest(&self) -> Digest {
+        Digest::of("priviot 1 policy", &[&encode(&Formula::of(self))])
     }
 
     pub(crate) fn names_a_holder(&self) -> bool {

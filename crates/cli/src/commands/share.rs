@@ -87,9 +87,8 @@ impl ShareKey {
             };
         };
         let access = Access { passphrase: None, simulator: Some(&simulator()?) };
-        let (owner, info) = Owner::of_share(path, &Key::read(key)?, stream, access)?;
-        output::note(&format!("note: the share's owner last added to it at {}", info.signed_at));
-        output::warn_all(&info.warnings);
+        let (owner, time) = Owner::of_share(path, &Key::read(key)?, stream, access)?;
+        output::note(&format!("note: the share's owner last added to it at {time}"));
         Ok(owner)
     }
 }

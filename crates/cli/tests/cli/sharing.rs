@@ -92,6 +92,10 @@ fn a_reader_with_no_home_gets_the_owners_results() {
         !reader.path("home").exists() && fs::read_dir(reader.path("tmp")).unwrap().count() == 0
     );
 
+    assert_eq!(
+        owner.json("share beds --policy 'agronomist AND site:north or  auditor'")["rows"],
+        0
+    );
     owner.ok("share beds --with bob");
     assert_eq!(owner.ok("export beds-bob.share --key bob.key").lines().count(), 301);
     owner.fails("export beds-bob.share --key ann.key", 1, "does not meet");
@@ -160,7 +164,8 @@ fn sharing_again_adds_what_is_new_and_a_revoked_key_keeps_only_the_old() {
     assert!(
         revoked.stdout.lines().count() == 18 && revoked.stderr.contains("1 of the share's 3 parts")
     );
-    assert!(revoked.stderr.contains("was warned of: gaps"), "{revoked:?}");
+    let statistics = owner.json("stats beds.share --key ann.key");
+    assert_eq!(warnings(&statistics), ["closed_parts", "owner_was_warned"]);
 }
 
 #[test]
@@ -204,4 +209,26 @@ fn a_share_that_was_altered_spliced_or_made_by_another_is_refused() {
     owner.fails(&format!("share beds {POLICY}"), 1, "altered or cut short");
     owner.write("beds.share", foreign);
     owner.fails("export beds.share --key ann.key", 1, "another authority");
+}
+
+#[test]
+fn labels_choose_rows_and_later_parts_bring_new_levels() {
+    let owner = owner();
+    let import = |rows: &str| {
+        owner.import(
+            "beds",
+            &format!("probe,crop\n{rows}"),
+            "--device-column probe --category crop",
+        )
+    };
+    import("p1,leek\np2,saffron\n");
+    import("p2,vanilla\np1,kale\n");
+    owner.ok("device label p1 site=north");
+    let line = format!("share beds {POLICY} --where 'site = north'");
+    owner.ok(&line);
+    import("p1,bean\np2,truffle\np1,leek\n");
+    assert_eq!(owner.json(&line)["total_rows"], 4);
+    let shared = owner.ok("export beds.share --key ann.key");
+    assert_eq!(shared, "probe,crop\np1,leek\np1,kale\np1,bean\np1,leek\n");
+    owner.fails(&format!("{line} --fields site -o labels.share"), 2, "is a label");
 }

@@ -37,7 +37,8 @@ fn parrot(answer: Vec<u8>) -> String {
 }
 
 fn first_answer(address: &str, question: &[u8]) -> Vec<u8> {
-    play(address, &[question.to_vec(), vec![0xff]]).remove(0)
+    let mut stream = std::net::TcpStream::connect(address).unwrap();
+    frame::write(&mut stream, question).and_then(|()| frame::read(&mut stream, usize::MAX)).unwrap()
 }
 
 #[test]

@@ -18,7 +18,6 @@ use crate::{Engine, Owner, Progress, Scope, catalogue::Action, query::Query};
 use batch::Content;
 use ledger::{Ledger, Novelty};
 use projection::Projector;
-pub use reading::ShareInfo;
 
 pub struct ShareRequest {
     pub scope: Scope,
@@ -47,8 +46,7 @@ impl ShareRequest {
         let fields = self.fields.iter().flat_map(|list| list.split(',')).map(name_key);
         let [devices, filters, fields] = [devices.clone(), filters.clone(), fields.collect()]
             .map(std::collections::BTreeSet::from_iter);
-        let choice =
-            (catalogue, stream, devices, filters, timezone, fields, self.policy.to_string());
+        let choice = (catalogue, stream, devices, filters, timezone, fields, self.policy.digest());
         Digest::of("priviot 1 share choice", &[&encode(&choice)])
     }
 }

@@ -18,14 +18,6 @@ use crate::{
 
 const LEVELS_MAX: usize = 1 << 16;
 
-#[derive(Debug)]
-pub struct ShareInfo {
-    /// An older copy of a share is as valid as the newest, so only this tells them apart.
-    pub signed_at: Timestamp,
-    pub parts: usize,
-    pub warnings: Vec<Warning>,
-}
-
 /// Batches that differ only in their levels. Each becomes one import.
 struct Kind {
     schema: Schema,
@@ -70,7 +62,7 @@ fn malformed() -> priviot_error::Error {
 }
 
 /// The kinds, the kind of each batch, and what to tell the reader.
-fn survey(archive: &Archive) -> Result<(Vec<Kind>, Vec<usize>, ShareInfo)> {
+fn survey(archive: &Archive) -> Result<(Vec<Kind>, Vec<usize>, Vec<Warning>)> {
     let (mut kinds, mut order) = (Vec::<Kind>::new(), Vec::new());
     let mut doubts = std::collections::BTreeSet::new();
     archive.read(|bytes| {
@@ -100,22 +92,22 @@ fn survey(archive: &Archive) -> Result<(Vec<Kind>, Vec<usize>, ShareInfo)> {
         let message = format!("when it shared these rows, their owner was warned of: {codes}");
         warnings.push(Warning::new("owner_was_warned", message));
     }
-    let signed_at = Timestamp::from_second(archive.time as i64).unwrap_or_default();
-    Ok((kinds, order, ShareInfo { signed_at, parts, warnings }))
+    Ok((kinds, order, warnings))
 }
 
 impl Owner {
     /// An owner of nothing but the rows that `key` opens, in a stream named `stream`. All that it
-    /// puts on disk is sealed, and goes when it is dropped.
+    /// puts on disk is sealed, and goes when it is dropped. The time is that of the share's last
+    /// part, and is all that tells an older copy from the newest.
     pub fn of_share(
         path: &Path,
         key: &Key,
         stream: &str,
         access: Access<'_>,
-    ) -> Result<(Self, ShareInfo)> {
+    ) -> Result<(Self, Timestamp)> {
         let archive = Archive::open(path, key)?;
-        let (kinds, order, info) = survey(&archive)?;
-        let (mut owner, _) = Self::init(Home::scratch()?, None, access)?;
+        let (kinds, order, warnings) = survey(&archive)?;
+        let (mut owner, _) = Self::init(Home::scratch(warnings)?, None, access)?;
         let senders = owner.reserve_kinds(stream, &kinds)?;
         let layouts = kinds.iter().map(|kind| fields::layout(&kind.schema));
         let layouts: Vec<_> = layouts.collect::<Result<_>>()?;
@@ -151,7 +143,7 @@ impl Owner {
             }
             Ok(())
         })?;
-        Ok((owner, info))
+        Ok((owner, Timestamp::from_second(archive.time as i64).unwrap_or_default()))
     }
 
     fn reserve_kinds(&mut self, name: &str, kinds: &[Kind]) -> Result<Vec<(NewSender, Suite)>> {
