@@ -19,10 +19,10 @@ pub struct Export {
     #[command(flatten)]
     rows: RowsOutput,
     /// Keep running, and write readings as they arrive, late ones too
-    #[arg(long, short)]
+    #[arg(long, short, conflicts_with = "key")]
     follow: bool,
     /// Write only what is new since this file was last saved, and save it
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", conflicts_with = "key")]
     cursor: Option<PathBuf>,
 }
 

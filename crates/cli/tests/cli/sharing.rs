@@ -88,6 +88,7 @@ fn a_reader_with_no_home_gets_the_owners_results() {
     assert!(statistics["groups"].is_array() && statistics["groups"] == own["groups"]);
     reader.fails("export beds.share --key bob.key", 1, "does not meet");
     reader.fails("export beds.share", 2, "--key");
+    reader.fails("export beds.share --key ann.key --follow", 2, "cannot be used with");
     assert!(
         !reader.path("home").exists() && fs::read_dir(reader.path("tmp")).unwrap().count() == 0
     );
