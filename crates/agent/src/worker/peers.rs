@@ -99,9 +99,13 @@ impl Worker<'_> {
     ) -> Result<()> {
         check_inbox(inbox)?;
         let line = self.listener(inbox).ok_or_else(|| {
+            let cause = match inbox {
+                "" => "no device receives at the other agent, unless under an inbox".into(),
+                _ => format!("no device has the inbox {inbox:?} at the other agent"),
+            };
             Code::NotFound.error(
-                format!("no device has the inbox {inbox:?} at the receiving agent"),
-                "start `priviot agent receive` there, and check its --inbox",
+                cause,
+                "start `priviot agent receive` there, and use the --to that it prints",
             )
         })?;
         let offer = Offer::generate();

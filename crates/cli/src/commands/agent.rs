@@ -23,6 +23,9 @@ use crate::{
     output,
 };
 
+const SIMULATED: &str =
+    "the simulator is no enclave: whoever runs the agent can read its key and all messages";
+
 #[derive(clap::Subcommand)]
 pub enum Agent {
     /// Host an agent's enclave, which does the pairings for devices
@@ -75,9 +78,7 @@ impl TrustFlag {
     pub fn verifier(&self, context: &Context) -> Result<Verifier> {
         match (context.engine(), &self.trust) {
             (Some(Engine::InsecureSimulator), _) => {
-                output::warn(
-                    "the simulator is no enclave: whoever runs the agent can read its key and all messages",
-                );
+                output::warn(SIMULATED);
                 Ok(Verifier::InsecureSimulator)
             }
             (Some(Engine::Local), _) => Err(Code::Usage
@@ -130,6 +131,7 @@ impl Serve {
         match (&self.enclave, context.engine()) {
             (Some(command), _) => Ok(command.clone()),
             (None, Some(Engine::InsecureSimulator)) => {
+                output::warn(SIMULATED);
                 let mut command = simulator()?;
                 command.arguments.insert(0, "agent".into());
                 Ok(command)
