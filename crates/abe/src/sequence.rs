@@ -2,7 +2,7 @@
 
 use chacha20poly1305::{
     ChaCha20Poly1305, KeyInit,
-    aead::{Aead, Payload},
+    aead::{Aead, AeadInOut, Payload},
 };
 use priviot_job::Digest;
 use serde::{Deserialize, Serialize};
@@ -52,10 +52,18 @@ impl Sequence {
     }
 
     pub fn seal(&mut self, context: &[u8], message: &[u8]) -> Vec<u8> {
-        let sealed =
-            self.cipher.encrypt(&self.nonce().into(), Payload { msg: message, aad: context });
+        let mut sealed = Vec::with_capacity(message.len() + Self::TAG_BYTES);
+        sealed.extend_from_slice(message);
+        let tag = self.seal_in_place(context, &mut sealed);
+        sealed.extend(tag);
+        sealed
+    }
+
+    /// Returns the tag, which must follow the message.
+    pub fn seal_in_place(&mut self, context: &[u8], message: &mut [u8]) -> [u8; Self::TAG_BYTES] {
+        let tag = self.cipher.encrypt_inout_detached(&self.nonce().into(), context, message.into());
         self.count += 1;
-        sealed.expect("no message has 256 GiB")
+        tag.expect("no message has 256 GiB").into()
     }
 
     /// None unless it is the next message, unaltered, and sealed with this context.

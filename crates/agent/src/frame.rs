@@ -5,6 +5,7 @@ use std::io::{self, Read, Write};
 use priviot_error::{Code, Error, Result};
 use serde::de::DeserializeOwned;
 
+pub const LENGTH_BYTES: usize = 4;
 /// On a socket: the largest message under the largest capsule, or an agent's provisions.
 pub const BYTES_MAX: usize = 4 << 20;
 /// Between a host and its worker, which may answer one frame with several.
@@ -16,7 +17,7 @@ pub fn write(stream: &mut impl Write, payload: &[u8]) -> io::Result<()> {
 }
 
 pub fn read(stream: &mut impl Read, bytes_max: usize) -> io::Result<Vec<u8>> {
-    let mut length = [0; 4];
+    let mut length = [0; LENGTH_BYTES];
     stream.read_exact(&mut length)?;
     let length = u32::from_be_bytes(length) as usize;
     if length > bytes_max {

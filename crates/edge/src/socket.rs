@@ -1,7 +1,7 @@
 //! Framed messages over TCP.
 
 use std::{
-    io::{self, BufReader},
+    io::{self, BufReader, Write},
     net::{SocketAddr, TcpListener, TcpStream, ToSocketAddrs},
     sync::{
         Arc,
@@ -80,6 +80,7 @@ pub struct Socket {
     stream: BufReader<TcpStream>,
     /// Who is at the other end, for errors.
     peer: String,
+    outgoing: Vec<u8>,
 }
 
 impl Socket {
@@ -94,7 +95,7 @@ impl Socket {
     }
 
     pub fn new(stream: TcpStream, peer: String) -> Result<Self> {
-        let socket = Self { stream: BufReader::new(stream), peer };
+        let socket = Self { stream: BufReader::new(stream), peer, outgoing: Vec::new() };
         tune(socket.stream.get_ref()).map_err(|error| socket.lost(&error))?;
         socket.wait_at_most(Some(HANDSHAKE_TIME)).map(|()| socket)
     }
@@ -114,13 +115,13 @@ impl Socket {
     }
 
     pub fn write(&mut self, payload: &[u8]) -> Result<()> {
-        BYTES_EXCHANGED.fetch_add(payload.len() as u64 + 4, Ordering::Relaxed);
+        BYTES_EXCHANGED.fetch_add((frame::LENGTH_BYTES + payload.len()) as u64, Ordering::Relaxed);
         frame::write(self.stream.get_mut(), payload).map_err(|error| self.lost(&error))
     }
 
     pub fn read(&mut self) -> Result<Vec<u8>> {
         let payload = frame::read(&mut self.stream, frame::BYTES_MAX).map_err(|e| self.lost(&e))?;
-        BYTES_EXCHANGED.fetch_add(payload.len() as u64 + 4, Ordering::Relaxed);
+        BYTES_EXCHANGED.fetch_add((frame::LENGTH_BYTES + payload.len()) as u64, Ordering::Relaxed);
         Ok(payload)
     }
 
@@ -131,7 +132,9 @@ impl Socket {
     }
 
     pub fn send(&mut self, channel: &mut Channel, message: &impl Serialize) -> Result<()> {
-        self.write(&channel.seal(message))
+        channel.seal_frame(message, &mut self.outgoing);
+        BYTES_EXCHANGED.fetch_add(self.outgoing.len() as u64, Ordering::Relaxed);
+        self.stream.get_mut().write_all(&self.outgoing).map_err(|error| self.lost(&error))
     }
 
     pub fn receive<T: DeserializeOwned>(&mut self, channel: &mut Channel) -> Result<T> {
