@@ -7,6 +7,7 @@ use priviot_agent::{
     events::{Action, Event},
     frame,
 };
+use priviot_attest::{simulator_collateral, verify_insecure_simulator};
 use priviot_error::Result;
 use priviot_job::{Digest, encode};
 
@@ -31,8 +32,9 @@ fn it_binds_its_keys_to_the_nonce_and_ends_with_its_host() {
     let hello = Event::Received(0, encode(&Hello::Attest(nonce)).to_vec().into());
     let actions: Vec<Action> = ask(&mut child, &hello);
     let [Action::Greet(0, greeting)] = &actions[..] else { panic!("it did not greet") };
-    let bound = greeting.evidence.unverified_report_data().unwrap();
-    assert_eq!(bound, greeting.claims.report_data(&nonce));
+    let verified =
+        verify_insecure_simulator(&greeting.evidence, &simulator_collateral(), 1 << 30).unwrap();
+    assert_eq!(*verified.report_data(), greeting.claims.report_data(&nonce));
     assert!(child.wait().unwrap().success());
 }
 
