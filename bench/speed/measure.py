@@ -69,7 +69,12 @@ class Results:
         print(f"  {label:<58}{text}", flush=True)
 
     def at_most(self, figure: str, value: float, target: float, note: str = "") -> None:
-        holds = value <= target
+        self.judge(figure, value, target, value <= target, note)
+
+    def at_least(self, figure: str, value: float, target: float) -> None:
+        self.judge(figure, value, target, value >= target, "")
+
+    def judge(self, figure: str, value: float, target: float, holds: bool, note: str) -> None:
         self.row(figure, f"{value:.2f}{note}, target {target}: {'holds' if holds else 'MISSED'}")
         self.targets.append({"figure": figure, "value": round(value, 3), "target": target, "holds": holds})
 

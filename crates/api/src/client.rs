@@ -69,7 +69,7 @@ impl Client {
             .map_or_else(unexplained, Error::untrusted))
     }
 
-    fn read_all(&self, body: impl Read) -> Result<Vec<u8>> {
+    pub(crate) fn read_all(&self, body: impl Read) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
         body.take(REPLY_BYTES_MAX)
             .read_to_end(&mut bytes)

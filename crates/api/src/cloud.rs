@@ -5,10 +5,11 @@ use priviot_frame::{Batch, SenderId};
 use priviot_job::wire;
 use serde::de::DeserializeOwned;
 
-use crate::{Client, messages::*};
+use crate::{Client, joint::*, messages::*};
 
 pub const OWNERS_PATH: &str = "/v1/owners";
 pub const INGEST_PATH: &str = "/v1/frames";
+pub const DELIVER_PATH: &str = "/v1/joint/deliver";
 pub const READ_PATH: &str = "/v1/frames/read";
 
 pub fn parse_json<T: DeserializeOwned>(what: &str, json: &[u8]) -> Result<T> {
@@ -32,6 +33,9 @@ macro_rules! calls {
             /// Shows the feed's segments in its order, a chunk at a time.
             fn read(&self, feed: &Feed, visit: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()>;
 
+            /// Passes a party's input to the enclave of its job.
+            fn deliver(&self, delivery: Delivery) -> Result<Standing>;
+
             $($(#[$doc])* fn $name(&self, request: $request) -> Result<$reply>;)*
         }
 
@@ -43,6 +47,11 @@ macro_rules! calls {
             fn read(&self, feed: &Feed, visit: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
                 let body = self.post(READ_PATH, &to_json(feed))?;
                 wire::Reader::new(body, "the server", wire::REQUEST_BYTES_MAX).segments(visit)
+            }
+
+            fn deliver(&self, delivery: Delivery) -> Result<Standing> {
+                let reply = self.read_all(self.post(DELIVER_PATH, &priviot_job::encode(&delivery))?)?;
+                priviot_job::decode("the server's reply", &reply)
             }
 
             $(fn $name(&self, request: $request) -> Result<$reply> {
@@ -85,4 +94,13 @@ calls! {
     "/v1/jobs/status" job_status(JobRef) -> JobStatus;
     /// Stops the worker and forgets the job.
     "/v1/jobs/close" close_job(JobRef) -> Nothing;
+    /// Starts the worker of a job of several parties.
+    "/v1/joint/propose" propose(Proposal) -> Nothing;
+    "/v1/joint/proposal" proposal(JointRef) -> Proposal;
+    "/v1/joint/challenge" challenge(Challenge) -> Opened;
+    "/v1/joint/standing" standing(Inquiry) -> Standing;
+    "/v1/joint/cancel" cancel(Cancellation) -> Nothing;
+    "/v1/pieces/put" put_piece(Piece) -> Nothing;
+    "/v1/pieces/count" count_pieces(BlobRef) -> u32;
+    "/v1/pieces/remove" remove_pieces(BlobRef) -> Nothing;
 }

@@ -6,12 +6,16 @@ mod client;
 mod cloud;
 mod hex_lines;
 mod invite;
+mod joint;
 mod messages;
 mod tls;
 
 pub use client::Client;
-pub use cloud::{CALL_PATHS, Cloud, INGEST_PATH, OWNERS_PATH, READ_PATH, dispatch, parse_json};
+pub use cloud::{
+    CALL_PATHS, Cloud, DELIVER_PATH, INGEST_PATH, OWNERS_PATH, READ_PATH, dispatch, parse_json,
+};
 pub use hex_lines::ingest_hex_lines;
 pub use invite::{Address, Invite, Pin, Token, TokenHash};
+pub use joint::*;
 pub use messages::*;
 pub use tls::crypto_provider;

@@ -11,18 +11,24 @@ use crate::TokenHash;
 /// The largest JSON request: room for a million senders.
 pub const REQUEST_BYTES_MAX: usize = 256 << 20;
 
-/// Ciphertext, written as Base64.
+/// Ciphertext, written as Base64 in JSON.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Blob(pub Vec<u8>);
 
 impl Serialize for Blob {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if !serializer.is_human_readable() {
+            return serializer.serialize_bytes(&self.0);
+        }
         serializer.serialize_str(&BASE64_STANDARD.encode(&self.0))
     }
 }
 
 impl<'de> Deserialize<'de> for Blob {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        if !deserializer.is_human_readable() {
+            return priviot_job::bytes::deserialize(deserializer).map(Self);
+        }
         BASE64_STANDARD
             .decode(String::deserialize(deserializer)?)
             .map(Self)

@@ -98,6 +98,17 @@ pub fn with_progress<T>(work: impl FnOnce(&dyn Fn(Progress)) -> T) -> T {
     })
 }
 
+/// What `write` returns, and the JSON lines that it writes as a list.
+pub fn json_rows<T>(
+    write: impl FnOnce(&mut dyn Write) -> Result<T>,
+) -> Result<(T, serde_json::Value)> {
+    let mut lines = Vec::new();
+    let written = write(&mut lines)?;
+    let rows: Result<Vec<serde_json::Value>, _> =
+        serde_json::Deserializer::from_slice(&lines).into_iter().collect();
+    Ok((written, rows.map_err(|error| Error::output(error.into()))?.into()))
+}
+
 /// Writes to standard output, or to a file that appears only if `write` succeeds.
 pub fn write_to<T>(
     path: Option<&Path>,

@@ -2,6 +2,7 @@
 
 #[cfg(target_os = "linux")]
 pub mod guest;
+mod joint;
 pub mod sandbox;
 mod stdio;
 mod worker;

@@ -11,8 +11,11 @@ use priviot_job::{
     wire::{self, Kind},
 };
 
-struct Host<R, W> {
-    from: wire::Reader<R>,
+/// What gives evidence, and its notes on what the platform lacks.
+pub(crate) type Witness<'a> = (&'a dyn Attester, &'a [String]);
+
+pub(crate) struct Host<R, W> {
+    pub from: wire::Reader<R>,
     to: W,
     /// A pass has begun, and the host has not finished sending it.
     in_pass: bool,
@@ -56,51 +59,70 @@ impl<R: Read, W: Write> Host<R, W> {
         };
         job.check()?;
         let identity = Identity::generate();
+        if job.kind.is_joint() {
+            return self.run_joint_job(&job, &identity, (attester, notes));
+        }
         let mut receiver: Option<InputReceiver> = None;
-        loop {
-            match self.from.expect(&[Kind::Nonce, Kind::Input, Kind::Run])? {
-                (Kind::Nonce, nonce) => {
-                    let keys = identity.public();
-                    let report_data = priviot_job::Attestation::report_data(
+        while let Some(message) = self.next_input(&job, &identity, (attester, notes))? {
+            match &mut receiver {
+                Some(receiver) => receiver.receive(&message)?,
+                None => {
+                    receiver = Some(InputReceiver::new(
                         &job,
-                        keys,
-                        &decode("the nonce", nonce)?,
-                    );
-                    self.send(
-                        Kind::Evidence,
-                        &encode(&(keys, attester.evidence(&report_data)?, notes)),
-                    )?;
+                        &identity,
+                        &message,
+                        priviot_engine::input_bytes_max(&job),
+                    )?)
                 }
-                (Kind::Input, message) => {
-                    match &mut receiver {
-                        Some(receiver) => receiver.receive(message)?,
-                        None => {
-                            receiver = Some(InputReceiver::new(
-                                &job,
-                                &identity,
-                                message,
-                                priviot_engine::input_bytes_max(&job),
-                            )?)
-                        }
-                    }
-                    self.send(Kind::Received, &[])?;
-                }
-                _ => break,
             }
+            self.send(Kind::Received, &[])?;
         }
         let receiver = receiver.ok_or_else(|| {
             Code::Tampered.error("the job was started before its input came", "try again")
         })?;
         let input = decode("the job's input", &receiver.finish()?);
         let ending = input.and_then(|input| priviot_engine::run(&job, input, self, &identity));
-        if self.in_pass {
-            // Stopping here would show the host at which frame the engine gave up.
-            self.from.segments(&mut |_| Ok(()))?;
-        }
+        self.finish_pass()?;
         self.send(
             Kind::Outcome,
             &encode(&Outcome::seal(&job, &identity, &job.recipients[0], &ending)?),
         )
+    }
+
+    /// Answers challenges until an input comes. None means that the job is to run.
+    pub(crate) fn next_input(
+        &mut self,
+        job: &Job,
+        identity: &Identity,
+        (attester, notes): Witness<'_>,
+    ) -> Result<Option<Vec<u8>>> {
+        loop {
+            let nonce = match self.from.expect(&[Kind::Nonce, Kind::Input, Kind::Run])? {
+                (Kind::Nonce, nonce) => decode("the nonce", nonce)?,
+                (kind, message) => return Ok((kind == Kind::Input).then(|| message.into())),
+            };
+            let report_data = priviot_job::Attestation::report_data(job, identity.public(), &nonce);
+            self.send(
+                Kind::Evidence,
+                &encode(&(identity.public(), attester.evidence(&report_data)?, notes)),
+            )?;
+        }
+    }
+
+    /// Has the host send something, and shows it in chunks.
+    pub(crate) fn ask(
+        &mut self,
+        kind: Kind,
+        payload: &[u8],
+        visit: &mut dyn FnMut(&[u8]) -> Result<()>,
+    ) -> Result<()> {
+        self.send(kind, payload)?;
+        self.from.segments(&mut |chunk| visit(chunk).inspect_err(|_| self.in_pass = true))
+    }
+
+    /// Stopping within a pass would show the host at which frame the engine gave up.
+    pub(crate) fn finish_pass(&mut self) -> Result<()> {
+        if self.in_pass { self.from.segments(&mut |_| Ok(())) } else { Ok(()) }
     }
 
     /// Works for the host to time. This worker has no identity, so no key can ever reach it, and
@@ -116,7 +138,7 @@ impl<R: Read, W: Write> Host<R, W> {
         }
     }
 
-    fn send(&mut self, kind: Kind, payload: &[u8]) -> Result<()> {
+    pub(crate) fn send(&mut self, kind: Kind, payload: &[u8]) -> Result<()> {
         wire::write(&mut self.to, kind, payload).map_err(|error| {
             Code::Unavailable.error(format!("the host stopped listening: {error}"), "try again")
         })
@@ -125,7 +147,6 @@ impl<R: Read, W: Write> Host<R, W> {
 
 impl<R: Read, W: Write> Frames for Host<R, W> {
     fn pass(&mut self, visit: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
-        self.send(Kind::Pass, &[])?;
-        self.from.segments(&mut |chunk| visit(chunk).inspect_err(|_| self.in_pass = true))
+        self.ask(Kind::Pass, &[], visit)
     }
 }

@@ -70,7 +70,7 @@ pub struct Selection {
 /// From each time on, in microseconds and in order, a device has that level or none.
 pub type Timeline = Vec<(i64, Option<u32>)>;
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Sender {
     pub id: SenderId,
     pub suite: Suite,

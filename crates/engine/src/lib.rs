@@ -6,6 +6,7 @@
 mod audit;
 mod decode;
 mod input;
+pub mod joint;
 mod reader;
 mod source;
 
@@ -44,6 +45,12 @@ fn memory_bytes(job: &Job) -> usize {
     job.memory_bytes.try_into().unwrap_or(usize::MAX)
 }
 
+/// What a task's own state may take, and what is left for holding rows.
+fn divide(memory_bytes: usize, input_bytes: usize) -> (usize, usize) {
+    let task_bytes = (memory_bytes / 4).max(TASK_BYTES_MIN);
+    (task_bytes, memory_bytes.saturating_sub(FIXED_BYTES + task_bytes + input_bytes))
+}
+
 /// Runs the job to its signed conclusion.
 pub fn run(
     job: &Job,
@@ -57,8 +64,7 @@ pub fn run(
             .error("the task is not the one that the job names", "start the job again"));
     }
     let (salt, task) = (input.salt, task.to_owned());
-    let task_bytes = (memory_bytes(job) / 4).max(TASK_BYTES_MIN);
-    let hold_bytes = memory_bytes(job).saturating_sub(FIXED_BYTES + task_bytes + input.bytes());
+    let (task_bytes, hold_bytes) = divide(memory_bytes(job), input.bytes());
     let grid_bytes = hold_bytes.max(GRID_BYTES_MIN);
     let limits = Limits { memory_bytes: task_bytes, oblivious: plan.oblivious };
     let layouts = plan.layouts()?;

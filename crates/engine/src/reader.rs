@@ -41,7 +41,8 @@ type RowVisitor<'v> = dyn FnMut(&[Row<'_>]) -> Result<()> + 'v;
 pub struct Reader<'a> {
     frames: &'a mut dyn Frames,
     sources: Sources<'a>,
-    plaintext: Zeroizing<Vec<u8>>,
+    /// The digest that each pass must have, and whose frames they are.
+    committed: Option<(Digest, &'a str)>,
     first_pass: Option<(Digest, Vec<Coverage>)>,
     passes: u64,
 }
@@ -89,21 +90,32 @@ impl<'a> Reader<'a> {
         }
         senders.iter_mut().flat_map(|sender| &mut sender.keys).for_each(|(_, key)| classify(key));
         let sources = Sources { senders, layouts, version_tables };
-        Ok(Self { frames, sources, plaintext: Zeroizing::default(), first_pass: None, passes: 0 })
+        Ok(Self { frames, sources, committed: None, first_pass: None, passes: 0 })
+    }
+
+    pub fn committed_to(self, frames: Digest, party: &'a str) -> Self {
+        Self { committed: Some((frames, party)), ..self }
     }
 
     /// Fails, after the last row, unless the pass used exactly what the first one did.
     pub fn pass(&mut self, visit: &mut RowVisitor<'_>) -> Result<()> {
         let (mut audit, mut place) = (Audit::new(&self.sources.senders), Place::default());
+        let mut plaintext = Zeroizing::new(Vec::new());
         self.frames.pass(&mut |chunk| {
-            if self.plaintext.len() < chunk.len() {
-                self.plaintext = Zeroizing::new(vec![0; chunk.len().next_multiple_of(1 << 18)]);
+            if plaintext.len() < chunk.len() {
+                plaintext = Zeroizing::new(vec![0; chunk.len().next_multiple_of(1 << 18)]);
             }
-            let (pieces, openings) = self.sources.open(chunk, &mut self.plaintext, &mut place)?;
+            let (pieces, openings) = self.sources.open(chunk, &mut plaintext, &mut place)?;
             self.sources.split(&pieces, &openings, &mut audit, visit)
         })?;
         let (digest, coverage) = audit.finish()?;
         self.passes += 1;
+        if let Some((_, party)) = self.committed.filter(|(committed, _)| *committed != digest) {
+            return Err(Code::Tampered.error(
+                format!("the frames of {party:?} are not exactly those that it committed to"),
+                "the server withheld or added some, or they were erased since; make the job again",
+            ));
+        }
         if self.first_pass.get_or_insert((digest, coverage)).0 != digest {
             return Err(Code::Tampered.error(
                 format!("the server sent other frames on pass {} than on the first", self.passes),

@@ -14,6 +14,8 @@ pub struct Source<'s, 'a> {
     decoder: &'s Decoder<'s>,
     hold_blocks_max: usize,
     held: Option<Vec<Block>>,
+    /// Of its blocks. A scan starts at the first, and sets the end.
+    pub numbers: std::ops::Range<u64>,
 }
 
 /// The blocks that are being filled together. Only the first can have rows between two calls.
@@ -37,6 +39,7 @@ impl<'s, 'a> Source<'s, 'a> {
             decoder,
             hold_blocks_max: hold_bytes / Block::bytes(decoder.columns),
             held: None,
+            numbers: 0..0,
         }
     }
 
@@ -59,7 +62,7 @@ impl Rows for Source<'_, '_> {
         let mut wave = Wave {
             decoder: self.decoder,
             blocks: Vec::new(),
-            next_number: 0,
+            next_number: self.numbers.start,
             held,
             hold_blocks_max,
             declined: false,
@@ -72,6 +75,7 @@ impl Rows for Source<'_, '_> {
             })
         })?;
         wave.emit(1, visit)?;
+        self.numbers.end = wave.next_number;
         (self.held, self.hold_blocks_max) =
             (wave.held, if wave.declined { hold_blocks_max } else { 0 });
         Ok(())

@@ -1,9 +1,9 @@
 use std::sync::Arc;
 
 use priviot_api::{
-    Cloud, Entries, EntriesFrom, Entry, Feed, Ingested, Inventory, JobInput, JobRef, JobStatus,
-    News, NewsSince, Nothing, OpenJob, Opened, Purge, Purged, Scope, Senders, Spans, StartJob,
-    TokenRecord,
+    BlobRef, Cancellation, Challenge, Cloud, Delivery, Entries, EntriesFrom, Entry, Feed, Ingested,
+    Inquiry, Inventory, JobInput, JobRef, JobStatus, JointRef, News, NewsSince, Nothing, OpenJob,
+    Opened, Piece, Proposal, Purge, Purged, Scope, Senders, Spans, Standing, StartJob, TokenRecord,
 };
 use priviot_error::{Code, Result};
 use priviot_frame::{Batch, SenderId};
@@ -11,7 +11,8 @@ use priviot_store::{Caller, OwnerId};
 
 use crate::{Host, unix_time};
 
-/// The host as one caller sees it. Nothing of another owner's can be named through it.
+/// The host as one caller sees it. Nothing of another owner's can be named through it, but a job
+/// of several parties, by its hash.
 pub struct Account {
     pub host: Arc<Host>,
     pub caller: Caller,
@@ -93,6 +94,42 @@ impl Cloud for Account {
 
     fn job_status(&self, request: JobRef) -> Result<JobStatus> {
         Ok(self.host.session(self.caller.owner, request.job)?.status())
+    }
+
+    fn propose(&self, proposal: Proposal) -> Result<Nothing> {
+        self.host.propose(self.caller.owner, proposal).map(nothing)
+    }
+
+    fn proposal(&self, request: JointRef) -> Result<Proposal> {
+        self.host.store.proposal(request.job)
+    }
+
+    fn challenge(&self, challenge: Challenge) -> Result<Opened> {
+        self.host.challenge(challenge)
+    }
+
+    fn deliver(&self, delivery: Delivery) -> Result<Standing> {
+        self.host.deliver(self.caller.owner, delivery)
+    }
+
+    fn standing(&self, inquiry: Inquiry) -> Result<Standing> {
+        self.host.standing(inquiry)
+    }
+
+    fn cancel(&self, cancellation: Cancellation) -> Result<Nothing> {
+        self.host.cancel(cancellation).map(nothing)
+    }
+
+    fn put_piece(&self, piece: Piece) -> Result<Nothing> {
+        self.host.store.put_piece(self.caller.owner, &piece).map(nothing)
+    }
+
+    fn count_pieces(&self, request: BlobRef) -> Result<u32> {
+        self.host.store.count_pieces(self.caller.owner, request.digest)
+    }
+
+    fn remove_pieces(&self, request: BlobRef) -> Result<Nothing> {
+        self.host.store.remove_pieces(self.as_owner()?, request.digest).map(nothing)
     }
 
     fn close_job(&self, request: JobRef) -> Result<Nothing> {

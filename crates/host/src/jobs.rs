@@ -11,11 +11,13 @@ use priviot_api::{Blob, Feed, JobStatus, OpenJob, Opened, Progress, StartJob, Wo
 use priviot_attest::{Collateral, Evidence};
 use priviot_error::{Code, Error, Result};
 use priviot_frame::Segment;
-use priviot_job::{Attestation, JobId, decode, encode, wire::Kind};
+use priviot_job::{Attestation, Job, JobId, PublicKeys, encode, wire::Kind};
 use priviot_store::{OwnerId, Store};
 
 use crate::{
-    Settings, unix_time,
+    Settings,
+    meetings::Meeting,
+    unix_time,
     worker::{Channel, Process},
 };
 
@@ -25,7 +27,9 @@ const STATUS_WAIT: Duration = Duration::from_millis(250);
 
 pub struct Host {
     pub store: Store,
-    settings: Settings,
+    pub(crate) settings: Settings,
+    /// By the hashes of their jobs.
+    pub(crate) meetings: Mutex<HashMap<[u8; 32], Arc<Meeting>>>,
     sessions: Mutex<HashMap<(OwnerId, JobId), Arc<Session>>>,
 }
 
@@ -43,11 +47,11 @@ struct State {
     closed: bool,
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-fn spawn(work: impl FnOnce() + Send + 'static) -> Result<()> {
+pub(crate) fn spawn(work: impl FnOnce() + Send + 'static) -> Result<()> {
     let spawned = thread::Builder::new().spawn(work);
     spawned.map(drop).map_err(|error| {
         Code::Unavailable
@@ -57,7 +61,7 @@ fn spawn(work: impl FnOnce() + Send + 'static) -> Result<()> {
 
 impl Host {
     pub fn new(store: Store, settings: Settings) -> Arc<Self> {
-        Arc::new(Self { store, settings, sessions: Mutex::default() })
+        Arc::new(Self { store, settings, meetings: Mutex::default(), sessions: Mutex::default() })
     }
 
     pub(crate) fn open(self: &Arc<Self>, owner: OwnerId, request: &OpenJob) -> Result<Opened> {
@@ -65,24 +69,38 @@ impl Host {
         let (host, watched) = (self.clone(), session.clone());
         let attest = || {
             spawn(move || {
-                watched.watch(host.settings.duration_max);
+                watched.watch(&host.settings);
                 lock(&host.sessions).retain(|_, session| !Arc::ptr_eq(session, &watched));
             })?;
-            let (keys, evidence, notes) = session.converse(|channel| {
+            self.vouch(session.converse(|channel| {
                 channel.send(Kind::Job, &encode(&request.job))?;
-                channel.send(Kind::Nonce, &request.nonce)?;
-                decode("the worker's evidence", channel.from.expect(&[Kind::Evidence])?.1)
-            })?;
-            let collateral = self.collateral(&evidence)?;
-            Ok(Opened { attestation: Attestation { keys, evidence, collateral }, notes })
+                channel.challenge(&request.nonce)
+            })?)
         };
         attest().inspect_err(|_| self.close(key.0, key.1))
     }
 
-    fn admit(&self, owner: OwnerId, request: &OpenJob) -> Result<Arc<Session>> {
-        let (settings, job) = (&self.settings, &request.job);
+    /// Adds the collateral that a party needs to verify the evidence.
+    pub(crate) fn vouch(
+        &self,
+        (keys, evidence, notes): (PublicKeys, Evidence, Vec<String>),
+    ) -> Result<Opened> {
+        Ok(Opened {
+            attestation: Attestation { collateral: self.collateral(&evidence)?, keys, evidence },
+            notes,
+        })
+    }
+
+    /// `busy` workers serve jobs of the same sort. Those that wait for parties have their own allowance.
+    pub(crate) fn start_worker(
+        &self,
+        job: &Job,
+        worker: WorkerKind,
+        busy: usize,
+    ) -> Result<(Process, Channel)> {
+        let settings = &self.settings;
         job.check()?;
-        let command = match request.worker {
+        let command = match worker {
             WorkerKind::Enclave => settings.enclave.as_ref().ok_or_else(|| {
                 Code::TrustRefused.error(
                     "there is no enclave where the store is",
@@ -99,21 +117,26 @@ impl Host {
                 format!("pass --memory {mebibytes}MiB"),
             ));
         }
+        if busy >= settings.workers_max {
+            let cause = format!("all {} workers of this server are busy", settings.workers_max);
+            return Err(Code::Unavailable.error(cause, "try again later, or use --engine local"));
+        }
+        let (process, channel) = command.spawn()?;
+        // A hardware enclave's size is fixed by its manifest or its virtual machine.
+        if worker == WorkerKind::InsecureSimulator {
+            process.limit_memory(job.memory_bytes);
+        }
+        Ok((process, channel))
+    }
+
+    fn admit(&self, owner: OwnerId, OpenJob { job, worker, .. }: &OpenJob) -> Result<Arc<Session>> {
         let mut sessions = lock(&self.sessions);
         if sessions.contains_key(&(owner, job.id)) {
             return Err(
                 Code::AlreadyExists.error("this job is open already", "give each job a random id")
             );
         }
-        if sessions.len() >= settings.workers_max {
-            let cause = format!("all {} workers of this server are busy", settings.workers_max);
-            return Err(Code::Unavailable.error(cause, "try again later, or use --engine local"));
-        }
-        let (process, channel) = command.spawn()?;
-        // A hardware enclave's size is fixed by its manifest or its virtual machine.
-        if request.worker == WorkerKind::InsecureSimulator {
-            process.limit_memory(job.memory_bytes);
-        }
+        let (process, channel) = self.start_worker(job, *worker, sessions.len())?;
         let state = State {
             status: JobStatus::Running(Progress::default()),
             last_heard: Instant::now(),
@@ -199,6 +222,7 @@ impl Host {
     pub fn shut_down(&self) {
         let sessions = std::mem::take(&mut *lock(&self.sessions));
         sessions.values().for_each(|session| session.close());
+        self.end_meetings();
     }
 }
 
@@ -230,11 +254,7 @@ impl Session {
         if let JobStatus::Failed(cause) = &lock(&self.state).status {
             return cause.clone();
         }
-        if error.code == Code::Unavailable && error.cause.starts_with("the worker") {
-            lock(&self.process).autopsy()
-        } else {
-            error
-        }
+        lock(&self.process).explain(error)
     }
 
     /// The first ending stands.
@@ -258,7 +278,7 @@ impl Session {
     }
 
     /// Returns when the job is closed or its lease has run out.
-    fn watch(&self, duration_max: Duration) {
+    fn watch(&self, settings: &Settings) {
         let opened = Instant::now();
         loop {
             let waited = self
@@ -270,11 +290,8 @@ impl Session {
             if over {
                 return self.close();
             }
-            if opened.elapsed() > duration_max {
-                self.fail(Code::Limit.error(
-                    format!("the job ran past the server's limit of {} s", duration_max.as_secs()),
-                    "narrow the query, raise --memory for fewer passes, or have the operator raise --job-time",
-                ));
+            if opened.elapsed() > settings.duration_max {
+                self.fail(settings.overtime());
             }
         }
     }

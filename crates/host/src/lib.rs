@@ -3,6 +3,7 @@
 mod account;
 pub mod doctor;
 mod jobs;
+mod meetings;
 mod trials;
 mod worker;
 
@@ -25,6 +26,13 @@ pub struct Settings {
 }
 
 impl Settings {
+    fn overtime(&self) -> priviot_error::Error {
+        priviot_error::Code::Limit.error(
+            format!("the job ran past the server's limit of {} s", self.duration_max.as_secs()),
+            "narrow the query, raise --memory for fewer passes, or have the operator raise --job-time",
+        )
+    }
+
     /// For a store that is embedded in a home, whose owner needs no protection from their own jobs.
     pub fn unlimited(simulator: Option<WorkerCommand>) -> Self {
         Self {

@@ -23,7 +23,7 @@ impl TrialWorker {
     pub fn start(command: &WorkerCommand) -> Result<(Self, Trust)> {
         let (process, channel) = command.spawn()?;
         let mut worker = Self { process, channel };
-        worker.channel.wait_at_most(PATIENCE)?;
+        worker.channel.wait_at_most(Some(PATIENCE))?;
         worker.channel.send(Kind::Trials, &[])?;
         let evidence = Evidence(worker.channel.from.expect(&[Kind::Evidence])?.1.to_vec());
         Ok((worker, if is_simulated(&evidence) { Trust::Simulated } else { evidence.kind()? }))

@@ -11,8 +11,12 @@ use std::{
     time::Duration,
 };
 
+use priviot_attest::Evidence;
 use priviot_error::{Code, Error, Result};
-use priviot_job::wire::{self, Kind};
+use priviot_job::{
+    PublicKeys,
+    wire::{self, Kind},
+};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions};
 
 /// A program that speaks the worker's protocol on its standard input and output.
@@ -79,6 +83,15 @@ impl Process {
         }
     }
 
+    /// A broken stream means that the worker has died, and how it did says more.
+    pub fn explain(&mut self, error: Error) -> Error {
+        if error.code == Code::Unavailable && error.cause.starts_with("the worker") {
+            self.autopsy()
+        } else {
+            error
+        }
+    }
+
     /// Says how a worker that closed its stream ended, after a moment's wait for it to do so.
     pub fn autopsy(&mut self) -> Error {
         let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
@@ -111,10 +124,16 @@ impl Process {
 
 impl Channel {
     /// From now on, a read fails if the worker stays silent for that long.
-    pub fn wait_at_most(&self, patience: Duration) -> Result<()> {
-        self.to.set_read_timeout(Some(patience)).map_err(|error| {
+    pub fn wait_at_most(&self, patience: Option<Duration>) -> Result<()> {
+        self.to.set_read_timeout(patience).map_err(|error| {
             Code::Io.error(format!("cannot limit the wait for the worker: {error}"), "try again")
         })
+    }
+
+    /// The worker's keys, its evidence for this nonce, and its notes.
+    pub fn challenge(&mut self, nonce: &[u8; 32]) -> Result<(PublicKeys, Evidence, Vec<String>)> {
+        self.send(Kind::Nonce, nonce)?;
+        priviot_job::decode("the worker's evidence", self.from.expect(&[Kind::Evidence])?.1)
     }
 
     pub fn send(&mut self, kind: Kind, payload: &[u8]) -> Result<()> {

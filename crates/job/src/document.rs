@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Digest, PublicKeys, encode};
 
 const FORMAT: u32 = 1;
+const PARTIES_MAX: usize = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct JobId(#[serde(with = "crate::bytes")] pub [u8; 16]);
@@ -24,6 +25,21 @@ pub enum JobKind {
     Statistics,
     Training,
     Prediction,
+    JointStatistics,
+    JointTraining,
+    Circuit,
+    Rule,
+}
+
+impl JobKind {
+    /// Whether it has terms, and waits for each of its parties.
+    pub fn is_joint(self) -> bool {
+        matches!(self, Self::JointStatistics | Self::JointTraining) || self.is_circuit()
+    }
+
+    pub fn is_circuit(self) -> bool {
+        matches!(self, Self::Circuit | Self::Rule)
+    }
 }
 
 /// What everyone agrees to. The host sees all of it.
@@ -36,7 +52,7 @@ pub struct Job {
     /// A salted digest of the task, which travels sealed.
     pub task: Digest,
     pub memory_bytes: u64,
-    /// Who brings an input. A party's role is its index.
+    /// All who must consent, the recipients too. A party's role is its index.
     pub parties: Vec<PublicKeys>,
     pub recipients: Vec<PublicKeys>,
 }
@@ -68,9 +84,21 @@ impl Job {
         if self.format != FORMAT {
             return Err(Error::newer_format("the job", self.format));
         }
-        if self.parties.len() != 1 || self.recipients.len() != 1 {
-            return Err(Code::Limit
-                .error("a job has one party and one recipient", "start one job for each owner"));
+        let parties_max = if self.kind.is_joint() { PARTIES_MAX } else { 1 };
+        if self.parties.len() > parties_max
+            || !(1..=self.parties.len()).contains(&self.recipients.len())
+        {
+            return Err(Code::Limit.error(format!("this kind of job has 1 to {parties_max} parties, and at least one of them is a recipient"), "split the job"));
+        }
+        let distinct =
+            std::collections::BTreeSet::from_iter(self.parties.iter().map(|party| party.signing));
+        if distinct.len() < self.parties.len()
+            || !self.recipients.iter().all(|recipient| self.parties.contains(recipient))
+        {
+            return Err(Code::Usage.error(
+                "two parties have one card, or a recipient is no party",
+                "give each party its own card",
+            ));
         }
         Ok(())
     }

@@ -7,11 +7,12 @@ use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
 use crate::{
-    Attestation, Digest, Identity, Job, PublicKeys, Signature, decode, encode,
+    Attestation, Digest, Identity, Job, PublicKeys, ReplyKey, SecretKey, Signature, decode, encode,
     identity::{ReceiveContext, seal_next},
 };
 
 const BATCH_BYTES: usize = 1 << 20;
+const REPLY_LABEL: &[u8] = b"priviot 1 reply";
 
 /// Keys that verified evidence binds to one job. Only these can be given an input.
 #[derive(Debug)]
@@ -35,6 +36,12 @@ fn context(job: Digest, role: u16, enclave: &PublicKeys, input_bytes: u64) -> Di
     let parts =
         [&job.0[..], &role.to_le_bytes(), &enclave.fingerprint().0, &input_bytes.to_le_bytes()];
     Digest::of("priviot 1 input", &parts)
+}
+
+fn reply_key(export: impl FnOnce(&mut [u8]) -> Result<(), hpke::HpkeError>) -> ReplyKey {
+    let mut key = SecretKey([0; 32]);
+    export(&mut key.0).expect("HKDF gives 32 bytes");
+    ReplyKey(key)
 }
 
 fn greeting_digest(context: Digest, encapsulation: &[u8]) -> Digest {
@@ -75,19 +82,22 @@ impl VerifiedEnclave {
         (party, role): (&Identity, u16),
         input: &[u8],
         mut send: impl FnMut(Vec<u8>) -> Result<()>,
-    ) -> Result<()> {
+    ) -> Result<ReplyKey> {
         let input_bytes = input.len() as u64;
         let context = context(self.job, role, &self.keys, input_bytes);
         let (encapsulation, mut sender) = self.keys.sender(context)?;
         let signature = party.sign(greeting_digest(context, &encapsulation));
         send(encode(&Greeting { role, encapsulation, input_bytes, signature }).to_vec())?;
-        input.chunks(BATCH_BYTES).try_for_each(|batch| send(seal_next(&mut sender, batch)))
+        input.chunks(BATCH_BYTES).try_for_each(|batch| send(seal_next(&mut sender, batch)))?;
+        Ok(reply_key(|key| sender.export(REPLY_LABEL, key)))
     }
 }
 
 /// The enclave's end.
 pub struct InputReceiver {
     receiver: ReceiveContext,
+    role: u16,
+    greeting: Digest,
     input: Zeroizing<Vec<u8>>,
     input_bytes: usize,
 }
@@ -116,14 +126,37 @@ impl InputReceiver {
         if greeting.input_bytes > input_bytes_max as u64 {
             return Err(Code::Limit.error(
                 format!(
-                    "the job's keys take {} MiB, too much of its memory",
+                    "an input takes {} MiB, too much of the job's memory",
                     greeting.input_bytes.div_ceil(1 << 20)
                 ),
                 "raise --memory to ten times that, or choose fewer devices or a shorter time",
             ));
         }
         let input_bytes = greeting.input_bytes as usize;
-        Ok(Self { receiver, input: Zeroizing::new(Vec::with_capacity(input_bytes)), input_bytes })
+        Ok(Self {
+            receiver,
+            role: greeting.role,
+            greeting: digest,
+            input: Zeroizing::new(Vec::with_capacity(input_bytes)),
+            input_bytes,
+        })
+    }
+
+    pub fn role(&self) -> u16 {
+        self.role
+    }
+
+    /// What the party signed to open this input.
+    pub fn greeting(&self) -> Digest {
+        self.greeting
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.input.len() == self.input_bytes
+    }
+
+    pub fn reply_key(&self) -> ReplyKey {
+        reply_key(|key| self.receiver.export(REPLY_LABEL, key))
     }
 
     pub fn receive(&mut self, batch: &[u8]) -> Result<()> {
@@ -137,10 +170,6 @@ impl InputReceiver {
     }
 
     pub fn finish(self) -> Result<Zeroizing<Vec<u8>>> {
-        if self.input.len() == self.input_bytes {
-            Ok(self.input)
-        } else {
-            Err(refusal("a shortened input"))
-        }
+        if self.is_complete() { Ok(self.input) } else { Err(refusal("a shortened input")) }
     }
 }

@@ -6,16 +6,20 @@ mod digest;
 mod document;
 mod identity;
 mod input;
+mod joint;
 mod outcome;
 mod receipt;
+mod secret;
 pub mod wire;
 
 pub use digest::Digest;
 pub use document::{Attestation, Job, JobId, JobKind};
 pub use identity::{Identity, PublicKeys, Sealed, Signature};
 pub use input::{InputReceiver, VerifiedEnclave};
+pub use joint::{Ending, Envelope, ReplyKey, cancellation};
 pub use outcome::{Conclusion, Counts, Outcome, Statement};
 pub use receipt::{Disclosure, Receipt};
+pub use secret::SecretKey;
 
 use priviot_error::{Code, Result};
 use serde::{Serialize, de::DeserializeOwned};

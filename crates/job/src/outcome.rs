@@ -8,7 +8,7 @@ use crate::{
     Digest, Disclosure, Identity, Job, PublicKeys, Sealed, Signature, decode, encode, padded,
 };
 
-const PADDED_BYTES_MIN: usize = 32 << 10;
+pub(crate) const PADDED_BYTES_MIN: usize = 32 << 10;
 
 /// Of the first pass. `read` is the sum of the next three.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -19,6 +19,19 @@ pub struct Counts {
     pub duplicate: u64,
     pub rejected: u64,
     pub passes: u64,
+}
+
+impl Counts {
+    /// With those of another party's frames.
+    pub fn beside(self, other: Self) -> Self {
+        Self {
+            read: self.read + other.read,
+            used: self.used + other.used,
+            duplicate: self.duplicate + other.duplicate,
+            rejected: self.rejected + other.rejected,
+            passes: self.passes.max(other.passes),
+        }
+    }
 }
 
 /// What the engine signs for a receipt.

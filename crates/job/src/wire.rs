@@ -34,11 +34,28 @@ pub enum Kind {
     /// To a fresh worker, in place of `Job`, and empty: it answers with bare `Evidence`. Each
     /// further one holds a cipher trial, which it answers with `Received`, until it is stopped.
     Trials,
+    /// To the worker, after a job of several parties: its sealed terms. Each `Input` is then a
+    /// [`Relayed`], each `Pass` names a role, and there is an `Outcome` for each party.
+    Terms,
+    /// To the host: send what it keeps under this digest as `Segments`, then `End`.
+    Fetch,
 }
 
-const KINDS: [Kind; 12] = {
+/// A message of one party among several. `Received` answers whether its input is now whole.
+#[derive(serde::Serialize, serde::Deserialize)]
+pub struct Relayed {
+    pub role: u16,
+    pub is_greeting: bool,
+    #[serde(with = "crate::bytes")]
+    pub message: Vec<u8>,
+}
+
+const KINDS: [Kind; 14] = {
     use Kind::*;
-    [Job, Nonce, Evidence, Input, Received, Run, Pass, Segments, End, Outcome, Failed, Trials]
+    [
+        Job, Nonce, Evidence, Input, Received, Run, Pass, Segments, End, Outcome, Failed, Trials,
+        Terms, Fetch,
+    ]
 };
 
 pub fn write(stream: &mut impl Write, kind: Kind, payload: &[u8]) -> io::Result<()> {

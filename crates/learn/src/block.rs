@@ -28,7 +28,7 @@ pub enum ColumnKind {
     Text,
 }
 
-/// Consecutive rows, by column. Every block of a scan but the last is full.
+/// Consecutive rows, by column. Every block of a scan is full but the last of each party's.
 #[derive(Clone, Debug)]
 pub struct Block {
     /// The block's place in the scan.

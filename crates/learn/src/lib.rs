@@ -24,6 +24,7 @@ mod single_scan;
 mod sketch;
 mod split;
 mod stats;
+mod support;
 mod survey;
 mod train;
 mod triangle;
@@ -37,6 +38,7 @@ pub use grid::{Aggregate, Calendar, CalendarFeature, Grid, GridReport, Lagged, S
 pub use kernel::{Mask, mask, select};
 pub use split::Split;
 pub use stats::{Bin, Distribution, FieldStats, Group, Grouping, QUANTILES, statistics};
+pub use support::Minimum;
 pub use train::{Solver, Training, train};
 
 /// What a task may use.

@@ -143,7 +143,7 @@ fn level_count(column: &Column) -> usize {
 }
 
 impl Grouping {
-    fn key(self, block: &Block, row: usize) -> (Option<u32>, Option<u32>, Option<i64>) {
+    pub(crate) fn key(self, block: &Block, row: usize) -> crate::support::GroupKey {
         let start = self.every_microseconds.filter(|_| block.time[row] != NO_TIME).map(|every| {
             let into_bucket = (i128::from(block.time[row]) - FIRST_MONDAY_MICROSECONDS)
                 .rem_euclid(every.get().into());

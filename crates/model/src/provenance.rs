@@ -16,7 +16,7 @@ pub struct Provenance {
     pub receipt: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Frames {
     /// The sum of the next three.
     pub read: u64,

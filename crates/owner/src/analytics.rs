@@ -56,6 +56,8 @@ pub struct StatsRequest {
 
 #[derive(Debug, Serialize)]
 pub struct Statistics {
+    /// Empty for a job of several parties.
+    #[serde(skip_serializing_if = "String::is_empty")]
     pub stream: String,
     #[serde(flatten)]
     pub provenance: Provenance,
@@ -208,19 +210,34 @@ impl Owner {
             columns.iter().copied().chain(by).collect(),
             options.oblivious,
         )?;
-        let Ran { answer, provenance, mut warnings, receipt, .. } =
+        let Ran { answer, provenance, warnings, receipt, .. } =
             self.run_with_receipt(&query, plan, options)?;
+        let groups = answer.groups.ok_or_else(no_answer)?;
+        Ok(Statistics::new(
+            request.scope.stream.clone(),
+            groups,
+            (&columns, &query.devices, levels),
+            (provenance, warnings, receipt),
+        ))
+    }
+}
 
+impl Statistics {
+    /// Names the engine's groups.
+    pub(crate) fn new(
+        stream: String,
+        groups: Vec<priviot_learn::Group>,
+        (columns, devices, levels): (&[&Column], &[&str], &[String]),
+        (provenance, mut warnings, receipt): (Provenance, Vec<Warning>, Receipt),
+    ) -> Self {
         let name = |group: priviot_learn::Group| StatsGroup {
-            device: group
-                .device
-                .and_then(|device| Some(query.devices.get(device as usize)?.to_string())),
+            device: group.device.and_then(|device| Some(devices.get(device as usize)?.to_string())),
             level: group.level.and_then(|level| levels.get(level as usize).cloned()),
             start: group.start.and_then(|start| Timestamp::from_microsecond(start).ok()),
             rows: group.rows,
             fields: columns.iter().map(|column| column.name.clone()).zip(group.fields).collect(),
         };
-        let groups: Vec<_> = answer.groups.ok_or_else(no_answer)?.into_iter().map(name).collect();
+        let groups: Vec<_> = groups.into_iter().map(name).collect();
         let distributions = groups
             .iter()
             .flat_map(|group| group.fields.values())
@@ -238,14 +255,7 @@ impl Owner {
             .filter(|column| column.kind == ColumnKind::Time)
             .map(|column| column.name.clone())
             .collect();
-        Ok(Statistics {
-            stream: request.scope.stream.clone(),
-            provenance,
-            groups,
-            time_fields,
-            warnings,
-            receipt,
-        })
+        Self { stream, provenance, groups, time_fields, warnings, receipt }
     }
 }
 

@@ -9,14 +9,13 @@ use std::{fs::File, os::unix::fs::FileExt};
 
 use priviot_error::{Code, Result};
 use priviot_frame::SenderId;
-use priviot_job::{Identity, decode, encode};
+use priviot_job::{Identity, SecretKey, decode, encode};
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
 use crate::{
     Home,
     catalogue::{Catalogue, Sender},
-    secret::SecretKey,
 };
 
 const SMALL_FILE: &str = "catalogue.cache";

@@ -9,11 +9,11 @@ use std::{
 use argon2::{Algorithm, Argon2, Params, Version};
 use priviot_api::Address;
 use priviot_error::{Code, Error, Result, Warning};
-use priviot_job::{Digest, Identity, decode, encode};
+use priviot_job::{Digest, Identity, SecretKey, decode, encode};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use zeroize::Zeroizing;
 
-use crate::{external, secret::SecretKey};
+use crate::external;
 
 const FORMAT: u8 = 1;
 const SETTINGS: &str = "home.json";

@@ -49,7 +49,11 @@ pub struct MemberInfo {
     pub this_home: bool,
 }
 
-fn parse<T: serde::de::DeserializeOwned>(what: &str, source: &str, json: &[u8]) -> Result<T> {
+pub(crate) fn parse<T: serde::de::DeserializeOwned>(
+    what: &str,
+    source: &str,
+    json: &[u8],
+) -> Result<T> {
     let malformed = |error| {
         Code::BadInput
             .error(format!("this is not {what}: {error}"), format!("`{source}` writes one"))
@@ -64,7 +68,7 @@ fn parse<T: serde::de::DeserializeOwned>(what: &str, source: &str, json: &[u8]) 
 }
 
 /// Short enough to read out, and too long to find a second key for.
-fn fingerprint(digest: Digest) -> String {
+pub(crate) fn fingerprint(digest: Digest) -> String {
     digest.0[..16].chunks(2).map(hex::encode).collect::<Vec<_>>().join("-")
 }
 

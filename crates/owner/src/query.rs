@@ -84,6 +84,10 @@ pub struct Part<'a> {
     pub resume: Option<Position>,
 }
 
+fn selection(column: &Column) -> Selection {
+    Selection { column: column.clone(), equals: None, timelines: None }
+}
+
 impl<'a> Query<'a> {
     pub fn new(catalogue: &'a Catalogue, scope: &'a Scope) -> Result<Self> {
         let (parts, devices, device_streams, columns, labels, schemas, version_tables) =
@@ -285,10 +289,30 @@ impl<'a> Query<'a> {
     }
 
     pub fn plan(&self, task: Task, columns: Vec<&Column>, oblivious: bool) -> Result<Plan> {
-        let mut selections: Vec<_> = columns
-            .into_iter()
-            .map(|column| Selection { column: column.clone(), equals: None, timelines: None })
-            .collect();
+        self.plan_with(task, columns.into_iter().map(selection).collect(), oblivious)
+    }
+
+    /// The filter reads columns of its own, so that an enclave may renumber the levels of the task's.
+    pub fn plan_apart(&self, task: Task, columns: Vec<&Column>) -> Result<Plan> {
+        // No field has an empty name, so the filter takes none of these for its own.
+        let blank = Column { name: String::new(), kind: priviot_learn::ColumnKind::Number };
+        let mut plan = self.plan_with(task, vec![selection(&blank); columns.len()], false)?;
+        for (place, column) in plan.selections.iter_mut().zip(columns) {
+            *place = Selection { timelines: self.timelines(column), ..selection(column) };
+        }
+        Ok(plan)
+    }
+
+    fn timelines(&self, column: &Column) -> Option<Vec<priviot_engine::Timeline>> {
+        self.labels.iter().find(|label| label.column.name == column.name)?.timelines.clone()
+    }
+
+    fn plan_with(
+        &self,
+        task: Task,
+        mut selections: Vec<Selection>,
+        oblivious: bool,
+    ) -> Result<Plan> {
         let mut conditions =
             Vec::from_iter(self.scope.times().map(|(from, to)| Condition::During { from, to }));
         for text in &self.scope.filters {
@@ -300,11 +324,7 @@ impl<'a> Query<'a> {
             )?);
         }
         for selection in &mut selections {
-            selection.timelines = self
-                .labels
-                .iter()
-                .find(|label| label.column.name == selection.column.name)
-                .and_then(|label| label.timelines.clone());
+            selection.timelines = self.timelines(&selection.column);
         }
         let (schemas, version_tables) =
             (self.schemas.iter().copied().cloned().collect(), self.version_tables.clone());

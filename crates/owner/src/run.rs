@@ -26,6 +26,17 @@ pub enum Engine {
 }
 
 impl Engine {
+    pub(crate) fn worker(self) -> Result<WorkerKind> {
+        match self {
+            Self::Enclave => Ok(WorkerKind::Enclave),
+            Self::InsecureSimulator => Ok(WorkerKind::InsecureSimulator),
+            Self::Local => Err(Code::Usage.error(
+                "a job of several parties cannot run in one party's process",
+                "leave out --engine, or pass --engine insecure-simulator to try it out",
+            )),
+        }
+    }
+
     pub fn name(self) -> &'static str {
         ["local", "enclave", "insecure-simulator"][self as usize]
     }
@@ -124,8 +135,13 @@ impl Owner {
             (priviot_engine::run(&job, input, &mut download, &self.identity)?, Trust::Local, None)
         } else {
             let remote = RemoteJob { cloud: &*self.cloud, job: &job };
+            let opened = self.cloud.open_job(OpenJob {
+                job: job.clone(),
+                worker: options.engine.worker()?,
+                nonce,
+            })?;
             let (enclave, attestation) =
-                self.attest(&remote, options.engine, (nonce, now), &mut warnings)?;
+                self.verify(opened, &job, options.engine, (nonce, now), &mut warnings)?;
             (
                 self.run_remotely(&remote, &enclave, &input, &download)?,
                 enclave.trust(),
@@ -155,24 +171,23 @@ impl Owner {
         })
     }
 
-    fn attest(
+    /// Only `engine`, which the owner chose, decides whether the simulator's evidence will do.
+    pub(crate) fn verify(
         &self,
-        remote: &RemoteJob<'_>,
+        Opened { attestation, notes }: Opened,
+        job: &Job,
         engine: Engine,
         (nonce, now): ([u8; 32], u64),
         warnings: &mut Vec<Warning>,
     ) -> Result<(VerifiedEnclave, Attestation)> {
         let simulated = engine == Engine::InsecureSimulator;
-        let worker = if simulated { WorkerKind::InsecureSimulator } else { WorkerKind::Enclave };
-        let Opened { attestation, notes } =
-            self.cloud.open_job(OpenJob { job: remote.job.clone(), worker, nonce })?;
         let Attestation { keys, evidence, collateral } = &attestation;
         let verified = if simulated {
             priviot_attest::verify_insecure_simulator(evidence, collateral, now)?
         } else {
             priviot_attest::verify_hardware(evidence, collateral, &self.policy()?, now)?
         };
-        let enclave = VerifiedEnclave::new(&verified, remote.job, keys, &nonce)?;
+        let enclave = VerifiedEnclave::new(&verified, job, keys, &nonce)?;
         warnings.extend(
             verified
                 .warnings()

@@ -16,8 +16,8 @@ use axum::{
     routing::{get, post},
 };
 use priviot_api::{
-    Cloud, Feed, INGEST_PATH, NewOwner, Nothing, OWNERS_PATH, READ_PATH, REQUEST_BYTES_MAX, Scope,
-    Token, TokenHash, parse_json,
+    Cloud, DELIVER_PATH, Feed, INGEST_PATH, NewOwner, Nothing, OWNERS_PATH, READ_PATH,
+    REQUEST_BYTES_MAX, Scope, Token, TokenHash, parse_json,
 };
 use priviot_error::{Code, Error, Result};
 use priviot_frame::{BATCH_BYTES_MAX, Batch};
@@ -64,6 +64,7 @@ pub fn router(
         .route(OWNERS_PATH, post(create_owner))
         .route(INGEST_PATH, post(ingest))
         .route(READ_PATH, post(read))
+        .route(DELIVER_PATH, post(deliver))
         .route("/v1/{area}/{call}", post(call))
         .layer(map_response(count))
         .with_state(Service {
@@ -132,6 +133,14 @@ async fn read(State(service): State<Service>, request: Request) -> Reply {
         }
     });
     Ok(Body::from_stream(ReceiverStream::new(receiver)).into_response())
+}
+
+async fn deliver(State(service): State<Service>, request: Request) -> Reply {
+    let account = service.account(request.headers(), Scope::Member).await?;
+    let delivery = priviot_job::decode("the request", &body(request, REQUEST_BYTES_MAX).await?)?;
+    Ok(priviot_job::encode(&blocking(move || account.deliver(delivery)).await?)
+        .to_vec()
+        .into_response())
 }
 
 async fn call(State(service): State<Service>, request: Request) -> Reply {

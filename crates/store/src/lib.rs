@@ -2,8 +2,10 @@
 //! confined to one owner. A write has returned only once it is durable.
 
 mod backup;
+mod blobs;
 mod catalogue;
 mod frames;
+mod joint;
 mod news;
 mod placement;
 mod tokens;

@@ -65,3 +65,26 @@ CREATE TABLE segments (
 ) STRICT;
 CREATE INDEX segments_in_order ON segments (owner, sender, last_rank, first_rank, frames);
 CREATE INDEX segments_by_arrival ON segments (owner, last_cursor, sender, first_rank);
+
+-- Circuits and sealed inputs.
+CREATE TABLE pieces (
+    owner INTEGER NOT NULL,
+    digest BLOB NOT NULL,
+    number INTEGER NOT NULL,
+    bytes BLOB NOT NULL,
+    UNIQUE (owner, digest, number)
+) STRICT;
+
+-- Jobs of several parties, by hash, and how each ended for each party. Both are postcard.
+CREATE TABLE proposals (
+    job BLOB PRIMARY KEY,
+    expires INTEGER NOT NULL,
+    proposal BLOB NOT NULL
+) STRICT;
+
+CREATE TABLE endings (
+    job BLOB NOT NULL,
+    role INTEGER NOT NULL,
+    standing BLOB NOT NULL,
+    UNIQUE (job, role)
+) STRICT;

@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use priviot_error::{Error, Result};
+use priviot_error::Result;
 use priviot_owner::{Engine, Owner, Scope, Tail};
 use priviot_table::Format;
 
@@ -66,12 +66,9 @@ impl Export {
             })
         };
         if context.json && self.rows.output.is_none() {
-            let mut lines = Vec::new();
-            let exported = export(&mut lines, Format::Jsonl)?;
-            let rows: Result<Vec<serde_json::Value>, _> =
-                serde_json::Deserializer::from_slice(&lines).into_iter().collect();
+            let (exported, rows) = output::json_rows(|out| export(out, Format::Jsonl))?;
             let mut document = serde_json::json!(exported);
-            document["readings"] = rows.map_err(|error| Error::output(error.into()))?.into();
+            document["readings"] = rows;
             output::warn_all(&exported.warnings);
             return context.print(&document, |_| String::new());
         }

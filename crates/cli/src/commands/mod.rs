@@ -5,6 +5,7 @@ mod audit;
 mod backup;
 mod bridge;
 mod cipher;
+mod circuit;
 mod demo;
 mod device;
 mod doctor;
@@ -13,6 +14,7 @@ mod export;
 mod gateway;
 mod home;
 mod import;
+mod job;
 mod key;
 mod latest;
 mod member;
@@ -72,6 +74,12 @@ pub enum Command {
     /// Run a security agent, or a device that leaves its pairings to one
     #[command(subcommand)]
     Agent(agent::Agent),
+    /// Compute with other owners, none of whom sees another's input
+    #[command(subcommand)]
+    Job(job::Job),
+    /// Evaluate and describe circuits and rules, and build universal circuits
+    #[command(subcommand)]
+    Circuit(circuit::Circuit),
     /// List receipts, and verify them offline
     #[command(subcommand)]
     Receipt(receipt::Receipt),
@@ -122,6 +130,7 @@ const GROUPS: &[(&str, &[&str])] = &[
     ("Readings", &["stream", "device", "import", "ingest", "export", "latest", "bridge"]),
     ("Analysis", &["stats", "train", "predict"]),
     ("Sharing", &["share", "abe", "agent"]),
+    ("Several parties", &["job", "circuit"]),
     ("Trust", &["receipt", "trust", "attest"]),
     ("Organisation", &["member", "key", "expire", "audit", "backup", "restore", "republish"]),
     ("Operation", &["serve", "doctor", "gateway", "simulate", "token", "cipher"]),
@@ -167,6 +176,8 @@ impl Command {
             Self::Share(command) => command.run(context),
             Self::Abe(command) => command.run(context),
             Self::Agent(command) => command.run(context),
+            Self::Job(command) => command.run(context),
+            Self::Circuit(command) => command.run(context),
             Self::Receipt(command) => command.run(context),
             Self::Trust(command) => command.run(context),
             Self::Attest(command) => command.run(context),

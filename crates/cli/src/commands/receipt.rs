@@ -39,7 +39,7 @@ impl Receipt {
                 let rows = receipts.iter().map(|receipt| {
                     [
                         receipt.job.clone(),
-                        format!("{:?}", receipt.kind).to_lowercase(),
+                        json!(receipt.kind).as_str().unwrap_or_default().into(),
                         receipt.at.to_string(),
                     ]
                 });

@@ -60,7 +60,7 @@ impl Stats {
     }
 }
 
-fn text(statistics: &Statistics) -> String {
+pub fn text(statistics: &Statistics) -> String {
     let mut parts = Vec::new();
     for group in &statistics.groups {
         let labels = group

@@ -81,27 +81,41 @@ impl GridFlags {
 
 #[derive(clap::Args)]
 pub struct ModelFlags {
-    /// [default: logistic for a target with two values, else linear]
-    #[arg(long)]
-    model: Option<ModelName>,
     /// Only these fields [default: every number, bool and category]
     #[arg(long, value_name = "A,B")]
     features: Vec<String>,
     /// All but these fields
     #[arg(long, value_name = "A,B")]
     exclude: Vec<String>,
-    /// A ridge penalty on the standardised coefficients
-    #[arg(long, value_name = "X", default_value_t = 0.0, allow_negative_numbers = true)]
-    l2: f64,
-    /// QR or Newton's method, or mini-batch gradient descent
-    #[arg(long, default_value = "exact", value_parser = ["exact", "sgd"])]
-    solver: String,
     /// Keep this share of the rows from training, and score the model on them [default: 0.2 for a forecast]
     #[arg(long, value_name = "SHARE")]
     holdout: Option<f64>,
     /// Which rows are held out [default: the latest if rows have a time, else a sample]
     #[arg(long, requires = "holdout")]
     holdout_by: Option<HoldoutBy>,
+    #[command(flatten)]
+    fit: FitFlags,
+    /// Write the model here: ONNX if the name ends in .onnx, else JSON
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Write a page with plots here
+    #[arg(long, value_name = "FILE.html")]
+    report: Option<PathBuf>,
+    #[command(flatten)]
+    pub job: JobFlags,
+}
+
+#[derive(clap::Args)]
+pub struct FitFlags {
+    /// [default: logistic for a target with two values, else linear]
+    #[arg(long)]
+    model: Option<ModelName>,
+    /// A ridge penalty on the standardised coefficients
+    #[arg(long, value_name = "X", default_value_t = 0.0, allow_negative_numbers = true)]
+    l2: f64,
+    /// QR or Newton's method, or mini-batch gradient descent
+    #[arg(long, default_value = "exact", value_parser = ["exact", "sgd"])]
+    solver: String,
     /// Decides samples, shuffles and a perceptron's first weights
     #[arg(long, default_value_t = 0)]
     seed: u64,
@@ -111,14 +125,22 @@ pub struct ModelFlags {
     /// Hidden units of an mlp [default: 100]
     #[arg(long, value_name = "N")]
     units: Option<u32>,
-    /// Write the model here: ONNX if the name ends in .onnx, else JSON
-    #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
-    /// Write a page with plots here
-    #[arg(long, value_name = "FILE.html")]
-    report: Option<PathBuf>,
-    #[command(flatten)]
-    pub job: JobFlags,
+}
+
+impl FitFlags {
+    pub fn training(&self) -> Training {
+        Training {
+            model: self.model.map(|name| {
+                [ModelKind::Linear, ModelKind::Logistic, ModelKind::Mlp][name as usize]
+            }),
+            solver: if self.solver == "sgd" { Solver::Sgd } else { Solver::Exact },
+            l2: self.l2,
+            seed: self.seed,
+            epochs: self.epochs,
+            units: self.units,
+            ..Training::default()
+        }
+    }
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -147,24 +169,12 @@ impl ModelFlags {
             Some(HoldoutBy::Sample) => Holdout::Sample,
             Some(HoldoutBy::Device) => Holdout::Devices,
         });
-        let training = Training {
-            model: self.model.map(|name| {
-                [ModelKind::Linear, ModelKind::Logistic, ModelKind::Mlp][name as usize]
-            }),
-            solver: if self.solver == "sgd" { Solver::Sgd } else { Solver::Exact },
-            l2: self.l2,
-            seed: self.seed,
-            epochs: self.epochs,
-            units: self.units,
-            plots: self.report.is_some(),
-            ..Training::default()
-        };
         TrainRequest {
             target,
             features: self.features.clone(),
             exclude: self.exclude.clone(),
             holdout,
-            training,
+            training: Training { plots: self.report.is_some(), ..self.fit.training() },
             ..TrainRequest::default()
         }
     }

@@ -405,5 +405,5 @@ fn a_token_is_limited_and_purged_and_strangers_are_counted() {
     let described: Value =
         serde_json::from_str(include_str!("../../../../docs/openapi.json")).unwrap();
     assert!(CALL_PATHS.iter().all(|path| described["paths"][path]["post"].is_object()));
-    assert_eq!(described["paths"].as_object().unwrap().len(), CALL_PATHS.len() + 4);
+    assert_eq!(described["paths"].as_object().unwrap().len(), CALL_PATHS.len() + 5);
 }

@@ -1,5 +1,6 @@
 mod agents;
 mod ciphers;
+mod circuits;
 mod enrolment;
 mod fleet;
 mod forecasts;
@@ -10,6 +11,7 @@ mod layout;
 mod live;
 mod models;
 mod organisation;
+mod parties;
 mod proxy;
 mod readings;
 mod reference;

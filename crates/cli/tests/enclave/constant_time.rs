@@ -33,12 +33,16 @@ impl Watched {
     /// The job's result, and what valgrind said of its worker.
     fn watch(&self, job: &str) -> (Value, String) {
         let result = self.user.json(&format!("{job} --engine insecure-simulator"));
+        (result, self.report(job))
+    }
+
+    fn report(&self, job: &str) -> String {
         let mut logs = files_under(self.server.operator.folder.path());
         logs.retain(|path| path.extension().is_some_and(|extension| extension == "valgrind"));
         let [log] = &logs[..] else { panic!("{job} left the logs {logs:?}") };
         let report = fs::read_to_string(log).unwrap();
         fs::remove_file(log).unwrap();
-        (result, report)
+        report
     }
 
     #[track_caller]
@@ -154,4 +158,36 @@ fn large_fits() {
         "train wide --target y --exclude high",
         "train wide --target high --exclude y",
     ]);
+}
+
+/// The engine marks inputs and programming bits as it marks frame keys.
+#[test]
+fn circuits_and_rules() {
+    let watched = imported();
+    let (grower, vendor) = (&watched.user, &User::on(&watched.server.invite));
+    let rule = "input a: 0 to 9 step 0.01\ninput fan: bool\noutput x: 0 to 50 = if fan then a * a / 2 else 3";
+    vendor.ok(&format!("job card -o {}", grower.path("vendor.json").display()));
+    [grower, vendor].iter().for_each(|party| party.write("x.rule", rule));
+    for (work, growers, vendors) in [
+        ("circuit x.rule --input grower --input vendor", "--input 123", "--input 1"),
+        (
+            "circuit --gates 3000 --outputs 6 --input grower:11 --secret-of vendor",
+            "--input 523",
+            "--function x.rule --store x",
+        ),
+        ("rule x.rule --gates 3000 --secret-of vendor", "--stream s --where 'b > 0'", "--stored x"),
+    ] {
+        let job = grower.ok(&format!("job new {work} --party grower --party vendor=vendor.json --to grower --engine insecure-simulator"));
+        vendor.ok(&format!("job join {} {vendors} --yes --engine insecure-simulator", job.trim()));
+        let (result, report) =
+            watched.watch(&format!("job join {} {growers} --yes --wait", job.trim()));
+        assert!(
+            result["outputs"] == serde_json::json!(["04"]) || result["rows"][100].is_object(),
+            "{result}"
+        );
+        assert!(
+            !report.contains("uninitialised"),
+            "the worker depends on a secret in {work}:\n{report}"
+        );
+    }
 }

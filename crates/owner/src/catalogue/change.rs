@@ -141,6 +141,7 @@ pub enum Action {
     Stats,
     Train,
     Predict,
+    Join,
 }
 
 /// What the changes of one entry share.

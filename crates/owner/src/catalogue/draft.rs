@@ -5,14 +5,14 @@ use std::collections::HashSet;
 use priviot_api::Blob;
 use priviot_error::{Code, Result};
 use priviot_frame::{Key, SenderId, Suite};
-use priviot_job::{Identity, PublicKeys};
+use priviot_job::{Identity, PublicKeys, SecretKey};
 
 use super::{
     Catalogue, Cause, Change, Erased, Member, Role,
     change::AddedSender,
     keys::{self, wrap, wrapped_digest},
 };
-use crate::{cache::Unloaded, secret::SecretKey};
+use crate::cache::Unloaded;
 
 const NAME_BYTES_MAX: usize = 1_000;
 

@@ -2,11 +2,10 @@
 
 use priviot_api::{Blob, Entry};
 use priviot_error::{Error, Result};
-use priviot_job::{Digest, Identity, Sealed, Signature, decode, encode};
+use priviot_job::{Digest, Identity, Sealed, SecretKey, Signature, decode, encode};
 use serde::{Deserialize, Serialize};
 
 use super::{Catalogue, Change, Draft, Member, change::Occasion, no_member, unusable};
-use crate::secret::SecretKey;
 
 const FORMAT: u8 = 1;
 /// Padding hides the lengths of names.

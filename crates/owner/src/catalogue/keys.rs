@@ -3,10 +3,9 @@
 use priviot_api::Blob;
 use priviot_error::{Code, Result};
 use priviot_frame::{Key, SenderId};
-use priviot_job::{Digest, Identity, PublicKeys, Sealed};
+use priviot_job::{Digest, Identity, PublicKeys, Sealed, SecretKey};
 
 use super::{Catalogue, Sender, unusable};
-use crate::secret::SecretKey;
 
 pub struct StreamKeys {
     pub(super) stream: SecretKey,

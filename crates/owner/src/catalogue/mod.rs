@@ -11,13 +11,11 @@ use priviot_api::TokenHash;
 use priviot_engine::Commitment;
 use priviot_error::{Code, Error, Result};
 use priviot_frame::{Position, Schema, SenderId, Suite};
-use priviot_job::{Digest, PublicKeys, Sealed};
+use priviot_job::{Digest, PublicKeys, Sealed, SecretKey};
 use serde::{Deserialize, Serialize};
 
 pub use change::{Action, Cause, Change, Erased};
 pub use draft::{Draft, NewSender, check_name};
-
-use crate::secret::SecretKey;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Catalogue {

@@ -13,7 +13,7 @@ pub struct SecretKey(pub [u8; 32]);
 
 impl SecretKey {
     pub fn generate() -> Self {
-        Self(priviot_job::random())
+        Self(crate::random())
     }
 
     pub fn from_slice(bytes: &[u8]) -> Option<Self> {
@@ -22,7 +22,7 @@ impl SecretKey {
 
     /// The nonce, the ciphertext and the tag. It opens only under the same `context`.
     pub fn seal(&self, context: &[u8], message: &[u8]) -> Vec<u8> {
-        let nonce: [u8; NONCE_BYTES] = priviot_job::random();
+        let nonce: [u8; NONCE_BYTES] = crate::random();
         let sealed = self.cipher().encrypt(&nonce.into(), Payload { msg: message, aad: context });
         [&nonce[..], &sealed.expect("no message has 256 GiB")].concat()
     }

@@ -1,0 +1,119 @@
+//! Fairplay's SHDL, and its variant with several results for each gate.
+
+use std::io::BufRead;
+
+use priviot_error::{Result, Warning};
+
+use super::{
+    TableOrder,
+    lines::{Lines, cut_short, malformed, number},
+    wires::Wires,
+};
+use crate::{BITS_MAX, Circuit, Table, Wire, too_large};
+
+const ARITY_MAX: usize = 12;
+
+struct Definition {
+    results: Vec<i64>,
+    is_output: bool,
+    tables: Vec<Vec<bool>>,
+    operands: Vec<i64>,
+}
+
+pub fn read(
+    lines: &mut Lines<impl BufRead>,
+    order: Option<TableOrder>,
+    warnings: &mut Vec<Warning>,
+) -> Result<Circuit> {
+    let (mut inputs, mut marked, mut listed, mut started) = (Vec::new(), Vec::new(), None, None);
+    let mut order_matters = false;
+    while let Some(line) = lines.next()? {
+        let text = Vec::from_iter(line.0).join(" ").replace('[', " [ ").replace(']', " ] ");
+        let words = Vec::from_iter(text.split_whitespace());
+        match words[..] {
+            [_, "input"] if inputs.len() == BITS_MAX => {
+                return Err(too_large("input bits", BITS_MAX));
+            }
+            [name, "input"] if started.is_none() => inputs.push(number(name)?),
+            [_, "input"] => return Err(malformed("an input comes after a gate")),
+            ["outputs", ref names @ ..] => {
+                listed = Some(names.iter().map(|name| number(name)).collect::<Result<_>>()?)
+            }
+            _ => {
+                let wires = match &mut started {
+                    Some(wires) => wires,
+                    None => started.insert(Wires::new(vec![inputs.len()], inputs.iter().copied())?),
+                };
+                let gate = definition(&words).ok_or_else(|| {
+                    malformed(format!(
+                        "this is no input, list of outputs, or gate of up to {ARITY_MAX} inputs"
+                    ))
+                })?;
+                let mut operands: Vec<_> =
+                    gate.operands.iter().map(|name| wires.get(*name)).collect::<Result<_>>()?;
+                if order != Some(TableOrder::FirstHigh) {
+                    operands.reverse();
+                }
+                for (name, table) in gate.results.iter().zip(&gate.tables) {
+                    let mirrored = |row: usize| {
+                        row.reverse_bits()
+                            .checked_shr(usize::BITS - operands.len() as u32)
+                            .unwrap_or(0)
+                    };
+                    order_matters |= (0..table.len()).any(|row| table[row] != table[mirrored(row)]);
+                    look_up(wires, table, &operands).and_then(|wire| wires.name(*name, wire))?;
+                }
+                marked.extend(gate.results.iter().filter(|_| gate.is_output));
+            }
+        }
+    }
+    let message = "SHDL does not say in which order a gate's table runs, and here it matters; it is read as Fairplay writes it, with the first input lowest. --table-order chooses";
+    warnings
+        .extend((order_matters && order.is_none()).then(|| Warning::new("table_order", message)));
+    let mut wires = started.ok_or_else(|| cut_short("has no gate"))?;
+    wires.output(listed.unwrap_or(marked)).map(|()| wires.circuit)
+}
+
+fn definition(words: &[&str]) -> Option<Definition> {
+    let (head, rest) = words.split_at(words.iter().position(|word| *word == "gate")?);
+    let (["gate", "arity", arity, "table", tables @ ..], ["inputs", "[", operands @ .., "]"]) =
+        rest.split_at(rest.iter().position(|word| *word == "inputs")?)
+    else {
+        return None;
+    };
+    let arity = arity
+        .parse::<usize>()
+        .ok()
+        .filter(|arity| *arity == operands.len() && *arity <= ARITY_MAX)?;
+    let table = |words: &[&str]| {
+        let bits = words
+            .strip_prefix(&["["])?
+            .strip_suffix(&["]"])
+            .filter(|bits| bits.len() == 1 << arity)?;
+        bits.iter().map(|bit| ["0", "1"].contains(bit).then_some(*bit == "1")).collect()
+    };
+    let numbers =
+        |words: &[&str]| words.iter().map(|word| word.parse().ok()).collect::<Option<Vec<_>>>();
+    let results = head.strip_suffix(&["output"]);
+    let gate = Definition {
+        results: numbers(results.unwrap_or(head))?,
+        is_output: results.is_some(),
+        tables: tables.chunks((1_usize << arity) + 2).map(table).collect::<Option<_>>()?,
+        operands: numbers(operands)?,
+    };
+    (gate.results.len() == gate.tables.len()).then_some(gate)
+}
+
+/// The first operand is the highest bit of the index.
+fn look_up(wires: &mut Wires, table: &[bool], operands: &[Wire]) -> Result<Wire> {
+    match *operands {
+        [] => wires.constant(table[0]),
+        [a] => wires.fixed(Table::of(|a, _| table[usize::from(a)]), a, a),
+        [a, b] => wires.fixed(Table::of(|a, b| table[2 * usize::from(a) + usize::from(b)]), a, b),
+        [first, ref others @ ..] => {
+            let (no, yes) = table.split_at(table.len() / 2);
+            let (no, yes) = (look_up(wires, no, others)?, look_up(wires, yes, others)?);
+            wires.select(first, yes, no)
+        }
+    }
+}

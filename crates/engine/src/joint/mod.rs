@@ -1,0 +1,239 @@
+//! Jobs of several parties. Each of them is hostile to the others, as the host is to all.
+//!
+//! `terms` is what they agree to. `pool` computes statistics and models over their readings,
+//! `function` evaluates a circuit on their bits, and `rule` evaluates one on each of a party's rows.
+
+mod function;
+mod pool;
+mod rule;
+mod terms;
+
+use priviot_circuit::Bits;
+use priviot_error::{Code, Error, Result};
+use priviot_job::{
+    Conclusion, Counts, Digest, Disclosure, Envelope, Identity, Job, SecretKey, decode,
+};
+use priviot_learn::{Column, Fit, Group, Minimum};
+use serde::{Deserialize, Serialize};
+
+pub use rule::{RuleRow, RuleStatus};
+pub use terms::{Pool, RuleBody, Terms, Wiring, Work};
+
+use crate::{Frames, Input, Plan, Task, reader::Reader};
+
+/// What the host brings to a job.
+pub trait Supplies {
+    /// Shows the segments of one party's senders.
+    fn pass(&mut self, role: u16, visit: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()>;
+
+    /// Shows, in pieces, what the host keeps under this digest.
+    fn fetch(&mut self, digest: Digest, visit: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()>;
+}
+
+/// One party's input. A recipient that brings nothing still sends one, as its consent.
+#[derive(Serialize, Deserialize)]
+pub struct Contribution {
+    pub salt: [u8; 32],
+    pub bits: Option<Secret>,
+    pub program: Option<Secret>,
+    pub readings: Option<Readings>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Secret {
+    Inline(Bits),
+    /// At the host, under this key, with this plain BLAKE3 of the ciphertext.
+    Stored(Digest, SecretKey),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Readings {
+    /// Its plan selects the terms' columns first.
+    pub input: Input,
+    /// Of exactly the frames that the party saw when it joined.
+    pub frames: Digest,
+    pub demands: Demands,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Demands {
+    pub minimum: Minimum,
+    pub allows_extremes: bool,
+    pub allows_quantiles: bool,
+    pub allows_levels: bool,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Answer {
+    /// Every party knows the salt, and so could guess a short result from a receipt without this.
+    pub blind: String,
+    pub fit: Option<Fit>,
+    pub groups: Option<Vec<Group>>,
+    /// Of the groups' fields, then of what they are grouped by, which alone has levels.
+    pub columns: Vec<Column>,
+    pub groups_withheld: usize,
+    /// What some party does not allow.
+    pub withheld: Vec<String>,
+    /// Frames that later ones show to be missing.
+    pub gaps: u64,
+    pub held: bool,
+    /// A circuit's values, in hexadecimal.
+    pub outputs: Vec<String>,
+    /// A rule's [`RuleRow`]s, in hexadecimal.
+    pub rows: String,
+}
+
+struct Computed {
+    /// An [`Answer`] as JSON.
+    result: String,
+    counts: Counts,
+    frames: Vec<Digest>,
+}
+
+/// A job with all its inputs.
+struct Meeting<'a> {
+    terms: &'a Terms,
+    memory_bytes: usize,
+    contributions: Vec<Contribution>,
+    supplies: &'a mut dyn Supplies,
+}
+
+struct Share<'a, 's> {
+    supplies: &'a std::cell::RefCell<&'s mut dyn Supplies>,
+    role: u16,
+}
+
+impl Frames for Share<'_, '_> {
+    fn pass(&mut self, visit: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        self.supplies.borrow_mut().pass(self.role, visit)
+    }
+}
+
+pub const STORED_CONTEXT: &[u8] = b"priviot 1 stored input";
+
+fn blind() -> String {
+    priviot_circuit::hex(&priviot_job::random::<16>())
+}
+
+/// `greetings` is a digest of the messages that opened the inputs, which binds the receipt to them.
+pub fn run(
+    job: &Job,
+    sealed_terms: &[u8],
+    (inputs, greetings): (Vec<zeroize::Zeroizing<Vec<u8>>>, Digest),
+    supplies: &mut dyn Supplies,
+    signer: &Identity,
+) -> Result<Conclusion> {
+    let contributions: Vec<Contribution> =
+        inputs.into_iter().map(|input| decode("a party's input", &input)).collect::<Result<_>>()?;
+    let salt = contributions.first().map_or([0; 32], |first| first.salt);
+    let terms = Terms::parse(&Envelope::open_terms(job, &salt, sealed_terms)?, job)?;
+    let meeting =
+        Meeting { terms: &terms, memory_bytes: crate::memory_bytes(job), contributions, supplies };
+    let Computed { result, counts, frames } = match &terms.work {
+        Work::Statistics { pool, .. } | Work::Training { pool, .. } => meeting.pool(pool),
+        Work::Circuit { wiring, inputs, programmer } => {
+            meeting.function(wiring, inputs, *programmer)
+        }
+        Work::Rule { interface, reader, body } => meeting.rule(interface, *reader, body),
+    }?;
+    let frames = Digest::of(
+        "priviot 1 joint inputs",
+        &Vec::from_iter([&greetings].into_iter().chain(&frames).map(|digest| &digest.0[..])),
+    );
+    Ok(Conclusion::new(
+        job,
+        signer,
+        Disclosure { salt, task: String::new(), frames, result },
+        counts,
+        Vec::new(),
+    ))
+}
+
+/// What a party commits to when it joins, with what it saw of each sender.
+pub fn commit(
+    input: Input,
+    frames: &mut dyn Frames,
+) -> Result<(Counts, Digest, Vec<crate::Coverage>)> {
+    let (_, plan) = input.plan()?;
+    let layouts = plan.layouts()?;
+    let mut reader = Reader::new(&plan, &layouts, input.senders, frames)?;
+    reader.pass(&mut |_| Ok(())).map(|()| reader.finish())
+}
+
+impl Meeting<'_> {
+    fn fault(&self, role: u16, what: impl std::fmt::Display) -> Error {
+        Code::BadInput.error(
+            format!("the input of {:?} {what}", self.terms.name(role)),
+            "make the job again, and have that party check what it sends",
+        )
+    }
+
+    /// Exactly `count` bits, marked as secret.
+    fn secret(&mut self, role: u16, secret: Option<Secret>, count: usize) -> Result<Bits> {
+        let mut bits = match secret {
+            None => Bits::default(),
+            Some(Secret::Inline(bits)) => bits,
+            Some(Secret::Stored(digest, key)) => {
+                // The bits, their count, a nonce and a tag.
+                let (mut sealed, bytes_max) = (Vec::new(), count / 8 + 64);
+                self.supplies.fetch(digest, &mut |piece| {
+                    sealed.extend_from_slice(&piece[..piece.len().min(bytes_max - sealed.len())]);
+                    Ok(())
+                })?;
+                let opened =
+                    key.open(STORED_CONTEXT, &sealed).filter(|_| blake3::hash(&sealed) == digest.0);
+                let cause = || {
+                    format!(
+                        "the stored input of {:?} is altered, or of another size",
+                        self.terms.name(role)
+                    )
+                };
+                decode(
+                    "a stored input",
+                    &opened.ok_or_else(|| Code::Tampered.error(cause(), "store it again"))?,
+                )?
+            }
+        };
+        bits.classify();
+        if bits.len() == count {
+            Ok(bits)
+        } else {
+            Err(self.fault(role, format!("has {} bits, and not {count}", bits.len())))
+        }
+    }
+
+    /// A party's readings, whose plan starts with columns of these names.
+    fn readings<'n>(
+        &mut self,
+        role: u16,
+        names: impl IntoIterator<Item = &'n String>,
+    ) -> Result<(Plan, Readings)> {
+        let readings = self.contributions[usize::from(role)]
+            .readings
+            .take()
+            .ok_or_else(|| self.fault(role, "has no readings"))?;
+        let (_, plan) = readings.input.plan()?;
+        let mut selections = plan.selections.iter();
+        let is_selected = |name: &String| {
+            selections.next().is_some_and(|own| {
+                own.equals.is_none()
+                    && priviot_error::name_key(&own.column.name) == priviot_error::name_key(name)
+            })
+        };
+        if !matches!(plan.task, Task::Coverage) || !names.into_iter().all(is_selected) {
+            return Err(self.fault(role, "does not select the job's columns"));
+        }
+        Ok((plan, readings))
+    }
+
+    fn require_memory(&self, bytes: usize) -> Result<()> {
+        if bytes <= self.memory_bytes {
+            return Ok(());
+        }
+        Err(Code::Limit.error(
+            format!("the circuit needs {} MiB", bytes.div_ceil(1 << 20)),
+            "make the job again with that much --memory",
+        ))
+    }
+}
