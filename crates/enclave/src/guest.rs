@@ -59,8 +59,12 @@ fn connect() -> Result<File> {
     // The number of processors is read from here.
     mount_at("sysfs", "/sys")?;
     load_modules(PORT_MODULES)?;
+    // A port appears some time after its driver, and reads as ended until the host's side is open.
+    // It stays open meanwhile, since closing it would drop what the host has sent already.
+    let mut port = None;
     for _ in 0..PORT_TRIES {
-        if let Some(port) = connected_port() {
+        port = port.or_else(open_port);
+        if let Some(port) = port.take_if(|port| is_connected(port)) {
             return Ok(port);
         }
         thread::sleep(PORT_PAUSE);
@@ -68,13 +72,14 @@ fn connect() -> Result<File> {
     Err(failed("reach its host", "no virtio serial port is connected"))
 }
 
-/// A port appears some time after its driver, and reads as ended until the host's side is open.
-fn connected_port() -> Option<File> {
+fn open_port() -> Option<File> {
     let name = fs::read_dir("/sys/class/virtio-ports").ok()?.next()?.ok()?.file_name();
-    let port = File::options().read(true).write(true).open(Path::new("/dev").join(name)).ok()?;
-    let mut watched = [PollFd::new(&port, PollFlags::OUT)];
-    poll(&mut watched, Some(&Timespec::default())).ok()?;
-    (watched[0].revents() == PollFlags::OUT).then_some(port)
+    File::options().read(true).write(true).open(Path::new("/dev").join(name)).ok()
+}
+
+fn is_connected(port: &File) -> bool {
+    let mut watched = [PollFd::new(port, PollFlags::OUT)];
+    poll(&mut watched, Some(&Timespec::default())).is_ok() && watched[0].revents() == PollFlags::OUT
 }
 
 fn hardware(source: &str) -> Result<ConfigfsTsm> {

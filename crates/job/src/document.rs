@@ -92,12 +92,13 @@ impl Job {
         }
         let distinct =
             std::collections::BTreeSet::from_iter(self.parties.iter().map(|party| party.signing));
-        if distinct.len() < self.parties.len()
-            || !self.recipients.iter().all(|recipient| self.parties.contains(recipient))
-        {
-            return Err(Code::Usage.error(
-                "two parties have one card, or a recipient is no party",
-                "give each party its own card",
+        if distinct.len() < self.parties.len() {
+            return Err(Code::Usage.error("two parties have one card", "give each party its own"));
+        }
+        if !self.recipients.iter().all(|recipient| self.parties.contains(recipient)) {
+            return Err(Code::TrustRefused.error(
+                "a recipient is no party, so the job was altered",
+                "do not trust this server",
             ));
         }
         Ok(())

@@ -4,6 +4,7 @@ use priviot_engine::Selection;
 use priviot_error::{Code, Error, Result};
 use priviot_learn::{Column, ColumnKind, Comparison, Condition};
 
+const NO_LEVEL: f64 = -1.0;
 const CHARACTERS_MAX: usize = 10_000;
 const DEPTH_MAX: usize = 20;
 /// Longer spellings come before their prefixes.
@@ -24,6 +25,8 @@ struct Parser<'a> {
     rest: &'a str,
     find: &'a dyn Fn(&str) -> Result<Column>,
     timezone: Option<&'a str>,
+    /// Several owners apply the filter, so it may name a level that only others have.
+    is_shared: bool,
     /// Columns that the filter reads are added here.
     selections: &'a mut Vec<Selection>,
 }
@@ -31,14 +34,14 @@ struct Parser<'a> {
 pub fn parse(
     text: &str,
     find: &dyn Fn(&str) -> Result<Column>,
-    timezone: Option<&str>,
+    (timezone, is_shared): (Option<&str>, bool),
     selections: &mut Vec<Selection>,
 ) -> Result<Condition> {
     if text.chars().count() > CHARACTERS_MAX {
         return Err(Code::Limit
             .error(format!("--where has more than {CHARACTERS_MAX} characters"), "shorten it"));
     }
-    let mut parser = Parser { text, rest: text.trim(), find, timezone, selections };
+    let mut parser = Parser { text, rest: text.trim(), find, timezone, is_shared, selections };
     let condition = parser.alternatives(false, 0)?;
     if parser.rest.is_empty() {
         Ok(condition)
@@ -173,14 +176,17 @@ impl<'a> Parser<'a> {
             _ if !matches!(comparison, Comparison::Equal | Comparison::Unequal) => {
                 return Err(misfit("a label", "labels have no order; use =, != or in"));
             }
-            ColumnKind::Category(levels) => (levels.iter().position(|level| level == text))
-                .ok_or_else(|| {
-                    Error::unknown_name(
+            ColumnKind::Category(levels) => match levels.iter().position(|level| level == text) {
+                Some(index) => index as f64,
+                None if self.is_shared => NO_LEVEL,
+                None => {
+                    return Err(Error::unknown_name(
                         &format!("level of {name:?}"),
                         text,
                         levels.iter().map(String::as_str),
-                    )
-                })? as f64,
+                    ));
+                }
+            },
             ColumnKind::Text => {
                 equals = Some(text.to_owned());
                 1.0

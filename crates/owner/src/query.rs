@@ -289,14 +289,17 @@ impl<'a> Query<'a> {
     }
 
     pub fn plan(&self, task: Task, columns: Vec<&Column>, oblivious: bool) -> Result<Plan> {
-        self.plan_with(task, columns.into_iter().map(selection).collect(), oblivious)
+        Ok(Plan {
+            oblivious,
+            ..self.plan_with(task, columns.into_iter().map(selection).collect(), false)?
+        })
     }
 
     /// The filter reads columns of its own, so that an enclave may renumber the levels of the task's.
     pub fn plan_apart(&self, task: Task, columns: Vec<&Column>) -> Result<Plan> {
         // No field has an empty name, so the filter takes none of these for its own.
         let blank = Column { name: String::new(), kind: priviot_learn::ColumnKind::Number };
-        let mut plan = self.plan_with(task, vec![selection(&blank); columns.len()], false)?;
+        let mut plan = self.plan_with(task, vec![selection(&blank); columns.len()], true)?;
         for (place, column) in plan.selections.iter_mut().zip(columns) {
             *place = Selection { timelines: self.timelines(column), ..selection(column) };
         }
@@ -311,7 +314,7 @@ impl<'a> Query<'a> {
         &self,
         task: Task,
         mut selections: Vec<Selection>,
-        oblivious: bool,
+        is_shared: bool,
     ) -> Result<Plan> {
         let mut conditions =
             Vec::from_iter(self.scope.times().map(|(from, to)| Condition::During { from, to }));
@@ -319,7 +322,7 @@ impl<'a> Query<'a> {
             conditions.push(filter::parse(
                 text,
                 &|name| self.column(name).cloned(),
-                self.scope.timezone.as_deref(),
+                (self.scope.timezone.as_deref(), is_shared),
                 &mut selections,
             )?);
         }
@@ -334,7 +337,7 @@ impl<'a> Query<'a> {
             filter: Condition::All(conditions),
             schemas,
             version_tables,
-            oblivious,
+            oblivious: false,
         })
     }
 }

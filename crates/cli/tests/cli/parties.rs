@@ -279,6 +279,7 @@ fn the_host_can_neither_drop_nor_add_a_frame_once_its_owner_has_joined() {
         let job = start();
         parties.proxy.behave();
         parties[1].ingest([&frames[1][(17 + shift) as usize]]);
+        parties[1].ok("stats beds");
         parties.join(0, &job, "--stream beds");
         parties.iter().for_each(|party| {
             party.fails(
