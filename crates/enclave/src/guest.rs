@@ -41,6 +41,12 @@ pub fn run_program_as_init(
     serve: impl FnOnce(&File, Result<&dyn Attester>) -> Result<()>,
 ) -> Result<()> {
     let port = connect()?;
+    // A write to a port whose host has gone blocks for ever, so another thread watches for that.
+    let watched = port.try_clone().map_err(|error| failed("watch its port", error))?;
+    let watcher = thread::spawn(move || {
+        while poll(&mut [PollFd::new(&watched, PollFlags::empty())], None).is_err() {}
+        reboot(RebootCommand::PowerOff).map_err(|error| failed("power off", error))
+    });
     // The port is up first, so that the host hears of any failure from here on.
     let _host_was_told = match fs::read_to_string(EVIDENCE).unwrap_or_default().trim() {
         "insecure-simulator" => serve(&port, Ok(&InsecureSimulator::default())),
@@ -51,7 +57,7 @@ pub fn run_program_as_init(
     };
     // The last message may still be in the port's queue, so the host hangs up first.
     let _hung_up = io::copy(&mut &port, &mut io::sink());
-    reboot(RebootCommand::PowerOff).map_err(|error| failed("power off", error))
+    watcher.join().unwrap_or_else(|_| Err(failed("power off", "its watcher panicked")))
 }
 
 fn connect() -> Result<File> {
