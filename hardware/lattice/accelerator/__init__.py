@@ -1,0 +1,1 @@
+"""Configures, simulates and synthesises the polynomial multiplier and the Gaussian sampler."""
