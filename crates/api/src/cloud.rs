@@ -5,7 +5,7 @@ use priviot_frame::{Batch, SenderId};
 use priviot_job::wire;
 use serde::de::DeserializeOwned;
 
-use crate::{Client, joint::*, messages::*};
+use crate::{Client, joint::*, messages::*, pool::*};
 
 pub const OWNERS_PATH: &str = "/v1/owners";
 pub const INGEST_PATH: &str = "/v1/frames";
@@ -86,6 +86,11 @@ calls! {
     "/v1/tokens/list" tokens(Nothing) -> Vec<TokenRecord>;
     /// Adds a token or revokes it. A revoked token stays revoked.
     "/v1/tokens/put" put_token(TokenRecord) -> Nothing;
+    /// Adds an owner's one contribution to its study's total.
+    "/v1/studies/contribute" contribute(EncryptedSum) -> StudyStatus;
+    "/v1/studies/status" study_status(StudyRef) -> StudyStatus;
+    /// Fixes the total for good, and returns it.
+    "/v1/studies/close" close_study(Closing) -> EncryptedSum;
     /// Starts a worker and returns its evidence.
     "/v1/jobs/open" open_job(OpenJob) -> Opened;
     "/v1/jobs/input" send_input(JobInput) -> Nothing;

@@ -8,6 +8,7 @@ mod hex_lines;
 mod invite;
 mod joint;
 mod messages;
+mod pool;
 mod tls;
 
 pub use client::Client;
@@ -18,4 +19,5 @@ pub use hex_lines::ingest_hex_lines;
 pub use invite::{Address, Invite, Pin, Token, TokenHash};
 pub use joint::*;
 pub use messages::*;
+pub use pool::*;
 pub use tls::crypto_provider;

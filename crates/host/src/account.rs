@@ -1,9 +1,10 @@
 use std::sync::Arc;
 
 use priviot_api::{
-    BlobRef, Cancellation, Challenge, Cloud, Delivery, Entries, EntriesFrom, Entry, Feed, Ingested,
-    Inquiry, Inventory, JobInput, JobRef, JobStatus, JointRef, News, NewsSince, Nothing, OpenJob,
-    Opened, Piece, Proposal, Purge, Purged, Scope, Senders, Spans, Standing, StartJob, TokenRecord,
+    BlobRef, Cancellation, Challenge, Closing, Cloud, Delivery, EncryptedSum, Entries, EntriesFrom,
+    Entry, Feed, Ingested, Inquiry, Inventory, JobInput, JobRef, JobStatus, JointRef, News,
+    NewsSince, Nothing, OpenJob, Opened, Piece, Proposal, Purge, Purged, Scope, Senders, Spans,
+    Standing, StartJob, StudyRef, StudyStatus, TokenRecord,
 };
 use priviot_error::{Code, Result};
 use priviot_frame::{Batch, SenderId};
@@ -78,6 +79,18 @@ impl Cloud for Account {
 
     fn put_token(&self, record: TokenRecord) -> Result<Nothing> {
         self.host.store.put_token(self.as_owner()?, record).map(nothing)
+    }
+
+    fn contribute(&self, request: EncryptedSum) -> Result<StudyStatus> {
+        self.host.contribute(self.caller.owner, &request)
+    }
+
+    fn study_status(&self, request: StudyRef) -> Result<StudyStatus> {
+        self.host.store.study_status(request.study)
+    }
+
+    fn close_study(&self, request: Closing) -> Result<EncryptedSum> {
+        self.host.close_study(request)
     }
 
     fn open_job(&self, request: OpenJob) -> Result<Opened> {

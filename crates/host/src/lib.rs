@@ -4,6 +4,7 @@ mod account;
 pub mod doctor;
 mod jobs;
 mod meetings;
+mod pools;
 mod trials;
 mod worker;
 

@@ -8,6 +8,7 @@ mod frames;
 mod joint;
 mod news;
 mod placement;
+mod pools;
 mod tokens;
 mod usage;
 

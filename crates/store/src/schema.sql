@@ -88,3 +88,19 @@ CREATE TABLE endings (
     standing BLOB NOT NULL,
     UNIQUE (job, role)
 ) STRICT;
+
+-- Each study's encrypted total, and who has added to it.
+CREATE TABLE pools (
+    study BLOB PRIMARY KEY,
+    expires INTEGER NOT NULL,
+    closed INTEGER NOT NULL,
+    total BLOB NOT NULL
+) STRICT;
+CREATE INDEX pools_by_expiry ON pools (expires);
+
+CREATE TABLE contributors (
+    study BLOB NOT NULL,
+    owner INTEGER NOT NULL,
+    UNIQUE (study, owner)
+) STRICT;
+CREATE INDEX contributors_by_owner ON contributors (owner);

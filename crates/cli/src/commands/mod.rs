@@ -12,6 +12,7 @@ mod doctor;
 mod erase;
 mod export;
 mod gateway;
+mod he;
 mod home;
 mod import;
 mod job;
@@ -67,6 +68,9 @@ pub enum Command {
     Train(train::Train),
     /// Apply a model to a file, or to a stream's newest readings
     Predict(predict::Predict),
+    /// Pool several owners' statistics under homomorphic encryption, with no enclave
+    #[command(subcommand)]
+    He(he::He),
     /// Share chosen rows with whoever has the right attributes
     Share(share::Share),
     /// Issue and revoke attribute keys, and encrypt files under a policy
@@ -128,7 +132,7 @@ pub enum Command {
 const GROUPS: &[(&str, &[&str])] = &[
     ("Start", &["demo", "init", "recover", "reconnect", "passphrase"]),
     ("Readings", &["stream", "device", "import", "ingest", "export", "latest", "bridge"]),
-    ("Analysis", &["stats", "train", "predict"]),
+    ("Analysis", &["stats", "train", "predict", "he"]),
     ("Sharing", &["share", "abe", "agent"]),
     ("Several parties", &["job", "circuit"]),
     ("Trust", &["receipt", "trust", "attest"]),
@@ -173,6 +177,7 @@ impl Command {
             Self::Stats(command) => command.run(context),
             Self::Train(command) => command.run(context),
             Self::Predict(command) => command.run(context),
+            Self::He(command) => command.run(context),
             Self::Share(command) => command.run(context),
             Self::Abe(command) => command.run(context),
             Self::Agent(command) => command.run(context),

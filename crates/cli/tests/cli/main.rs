@@ -12,6 +12,7 @@ mod live;
 mod models;
 mod organisation;
 mod parties;
+mod pooling;
 mod proxy;
 mod readings;
 mod reference;

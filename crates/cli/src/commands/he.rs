@@ -1,0 +1,266 @@
+use std::path::{Path, PathBuf};
+
+use priviot_error::{Code, Error, Result};
+use priviot_files::Draft;
+use priviot_model::short;
+use priviot_owner::{Engine, Formula, Pooled};
+use priviot_pool::{AnalystKey, FILE_BYTES_MAX, Study, Sum};
+use serde_json::json;
+
+use super::train;
+use crate::{
+    context::Context,
+    flags::{ScopeFlags, has_extension},
+    output,
+};
+
+#[derive(clap::Subcommand)]
+pub enum He {
+    /// As the analyst: make a study for the owners, and the key that opens its total
+    New(New),
+    /// As an owner: encrypt a stream's sums for a study, and send them to the server
+    Contribute(Contribute),
+    /// Show what a study asks for, and how many owners have contributed
+    Status {
+        /// The file that `he new` wrote
+        #[arg(long, value_name = "FILE")]
+        study: PathBuf,
+    },
+    /// In place of a server: add contributions that are files, with no key
+    Add {
+        #[arg(required = true, value_name = "FILE")]
+        contributions: Vec<PathBuf>,
+        /// Write the total here
+        #[arg(short, long, value_name = "FILE")]
+        output: PathBuf,
+    },
+    /// As the analyst: close the study, and show the pooled statistics and linear model
+    Result(Conclude),
+}
+
+#[derive(clap::Args)]
+pub struct New {
+    /// The numbers and bools to pool, as the owners' streams name them
+    #[arg(long, value_name = "A,B", required = true, value_delimiter = ',')]
+    fields: Vec<String>,
+    /// No total is given out before this many owners have contributed
+    #[arg(long, value_name = "N", default_value_t = 3)]
+    min_owners: u32,
+    /// Write the study here. It is for the owners, and not for the server
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+    /// Write the analyst's secret key here
+    #[arg(long, value_name = "FILE")]
+    key: PathBuf,
+}
+
+#[derive(clap::Args)]
+pub struct Contribute {
+    /// The file that the analyst gave you
+    #[arg(long, value_name = "FILE")]
+    study: PathBuf,
+    /// Write the contribution here, and send nothing. Never give it to the analyst
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    scope: ScopeFlags,
+}
+
+#[derive(clap::Args)]
+pub struct Conclude {
+    /// The key that `he new` wrote
+    #[arg(long, value_name = "FILE")]
+    key: PathBuf,
+    /// Open this file of `he add`, and ask no server
+    #[arg(long, value_name = "FILE")]
+    total: Option<PathBuf>,
+    /// Also fit a linear model of this field
+    #[arg(long, value_name = "COL")]
+    target: Option<String>,
+    /// Only these fields [default: all but the target]
+    #[arg(long, value_name = "A,B", value_delimiter = ',', requires = "target")]
+    features: Vec<String>,
+    /// Write the model here: ONNX if the name ends in .onnx, else JSON
+    #[arg(short, long, value_name = "FILE", requires = "target")]
+    output: Option<PathBuf>,
+}
+
+fn in_file(path: &Path, error: Error) -> Error {
+    Error { cause: format!("{}: {}", path.display(), error.cause), ..error }
+}
+
+fn load<T>(path: &Path, parse: fn(&[u8]) -> Result<T>) -> Result<T> {
+    parse(&priviot_files::read(path, FILE_BYTES_MAX)?).map_err(|error| in_file(path, error))
+}
+
+impl He {
+    pub fn run(self, context: &Context) -> Result<()> {
+        if context.engine().is_some_and(|engine| engine != Engine::Local) {
+            output::note(
+                "note: `priviot he` uses no enclave; readings are decrypted on this machine",
+            );
+        }
+        match self {
+            Self::New(command) => command.run(context),
+            Self::Contribute(command) => command.run(context),
+            Self::Status { study } => status(context, &load(&study, Study::from_json)?),
+            Self::Add { contributions, output } => add(context, &contributions, &output),
+            Self::Result(command) => command.run(context),
+        }
+    }
+}
+
+impl New {
+    fn run(self, context: &Context) -> Result<()> {
+        let key = AnalystKey::generate(
+            self.fields.iter().map(|field| field.trim().into()).collect(),
+            self.min_owners,
+        )?;
+        let study = key.study()?;
+        let study_file = Draft::new(&self.output)?.with(&study.to_json())?;
+        priviot_files::create_private(&self.key, &key.to_json())?;
+        study_file.create().inspect_err(|_| {
+            // Nobody has this key's study, and the file would block the next try.
+            let _ = std::fs::remove_file(&self.key);
+        })?;
+        let id = study.terms().id();
+        context.print(&json!({"study": id, "fields": study.fields(), "min_owners": self.min_owners}), |_| {
+            let (study, key) = (self.output.display(), self.key.display());
+            format!("Made study {id}.\nGive {study} to the owners, but not to the server. Keep {key} to yourself.")
+        })
+    }
+}
+
+impl Contribute {
+    fn run(self, context: &Context) -> Result<()> {
+        let (study, scope) = (load(&self.study, Study::from_json)?, self.scope.scope()?);
+        let (mut owner, file) = (context.owner()?, train::draft(&self.output)?);
+        let made = output::with_progress(|progress| owner.contribution(&scope, &study, progress))?;
+        let outcome = match file {
+            Some(file) => {
+                file.with(&made.sum.to_bytes())?.create()?;
+                "written; give it to whoever adds, and never to the analyst".into()
+            }
+            None => {
+                let count = owner.contribute(&made.sum)?.contributions;
+                format!("sent; the server has {count}, and needs {}", study.terms().owners_min)
+            }
+        };
+        context.print(&made, |made| {
+            output::facts([
+                ("study", made.study.clone()),
+                ("fields", study.fields().join(", ")),
+                (
+                    "rows",
+                    format!(
+                        "{} used, {} skipped for a missing value",
+                        made.rows.used, made.rows.missing
+                    ),
+                ),
+                ("frames", made.frames.to_string()),
+                ("contribution", format!("{}, {outcome}", made.contribution)),
+            ])
+        })?;
+        output::warn_all(&made.warnings);
+        Ok(())
+    }
+}
+
+fn status(context: &Context, study: &Study) -> Result<()> {
+    let (status, terms) = (context.owner()?.study_status(study)?, study.terms());
+    let report = json!({
+        "study": terms.id(), "fields": study.fields(), "min_owners": terms.owners_min,
+        "contributions": status.contributions, "closed": status.closed,
+    });
+    context.print(&report, |_| {
+        output::facts([
+            ("study", terms.id().to_string()),
+            ("fields", study.fields().join(", ")),
+            (
+                "contributions",
+                format!("{}, of at least {}", status.contributions, terms.owners_min),
+            ),
+            ("state", if status.closed { "closed" } else { "open" }.into()),
+        ])
+    })
+}
+
+fn add(context: &Context, paths: &[PathBuf], output: &Path) -> Result<()> {
+    let (first, rest) = paths
+        .split_first()
+        .ok_or_else(|| Code::Usage.error("there is nothing to add", "name files"))?;
+    let add = |total: Sum, path: &PathBuf| {
+        total.plus(&load(path, Sum::from_bytes)?).map_err(|error| in_file(path, error))
+    };
+    let total = rest.iter().try_fold(load(first, Sum::from_bytes)?, add)?;
+    total.require_enough()?;
+    priviot_files::create_private(output, &total.to_bytes())?;
+    let count = total.contributions().len();
+    context.print(&json!({"study": total.terms().id(), "contributions": count}), |_| {
+        format!(
+            "Added {count} contributions into {}. Give the analyst no other total of this study.",
+            output.display()
+        )
+    })
+}
+
+impl Conclude {
+    fn run(self, context: &Context) -> Result<()> {
+        // Closing is final, so whatever can be wrong is tried first.
+        let key = load(&self.key, AnalystKey::from_json)?;
+        let formula = self
+            .target
+            .map(|target| Formula::new(&key.study()?, &target, &self.features))
+            .transpose()?;
+        let file = train::draft(&self.output)?;
+        if self
+            .output
+            .as_ref()
+            .is_some_and(|path| path.canonicalize().ok() == self.key.canonicalize().ok())
+        {
+            return Err(
+                Code::Usage.error("the model would replace the key", "give -o another name")
+            );
+        }
+        let total = match &self.total {
+            Some(path) => load(path, Sum::from_bytes)?,
+            None => context.owner()?.close_study(&key)?,
+        };
+        let pooled = Pooled::open(&key, &total, formula.as_ref())?;
+        if let Some((file, model)) = file.zip(pooled.model.as_ref()) {
+            let as_onnx = self.output.as_deref().is_some_and(|path| has_extension(path, "onnx"));
+            file.with(&if as_onnx { model.to_onnx() } else { model.to_json() })?.replace()?;
+        }
+        context.print(&pooled, text)?;
+        pooled.model.iter().for_each(|model| output::warn_all(&model.warnings));
+        Ok(())
+    }
+}
+
+fn text(pooled: &Pooled) -> String {
+    const LISTED_MAX: usize = 20;
+    let rows = pooled.fields.iter().map(|(name, field)| {
+        [name.clone(), short(field.mean), short(field.deviation), short(field.sum)]
+    });
+    let mut parts = vec![
+        format!("{} rows of {} owners", pooled.rows.used, pooled.contributions.len()),
+        output::table(
+            [["field", "mean", "deviation", "sum"].map(String::from)].into_iter().chain(rows),
+            1,
+        ),
+    ];
+    parts.push(
+        pooled
+            .model
+            .as_ref()
+            .map_or_else(|| output::facts([("frames", pooled.frames.to_string())]), train::text),
+    );
+    let listed =
+        pooled.contributions.iter().take(LISTED_MAX).map(|id| ("contribution", id.clone()));
+    let more =
+        (pooled.contributions.len() > LISTED_MAX).then(|| ("", "--json lists the rest".into()));
+    parts.push(output::facts(
+        [("study", pooled.study.clone())].into_iter().chain(listed).chain(more),
+    ));
+    parts.join("\n\n")
+}

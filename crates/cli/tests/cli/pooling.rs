@@ -1,0 +1,131 @@
+//! `priviot he`: several owners' sums, added by a server or as files.
+
+use priviot_api::Closing;
+use priviot_owner::{Access, Home, Owner};
+use serde_json::Value;
+
+use crate::support::{Server, User, files_under};
+
+const NEW: &str = "he new --fields humidity,clock,vent,harvest -o study.json --key study.key";
+
+fn readings(steps: std::ops::Range<u32>) -> String {
+    let row = |step: u32| {
+        let (humidity, vent) = (f64::from(step * 37 % 101) * 0.173 - 4.0, step.is_multiple_of(3));
+        let harvest =
+            2.5 * humidity - 0.01 * f64::from(step) + f64::from(step * step % 13) + f64::from(vent);
+        let humidity = if step % 50 == 7 { String::new() } else { humidity.to_string() };
+        format!("{humidity},{},{vent},{harvest},bed{}\n", 1_700_000 + step, step % 2)
+    };
+    steps.map(row).fold("humidity,clock,vent,harvest,bed\n".into(), |text, row| text + &row)
+}
+
+fn join(owner: User, analyst: &User, number: u32) -> User {
+    owner.import("beds", &readings(100 * number..100 * (number + 1)), "");
+    owner.write(
+        "study.json",
+        format!("\u{feff}{}", analyst.read("study.json").replace('\n', "\r\n")),
+    );
+    owner
+}
+
+#[track_caller]
+fn assert_close(found: &Value, expected: &Value) {
+    let (found, expected) = (found.as_f64().unwrap(), expected.as_f64().unwrap());
+    assert!((found - expected).abs() <= 1e-9 * expected.abs(), "{found} is not {expected}");
+}
+
+#[test]
+fn the_server_adds_and_the_model_equals_the_one_of_the_pooled_rows() {
+    let server = Server::start("");
+    let analyst = User::on(&server.invite);
+    let study = analyst.json(NEW)["study"].clone();
+    let owners = [0, 1, 2, 3].map(|number| join(User::on(&server.invite), &analyst, number));
+    let contribute = "he contribute beds --study study.json";
+    analyst.fails("he result --key study.key", 1, "no contribution");
+    let mut ids = vec![owners[0].json(contribute), owners[1].json(contribute)];
+    owners[0].fails(contribute, 1, "already");
+    analyst.fails("he result --key study.key", 1, "2 of the 3");
+    ids.push(owners[2].json(contribute));
+
+    analyst.fails("he result --key study.key --target harvst", 1, "did you mean");
+    let access = Access { passphrase: None, simulator: None };
+    let owner = Owner::open(Home::at(owners[0].path("home")), access).unwrap();
+    let id = serde_json::from_value(study).unwrap();
+    let refusal = owner.cloud().close_study(Closing { study: id, proof: id }).unwrap_err();
+    assert!(refusal.cause.contains("only its analyst"));
+    drop(owner);
+    let status = analyst.json("he status --study study.json");
+    assert!(status["contributions"] == 3 && status["closed"] == false);
+
+    let pooled = analyst.json("he result --key study.key --target harvest -o model.json");
+    owners[3].fails(contribute, 1, "closed");
+    assert_eq!(analyst.json("he result --key study.key")["fields"], pooled["fields"]);
+    assert!(
+        ids.iter().all(|made| pooled["contributions"]
+            .as_array()
+            .unwrap()
+            .contains(&made["contribution"]))
+    );
+
+    analyst.import("all", &readings(0..300), "");
+    let expected = analyst.json("train all --target harvest --exclude bed");
+    let model = &pooled["model"];
+    assert_eq!(model["rows"], expected["rows"]);
+    assert_close(&model["intercept"], &expected["intercept"]);
+    for key in ["coefficients", "standard_errors", "metrics"] {
+        expected[key]
+            .as_object()
+            .unwrap()
+            .iter()
+            .for_each(|(name, value)| assert_close(&model[key][name], value));
+    }
+    let expected = analyst.json("stats all --where 'humidity > -100'");
+    for key in ["mean", "deviation"] {
+        assert_close(
+            &pooled["fields"]["harvest"][key],
+            &expected["groups"][0]["fields"]["harvest"][key],
+        );
+    }
+    analyst.write("next.csv", readings(300..302));
+    assert_eq!(analyst.ok("predict model.json next.csv").lines().count(), 3);
+
+    for file in files_under(&server.operator.path("data")) {
+        assert!(!std::fs::read(file).unwrap().windows(8).any(|bytes| bytes == b"humidity"));
+    }
+}
+
+#[test]
+fn files_take_the_servers_place_and_mistakes_lose_nothing() {
+    let (analyst, adder) = (User::without_home(), User::without_home());
+    analyst.ok(&format!("{NEW} --min-owners 2"));
+    let key = analyst.read("study.key");
+    analyst.fails(NEW, 1, "exists already");
+    analyst.fails("he new --fields a -o study.json --key other.key", 1, "exists already");
+    analyst.fails("he new --fields a,A -o s --key k", 2, "twice");
+    assert!(!analyst.path("other.key").exists());
+
+    let owners = [0, 1].map(|number| join(User::new(), &analyst, number));
+    for (owner, name) in owners.iter().zip(["a", "b"]) {
+        owner.ok(&format!(
+            "he contribute beds --study study.json -o {}",
+            adder.path(name).display()
+        ));
+    }
+    adder.fails("he add a -o total", 1, "1 of the 2");
+    adder.fails("he add a b a -o total", 1, "twice");
+    adder.ok("he add a b -o total");
+    let result = format!("he result --key study.key --total {}", adder.path("total").display());
+    assert!(analyst.ok(&result).contains("196 rows of 2 owners"));
+    analyst.fails(&format!("{result} --target vent -o study.key"), 2, "replace the key");
+    analyst.fails("he result --key study.json", 1, "not an analyst's key");
+    assert_eq!(analyst.read("study.key"), key);
+
+    let owner = &owners[0];
+    owner.fails("he contribute beds --study study.json", 2, "no server");
+    owner.fails("he contribute beds --study study.json --where 'harvest > 1e9' -o c", 1, "no row");
+    owner.import("huge", "humidity,clock,vent,harvest\n1,2,true,1e19\n", "");
+    owner.fails("he contribute huge --study study.json -o c", 1, "overflow");
+    owner.ok("he new --fields bed -o beds.json --key beds.key");
+    owner.fails("he contribute beds --study beds.json -o c", 2, "not a number");
+    assert!(!owner.path("c").exists());
+}

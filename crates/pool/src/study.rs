@@ -1,0 +1,100 @@
+//! What the analyst hands to the owners, and keeps from the server.
+
+use priviot_error::{Code, Error, Result, name_key};
+use priviot_job::Digest;
+use priviot_lattice::Random;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use zeroize::Zeroizing;
+
+use crate::{
+    ContributionId, DEGREE, FIELDS_MAX, FORMAT, Moments, OWNERS_MAX, SCHEME, Sum, Terms,
+    authenticator,
+};
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Study {
+    pub(crate) format: u64,
+    pub(crate) fields: Vec<String>,
+    pub(crate) owners_min: u32,
+    pub(crate) closer: Digest,
+    #[serde(with = "hex")]
+    pub(crate) authentication_key: [u8; 32],
+    #[serde(with = "hex")]
+    pub(crate) public_key: Vec<u8>,
+}
+
+impl Study {
+    pub fn fields(&self) -> &[String] {
+        &self.fields
+    }
+
+    pub fn terms(&self) -> Terms {
+        let keys = [&self.authentication_key[..], &self.public_key];
+        let parts: Vec<_> =
+            keys.into_iter().chain(self.fields.iter().map(String::as_bytes)).collect();
+        Terms {
+            owners_min: self.owners_min,
+            closer: self.closer,
+            rest: Digest::of("priviot 1 study contents", &parts),
+        }
+    }
+
+    /// `moments` are of this study's fields.
+    pub fn seal(&self, moments: &Moments) -> Result<Sum> {
+        let (key, mut random) = (SCHEME.read_public_key(&self.public_key)?, Random::from_system());
+        let (id, limbs) = (ContributionId(random.bytes()), Zeroizing::new(moments.to_limbs()));
+        let message = Zeroizing::new(
+            [&authenticator::tag(&self.authentication_key, &limbs, id)[..], &limbs].concat(),
+        );
+        let encrypt =
+            |part| Ok(SCHEME.write_ciphertext(&SCHEME.encrypt(&key, part, &mut random)?).into());
+        let ciphertexts = message.chunks(DEGREE).map(encrypt).collect::<Result<_>>()?;
+        Ok(Sum { terms: self.terms(), contributions: vec![id], ciphertexts })
+    }
+
+    pub fn to_json(&self) -> Vec<u8> {
+        serde_json::to_vec_pretty(self).expect("a study has only string keys")
+    }
+
+    pub fn from_json(json: &[u8]) -> Result<Self> {
+        let study: Self = parse("a study", json)?;
+        check_request(&study.fields, study.owners_min)?;
+        SCHEME.read_public_key(&study.public_key)?;
+        Ok(study)
+    }
+}
+
+pub fn parse<T: DeserializeOwned>(what: &str, json: &[u8]) -> Result<T> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        format: u64,
+    }
+    let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
+    let malformed = |error: serde_json::Error| {
+        let hint = "`priviot he new` writes the study with -o, and the analyst's key with --key";
+        Code::BadInput.error(format!("this is not {what}: {error}"), hint)
+    };
+    match serde_json::from_slice(json).map_err(malformed)? {
+        Versioned { format: FORMAT } => serde_json::from_slice(json).map_err(malformed),
+        Versioned { format } => Err(Error::newer_format(what, format)),
+    }
+}
+
+pub fn check_request(fields: &[String], owners_min: u32) -> Result<()> {
+    if !(1..=FIELDS_MAX).contains(&fields.len()) {
+        let cause = format!("a study has 1 to {FIELDS_MAX} fields, not {}", fields.len());
+        return Err(Code::Limit.error(cause, "list them with --fields"));
+    }
+    let keys: Vec<_> = fields.iter().map(|field| name_key(field)).collect();
+    if let Some(place) = (0..keys.len())
+        .find(|&place| keys[place].is_empty() || keys[..place].contains(&keys[place]))
+    {
+        let cause = format!("the field {:?} is blank, or is listed twice", fields[place]);
+        return Err(Code::Usage.error(cause, "name each field once"));
+    }
+    if !(2..=OWNERS_MAX).contains(&owners_min) {
+        let cause = format!("a study needs 2 to {OWNERS_MAX} owners, not {owners_min}");
+        return Err(Code::Limit.error(cause, "change --min-owners"));
+    }
+    Ok(())
+}

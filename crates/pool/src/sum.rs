@@ -1,0 +1,134 @@
+//! All that a server sees and does. Nothing here takes a key.
+
+use std::fmt;
+
+use priviot_error::{Code, Error, Result};
+use priviot_job::Digest;
+use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
+
+use crate::{DEGREE, FIELDS_MAX, FORMAT, OWNERS_MAX, SCHEME, authenticator, moments};
+
+const MAGIC: &[u8] = b"priviot sum\0";
+const CIPHERTEXTS_MAX: usize = ciphertext_count(FIELDS_MAX);
+
+pub const fn ciphertext_count(fields: usize) -> usize {
+    (authenticator::LIMBS + moments::limb_count(fields)).div_ceil(DEGREE)
+}
+
+/// Random, so it says nothing of its owner.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct ContributionId(pub(crate) [u8; 16]);
+
+/// The part of a study that whoever adds must know.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Terms {
+    pub owners_min: u32,
+    /// The hash of what the analyst shows to close the study.
+    pub(crate) closer: Digest,
+    /// The hash of the rest of the study.
+    pub(crate) rest: Digest,
+}
+
+/// One contribution, or the sum of several.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Sum {
+    pub(crate) terms: Terms,
+    /// In order, and each only once.
+    pub(crate) contributions: Vec<ContributionId>,
+    pub(crate) ciphertexts: Vec<ByteBuf>,
+}
+
+impl Terms {
+    pub fn id(&self) -> Digest {
+        Digest::of(
+            "priviot 1 study",
+            &[&self.owners_min.to_le_bytes(), &self.closer.0, &self.rest.0],
+        )
+    }
+
+    pub(crate) fn closer(proof: Digest) -> Digest {
+        Digest::of("priviot 1 study closer", &[&proof.0])
+    }
+
+    pub fn is_closed_by(&self, proof: Digest) -> bool {
+        Self::closer(proof) == self.closer
+    }
+}
+
+impl Sum {
+    pub fn terms(&self) -> &Terms {
+        &self.terms
+    }
+
+    pub fn contributions(&self) -> &[ContributionId] {
+        &self.contributions
+    }
+
+    pub fn plus(mut self, other: &Self) -> Result<Self> {
+        if self.terms != other.terms || self.ciphertexts.len() != other.ciphertexts.len() {
+            return Err(Code::BadInput
+                .error("the contributions are to different studies", "add those of one study"));
+        }
+        self.contributions.extend(&other.contributions);
+        self.contributions.sort();
+        self.check_contributions()?;
+        for (own, other) in self.ciphertexts.iter_mut().zip(&other.ciphertexts) {
+            let sum = SCHEME.add(&SCHEME.read_ciphertext(own)?, &SCHEME.read_ciphertext(other)?)?;
+            *own = SCHEME.write_ciphertext(&sum).into();
+        }
+        Ok(self)
+    }
+
+    /// Fails while the sum would say too much about one owner.
+    pub fn require_enough(&self) -> Result<()> {
+        let (count, needed) = (self.contributions.len(), self.terms.owners_min);
+        if count >= needed as usize {
+            return Ok(());
+        }
+        let cause = format!("the study has {count} of the {needed} contributions that it needs");
+        Err(Code::NoResult.error(cause, "wait for more owners"))
+    }
+
+    pub fn to_bytes(&self) -> Vec<u8> {
+        [MAGIC, &[FORMAT as u8], &priviot_job::encode(self)].concat()
+    }
+
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        let malformed = || {
+            let hint = "give a file that `priviot he contribute` or `priviot he add` wrote";
+            Code::BadInput.error("this is not a whole contribution or total", hint)
+        };
+        let (&format, body) =
+            bytes.strip_prefix(MAGIC).and_then(<[u8]>::split_first).ok_or_else(malformed)?;
+        if u64::from(format) != FORMAT {
+            return Err(Error::newer_format("the sum", format));
+        }
+        let sum: Self = priviot_job::decode("the sum", body).map_err(|_| malformed())?;
+        if !(1..=CIPHERTEXTS_MAX).contains(&sum.ciphertexts.len()) || !sum.contributions.is_sorted()
+        {
+            return Err(malformed());
+        }
+        sum.check_contributions()?;
+        sum.ciphertexts.iter().try_for_each(|bytes| SCHEME.read_ciphertext(bytes).map(drop))?;
+        Ok(sum)
+    }
+
+    fn check_contributions(&self) -> Result<()> {
+        if let Some(pair) = self.contributions.windows(2).find(|pair| pair[0] == pair[1]) {
+            let cause = format!("contribution {} is there twice", pair[0]);
+            return Err(Code::AlreadyExists.error(cause, "add each one once"));
+        }
+        if self.contributions.len() > OWNERS_MAX as usize {
+            let cause = format!("more than {OWNERS_MAX} contributions would overflow the sums");
+            return Err(Code::Limit.error(cause, "start another study"));
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for ContributionId {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&hex::encode(self.0))
+    }
+}
