@@ -101,6 +101,8 @@ calls! {
     "/v1/jobs/close" close_job(JobRef) -> Nothing;
     /// Starts the worker of a job of several parties.
     "/v1/joint/propose" propose(Proposal) -> Nothing;
+    /// The hashes of the jobs that wait for a party.
+    "/v1/joint/invitations" invitations(Invitee) -> Vec<priviot_job::Digest>;
     "/v1/joint/proposal" proposal(JointRef) -> Proposal;
     "/v1/joint/challenge" challenge(Challenge) -> Opened;
     "/v1/joint/standing" standing(Inquiry) -> Standing;

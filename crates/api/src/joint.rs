@@ -18,6 +18,19 @@ pub struct Proposal {
     pub envelope: Envelope,
 }
 
+/// Signed, so that a card alone does not show whom its holder works with.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Invitee {
+    pub keys: priviot_job::PublicKeys,
+    pub signature: Signature,
+}
+
+impl Invitee {
+    pub fn request() -> Digest {
+        Digest::of("priviot 1 invitations", &[])
+    }
+}
+
 /// Such a job is named by its hash, so whoever has the name can check the rest.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct JointRef {

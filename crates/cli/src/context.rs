@@ -66,11 +66,21 @@ impl Context {
     }
 }
 
+/// What starts this command, where that is not the running program itself.
+pub static LAUNCHER: std::sync::OnceLock<Vec<std::ffi::OsString>> = std::sync::OnceLock::new();
+
 /// This very program, run as a worker.
 pub fn simulator() -> Result<WorkerCommand> {
-    let program = env::current_exe()
-        .map_err(|error| Error::file("find", "the priviot program".as_ref(), &error))?;
-    Ok(WorkerCommand { program: program.into(), arguments: vec!["insecure-simulator".into()] })
+    let (program, first) = match LAUNCHER.get().and_then(|launcher| launcher.split_first()) {
+        Some((program, first)) => (program.clone(), first),
+        None => (
+            env::current_exe()
+                .map_err(|error| Error::file("find", "the priviot program".as_ref(), &error))?
+                .into(),
+            &[][..],
+        ),
+    };
+    Ok(WorkerCommand { program, arguments: [first, &["insecure-simulator".into()]].concat() })
 }
 
 /// From the environment, or else typed unseen if there is a terminal. Secrets are never arguments,

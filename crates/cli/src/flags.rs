@@ -10,6 +10,7 @@ use priviot_error::{Code, Result};
 use priviot_frame::{Cipher, Suite};
 use priviot_owner::{Engine, Progress, RunOptions, Scope};
 use priviot_table::Format;
+pub use priviot_table::parse_moment as time;
 
 pub fn bytes(text: &str) -> Result<u64, String> {
     parse_size::parse_size(text)
@@ -140,11 +141,12 @@ pub struct RowsOutput {
 
 impl RowsOutput {
     pub fn format(&self) -> Format {
-        let is_lines = self
-            .output
-            .as_deref()
-            .is_some_and(|path| has_extension(path, "jsonl") || has_extension(path, "ndjson"));
-        self.format.unwrap_or(if is_lines { Format::Jsonl } else { Format::Csv })
+        let known =
+            [("jsonl", Format::Jsonl), ("ndjson", Format::Jsonl), ("parquet", Format::Parquet)];
+        let named = known.into_iter().find(|(extension, _)| {
+            self.output.as_deref().is_some_and(|path| has_extension(path, extension))
+        });
+        self.format.or(named.map(|(_, format)| format)).unwrap_or(Format::Csv)
     }
 }
 
@@ -172,14 +174,6 @@ impl Confirm {
             Code::Usage.error("nothing was done, since it was not confirmed", "pass --yes")
         })
     }
-}
-
-/// A time, or a duration that stands for so long ago.
-pub fn time(text: &str, timezone: Option<&str>) -> Result<jiff::Timestamp> {
-    let ago =
-        priviot_table::parse_duration(text).ok().filter(|_| text.ends_with(char::is_alphabetic));
-    let ago = ago.and_then(|ago| jiff::Timestamp::now().checked_sub(ago).ok());
-    ago.map_or_else(|| priviot_table::parse_time(text, timezone), Ok)
 }
 
 pub fn has_extension(path: &Path, extension: &str) -> bool {

@@ -89,7 +89,7 @@ pub fn with_progress<T>(work: impl FnOnce(&dyn Fn(Progress)) -> T) -> T {
     let bar = ProgressBar::new(1)
         .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
         .with_finish(ProgressFinish::AndClear);
-    // A solver reports nothing while it works on rows that it holds.
+    // A remote solver reports nothing while it works on rows that it holds.
     bar.enable_steady_tick(std::time::Duration::from_millis(200));
     work(&|Progress { stage, done, total }| {
         bar.set_message(stage);

@@ -4,8 +4,8 @@
 use std::f64::consts::TAU;
 
 use priviot_api::{Client, Cloud};
-use priviot_error::{Code, Result};
-use priviot_frame::{BatchBuilder, Cell, Layout};
+use priviot_error::{Code, Error, Result};
+use priviot_frame::{BatchBuilder, Cell, Layout, Sealer};
 use priviot_owner::{Enrolment, Owner, parse_schema};
 
 pub const TARGET: &str = "water_use";
@@ -21,29 +21,56 @@ const FIELDS: [&str; 6] = [
 const DAYS: u64 = 7;
 const INTERVAL_SECONDS: u64 = 600;
 
-/// Returns a description of what it played.
-pub fn play(owner: &mut Owner, stream: &str) -> Result<String> {
-    let failed = |error: priviot_frame::Error| {
-        Code::BadInput.error(format!("the simulated greenhouse failed: {error}"), "check the clock")
-    };
-    let schema = parse_schema(&FIELDS.map(String::from))?;
-    let layout = Layout::new(&schema).map_err(failed)?;
-    owner.add_stream(stream, &schema)?;
-    let devices = owner.enrol(&Enrolment::new(stream, DEVICES.map(String::from).into()))?;
-    let mut devices: Vec<_> =
-        devices.into_iter().map(|device| (device.schema_version, device.into_sealer())).collect();
-    let gateway = Client::new(owner.add_ingest_token()?);
+pub struct Greenhouse {
+    layout: Layout,
+    /// Each with its schema version.
+    devices: Vec<(u8, Sealer)>,
+    gateway: Client,
+    random: fastrand::Rng,
+}
 
-    let (mut random, mut frame) = (fastrand::Rng::with_seed(1), Vec::new());
-    let start = (priviot_host::unix_time().as_secs() / 86_400).saturating_sub(DAYS) * 86_400;
-    for day in 0..DAYS {
-        let (mut batch, sunshine) = (BatchBuilder::default(), 400.0 + 400.0 * random.f64());
-        for second in (0..86_400).step_by(INTERVAL_SECONDS as usize) {
-            for (version, sealer) in &mut devices {
+fn failed(error: priviot_frame::Error) -> Error {
+    Code::BadInput.error(format!("the simulated greenhouse failed: {error}"), "check the clock")
+}
+
+impl Greenhouse {
+    /// Enrols its devices, and plays the week up to `end`, in Unix seconds.
+    pub fn start(owner: &mut Owner, stream: &str, end: u64) -> Result<Self> {
+        let schema = parse_schema(&FIELDS.map(String::from))?;
+        owner.add_stream(stream, &schema)?;
+        let devices = owner.enrol(&Enrolment::new(stream, DEVICES.map(String::from).into()))?;
+        let mut greenhouse = Self {
+            layout: Layout::new(&schema).map_err(failed)?,
+            devices: devices
+                .into_iter()
+                .map(|device| (device.schema_version, device.into_sealer()))
+                .collect(),
+            gateway: Client::new(owner.add_ingest_token()?),
+            random: fastrand::Rng::with_seed(1),
+        };
+        greenhouse
+            .play((end.saturating_sub(DAYS * 86_400)..end).step_by(INTERVAL_SECONDS as usize))
+            .map(|()| greenhouse)
+    }
+
+    pub fn description() -> String {
+        format!(
+            "{} simulated greenhouse sensors, a frame every 10 minutes for {DAYS} days",
+            DEVICES.len()
+        )
+    }
+
+    /// Sends one reading of each device for each time.
+    pub fn play(&mut self, times: impl IntoIterator<Item = u64>) -> Result<()> {
+        let (mut batch, mut frame) = (BatchBuilder::default(), Vec::new());
+        for time in times {
+            let sunshine = 400.0 + 400.0 * fastrand::Rng::with_seed(time / 86_400 % DAYS).f64();
+            for (bed, (version, sealer)) in self.devices.iter_mut().enumerate() {
                 let mut payload = vec![*version];
-                layout
+                // The southern beds get more of the sun.
+                self.layout
                     .pack(
-                        reading(start + day * 86_400 + second, sunshine, &mut random),
+                        reading(time, sunshine * (0.7 + 0.3 * bed as f64), &mut self.random),
                         &mut payload,
                     )
                     .map_err(failed)?;
@@ -53,12 +80,8 @@ pub fn play(owner: &mut Owner, stream: &str) -> Result<String> {
                     .map_err(failed)?;
             }
         }
-        gateway.ingest(batch.batch())?;
+        self.gateway.ingest(batch.batch()).map(drop)
     }
-    Ok(format!(
-        "{} simulated greenhouse sensors, a frame every 10 minutes for {DAYS} days",
-        DEVICES.len()
-    ))
 }
 
 /// Plants drink more in light, in warmth, in dry air and in a draught.

@@ -4,15 +4,21 @@
 pub mod fleet;
 mod greenhouse;
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    sync::mpsc,
+    time::Duration,
+};
 
-use priviot_api::{Feed, Span};
-use priviot_error::{Code, Error, Result};
-use priviot_frame::{Epoch, Header, Position, Segment};
+use priviot_error::{Error, Result};
+use priviot_frame::Header;
 use priviot_host::{Settings, WorkerCommand};
 use priviot_owner::{Access, Home, ImportRequest, Owner, RunOptions, Scope, TrainRequest, Trained};
 use priviot_server::{Config, Server};
 
+use crate::greenhouse::Greenhouse;
+
+const LIVE_INTERVAL: Duration = Duration::from_secs(5);
 const STREAM: &str = "readings";
 const SAMPLES: usize = 3;
 
@@ -34,22 +40,57 @@ pub struct Shown {
     pub trained: Trained,
 }
 
-impl Demo {
-    pub fn run(mut self, options: &RunOptions<'_>) -> Result<Shown> {
+/// A server and an owner's home, which are gone when this is dropped.
+pub struct Stage {
+    /// Dropping it stops the greenhouse.
+    _playing: Option<mpsc::Sender<()>>,
+    server: Server,
+    pub folder: tempfile::TempDir,
+}
+
+impl Stage {
+    fn new(simulator: WorkerCommand) -> Result<(Self, Owner)> {
         let folder = tempfile::tempdir()
             .map_err(|error| Error::file("create a folder in", &std::env::temp_dir(), &error))?;
         let server = Server::start(Config::on_loopback(
             folder.path().join("server"),
-            Settings::unlimited(Some(self.simulator)),
+            Settings::unlimited(Some(simulator)),
         ))?;
-        let (mut owner, _) = Owner::init(
+        let (owner, _) = Owner::init(
             Home::at(folder.path().join("home")),
             Some(server.invite()),
             Access::default(),
         )?;
+        Ok((Self { _playing: None, server, folder }, owner))
+    }
+}
+
+impl Demo {
+    /// Leaves the file's rows in a home, or a greenhouse that goes on sending.
+    pub fn stage(self, options: &RunOptions<'_>) -> Result<(Stage, Owner)> {
+        let (mut stage, mut owner) = Stage::new(self.simulator)?;
+        if let Some((path, table)) = self.file {
+            return import(&mut owner, &path, table, options).map(|_| (stage, owner));
+        }
+        let now = || priviot_host::unix_time().as_secs();
+        let (mut greenhouse, (playing, stopped)) =
+            (Greenhouse::start(&mut owner, "greenhouse", now())?, mpsc::channel());
+        std::thread::spawn(move || {
+            while stopped.recv_timeout(LIVE_INTERVAL) == Err(mpsc::RecvTimeoutError::Timeout)
+                && greenhouse.play([now()]).is_ok()
+            {}
+        });
+        stage._playing = Some(playing);
+        Ok((stage, owner))
+    }
+
+    pub fn run(mut self, options: &RunOptions<'_>) -> Result<Shown> {
+        let (stage, mut owner) = Stage::new(self.simulator)?;
+        let midnight = priviot_host::unix_time().as_secs() / 86_400 * 86_400;
         let (source, file_warnings) = match self.file {
             Some((path, table)) => import(&mut owner, &path, table, options)?,
-            None => (greenhouse::play(&mut owner, STREAM)?, Vec::new()),
+            None => Greenhouse::start(&mut owner, STREAM, midnight)
+                .map(|_| (Greenhouse::description(), Vec::new()))?,
         };
         if self.train.target.is_empty() {
             self.train.target = greenhouse::TARGET.into();
@@ -60,8 +101,13 @@ impl Demo {
         trained.model.provenance.receipt = None;
         Ok(Shown {
             source,
-            server: server.invite().address.authority.clone(),
-            frames: samples(&owner)?,
+            server: stage.server.invite().address.authority.clone(),
+            frames: owner
+                .exposure(SAMPLES)?
+                .frames
+                .into_iter()
+                .map(|(header, _, body)| (header, body))
+                .collect(),
             file_warnings,
             trained,
         })
@@ -82,30 +128,4 @@ fn import(
     };
     let report = owner.import(&request, run.progress)?.remove(0);
     Ok((format!("{} rows of {}, one frame each", report.rows, report.file), report.warnings))
-}
-
-/// Asks the server for frames, and does not open them.
-fn samples(owner: &Owner) -> Result<Vec<(Header, Vec<u8>)>> {
-    let span = |device: priviot_owner::DeviceInfo| Span {
-        sender: device.sender_id,
-        first: Position::FIRST,
-        last: Epoch::FIRST,
-    };
-    let spans: Vec<_> = owner.devices(Some(STREAM))?.into_iter().take(SAMPLES).map(span).collect();
-    let (each, mut frames) = (SAMPLES.div_ceil(spans.len().max(1)), Vec::new());
-    owner.cloud().read(&Feed { cursor: u64::MAX, spans }, &mut |mut chunk| {
-        while !chunk.is_empty() {
-            let segment = Segment::take(&mut chunk)
-                .map_err(|error| Code::Tampered.error(error.to_string(), "try again"))?;
-            let sender = segment.sender();
-            frames.extend(
-                segment.records().take(each).map(|record| {
-                    (Header { sender, position: record.position }, record.body.into())
-                }),
-            );
-        }
-        Ok(())
-    })?;
-    frames.truncate(SAMPLES);
-    Ok(frames)
 }

@@ -19,6 +19,9 @@ const ROWS_AT_ONCE: usize = 16 << 10;
 pub trait Frames {
     /// Shows the segments of the job's senders, in the job's order, a chunk at a time.
     fn pass(&mut self, visit: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()>;
+
+    /// Called now and then while a solver works on rows that it holds.
+    fn idle(&mut self) {}
 }
 
 #[derive(Clone, Copy)]
@@ -123,6 +126,10 @@ impl<'a> Reader<'a> {
             ));
         }
         Ok(())
+    }
+
+    pub fn idle(&mut self) {
+        self.frames.idle();
     }
 
     pub fn finish(self) -> (Counts, Digest, Vec<Coverage>) {

@@ -55,7 +55,10 @@ impl Rows for Source<'_, '_> {
 
     fn scan_and_tell(&mut self, visit: &mut BlockVisitor<'_>) -> Result<()> {
         if let Some(held) = &mut self.held {
-            return held.scan_and_tell(visit);
+            return held.scan_and_tell(&mut |blocks| {
+                self.reader.idle();
+                visit(blocks)
+            });
         }
         let hold_blocks_max = std::mem::take(&mut self.hold_blocks_max);
         let held = (hold_blocks_max > 0).then(Vec::new);

@@ -13,6 +13,7 @@ mod message;
 mod mqtt;
 mod readings;
 mod seal;
+mod sensor;
 pub mod spool;
 
 use std::{
@@ -28,6 +29,7 @@ use priviot_error::{Code, Result};
 use priviot_service::{Identity, Service, status_routes};
 
 pub use config::{Config, TEMPLATE};
+pub use sensor::Sensor;
 
 use crate::{disk::Folder, intake::Intake, links::lossy::Queue, seal::Sealers, spool::Spool};
 

@@ -1,7 +1,7 @@
 //! Seals plain readings for devices that cannot, each as a sender of its own.
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     path::{Path, PathBuf},
     sync::Mutex,
 };
@@ -80,12 +80,6 @@ impl KeyFile {
         let file: Self = read_json(path, "device add")?;
         if file.format != FORMAT {
             return Err(Error::newer_format("the key file", file.format));
-        }
-        if !file.by_gateway {
-            return Err(Code::Usage.error(
-                format!("results would not show that a gateway holds {}", path.display()),
-                "enrol the device with `priviot device add --by-gateway`",
-            ));
         }
         let suite = Suite::try_from((file.cipher, file.tag_bytes)).ok();
         let (suite, epoch) = suite.zip(Epoch::try_from(file.epoch).ok()).ok_or_else(|| {
@@ -181,28 +175,42 @@ impl DeviceSealer {
             ));
         }
         let path = keys.join(&seal.key);
-        let (key, _) = KeyFile::read(&path)?;
+        if !KeyFile::read(&path)?.0.by_gateway {
+            return Err(Code::Usage.error(
+                format!("results would not show that a gateway holds {}", path.display()),
+                "enrol the device with `priviot device add --by-gateway`",
+            ));
+        }
         let stream: Stream = read_json(&seal.stream_file, "stream show STREAM --json")?;
-        let schema = stream.versions.get(usize::from(key.schema_version).wrapping_sub(1));
+        Self::open(path, &stream.versions, &seal.fields)
+    }
+
+    /// `fields` says where a message has each field that is not under its own name.
+    pub fn open(
+        path: PathBuf,
+        versions: &[Schema],
+        fields: &BTreeMap<String, String>,
+    ) -> Result<Self> {
+        let (key, _) = KeyFile::read(&path)?;
+        let schema = versions.get(usize::from(key.schema_version).wrapping_sub(1));
         let (schema, layout) = schema
             .and_then(|schema| Some((schema, Layout::new(schema).ok()?)))
             .ok_or_else(|| {
                 Code::BadInput.error(
                     format!(
-                        "{} lacks schema version {}",
-                        seal.stream_file.display(),
-                        key.schema_version
+                        "the stream's description lacks schema version {}, which {} names",
+                        key.schema_version,
+                        path.display()
                     ),
                     "write it again with `priviot stream show STREAM --json`",
                 )
             })?;
         let names = || schema.fields.iter().map(|field| &*field.name);
-        if let Some(stranger) = seal.fields.keys().find(|name| !names().any(|known| known == *name))
-        {
+        if let Some(stranger) = fields.keys().find(|name| !names().any(|known| known == *name)) {
             return Err(Error::unknown_name("field", stranger, names()));
         }
         let paths =
-            names().map(|name| name_key(seal.fields.get(name).map_or(name, |path| path))).collect();
+            names().map(|name| name_key(fields.get(name).map_or(name, |path| path))).collect();
         let chain = StoredChain {
             path,
             open: None,
@@ -210,6 +218,10 @@ impl DeviceSealer {
             schema_version: key.schema_version,
         };
         Ok(Self { layout, paths, chain: chain.into() })
+    }
+
+    pub fn fields(&self) -> impl Iterator<Item = &str> {
+        self.layout.slots().iter().map(|slot| slot.field().name.as_str())
     }
 
     /// A frame for each reading. If one of them does not fit, none is sealed.

@@ -113,6 +113,10 @@ impl Cloud for Account {
         self.host.propose(self.caller.owner, proposal).map(nothing)
     }
 
+    fn invitations(&self, invitee: priviot_api::Invitee) -> Result<Vec<priviot_job::Digest>> {
+        Ok(self.host.invitations(&invitee))
+    }
+
     fn proposal(&self, request: JointRef) -> Result<Proposal> {
         self.host.store.proposal(request.job)
     }

@@ -7,7 +7,7 @@ use std::{
 };
 
 use priviot_api::{
-    Blob, Cancellation, Challenge, Delivery, Feed, Inquiry, Opened, Proposal, Standing,
+    Blob, Cancellation, Challenge, Delivery, Feed, Inquiry, Invitee, Opened, Proposal, Standing,
 };
 use priviot_error::{Code, Error, Result};
 use priviot_job::{
@@ -199,6 +199,18 @@ impl Host {
 
     fn meeting(&self, job: Digest) -> Option<Arc<Meeting>> {
         lock(&self.meetings).get(&job.0).cloned()
+    }
+
+    pub(crate) fn invitations(&self, Invitee { keys, signature }: &Invitee) -> Vec<Digest> {
+        let meetings = Vec::from_iter(lock(&self.meetings).values().cloned());
+        let waits = |meeting: &&Arc<Meeting>| {
+            lock(&meeting.state)
+                .missing()
+                .iter()
+                .any(|role| meeting.job.parties[usize::from(*role)] == *keys)
+        };
+        let is_signed = keys.signed(Invitee::request(), signature);
+        meetings.iter().filter(|_| is_signed).filter(waits).map(|meeting| meeting.hash).collect()
     }
 
     pub(crate) fn challenge(&self, Challenge { job, nonce }: Challenge) -> Result<Opened> {

@@ -28,3 +28,11 @@ pub fn short(number: f64) -> String {
         format!("{rounded:e}")
     }
 }
+
+/// A length of time for people, in one unit.
+pub fn age(seconds: f64) -> String {
+    let units = [(86_400.0, "d"), (3_600.0, "h"), (60.0, "min"), (1.0, "s")];
+    let (length, unit) =
+        units.into_iter().find(|(length, _)| seconds >= 2.0 * length).unwrap_or((1e-3, "ms"));
+    format!("{} {unit}", (seconds / length).floor())
+}

@@ -16,8 +16,36 @@ fn table(rows: &[Vec<String>]) -> Markup {
 }
 
 impl Model {
-    pub fn report(&self, plots: &Plots) -> String {
+    /// The facts, warnings, scores and estimates, to go into a page.
+    pub fn findings(&self, plots: Option<&Plots>) -> Markup {
         let estimates = self.estimates_table();
+        html! {
+            @if self.provenance.trust == Trust::Simulated {
+                p.simulated { "Simulated. No enclave protected this result." }
+            }
+            dl {
+                @for (label, fact) in self.facts() { dt { (label) } dd { (fact) } }
+                dt { "job" } dd { (self.provenance.job) }
+            }
+            @for warning in &self.warnings {
+                p.warning { b { (warning.code) ": " } (warning.message) }
+            }
+            h2 { "Scores" }
+            (table(&self.metrics_table()))
+            p.note { "The baseline always predicts the training rows' mean. Scores on training rows flatter a model." }
+            @for (title, caption, svg) in plots.iter().flat_map(|plots| plots.charts(self)) {
+                h2 { (title) } (PreEscaped(svg)) p.note { (caption) }
+            }
+            @if !estimates.is_empty() { h2 { "Estimates, in the file's units" } (table(&estimates)) }
+        }
+    }
+
+    /// For a notebook, which has its own style.
+    pub fn summary(&self) -> String {
+        html! { div { h3 { (self.title()) } (self.findings(None)) } }.into_string()
+    }
+
+    pub fn report(&self, plots: &Plots) -> String {
         let page = html! {
             (DOCTYPE)
             html lang="en" {
@@ -30,23 +58,7 @@ impl Model {
                 }
                 body {
                     h1 { (self.title()) }
-                    @if self.provenance.trust == Trust::Simulated {
-                        p.simulated { "Simulated. No enclave protected this result." }
-                    }
-                    dl {
-                        @for (label, fact) in self.facts() { dt { (label) } dd { (fact) } }
-                        dt { "job" } dd { (self.provenance.job) }
-                    }
-                    @for warning in &self.warnings {
-                        p.warning { b { (warning.code) ": " } (warning.message) }
-                    }
-                    h2 { "Scores" }
-                    (table(&self.metrics_table()))
-                    p.note { "The baseline always predicts the training rows' mean. Scores on training rows flatter a model." }
-                    @for (title, caption, svg) in plots.charts(self) {
-                        h2 { (title) } (PreEscaped(svg)) p.note { (caption) }
-                    }
-                    @if !estimates.is_empty() { h2 { "Estimates, in the file's units" } (table(&estimates)) }
+                    (self.findings(Some(plots)))
                 }
             }
         };

@@ -25,6 +25,9 @@ pub struct Heard {
     pub last_seen: Option<Timestamp>,
     pub frames: u64,
     pub gaps: u64,
+    pub rejected: u64,
+    /// Authentic frames that share a header with a different one.
+    pub cloned: u64,
 }
 
 impl Owner {
@@ -45,7 +48,13 @@ impl Owner {
                     let last_seen = arrival.and_then(|time| Timestamp::from_millisecond(time).ok());
                     heard.insert(
                         part.sender.id,
-                        Heard { last_seen, frames: seen.used, gaps: seen.gaps },
+                        Heard {
+                            last_seen,
+                            frames: seen.used,
+                            gaps: seen.gaps,
+                            rejected: seen.rejected + seen.unreadable,
+                            cloned: seen.cloned,
+                        },
                     );
                 }
                 // The listing itself shows these.

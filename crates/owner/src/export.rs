@@ -6,8 +6,9 @@ use jiff::Timestamp;
 use priviot_engine::{Input, Row, Task};
 use priviot_error::{Error, Result, Warning, name_key, unused_name};
 use priviot_frame::{Cell, FieldType, Layout, Slot};
+use priviot_learn::ColumnKind;
 use priviot_model::Frames;
-use priviot_table::{Format, Value, Writer};
+use priviot_table::{Format, Value, ValueType, Writer};
 use serde::Serialize;
 
 use crate::{
@@ -83,6 +84,43 @@ impl<'a> Columns<'a> {
         Self { query, names, origins, slots: query.schemas.iter().map(slots).collect() }
     }
 
+    /// The narrowest that hold the values of every schema.
+    fn types(&self) -> impl Iterator<Item = ValueType> {
+        self.origins.iter().map(|origin| {
+            let Origin::Field(column) = *origin else {
+                return if matches!(origin, Origin::Device) {
+                    ValueType::Text
+                } else {
+                    ValueType::Microseconds
+                };
+            };
+            let mut kinds = self
+                .query
+                .schemas
+                .iter()
+                .zip(&self.slots)
+                .filter_map(|(schema, slots)| Some(&schema.fields[slots[column]?].kind));
+            match self.query.columns[column].kind {
+                ColumnKind::Number
+                    if kinds.clone().all(|kind| *kind == FieldType::whole(kind.width())) =>
+                {
+                    ValueType::Integer
+                }
+                ColumnKind::Number => ValueType::Number,
+                ColumnKind::Bool => ValueType::Bool,
+                ColumnKind::Time
+                    if kinds.any(|kind| {
+                        *kind == FieldType::Time(priviot_frame::TimeUnit::Nanoseconds)
+                    }) =>
+                {
+                    ValueType::Nanoseconds
+                }
+                ColumnKind::Time => ValueType::Microseconds,
+                ColumnKind::Category(_) | ColumnKind::Text => ValueType::Text,
+            }
+        })
+    }
+
     pub fn values<'r>(&'r self, layout: &'r Layout, row: &Row<'r>) -> Vec<Value<'r>> {
         let own_time = layout.time_slot().is_some_and(|slot| slot.read(row.bytes) != Cell::Missing);
         let values = self.origins.iter().map(|origin| match *origin {
@@ -127,8 +165,12 @@ impl Owner {
         self.note_query(Action::Export, &[&scope.stream], Engine::Local, &scope.summary())?;
         let query = Query::new(self.catalogue(), scope)?;
         let columns = Columns::new(&query, false);
-        let (mut writer, mut rows) =
-            (Writer::new(out, format, &columns.names, escape_formulas).map_err(Error::output)?, 0);
+        let (mut writer, mut rows) = (
+            Writer::new(out, format, &columns.names, escape_formulas)
+                .map_err(Error::output)?
+                .with_types(columns.types()),
+            0,
+        );
         let (frames, warnings) = self.read_rows(&query, progress, &mut |layout, row| {
             rows += 1;
             writer.write_row(&columns.values(layout, row)).map_err(Error::output)

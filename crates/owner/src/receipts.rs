@@ -3,11 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
+use priviot_attest::Trust;
 use priviot_error::{Error, Result};
 use priviot_job::{JobKind, Receipt};
 use serde::Serialize;
 
-use crate::Home;
+use crate::{Home, Owner};
 
 const BYTES_MAX: u64 = 1 << 30;
 
@@ -42,26 +43,49 @@ impl Home {
 
     /// Oldest first.
     pub fn receipts(&self) -> Result<Vec<ReceiptInfo>> {
-        self.settings()?;
-        let (folder, mut receipts) = (self.receipts_folder(), Vec::new());
-        if !folder.exists() {
-            return Ok(receipts);
-        }
-        let unreadable = |error| Error::file("read", &folder, &error);
-        for entry in folder.read_dir().map_err(unreadable)? {
-            let path = entry.map_err(unreadable)?.path();
-            if path.extension().is_some_and(|extension| extension == "json") {
-                let receipt = Self::read_receipt(&path)?;
-                let at = Timestamp::from_second(receipt.attested_at as i64).unwrap_or_default();
-                receipts.push(ReceiptInfo {
-                    job: receipt.job.id.to_string(),
-                    kind: receipt.job.kind,
-                    at,
-                    path,
-                });
-            }
-        }
+        let describe = |path: PathBuf| {
+            let receipt = Self::read_receipt(&path)?;
+            let at = Timestamp::from_second(receipt.attested_at as i64).unwrap_or_default();
+            Ok(ReceiptInfo { job: receipt.job.id.to_string(), kind: receipt.job.kind, at, path })
+        };
+        let mut receipts: Vec<_> =
+            self.receipt_files()?.into_iter().map(describe).collect::<Result<_>>()?;
         receipts.sort_by(|a, b| (a.at, &a.job).cmp(&(b.at, &b.job)));
         Ok(receipts)
+    }
+
+    fn receipt_files(&self) -> Result<Vec<PathBuf>> {
+        self.settings()?;
+        let folder = self.receipts_folder();
+        let entries =
+            folder.exists().then(|| folder.read_dir()?.map(|entry| Ok(entry?.path())).collect());
+        let mut paths: Vec<PathBuf> = entries
+            .transpose()
+            .map_err(|error| Error::file("read", &folder, &error))?
+            .unwrap_or_default();
+        paths.retain(|path| path.extension().is_some_and(|extension| extension == "json"));
+        Ok(paths)
+    }
+}
+
+impl Owner {
+    /// Newest first, and how many there are in all.
+    pub fn newest_receipts(&self, count: usize) -> Result<(Vec<Receipt>, usize)> {
+        let mut paths = self.home.receipt_files()?;
+        paths.sort_by_cached_key(|path| {
+            std::cmp::Reverse(path.metadata().and_then(|metadata| metadata.modified()).ok())
+        });
+        Ok((
+            paths.iter().take(count).map(|path| Home::read_receipt(path)).collect::<Result<_>>()?,
+            paths.len(),
+        ))
+    }
+
+    /// Under this home's policy, as of when its evidence was checked.
+    pub fn verify_receipt(&self, receipt: &Receipt) -> Result<Trust> {
+        let policy = if receipt.claims_hardware() { self.policy()? } else { Default::default() };
+        Ok(receipt
+            .verify(&policy, receipt.attested_at)?
+            .map_or(Trust::Local, |verified| verified.trust()))
     }
 }

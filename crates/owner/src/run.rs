@@ -86,6 +86,10 @@ pub(crate) struct Download<'a> {
 }
 
 impl Frames for Download<'_> {
+    fn idle(&mut self) {
+        (self.progress)(Progress { stage: "fitting", done: self.total, total: self.total });
+    }
+
     fn pass(&mut self, visit: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
         let mut done = 0;
         self.cloud.read(self.feed, &mut |chunk| {

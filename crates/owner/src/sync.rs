@@ -229,7 +229,7 @@ impl Owner {
     }
 
     /// For a process that runs for long. It fails once this member has been removed.
-    pub(crate) fn refresh(&mut self) -> Result<()> {
+    pub fn refresh(&mut self) -> Result<()> {
         let entries = fetch(&*self.cloud, self.catalogue().length, Some(self.catalogue().head))?;
         if !entries.is_empty() {
             self.replica.accept(entries, &self.identity)?;

@@ -45,6 +45,15 @@ impl Input {
         Stored { input: self, position: 0 }
     }
 
+    /// For a library that wants the file itself. Every reading here seeks first, so it may too.
+    pub fn handle(&self) -> Result<File> {
+        self.file
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .try_clone()
+            .map_err(|error| self.read_error(&error))
+    }
+
     /// The bytes after decompression.
     pub fn content(&self) -> impl Read + '_ {
         let inner: Box<dyn Read> = if self.gzip {

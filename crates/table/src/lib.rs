@@ -18,13 +18,13 @@ mod table;
 mod tally;
 mod write;
 
-pub use cell::time::{parse_duration, parse_time, parse_zone};
+pub use cell::time::{parse_duration, parse_moment, parse_time, parse_zone};
 pub use column::{Class, Column, Kind, Value};
 pub use detected::Detected;
 pub use options::{DateOrder, Decimal, InputFormat, Options, Quoting, Separator, TimeUnit};
 pub use source::senml::{SenmlValue, senml_values};
 pub use table::Table;
-pub use write::{Format, Writer};
+pub use write::{Format, ValueType, Writer};
 
 pub const COLUMNS_MAX: usize = 2_000;
 pub const NAME_BYTES_MAX: usize = 1_000;

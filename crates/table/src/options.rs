@@ -114,6 +114,7 @@ pub enum InputFormat {
     #[value(alias = "jsonl")]
     Json,
     Senml,
+    Parquet,
 }
 
 #[derive(ValueEnum, Clone, Copy, Debug, PartialEq, Eq)]

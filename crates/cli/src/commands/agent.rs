@@ -133,7 +133,7 @@ impl Serve {
             (None, Some(Engine::InsecureSimulator)) => {
                 output::warn(SIMULATED);
                 let mut command = simulator()?;
-                command.arguments.insert(0, "agent".into());
+                command.arguments.insert(command.arguments.len() - 1, "agent".into());
                 Ok(command)
             }
             (None, _) => Err(Code::Usage.error(

@@ -7,9 +7,6 @@ use serde_json::json;
 use crate::context::{Context, secret};
 
 #[derive(clap::Args)]
-#[command(
-    after_help = "Example:\n  priviot bridge greenhouse --mqtt mqtt://localhost --metrics 127.0.0.1:9464 --model frost.json"
-)]
 pub struct Bridge {
     /// The streams to follow
     #[arg(required = true)]

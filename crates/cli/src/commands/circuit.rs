@@ -18,9 +18,6 @@ const VALUE_BYTES_MAX: u64 = 16 << 20;
 #[derive(clap::Subcommand)]
 pub enum Circuit {
     /// Evaluate a circuit or a rule here, in the clear
-    #[command(
-        after_help = "Example:\n  priviot circuit eval adder64.txt --input 0123456789abcdef --input 1111111111111111"
-    )]
     Eval {
         #[command(flatten)]
         circuit: CircuitFile,
@@ -34,9 +31,6 @@ pub enum Circuit {
     /// Describe a circuit or a rule, and give its hash
     Info(CircuitFile),
     /// Build a universal circuit from its sizes, and the programming that makes it a given circuit
-    #[command(
-        after_help = "Examples:\n  priviot circuit universal --inputs 64 --gates 500 --outputs 33 -o public.txt\n  priviot circuit universal adder.txt --gates 500 --program secret.txt"
-    )]
     Universal(Universal),
 }
 

@@ -12,15 +12,18 @@ use crate::{
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "The demo runs under --engine insecure-simulator unless told otherwise, so that it can show an attestation."
+    after_help = "The demo runs under --engine insecure-simulator unless told otherwise, so that it can show an attestation. The dashboard runs locally unless told otherwise."
 )]
 pub struct Demo {
     /// Seal this file's rows [default: a simulated greenhouse]
-    #[arg(requires = "target")]
+    #[arg(requires = "goal")]
     file: Option<PathBuf>,
     /// The column to predict
-    #[arg(long, value_name = "COL")]
+    #[arg(long, value_name = "COL", group = "goal")]
     target: Option<String>,
+    /// Open the dashboard on it instead, with the greenhouse still sending
+    #[arg(long, group = "goal")]
+    ui: bool,
     #[command(flatten)]
     model: ModelFlags,
     #[command(flatten)]
@@ -35,6 +38,12 @@ impl Demo {
             train,
             simulator: simulator()?,
         };
+        if self.ui {
+            let (stage, owner) = output::with_progress(|progress| {
+                demo.stage(&self.model.job.options(Engine::Local, progress))
+            })?;
+            return super::ui::show(context, owner, 0, stage.folder.path());
+        }
         let (engine, write) =
             (context.engine().unwrap_or(Engine::InsecureSimulator), self.model.writer()?);
         let shown =

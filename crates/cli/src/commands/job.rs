@@ -27,6 +27,8 @@ pub enum Job {
     /// Make a job among several parties, and print its hash
     #[command(subcommand)]
     New(new::New),
+    /// List the jobs that wait for this home
+    List,
     /// Say in plain words what joining a job would mean
     Show(Named),
     /// Attest the job's enclave, and send it your input or your consent
@@ -161,15 +163,22 @@ impl Job {
                     format!("Wrote {}, which holds no secret. Hand it to the other parties; its fingerprint is {}.", output.display(), card.fingerprint())
                 })
             }
+            Self::List => {
+                let waiting = context.owner()?.invitations()?;
+                let rows = waiting.iter().map(|invitation| {
+                    [invitation.job.hash().to_string(), invitation.terms.parties.join(", ")]
+                });
+                let hashes = Vec::from_iter(waiting.iter().map(|invitation| invitation.job.hash()));
+                context.print(&hashes, |_| {
+                    output::listing(["job", "parties"], rows, "No job waits for this home.")
+                })
+            }
             Self::New(new) => new.run(context),
             Self::Join(join) => join.run(context),
             Self::Show(job) => {
                 let (owner, invitation) = job.open(context)?;
                 let status = owner.job_status(&invitation)?;
-                let document = json!({
-                    "job": invitation.job.hash(), "kind": invitation.job.kind, "simulated": invitation.is_simulated, "explanation": invitation.explanation(),
-                    "parties": invitation.parties(), "terms": invitation.terms, "status": status,
-                });
+                let document = invitation.document(&status);
                 context.print(&document, |_| {
                     format!("{}\n\n{}", explanation(&invitation), status_text(&status))
                 })

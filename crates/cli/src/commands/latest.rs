@@ -7,7 +7,6 @@ use serde_json::Value;
 use crate::{context::Context, output};
 
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  priviot latest greenhouse")]
 pub struct Latest {
     /// The stream to read
     stream: String,
@@ -24,13 +23,6 @@ impl Latest {
         output::warn_all(&latest.warnings);
         Ok(())
     }
-}
-
-fn age(seconds: f64) -> String {
-    let units = [(86_400.0, "d"), (3_600.0, "h"), (60.0, "min")];
-    let (length, unit) =
-        units.into_iter().find(|(length, _)| seconds >= 2.0 * length).unwrap_or((1.0, "s"));
-    format!("{} {unit}", (seconds / length).floor())
 }
 
 fn cell(value: &Value) -> String {
@@ -65,7 +57,7 @@ fn text(latest: &priviot_owner::Latest) -> String {
         let time = reading.time.map_or("-".into(), |time| format!("{time:.0}"));
         let values = fields.iter().map(|name| reading.values.get(*name).map_or("-".into(), cell));
         Vec::from_iter(
-            [reading.device.clone(), time, aged.age_seconds.map_or("-".into(), age)]
+            [reading.device.clone(), time, aged.age_seconds.map_or("-".into(), priviot_model::age)]
                 .into_iter()
                 .chain(values),
         )

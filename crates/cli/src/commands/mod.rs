@@ -29,8 +29,10 @@ mod stream;
 mod token;
 mod train;
 mod trust;
+mod ui;
 
-use priviot_error::Result;
+use priviot_error::{Error, Result};
+pub use train::text as model_text;
 
 use crate::context::Context;
 
@@ -124,39 +126,15 @@ pub enum Command {
     /// List, check and time the ciphers that seal frames
     #[command(subcommand)]
     Cipher(cipher::Ciphers),
+    /// Open the dashboard, which this machine serves to itself
+    Ui(ui::Ui),
+    /// Print a shell's completions for this command
+    Completions { shell: clap_complete::Shell },
+    /// Print the manual page, as roff
+    Manual,
     /// Be a simulated worker on standard input and output
     #[command(hide = true)]
     InsecureSimulator(serve::InsecureSimulator),
-}
-
-const GROUPS: &[(&str, &[&str])] = &[
-    ("Start", &["demo", "init", "recover", "reconnect", "passphrase"]),
-    ("Readings", &["stream", "device", "import", "ingest", "export", "latest", "bridge"]),
-    ("Analysis", &["stats", "train", "predict", "he"]),
-    ("Sharing", &["share", "abe", "agent"]),
-    ("Several parties", &["job", "circuit"]),
-    ("Trust", &["receipt", "trust", "attest"]),
-    ("Organisation", &["member", "key", "expire", "audit", "backup", "restore", "republish"]),
-    ("Operation", &["serve", "doctor", "gateway", "simulate", "token", "cipher"]),
-];
-
-/// Lists the commands by task, which clap cannot do by itself.
-pub fn grouped(parser: clap::Command) -> clap::Command {
-    let mut listing = String::new();
-    for (heading, names) in GROUPS {
-        listing += &format!("{heading}:\n");
-        for command in names.iter().filter_map(|name| parser.find_subcommand(name)) {
-            listing += &format!(
-                "  {:<12}{}\n",
-                command.get_name(),
-                command.get_about().unwrap_or_default()
-            );
-        }
-        listing.push('\n');
-    }
-    parser.help_template(format!(
-        "{{about}}\n\n{{usage-heading}} {{usage}}\n\n{listing}Options:\n{{options}}"
-    ))
 }
 
 impl Command {
@@ -199,6 +177,15 @@ impl Command {
             Self::Simulate(command) => command.run(context),
             Self::Token(command) => command.run(context),
             Self::Cipher(command) => command.run(context),
+            Self::Ui(command) => command.run(context),
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut crate::parser(), "priviot", &mut script);
+                crate::output::write_to(None, |out| out.write_all(&script).map_err(Error::output))
+            }
+            Self::Manual => crate::output::write_to(None, |out| {
+                crate::help::write_manual(crate::parser(), out).map_err(Error::output)
+            }),
             Self::InsecureSimulator(command) => command.run(),
         }
     }

@@ -18,10 +18,7 @@ Types:
   text,bytes=N
   time time-us time-ns        Unix time; the first such field says when a row was measured
 
-Options: scale=X, offset=X, unit=TEXT, optional
-
-Example:
-  priviot stream add greenhouse --field time:time --field temperature:i16,scale=0.01,unit=C";
+Options: scale=X, offset=X, unit=TEXT, optional";
 
 #[derive(clap::Subcommand)]
 pub enum Stream {

@@ -51,6 +51,14 @@ fn model(training: &Training) -> String {
 }
 
 impl Invitation {
+    /// All of it, for programs.
+    pub fn document(&self, status: &super::JointStatus) -> serde_json::Value {
+        serde_json::json!({
+            "job": self.job.hash(), "kind": self.job.kind, "simulated": self.is_simulated, "explanation": self.explanation(),
+            "parties": self.parties(), "terms": self.terms, "status": status,
+        })
+    }
+
     pub fn parties(&self) -> Vec<PartyInfo> {
         let work = &self.terms.work;
         let info = |(role, keys): (u16, &priviot_job::PublicKeys)| {

@@ -10,7 +10,7 @@ mod result;
 mod stored;
 
 use jiff::Timestamp;
-use priviot_api::{Cancellation, Inquiry, JointRef, Standing, WorkerKind};
+use priviot_api::{Cancellation, Inquiry, Invitee, JointRef, Standing, WorkerKind};
 use priviot_engine::joint::Terms;
 use priviot_error::{Code, Error, Result};
 use priviot_job::{Digest, Envelope, Job, PublicKeys};
@@ -158,6 +158,21 @@ impl Owner {
             json,
             salt,
         })
+    }
+
+    /// The jobs that wait for this home, by the server's word. Anyone who has its card can make one.
+    pub fn invitations(&self) -> Result<Vec<Invitation>> {
+        const SHOWN_MAX: usize = 100;
+        let hashes = self.cloud.invitations(Invitee {
+            keys: self.identity.public().clone(),
+            signature: self.identity.sign(Invitee::request()),
+        })?;
+        // A stranger's malformed job must not hide the others.
+        Ok(hashes
+            .into_iter()
+            .take(SHOWN_MAX)
+            .filter_map(|hash| self.invitation(hash).ok())
+            .collect())
     }
 
     /// By the server's word.

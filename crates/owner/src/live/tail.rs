@@ -61,6 +61,11 @@ impl Tail {
         output: Option<&Path>,
         style: (Format, bool),
     ) -> Result<Self> {
+        if style.0 == Format::Parquet {
+            return Err(
+                Code::Usage.error("a Parquet file cannot be added to", "use --format csv or jsonl")
+            );
+        }
         let saved = cursor_file
             .as_deref()
             .map(|path| owner.read_cursor(path, &scope.stream))

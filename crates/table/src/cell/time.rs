@@ -40,6 +40,13 @@ pub fn parse_time(text: &str, timezone: Option<&str>) -> Result<Timestamp> {
     }
 }
 
+/// A time, or a duration that stands for so long ago.
+pub fn parse_moment(text: &str, timezone: Option<&str>) -> Result<Timestamp> {
+    let ago = parse_duration(text).ok().filter(|_| text.ends_with(char::is_alphabetic));
+    ago.and_then(|ago| Timestamp::now().checked_sub(ago).ok())
+        .map_or_else(|| parse_time(text, timezone), Ok)
+}
+
 /// Reads a positive length of time such as 90s, 15m, 1h30m, 7d or 1w. A day has 24 hours.
 pub fn parse_duration(text: &str) -> Result<SignedDuration> {
     let span = text.trim().parse::<Span>();

@@ -5,6 +5,7 @@ mod encoding;
 mod json;
 mod layout;
 mod objects;
+mod parquet;
 pub mod senml;
 mod sniff;
 mod workbook;
@@ -52,6 +53,7 @@ enum Syntax {
     Workbook(Sheet, Layout),
     Json(Json),
     Senml(Senml),
+    Parquet,
 }
 
 /// The lines among the rows that were not data.
@@ -64,6 +66,12 @@ pub struct Ignored {
 impl Source {
     pub fn open(input: Input, options: &Options, detected: &mut Detected) -> Result<Self> {
         let bytes = input.head()?;
+        if options
+            .input_format
+            .map_or(bytes.starts_with(b"PAR1\x15"), |format| format == InputFormat::Parquet)
+        {
+            return Self::open_parquet(input, detected);
+        }
         let decoder = Decoder::detect(&bytes, options.encoding.as_deref())?;
         let mut head = Vec::new();
         let read = decoder.reader(&input).take(BUFFER_BYTES as u64).read_to_end(&mut head);
@@ -107,6 +115,7 @@ impl Source {
                 detected.sheet = Some(sheet.name.clone());
                 (Syntax::Workbook(sheet, layout), headings)
             }
+            InputFormat::Parquet => return Self::open_parquet(input, detected),
             InputFormat::Json => {
                 let (json, headings) = Json::open(&input, &decoder)?;
                 detected.rows_key.clone_from(&json.wrapper);
@@ -132,6 +141,22 @@ impl Source {
         Ok(Self { input, headings, format, decoder, syntax, keep_totals: options.keep_totals })
     }
 
+    fn open_parquet(input: Input, detected: &mut Detected) -> Result<Self> {
+        let (format, headings) = (InputFormat::Parquet, parquet::headings(&input)?);
+        if headings.len() > COLUMNS_MAX {
+            return Err(too_many_columns(&input));
+        }
+        detected.format = spelling(&format);
+        Ok(Self {
+            input,
+            headings,
+            format,
+            decoder: Decoder::detect(&[], None)?,
+            syntax: Syntax::Parquet,
+            keep_totals: true,
+        })
+    }
+
     /// Visits the rows of data. One of the wrong shape comes with its `problem`.
     pub fn scan(&self, visit: Visit<'_>) -> Result<Ignored> {
         let Self { input, decoder, .. } = self;
@@ -142,6 +167,7 @@ impl Source {
             Syntax::Workbook(sheet, layout) => {
                 self.scan_grid(layout, |visit| sheet.scan(input, visit), visit)
             }
+            Syntax::Parquet => parquet::scan(input, visit).map(|()| Ignored::default()),
             Syntax::Json(json) => json.scan(input, decoder, visit).map(|()| Ignored::default()),
             Syntax::Senml(senml) => senml.scan(input, decoder, visit).map(|()| Ignored::default()),
         }
@@ -213,7 +239,7 @@ impl Source {
     pub fn warning(&self) -> Option<String> {
         match &self.syntax {
             Syntax::Text(_, layout) | Syntax::Workbook(_, layout) => layout.warning.clone(),
-            Syntax::Json(_) | Syntax::Senml(_) => None,
+            Syntax::Json(_) | Syntax::Senml(_) | Syntax::Parquet => None,
         }
     }
 
@@ -225,15 +251,15 @@ impl Source {
 
     /// Known only after a whole scan, since the first accent may come last.
     pub fn encoding(&self) -> Option<String> {
-        (!matches!(self.syntax, Syntax::Workbook(..))).then(|| self.decoder.name())
+        (!matches!(self.syntax, Syntax::Workbook(..) | Syntax::Parquet))
+            .then(|| self.decoder.name())
     }
 }
 
 fn guess_format(input: &Input, decoder: &Decoder, bytes: &[u8], head: &str) -> Result<InputFormat> {
-    const STRANGERS: [(&[u8], &str); 8] = [
+    const STRANGERS: [(&[u8], &str); 7] = [
         (b"\xd0\xcf\x11\xe0", "an old or password-protected workbook"),
         (b"%PDF-", "a PDF document"),
-        (b"PAR1\x15", "a Parquet file"),
         (b"SQLite format", "a SQLite database"),
         (b"\x28\xb5\x2f\xfd", "compressed with zstd"),
         (b"\xfd7zXZ", "compressed with xz"),
@@ -254,7 +280,8 @@ fn guess_format(input: &Input, decoder: &Decoder, bytes: &[u8], head: &str) -> R
         .or(is_markup.then_some("a web page or XML"))
         .or((controls * 50 > head.len()).then_some("binary data"));
     if let Some(what) = stranger {
-        let hint = "save the table as UTF-8 CSV, xlsx or JSON Lines; gzip is read as it is";
+        let hint =
+            "save the table as UTF-8 CSV, xlsx, Parquet or JSON Lines; gzip is read as it is";
         return Err(input.error(Code::BadInput, format!("the file is {what}"), hint));
     }
     let mut json = start.trim_start_matches('\x1e');

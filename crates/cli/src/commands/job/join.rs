@@ -18,9 +18,6 @@ use crate::{
 };
 
 #[derive(clap::Args)]
-#[command(
-    after_help = "Example:\n  priviot job join HASH --stream beds --min-rows 100 --expect south=south.json --wait"
-)]
 pub struct Join {
     #[command(flatten)]
     job: Named,

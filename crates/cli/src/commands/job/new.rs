@@ -20,9 +20,6 @@ use crate::{
 #[derive(clap::Subcommand)]
 pub enum New {
     /// Fit one model to several owners' readings
-    #[command(
-        after_help = "Example:\n  priviot job new train --target yield --features rain,soil --party north --party south=south.json --to north --to south"
-    )]
     Train {
         #[arg(long, value_name = "COL")]
         target: String,
@@ -54,9 +51,6 @@ pub enum New {
         parties: Parties,
     },
     /// Evaluate a public circuit, or one party's secret one, on the parties' secret bits
-    #[command(
-        after_help = "Examples:\n  priviot job new circuit less.txt --party a --party b=b.json --input a --input b --to a --to b\n  priviot job new circuit --gates 500 --outputs 1 --secret-of b --party a --party b=b.json --input a:25 --to a"
-    )]
     Circuit {
         /// Leave it out for a universal circuit that is built from --input, --gates and --outputs
         #[arg(required_unless_present = "gates")]
@@ -77,9 +71,6 @@ pub enum New {
         parties: Parties,
     },
     /// Run a rule, public or secret, over each of one party's readings
-    #[command(
-        after_help = "Example:\n  priviot job new rule mildew.rule --secret-of vendor --party vendor --party grower=grower.json --to grower"
-    )]
     Rule {
         /// Of a secret rule, only the `input` and `output` declarations go into the job
         file: PathBuf,

@@ -1,7 +1,12 @@
-//! Writes rows as CSV or JSON Lines.
+//! Writes rows as CSV, JSON Lines or Parquet.
+
+mod parquet;
 
 use std::io::{self, BufWriter, Write};
 
+pub use self::parquet::ValueType;
+
+use self::parquet::Parquet;
 use crate::{
     Value,
     cell::{self, words},
@@ -13,6 +18,7 @@ use crate::{
 pub enum Format {
     Csv,
     Jsonl,
+    Parquet,
 }
 
 pub struct Writer<W: Write> {
@@ -21,6 +27,7 @@ pub struct Writer<W: Write> {
     /// The names as JSON strings.
     keys: Vec<String>,
     escape_formulas: bool,
+    parquet: Option<Parquet>,
 }
 
 impl<W: Write> Writer<W> {
@@ -53,7 +60,21 @@ impl<W: Write> Writer<W> {
         escape_formulas: bool,
     ) -> io::Result<Self> {
         let keys = names.iter().map(serde_json::to_string).collect::<Result<_, _>>()?;
-        Ok(Self { out: BufWriter::with_capacity(BUFFER_BYTES, out), format, keys, escape_formulas })
+        Ok(Self {
+            out: BufWriter::with_capacity(BUFFER_BYTES, out),
+            format,
+            keys,
+            escape_formulas,
+            parquet: (format == Format::Parquet).then(|| Parquet::new(names)),
+        })
+    }
+
+    /// Parquet needs them. Without them, each column's first value decides, and numbers are floats.
+    pub fn with_types(mut self, types: impl IntoIterator<Item = ValueType>) -> Self {
+        if let Some(parquet) = &mut self.parquet {
+            parquet.set_types(types);
+        }
+        self
     }
 
     pub fn write_row(&mut self, values: &[Value<'_>]) -> io::Result<()> {
@@ -61,6 +82,9 @@ impl<W: Write> Writer<W> {
             let cause =
                 format!("a row has {} values for {} columns", values.len(), self.keys.len());
             return Err(io::Error::new(io::ErrorKind::InvalidInput, cause));
+        }
+        if let Some(parquet) = &mut self.parquet {
+            return parquet.write_row(values, &mut self.out);
         }
         let is_json = self.format == Format::Jsonl;
         if is_json {
@@ -112,6 +136,7 @@ impl<W: Write> Writer<W> {
     }
 
     pub fn finish(mut self) -> io::Result<W> {
+        self.parquet.take().map_or(Ok(()), |parquet| parquet.finish(&mut self.out))?;
         self.out.flush()?;
         self.out.into_inner().map_err(io::IntoInnerError::into_error)
     }

@@ -1,0 +1,25 @@
+from collections.abc import Iterable, Mapping
+
+from priviot import _native
+from priviot._convert import Document, Path, encode
+
+
+class Device:
+    """This machine as a sensor. It needs no home, and can read nothing back.
+
+    `key_file` is from `Home.enrol` or `priviot device add`, and `stream` is what `Home.stream` or
+    `priviot stream show --json` gives. The file is rewritten before each new epoch is used, so no
+    crash repeats a nonce. Never copy it or restore it from a backup, which would.
+    """
+
+    def __init__(self, key_file: Path, stream: Document) -> None:
+        self._sensor = _native.Sensor(key_file, encode(stream["versions"]))
+
+    def seal(self, reading: Mapping[str, object]) -> bytes:
+        """One frame. Its time is now, unless the reading has one with an offset. None and NaN are missing."""
+        return self._sensor.seal(encode({name: value for name, value in reading.items() if value == value}))  # noqa: PLR0124
+
+
+def send(invite: str, frames: Iterable[bytes]) -> int:
+    """Stores frames with the invite from `priviot token add`, and returns their number once they are durable."""
+    return _native.send(invite, list(frames))

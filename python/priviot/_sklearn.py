@@ -1,0 +1,49 @@
+"""A model's parameters in scikit-learn's estimators."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.compose import ColumnTransformer
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.neural_network import MLPClassifier, MLPRegressor
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import OneHotEncoder
+
+from priviot._convert import Document
+from priviot._model import Model
+
+
+def encoder(document: Document) -> Any:
+    """One column for each term."""
+    steps, example = [], {}
+    for name in dict.fromkeys(term["field"] for term in document["terms"]):
+        levels = [term["level"] for term in document["terms"] if term["field"] == name]
+        one_hot = levels != [None] and OneHotEncoder(categories=[levels], handle_unknown="ignore", sparse_output=False)
+        steps.append((f"input{len(steps)}", one_hot or "passthrough", [name]))
+        example[name] = levels[:1] if one_hot else [0.0]
+    return ColumnTransformer(steps).fit(pd.DataFrame(example))
+
+
+def perceptron(network: Document, classes: list[object] | None) -> Any:
+    weights = np.array(network["hidden_weights"]) / network["deviations"]
+    estimator = (MLPClassifier if classes else MLPRegressor)(hidden_layer_sizes=[len(weights)])
+    # One step makes it count as fitted, and its weights are then replaced.
+    estimator.partial_fit(np.zeros((2, weights.shape[1])), *([np.array(classes)] * 2 if classes else [np.zeros(2)]))
+    estimator.coefs_ = [weights.T, np.array(network["output_weights"])[:, None]]
+    estimator.intercepts_ = [network["hidden_biases"] - weights @ network["means"], np.array([network["output_bias"]])]
+    return estimator
+
+
+def pipeline(model: Model) -> Any:
+    document = model.document
+    if "network" in document:
+        estimator = perceptron(document["network"], document["classes"])
+    elif document["classes"]:
+        estimator = LogisticRegression()
+        estimator.coef_, estimator.intercept_, estimator.classes_ = model.coef_[None], np.array([model.intercept_]), model.classes_
+    else:
+        estimator = LinearRegression()
+        estimator.coef_, estimator.intercept_ = model.coef_, model.intercept_
+    estimator.n_features_in_ = len(document["terms"])
+    return Pipeline([("terms", encoder(document)), ("model", estimator)])
