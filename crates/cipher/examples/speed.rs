@@ -22,7 +22,14 @@ const TARGETS: [(Cipher, f64); 6] = [
     (Cipher::Romulus, 10.5),
     (Cipher::Elephant, 91.0),
 ];
-const OPEN_MANY_TARGET: f64 = 0.55;
+
+fn open_many_target() -> f64 {
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx512f") {
+        return 0.3;
+    }
+    0.55
+}
 
 /// Times `ours` and `peer`, which each handle `count` messages, in turn, so that a change in the
 /// machine's load falls on both. Prints a row, and gives the median ratio.
@@ -120,7 +127,7 @@ fn main() {
         }
     }
     let ratio = open_many(Cipher::AsconAead128, 32);
-    record("open many 32-byte frames / ascon-aead".into(), ratio, OPEN_MANY_TARGET);
+    record("open many 32-byte frames / ascon-aead".into(), ratio, open_many_target());
     open_many(Cipher::AsconAead128, 168);
     open_many(Cipher::Aes128Gcm, 32);
     open_many(Cipher::Aes128Gcm, 168);

@@ -1,6 +1,6 @@
 //! The same 64-bit word of several independent messages.
 
-pub const LANES_MAX: usize = 5;
+pub const LANES_MAX: usize = 8;
 
 pub trait Lanes: Copy {
     const COUNT: usize;

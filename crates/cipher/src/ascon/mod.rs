@@ -6,6 +6,8 @@
 mod aead128;
 #[cfg(target_arch = "x86_64")]
 mod avx2;
+#[cfg(target_arch = "x86_64")]
+mod avx512;
 mod lanes;
 mod permutation;
 mod v12;
@@ -34,6 +36,14 @@ fn crypt(
 }
 
 pub fn open_many(openings: &mut [Opening<'_>], tag_bytes: usize) {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(processor) = avx512::Processor::detect() {
+        return processor.open_many(openings, tag_bytes);
+    }
+    open_many_narrowly(openings, tag_bytes);
+}
+
+fn open_many_narrowly(openings: &mut [Opening<'_>], tag_bytes: usize) {
     #[cfg(target_arch = "x86_64")]
     if let Some(processor) = avx2::Processor::detect() {
         return processor.open_many(openings, tag_bytes);

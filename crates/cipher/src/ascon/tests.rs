@@ -10,8 +10,9 @@ use super::aead128;
 use crate::{Key, Opening, mode::Direction};
 
 type OpenMany = fn(&mut [Opening<'_>], usize);
-/// The portable path, and the one chosen for this processor.
-const PATHS: [OpenMany; 2] = [aead128::open_many::<u64>, super::open_many];
+/// The portable path, the best one without AVX-512, and the one chosen for this processor.
+const PATHS: [OpenMany; 3] =
+    [aead128::open_many::<u64>, super::open_many_narrowly, super::open_many];
 
 struct Message {
     key: Key,
