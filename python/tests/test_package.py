@@ -47,7 +47,8 @@ def test_the_command_reads_and_writes_parquet(home, beds, compression):
 def test_damaged_or_nested_parquet_is_refused_and_stores_nothing(home, beds):
     beds.to_parquet("cut.parquet")
     Path("cut.parquet").write_bytes(Path("cut.parquet").read_bytes()[:-100])
-    for table, cause in [("cut.parquet", "Parquet"), (pa.table({"a": [[1], [2]]}), "lists or records")]:
+    nested, long = pa.table({"a": [[1], [2]]}), pa.table({"a": pa.DictionaryArray.from_arrays([0] * 50, ["x" * 2**20])})
+    for table, cause in [("cut.parquet", "Parquet"), (nested, "lists or records"), (long, "too long")]:
         with pytest.raises(priviot.InputError, match=cause):
             home.import_table(table, "beds")
     assert home.streams() == []
@@ -110,6 +111,9 @@ def test_a_device_repeats_no_nonce_after_a_restart_and_has_one_sealer(home):
             device.seal({"temprature": 1})
         del device
     assert list(home.read("rooms").temperature) == [20.5, 21.25]
+    command("device", "add", "porch", "--stream", "rooms", "--by-gateway", "-o", "porch.key")
+    with pytest.raises(priviot.UsageError, match="gateway"):
+        priviot.Device("porch.key", stream)
     assert os.stat("hall.key").st_mode & 0o777 == 0o600
 
 

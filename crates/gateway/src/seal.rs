@@ -91,6 +91,10 @@ impl KeyFile {
     }
 }
 
+pub fn is_for_a_gateway(key_file: &Path) -> Result<bool> {
+    Ok(KeyFile::read(key_file)?.0.by_gateway)
+}
+
 impl StoredChain {
     fn next_epoch(&self) -> Result<(Sealer, u32)> {
         let (mut file, chain) = KeyFile::read(&self.path)?;
@@ -175,7 +179,7 @@ impl DeviceSealer {
             ));
         }
         let path = keys.join(&seal.key);
-        if !KeyFile::read(&path)?.0.by_gateway {
+        if !is_for_a_gateway(&path)? {
             return Err(Code::Usage.error(
                 format!("results would not show that a gateway holds {}", path.display()),
                 "enrol the device with `priviot device add --by-gateway`",

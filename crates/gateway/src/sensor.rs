@@ -20,6 +20,13 @@ impl Sensor {
     pub fn open(key_file: &Path, versions: &[Schema]) -> Result<Self> {
         let path =
             key_file.canonicalize().map_err(|error| Error::file("read", key_file, &error))?;
+        // A gateway guards its keys with a lock of its own.
+        if crate::seal::is_for_a_gateway(&path)? {
+            return Err(Code::Usage.error(
+                format!("{} is a gateway's key", path.display()),
+                "enrol a device without --by-gateway",
+            ));
+        }
         let lock_path = path.with_added_extension("lock");
         let lock = File::options()
             .create(true)

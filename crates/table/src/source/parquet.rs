@@ -23,7 +23,8 @@ use crate::{
     record::{Form, Record, Visit, shown},
 };
 
-const BATCH_CELLS: usize = 1 << 16;
+/// Each may be a copy of one long text of the file's dictionary.
+const BATCH_CELLS: usize = 1 << 12;
 /// Of one column of a row group, once it is decompressed.
 const CHUNK_BYTES_MAX: i64 = 2 << 30;
 
@@ -139,7 +140,7 @@ fn cells(
 ) -> Result<Cells, ParquetError> {
     let unsupported = || {
         ParquetError::General(format!(
-            "the column {} is binary, or has a value out of range",
+            "the column {} is binary, or has a value that is out of range or too long",
             shown(column.name())
         ))
     };
@@ -149,7 +150,11 @@ fn cells(
             let sign = -i128::from(bytes.first().is_some_and(|first| *first >= 0x80));
             whole(column, bytes.iter().fold(sign, |number, byte| number << 8 | i128::from(*byte)))
         }
-        Ok(text) if !is_decimal && column.type_length() <= 0 => Some((text.into(), Form::String)),
+        Ok(text)
+            if !is_decimal && column.type_length() <= 0 && text.len() <= crate::TEXT_BYTES_MAX =>
+        {
+            Some((text.into(), Form::String))
+        }
         _ => None,
     };
     let is_unsigned =
