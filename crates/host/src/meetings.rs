@@ -84,6 +84,13 @@ impl Host {
             ));
         }
         let mut meetings = lock(&self.meetings);
+        let share = self.settings.workers_max.div_ceil(2);
+        if meetings.values().filter(|meeting| meeting.proposer == proposer).count() >= share {
+            return Err(Code::Limit.error(
+                format!("this home has {share} jobs that have not ended, which is its share of the server"),
+                "wait for one, or end it with `priviot job cancel`",
+            ));
+        }
         let (process, mut channel) = self.start_worker(job, proposal.worker, meetings.len())?;
         let state = State { seats: vec![None; job.parties.len()], has_ended: false };
         let briefed = (|| {

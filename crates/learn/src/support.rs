@@ -23,12 +23,12 @@ struct Tally {
     devices: BTreeSet<u32>,
 }
 
-/// For each group, one tally for each level of each column. A number has one level.
+/// For each group, a tally of its rows, and one for each level of each column. A number has one level.
 struct Census<'a> {
     columns: &'a [Column],
     minimum: Minimum,
     total: Tally,
-    groups: BTreeMap<GroupKey, Vec<Vec<Tally>>>,
+    groups: BTreeMap<GroupKey, (Tally, Vec<Vec<Tally>>)>,
     groups_max: usize,
 }
 
@@ -58,6 +58,7 @@ impl<'a> Census<'a> {
         let group_bytes = columns
             .iter()
             .map(levels)
+            .chain([1])
             .sum::<usize>()
             .saturating_mul(150 + 8 * minimum.devices.min(1 << 20) as usize);
         Self {
@@ -75,13 +76,11 @@ impl<'a> Census<'a> {
                 self.columns.iter().map(|column| vec![Tally::default(); levels(column)]).collect()
             };
             self.total.add(block.device[row], self.minimum);
-            for (tallies, values) in self
-                .groups
-                .entry(key(row))
-                .or_insert_with(empty)
-                .iter_mut()
-                .zip(&block.columns)
-                .filter(|(_, values)| !values[row].is_nan())
+            let (rows, columns) =
+                self.groups.entry(key(row)).or_insert_with(|| (Tally::default(), empty()));
+            rows.add(block.device[row], self.minimum);
+            for (tallies, values) in
+                columns.iter_mut().zip(&block.columns).filter(|(_, values)| !values[row].is_nan())
             {
                 let level = (values[row] as usize).min(tallies.len() - 1);
                 tallies[level].add(block.device[row], self.minimum);
@@ -103,7 +102,7 @@ impl<'a> Census<'a> {
         self.total.meets(self.minimum).then(|| {
             self.groups
                 .iter()
-                .filter(|(_, columns)| is_thin(columns))
+                .filter(|(_, (rows, columns))| !rows.meets(self.minimum) || is_thin(columns))
                 .map(|(key, _)| *key)
                 .collect()
         })

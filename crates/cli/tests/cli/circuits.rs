@@ -87,6 +87,7 @@ fn published_circuits_give_their_known_answers_in_the_clear_and_in_the_simulator
         3,
     );
     parties.join(0, &job, "--input deadbeef");
+    parties[1].fails(&format!("job join {job} --stored f --yes {SIMULATOR}"), 2, "have not seen");
     parties.join(1, &job, &format!("--circuit {universal} --program {program}"));
     parties.join(2, &job, "--input 87654321");
     assert_eq!(parties.result(0, &job)["outputs"], json!(["166130210"]));

@@ -31,7 +31,7 @@ impl std::ops::Deref for Parties {
 
 impl Parties {
     pub fn new(count: usize) -> Self {
-        let server = Server::start("--workers 8");
+        let server = Server::start("--workers 16");
         let proxy = Proxy::before(&server);
         let users = Vec::from_iter((0..count).map(|_| User::on(&proxy.invite)));
         for (role, user) in users.iter().enumerate() {
@@ -226,12 +226,16 @@ fn an_owners_minimum_and_consent_hold_for_every_figure() {
     );
 
     for demands in ["--allow levels --min-rows 5", "--allow levels --min-devices 2"] {
-        let grouped = document("stats --fields t --by site", demands);
+        let alone =
+            format!("job new stats --fields t --by site --party p1=p1.json --to p0 {SIMULATOR}");
+        let job = parties[0].ok(&alone);
+        parties.join(1, job.trim(), &format!("--stream s {demands}"));
+        let grouped = parties.join(0, job.trim(), "--wait");
         assert_eq!(
             Vec::from_iter(
                 grouped["groups"].as_array().unwrap().iter().map(|group| &group["level"])
             ),
-            ["north", "west"]
+            ["north"]
         );
         assert!(
             warnings(&grouped).contains(&"groups_withheld")
@@ -239,6 +243,7 @@ fn an_owners_minimum_and_consent_hold_for_every_figure() {
         );
         assert_eq!(run("train --target t --features u", demands).status, 0);
         for task in [
+            "stats --fields t --by site",
             "train --target t --features u,site",
             "train --target t --features u --where 't > 32'",
             "stats --fields u --where 't = 100'",
@@ -477,4 +482,35 @@ fn a_party_may_start_its_input_again_but_only_with_the_same_enclave() {
     parties.server.database().execute_batch("DELETE FROM proposals; DELETE FROM endings").unwrap();
     host.propose(proposal).unwrap();
     parties[1].fails(&format!("job join {job} --input 2 --yes {SIMULATOR}"), 3, "another enclave");
+}
+
+#[test]
+fn neither_an_empty_field_nor_another_owners_type_lifts_a_minimum() {
+    let parties = Parties::new(2);
+    let table = |no: &str, yes: &str| {
+        format!("site,t,on\n{}east,,{yes}\n", format!("north,1,{no}\n").repeat(9))
+    };
+    parties[0].import("s", &table("0", "2"), "--category site");
+    parties[1].import("s", &table("false", "true"), "--category site");
+    for (task, cause) in
+        [("--fields t --by site", "fewer rows or devices"), ("--fields on", "has one type for")]
+    {
+        let job = parties.propose(&format!("stats {task} --to p0"), 2);
+        parties.join(1, &job, "--stream s --allow levels --min-rows 5");
+        let join = format!("job join {job} --stream s --allow levels --yes --wait {SIMULATOR}");
+        parties[0].fails(&join, 1, cause);
+    }
+}
+
+#[test]
+fn one_home_cannot_take_all_workers_and_a_jobs_time_zone_is_shown() {
+    let parties = Parties::new(2);
+    let task = "stats --fields t --timezone Asia/Tokyo --to p0";
+    let jobs = [(); 8].map(|()| parties.propose(task, 2));
+    assert!(parties[1].ok(&format!("job show {}", jobs[0])).contains("Asia/Tokyo"));
+    parties[0].fails(&parties.proposal(task, 2), 1, "its share");
+    let card = parties[0].path("p0.json");
+    let other = format!("--party p0={} --party p1 --to p1", card.display());
+    parties[1].ok(&format!("job new stats --fields t {other} {SIMULATOR}"));
+    assert!(parties[1].ok("job list").contains(&jobs[7]));
 }

@@ -88,19 +88,14 @@ fn merge(terms: &Terms, pool: &Pool, plans: &mut [Plan]) -> Result<Vec<Column>> 
     let mut columns = Vec::new();
     for (index, name) in pool.columns.iter().enumerate() {
         let kinds = || plans.iter().map(|plan| &plan.selections[index].column.kind);
-        let class = |kind: &ColumnKind| {
-            std::mem::discriminant(if *kind == ColumnKind::Bool {
-                &ColumnKind::Number
-            } else {
-                kind
-            })
-        };
+        // A bool does not pass for a number, or one owner could lift another's minimum for its levels.
+        let class = std::mem::discriminant::<ColumnKind>;
         let first = &plans[0].selections[index].column.kind;
         if let Some(odd) = kinds().position(|kind| class(kind) != class(first)) {
             let [one, other] = [0, odd].map(|owner| terms.name(pool.owners[owner]));
             return Err(Code::BadInput.error(
                 format!("{name:?} has one type for {one:?} and another for {other:?}"),
-                "one of them imports it again, with --category or --number",
+                "one of them imports it again, with --category, --bool or --number",
             ));
         }
         let levels = kinds().flat_map(|kind| {
@@ -109,8 +104,7 @@ fn merge(terms: &Terms, pool: &Pool, plans: &mut [Plan]) -> Result<Vec<Column>> 
         let levels = Vec::from_iter(BTreeSet::from_iter(levels).into_iter().cloned());
         let kind = match first {
             ColumnKind::Category(_) => ColumnKind::Category(levels.clone()),
-            _ if kinds().all(|kind| kind == first) => first.clone(),
-            _ => ColumnKind::Number,
+            _ => first.clone(),
         };
         for selection in plans.iter_mut().map(|plan| &mut plan.selections[index]) {
             let ColumnKind::Category(own) =
@@ -213,9 +207,12 @@ impl Pooled<'_, '_, '_> {
                     BTreeSet::new(),
                 );
                 if has_minimum {
+                    // A second owner would see from its own missing groups where the first has few rows.
+                    let may_withhold = self.sources.len() == 1;
                     self.each(|minimum, rows| {
                         Ok(minimum
                             .thin_groups(rows, fields, grouping, limits)?
+                            .filter(|own| may_withhold || own.is_empty())
                             .map(|own| thin.extend(own))
                             .is_some())
                     })?;

@@ -27,10 +27,15 @@ fn rows(pool: &Pool) -> String {
         });
     let limits =
         Vec::from_iter(times.chain(pool.filters.iter().map(|filter| format!("where {filter:?}"))));
+    let zone = pool
+        .timezone
+        .as_ref()
+        .map(|zone| format!(" A time with no offset is in {zone:?}, in your own --where too."));
     format!(
-        "It uses the rows that each owner brings{}{}.",
+        "It uses the rows that each owner brings{}{}.{}",
         if limits.is_empty() { "" } else { ", but only those " },
-        limits.join(" and ")
+        limits.join(" and "),
+        zone.unwrap_or_default()
     )
 }
 

@@ -174,6 +174,21 @@ impl Invitation {
         }
     }
 
+    /// For a party that has not seen the job's circuit, which could put out the function that it is given.
+    pub fn check_unseen_wiring(&self) -> Result<()> {
+        match self.terms.work {
+            Work::Circuit { wiring: Wiring::Stored(_), programmer, .. }
+                if programmer == Some(self.role) =>
+            {
+                Err(usage(
+                    "the job would run your function on a circuit that you have not seen, which could reveal it",
+                    "pass your own copy of the universal circuit as --circuit",
+                ))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Whether the job names a circuit by its hash alone, which says nothing of what it computes.
     pub fn has_unseen_circuit(&self) -> bool {
         matches!(self.terms.work, Work::Circuit { wiring: Wiring::Stored(_), programmer: None, .. })

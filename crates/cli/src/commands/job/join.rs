@@ -122,7 +122,10 @@ impl Secrets {
             .as_ref()
             .map(|path| self.order.read(path).map(|source| source.circuit))
             .transpose()?;
-        public.iter().try_for_each(|circuit| invitation.check_circuit(circuit))?;
+        match &public {
+            Some(circuit) => invitation.check_circuit(circuit)?,
+            None => invitation.check_unseen_wiring()?,
+        }
         if public.is_none() && invitation.has_unseen_circuit() {
             output::warn(
                 "a hash does not say what a circuit computes; get its file, and pass it as --circuit",
