@@ -40,7 +40,7 @@ class Stage:
             self.run(party, "job", "card", "-o", f"{party}.json")
 
     def run(self, party: str, *arguments: object) -> Any:
-        command = [RELEASE / "priviot", "--home", party, "--json", *SIMULATOR, *map(str, arguments)]
+        command = [str(RELEASE / "priviot"), "--home", party, "--json", *SIMULATOR, *map(str, arguments)]
         done = subprocess.run(command, cwd=self.folder, capture_output=True, check=False)
         if done.returncode:
             raise SystemExit(done.stderr.decode())

@@ -136,8 +136,8 @@ class Home:
         lists = {"features": features, "exclude": exclude, "lags": lags, "aggregates": aggregates, "calendar": calendar, "join": join}
         task = {
             **{name: listed(names) for name, names in lists.items()},
-            **{"target": target, "model": model, "solver": solver, "l2": l2, "holdout": holdout, "seed": seed, "epochs": epochs, "units": units},
-            **{"every": every, "horizon": horizon, "nearest": nearest, "fill": fill},
+            "target": target, "model": model, "solver": solver, "l2": l2, "holdout": holdout, "seed": seed, "epochs": epochs, "units": units,
+            "every": every, "horizon": horizon, "nearest": nearest, "fill": fill,
         }
         return Model(decode(self._native.train(encode(_rows(stream, rows)), encode(task))))
 

@@ -1,9 +1,10 @@
 from collections.abc import Sequence
 from os import PathLike
+from typing import TypeAlias
 
 __version__: str
 
-_Path = str | PathLike[str]
+_Path: TypeAlias = str | PathLike[str]
 
 class Home:
     recovery_key: str | None

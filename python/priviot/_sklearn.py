@@ -16,7 +16,8 @@ from priviot._model import Model
 
 def encoder(document: Document) -> Any:
     """One column for each term."""
-    steps, example = [], {}
+    steps: list[tuple[str, Any, list[str]]] = []
+    example = {}
     for name in dict.fromkeys(term["field"] for term in document["terms"]):
         levels = [term["level"] for term in document["terms"] if term["field"] == name]
         one_hot = levels != [None] and OneHotEncoder(categories=[levels], handle_unknown="ignore", sparse_output=False)
