@@ -57,7 +57,7 @@ fn row(owner: &Owner, receipt: &Receipt) -> Markup {
     };
     let at = jiff::Timestamp::from_second(receipt.attested_at as i64).unwrap_or_default();
     html! { tr {
-        td { (at.strftime("%Y-%m-%d %H:%M:%S UTC")) } td { (kind) } td.n { (count(receipt.statement.frames.used)) } td { code { (receipt.job.id) } }
+        td { time { (at.strftime("%Y-%m-%d %H:%M:%S UTC")) } } td { (kind) } td.n { (count(receipt.statement.frames.used)) } td { code { (receipt.job.id) } }
         td { @match owner.verify_receipt(receipt) { Ok(trust) => (layout::trust(trust)), Err(error) => span.badge.bad { (error.cause) } } }
     } }
 }
