@@ -488,13 +488,14 @@ fn a_party_may_start_its_input_again_but_only_with_the_same_enclave() {
 fn neither_an_empty_field_nor_another_owners_type_lifts_a_minimum() {
     let parties = Parties::new(2);
     let table = |no: &str, yes: &str| {
-        format!("site,t,on\n{}east,,{yes}\n", format!("north,1,{no}\n").repeat(9))
+        format!("site,heat,vent\n{}east,,{yes}\n", format!("north,1,{no}\n").repeat(9))
     };
     parties[0].import("s", &table("0", "2"), "--category site");
     parties[1].import("s", &table("false", "true"), "--category site");
-    for (task, cause) in
-        [("--fields t --by site", "fewer rows or devices"), ("--fields on", "has one type for")]
-    {
+    for (task, cause) in [
+        ("--fields heat --by site", "fewer rows or devices"),
+        ("--fields vent", "has one type for"),
+    ] {
         let job = parties.propose(&format!("stats {task} --to p0"), 2);
         parties.join(1, &job, "--stream s --allow levels --min-rows 5");
         let join = format!("job join {job} --stream s --allow levels --yes --wait {SIMULATOR}");
