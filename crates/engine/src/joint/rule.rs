@@ -98,8 +98,9 @@ impl Evaluator<'_> {
             let mut wires = vec![Lanes::default(); port.bits()];
             for (lane, value) in column[rows.clone()].iter().enumerate() {
                 let (steps, outside) = quantise(port, *value);
-                (missing[lane], clamped[lane]) =
-                    (missing[lane] | mask(value.is_nan()), clamped[lane] | outside);
+                // The compiler would otherwise branch on it.
+                missing[lane] |= std::hint::black_box(mask(value.is_nan()));
+                clamped[lane] |= outside;
                 wires.iter_mut().enumerate().for_each(|(place, wire)| {
                     wire[lane / 64] |= (steps >> place & 1) << (lane % 64)
                 });
