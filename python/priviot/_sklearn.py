@@ -30,7 +30,7 @@ def perceptron(network: Document, classes: list[object] | None) -> Any:
     weights = np.array(network["hidden_weights"]) / network["deviations"]
     estimator = (MLPClassifier if classes else MLPRegressor)(hidden_layer_sizes=[len(weights)])
     # One step makes it count as fitted, and its weights are then replaced.
-    estimator.partial_fit(np.zeros((2, weights.shape[1])), *([np.array(classes)] * 2 if classes else [np.zeros(2)]))
+    estimator.partial_fit(np.zeros((2, weights.shape[1])), classes or np.zeros(2), **({"classes": classes} if classes else {}))
     estimator.coefs_ = [weights.T, np.array(network["output_weights"])[:, None]]
     estimator.intercepts_ = [network["hidden_biases"] - weights @ network["means"], np.array([network["output_bias"]])]
     return estimator

@@ -138,11 +138,9 @@ def test_two_owners_join_a_job(tmp_path, monkeypatch, beds):
     serve = [*COMMAND, "serve", "--data", "data", *simulator]
     with subprocess.Popen([*serve, "--listen", "127.0.0.1:0"], stdout=subprocess.PIPE, text=True) as server:
         try:
-            first = next(line for line in server.stdout if "priviot://" in line)
-            second = subprocess.run([*serve, "--new-invite"], check=True, stdout=subprocess.PIPE, text=True).stdout
+            invite = next(line[line.index("priviot://") :].strip() for line in server.stdout if "priviot://" in line)
             homes = {}
-            for name, text, rows in [("north", first, beds[:150]), ("south", second, beds[150:])]:
-                invite = text[text.index("priviot://") :].split()[0]
+            for name, rows in [("north", beds[:150]), ("south", beds[150:])]:
                 homes[name] = priviot.init(name, server=invite, engine="insecure-simulator")
                 homes[name].import_table(rows, "beds")
             Path("south.json").write_text(json.dumps(homes["south"].card()))
