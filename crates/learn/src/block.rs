@@ -2,7 +2,7 @@ use priviot_error::Result;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::Mask;
+use crate::{Mask, Shards};
 
 pub const BLOCK_ROWS: usize = 1024;
 pub const NO_TIME: i64 = i64::MIN;
@@ -29,7 +29,8 @@ pub enum ColumnKind {
 }
 
 /// Consecutive rows, by column. Every block of a scan is full but the last of each party's.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(into = "Flat", try_from = "Flat")]
 pub struct Block {
     /// The block's place in the scan.
     pub number: u64,
@@ -41,6 +42,42 @@ pub struct Block {
     pub device: Box<[u32; BLOCK_ROWS]>,
     /// Set for the rows that pass the query's filter, and clear past `rows`.
     pub keep: Box<[Mask; BLOCK_ROWS]>,
+}
+
+/// A block for serde, which takes no long arrays.
+#[derive(Serialize, Deserialize)]
+struct Flat {
+    number: u64,
+    rows: usize,
+    columns: Vec<f64>,
+    time: Vec<i64>,
+    device: Vec<u32>,
+    keep: Vec<bool>,
+}
+
+impl From<Block> for Flat {
+    fn from(Block { number, rows, columns, time, device, keep }: Block) -> Self {
+        let (columns, keep) = (columns.into_flattened(), keep.map(|keep| keep != 0).into());
+        Self { number, rows, columns, time: time.to_vec(), device: device.to_vec(), keep }
+    }
+}
+
+impl TryFrom<Flat> for Block {
+    type Error = &'static str;
+
+    fn try_from(flat: Flat) -> Result<Self, Self::Error> {
+        fn whole<T>(values: Vec<T>) -> Result<Box<[T; BLOCK_ROWS]>, &'static str> {
+            values.try_into().map_err(|_| "a block has another length")
+        }
+        Ok(Self {
+            number: flat.number,
+            rows: flat.rows.min(BLOCK_ROWS),
+            columns: flat.columns.as_chunks().0.into(),
+            time: whole(flat.time)?,
+            device: whole(flat.device)?,
+            keep: whole(flat.keep.into_iter().map(crate::mask).collect())?,
+        })
+    }
 }
 
 impl Block {
@@ -67,6 +104,11 @@ pub trait Rows {
     /// A scan whose visitor tells whether another is likely. Once it says no, rows need not be held.
     fn scan_and_tell(&mut self, visit: &mut dyn FnMut(&[Block]) -> Result<bool>) -> Result<()> {
         self.scan(&mut |blocks| visit(blocks).map(drop))
+    }
+
+    /// Set if the rows lie in shards, which then take the scans that can be divided.
+    fn shards(&mut self) -> Option<&mut dyn Shards> {
+        None
     }
 }
 

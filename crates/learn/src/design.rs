@@ -2,6 +2,7 @@
 //! target. A row that is not used is all zeros, so it adds nothing to any sum.
 
 use priviot_error::{Code, Result};
+use serde::{Deserialize, Serialize};
 
 use crate::{
     Block, Column, ColumnKind, Mask, Rows, Term,
@@ -9,13 +10,14 @@ use crate::{
     kernel::{Strip, TILE_ROWS, ZEROS, mask, masked, vectorized},
     moments::Moments,
     products::Gathering,
+    scan::{Kind, Scan},
     split::Partition,
     survey::Survey,
     triangle::Triangle,
 };
 
 /// One column of the matrix: `(value - mean) / deviation`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Feature {
     pub term: Term,
     pub column: usize,
@@ -59,6 +61,7 @@ impl Feature {
     }
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Design {
     pub partition: Partition,
     pub features: Vec<Feature>,
@@ -157,13 +160,7 @@ impl Design {
     pub fn factor(&self, rows: &mut dyn Rows, penalty: f64) -> Result<Triangle> {
         let mut by_products = self.is_large();
         loop {
-            let start = || Gathering::new(self.unknowns() + 1, by_products);
-            let gathered = self.accumulate(
-                rows,
-                start,
-                |gathering, tile, _| gathering.add(tile),
-                Gathering::merge,
-            )?;
+            let gathered = Factoring { design: self.clone(), by_products }.over(rows)?;
             match gathered.finish((1..self.unknowns(), penalty), self.tolerance()) {
                 Some(factor) => return Ok(factor),
                 None => by_products = false,
@@ -186,5 +183,28 @@ impl Design {
     pub fn rescaled(&self, intercept: f64, slopes: &[f64]) -> Vec<f64> {
         let slopes = slopes.iter().zip(&self.features).map(|(slope, x)| slope / x.deviation);
         [intercept].into_iter().chain(slopes).map(|value| value * self.target.deviation).collect()
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Factoring {
+    design: Design,
+    by_products: bool,
+}
+
+impl Scan for Factoring {
+    const KIND: Kind = Kind::Factor;
+    type Sums = Gathering;
+
+    fn run(&self, rows: &mut dyn Rows) -> Result<Gathering> {
+        let start = || Gathering::new(self.design.unknowns() + 1, self.by_products);
+        let add =
+            |gathering: &mut Gathering, tile: &mut [Strip], _: (&Block, usize)| gathering.add(tile);
+        self.design.accumulate(rows, start, add, Gathering::merge)
+    }
+
+    fn merge(&self, total: &mut Gathering, later: Gathering) -> Result<()> {
+        total.merge(later);
+        Ok(())
     }
 }

@@ -3,24 +3,38 @@
 use priviot_cipher::secrecy::declassify;
 use priviot_error::{Code, Result, Warning};
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use crate::{
     BLOCK_ROWS, Block, Limits, Mask, Metrics, Plot, Rows, Scores,
     block::LANES,
     design::Design,
-    kernel::{Strip, TILE_ROWS, add_scaled, count, logit, mask, masked, sum_of, vectorized},
+    kernel::{
+        Strip, TILE_ROWS, add_scaled, combine, count, logit, mask, masked, sum_of, vectorized,
+    },
     moments::{Moments, count_equal},
+    perceptron::Perceptron,
+    scan::{Kind, Scan},
     sketch::{Allowance, Sketch, Sorted},
 };
 
 const PLOT_POINTS: usize = 1000;
 
-pub struct Evaluator<'a> {
-    pub design: &'a Design,
-    /// The standardised score of each row of a tile.
-    pub model: &'a (dyn Fn(&[Strip]) -> Strip + Sync),
+#[derive(Serialize, Deserialize)]
+pub enum Model {
+    /// Standardised weights.
+    Linear(Vec<f64>),
+    Network(Perceptron),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Evaluator {
+    pub design: Design,
+    pub model: Model,
     /// A classifier's negative and positive value of the target.
     pub classes: Option<[f64; 2]>,
+    /// The numbers of training and of held-out rows.
+    pub counts: [f64; 2],
     pub plots: bool,
     pub limits: Limits,
 }
@@ -38,15 +52,15 @@ enum Total {
     Classified,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Sums {
     target: Moments,
     totals: [f64; 6],
 }
 
 /// What is kept of the training rows, or of the held-out ones.
-#[derive(Default)]
-struct Part {
+#[derive(Default, Serialize, Deserialize)]
+pub struct Part {
     sums: Sums,
     /// The scores of negative and of positive rows.
     scores: [Sketch; 2],
@@ -61,14 +75,28 @@ struct Scored {
     targets: [f64; BLOCK_ROWS],
 }
 
-impl Evaluator<'_> {
-    /// `counts` are the numbers of training and of held-out rows.
-    pub fn run(
-        &self,
-        rows: &mut dyn Rows,
-        counts: [f64; 2],
-        warnings: &mut Vec<Warning>,
-    ) -> Result<(Scores, Option<Scores>)> {
+impl Sums {
+    fn merge(&mut self, other: &Self) {
+        self.target.merge(other.target);
+        add_scaled(&mut self.totals, 1.0, &other.totals);
+    }
+}
+
+impl Model {
+    /// The standardised score of each row of a tile.
+    fn scores(&self, tile: &[Strip]) -> Strip {
+        match self {
+            Self::Linear(weights) => vectorized!(combine(tile, weights)),
+            Self::Network(perceptron) => perceptron.scores(tile),
+        }
+    }
+}
+
+impl Scan for Evaluator {
+    const KIND: Kind = Kind::Scores;
+    type Sums = [Part; 2];
+
+    fn run(&self, rows: &mut dyn Rows) -> Result<[Part; 2]> {
         let mut parts = [Part::default(), Part::default()];
         let mut allowance = Allowance::new(self.limits.memory_bytes / 2);
         rows.scan(&mut |blocks| {
@@ -78,9 +106,8 @@ impl Evaluator<'_> {
                 for scored in scored {
                     let mut kept = 0;
                     for (index, part) in parts.iter_mut().enumerate() {
-                        part.sums.target.merge(scored.sums[index].target);
-                        add_scaled(&mut part.sums.totals, 1.0, &scored.sums[index].totals);
-                        kept += self.keep_rows(part, &scored, index, counts[index]);
+                        part.sums.merge(&scored.sums[index]);
+                        kept += self.keep_rows(part, &scored, index);
                     }
                     allowance.spend(kept, parts.iter_mut().flat_map(|part| &mut part.scores));
                 }
@@ -88,22 +115,46 @@ impl Evaluator<'_> {
             Ok(())
         })?;
         parts.iter_mut().for_each(|part| declassify(&mut part.sums));
-        let [training, holdout] = parts;
+        Ok(parts)
+    }
+
+    fn merge(&self, total: &mut [Part; 2], later: [Part; 2]) -> Result<()> {
+        for (part, later) in total.iter_mut().zip(later) {
+            part.sums.merge(&later.sums);
+            part.scores.iter_mut().zip(later.scores).for_each(|(own, later)| own.merge(later));
+            part.points.extend(later.points);
+        }
+        let sketches = total.iter_mut().flat_map(|part| &mut part.scores);
+        Allowance::refit(self.limits.memory_bytes / 2, sketches);
+        Ok(())
+    }
+}
+
+impl Evaluator {
+    pub fn evaluate(
+        &self,
+        rows: &mut dyn Rows,
+        warnings: &mut Vec<Warning>,
+    ) -> Result<(Scores, Option<Scores>)> {
+        let [training, holdout] = self.over(rows)?;
         self.check(&training.sums, &holdout.sums, warnings)?;
         let mean = training.sums.target.mean;
-        Ok((self.scores(training, mean), (counts[1] > 0.0).then(|| self.scores(holdout, mean))))
+        Ok((
+            self.scores(training, mean),
+            (self.counts[1] > 0.0).then(|| self.scores(holdout, mean)),
+        ))
     }
 
     /// For a linear model whose residuals' `squares` are known without a scan. The sample is enough
     /// to warn of their correlation.
-    pub fn run_on_sample(
+    pub fn evaluate_on_sample(
         &self,
         sample: &mut dyn Rows,
         squares: f64,
         warnings: &mut Vec<Warning>,
     ) -> Result<(Scores, Option<Scores>)> {
         let (rows, mut part) = (self.design.rows, Part::default());
-        self.run(sample, [rows, 0.0], warnings)?;
+        self.evaluate(sample, warnings)?;
         // The standardised target.
         part.sums.target = Moments { count: rows, mean: 0.0, squares: rows, min: -1.0, max: 1.0 };
         part.sums.totals[Total::SquaredResiduals as usize] = squares;
@@ -116,7 +167,7 @@ impl Evaluator<'_> {
             std::array::from_fn(|row| roles.training[row] | roles.holdout[row]);
         let [mut scores, mut targets, mut residuals, mut losses] = [[0.0; BLOCK_ROWS]; 4];
         self.design.tiles(block, &either, &mut self.design.new_tile(), |number, tile| {
-            scores.as_chunks_mut::<TILE_ROWS>().0[number] = (self.model)(tile);
+            scores.as_chunks_mut::<TILE_ROWS>().0[number] = self.model.scores(tile);
             targets.as_chunks_mut::<TILE_ROWS>().0[number] = tile[tile.len() - 1];
         });
         vectorized!({
@@ -154,12 +205,12 @@ impl Evaluator<'_> {
     }
 
     /// Keeps what AUC and plots need of single rows, and returns how many went into sketches.
-    fn keep_rows(&self, part: &mut Part, scored: &Scored, index: usize, count: f64) -> usize {
+    fn keep_rows(&self, part: &mut Part, scored: &Scored, index: usize) -> usize {
         if self.limits.oblivious || self.classes.is_none() && !self.plots {
             return 0;
         }
         let (target, mut kept) = (&self.design.target, 0);
-        let spacing = (count as u64).div_ceil(PLOT_POINTS as u64);
+        let spacing = (self.counts[index] as u64).div_ceil(PLOT_POINTS as u64);
         for row in (0..BLOCK_ROWS).filter(|&row| scored.used[index][row] != 0) {
             let (score, truth) = (scored.scores[row], scored.targets[row]);
             if self.classes.is_some() {

@@ -19,6 +19,7 @@ mod moments;
 mod perceptron;
 mod products;
 mod sample;
+mod scan;
 mod shuffle;
 mod single_scan;
 mod sketch;
@@ -36,13 +37,14 @@ pub use fit::{
 };
 pub use grid::{Aggregate, Calendar, CalendarFeature, Grid, GridReport, Lagged, Series};
 pub use kernel::{Mask, mask, select};
+pub use scan::{Shards, answer};
 pub use split::Split;
 pub use stats::{Bin, Distribution, FieldStats, Group, Grouping, QUANTILES, statistics};
 pub use support::Minimum;
 pub use train::{Solver, Training, train};
 
 /// What a task may use.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Limits {
     /// For the task's own state, apart from the rows.
     pub memory_bytes: usize,

@@ -2,11 +2,13 @@
 
 use priviot_cipher::secrecy::declassify;
 use priviot_error::Result;
+use serde::{Deserialize, Serialize};
 
 use crate::{
     Rows, Uncertainty,
     design::Design,
     kernel::{Strip, TILE_ROWS, ZEROS, add_scaled, mask, masked, vectorized},
+    scan::{Kind, Scan},
     triangle::Triangle,
 };
 
@@ -70,44 +72,77 @@ fn correction(
     factor: &Triangle,
     coefficients: &[f64],
 ) -> Result<Vec<f64>> {
-    let mut sums = design.accumulate(
-        rows,
-        || vec![Compensated::ZERO; design.unknowns()],
-        |sums, tile, (block, number)| {
-            vectorized!({
-                let ones = &tile[0];
-                let used = |mut values: Strip| {
-                    for (value, &one) in values.iter_mut().zip(ones) {
-                        *value = masked(mask(one > 0.0), *value);
-                    }
-                    values
-                };
-                let mut fit =
-                    Compensated { high: used(design.target.raw(block, number)), low: ZEROS };
-                fit.add_products(&[-coefficients[0]; TILE_ROWS], ones);
-                for (feature, &coefficient) in design.features.iter().zip(&coefficients[1..]) {
-                    fit.add_products(&[-coefficient; TILE_ROWS], &used(feature.raw(block, number)));
-                }
-                let mut residuals = fit.high;
-                add_scaled(&mut residuals, 1.0, &fit.low);
-                // From the readings themselves, since standardising them has rounded them.
-                sums[0].add_products(ones, &residuals);
-                for (sum, feature) in sums[1..].iter_mut().zip(&design.features) {
-                    sum.add_products(&used(feature.raw(block, number)), &residuals);
-                    sum.add_products(&[-feature.mean; TILE_ROWS], &residuals);
-                }
-            });
-        },
-        |sums, lane| sums.iter_mut().zip(lane).for_each(|(sum, other)| sum.add(&other)),
-    )?;
+    let sums =
+        Correcting { design: design.clone(), coefficients: coefficients.into() }.over(rows)?;
     let deviations =
         [1.0].into_iter().chain(design.features.iter().map(|feature| feature.deviation));
-    let slope = |(sum, deviation): (&mut Compensated, f64)| {
-        sum.total() / deviation / design.target.deviation
+    let slope = |([high, low], deviation): ([f64; 2], f64)| {
+        (high + low) / deviation / design.target.deviation
     };
-    let mut gradient: Vec<f64> = sums.iter_mut().zip(deviations).map(slope).collect();
+    let mut gradient: Vec<f64> = sums.into_iter().zip(deviations).map(slope).collect();
     declassify(&mut gradient[..]);
     Ok(design.in_file_units(&factor.solve(factor.solve_transposed(gradient))))
+}
+
+/// Sums the products of the residuals with each column.
+#[derive(Serialize, Deserialize)]
+pub struct Correcting {
+    design: Design,
+    coefficients: Vec<f64>,
+}
+
+impl Scan for Correcting {
+    const KIND: Kind = Kind::Correction;
+    /// The high and the low part of each.
+    type Sums = Vec<[f64; 2]>;
+
+    fn run(&self, rows: &mut dyn Rows) -> Result<Self::Sums> {
+        let Self { design, coefficients } = self;
+        let mut sums = design.accumulate(
+            rows,
+            || vec![Compensated::ZERO; design.unknowns()],
+            |sums, tile, (block, number)| {
+                vectorized!({
+                    let ones = &tile[0];
+                    let used = |mut values: Strip| {
+                        for (value, &one) in values.iter_mut().zip(ones) {
+                            *value = masked(mask(one > 0.0), *value);
+                        }
+                        values
+                    };
+                    let mut fit =
+                        Compensated { high: used(design.target.raw(block, number)), low: ZEROS };
+                    fit.add_products(&[-coefficients[0]; TILE_ROWS], ones);
+                    for (feature, &coefficient) in design.features.iter().zip(&coefficients[1..]) {
+                        fit.add_products(
+                            &[-coefficient; TILE_ROWS],
+                            &used(feature.raw(block, number)),
+                        );
+                    }
+                    let mut residuals = fit.high;
+                    add_scaled(&mut residuals, 1.0, &fit.low);
+                    // From the readings themselves, since standardising them has rounded them.
+                    sums[0].add_products(ones, &residuals);
+                    for (sum, feature) in sums[1..].iter_mut().zip(&design.features) {
+                        sum.add_products(&used(feature.raw(block, number)), &residuals);
+                        sum.add_products(&[-feature.mean; TILE_ROWS], &residuals);
+                    }
+                });
+            },
+            |sums, lane| sums.iter_mut().zip(lane).for_each(|(sum, other)| sum.add(&other)),
+        )?;
+        Ok(sums.iter_mut().map(Compensated::total).collect())
+    }
+
+    fn merge(&self, total: &mut Self::Sums, later: Self::Sums) -> Result<()> {
+        for (total, later) in total.iter_mut().zip(later) {
+            let mut both = Compensated::ZERO;
+            [both.high[0], both.low[0]] = *total;
+            [both.high[1], both.low[1]] = later;
+            *total = both.total();
+        }
+        Ok(())
+    }
 }
 
 /// Each value is `high + low`, by the error-free sum of Knuth and product of Dekker.
@@ -144,13 +179,13 @@ impl Compensated {
     }
 
     /// Folds the second half onto the first, until one value is left.
-    fn total(&mut self) -> f64 {
+    fn total(&mut self) -> [f64; 2] {
         for step in (0..TILE_ROWS.ilog2()).rev() {
             let mut other = self.clone();
             other.high.rotate_left(1 << step);
             other.low.rotate_left(1 << step);
             self.add(&other);
         }
-        self.high[0] + self.low[0]
+        [self.high[0], self.low[0]]
     }
 }

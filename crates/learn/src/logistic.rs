@@ -2,6 +2,7 @@
 
 use priviot_cipher::secrecy::declassify;
 use priviot_error::Result;
+use serde::{Deserialize, Serialize};
 
 use crate::{
     Rows,
@@ -11,6 +12,7 @@ use crate::{
     },
     products::Gathering,
     sample::Sample,
+    scan::{Kind, Scan},
     triangle::Triangle,
 };
 
@@ -32,7 +34,8 @@ pub struct Newton<'a> {
 }
 
 /// The loss and its derivatives at some weights.
-struct Probe<Hessian> {
+#[derive(Serialize, Deserialize)]
+pub struct Probe<Hessian> {
     loss: f64,
     misclassified: f64,
     /// Downhill.
@@ -136,18 +139,9 @@ impl Probe<Triangle> {
         (weights, penalty): (&[f64], f64),
         by_products: &mut bool,
     ) -> Result<Self> {
-        let start = || Probe {
-            loss: 0.0,
-            misclassified: 0.0,
-            gradient: vec![0.0; weights.len()],
-            hessian: Gathering::new(weights.len(), *by_products),
-        };
-        let sums = design.accumulate(
-            rows,
-            start,
-            |probe, tile, _| probe.add(tile, weights),
-            Probe::merge,
-        )?;
+        let probing =
+            Probing { design: design.clone(), weights: weights.into(), by_products: *by_products };
+        let sums = probing.over(rows)?;
         let Some(hessian) = sums.hessian.finish((1..weights.len(), penalty), 1e-9) else {
             *by_products = false;
             return Self::take(rows, design, (weights, penalty), by_products);
@@ -164,6 +158,34 @@ impl Probe<Triangle> {
         probe.loss += penalty / 2.0 * dot(&weights[1..], &weights[1..]);
         add_scaled(&mut probe.gradient[1..], -penalty, &weights[1..]);
         Ok(probe)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Probing {
+    design: Design,
+    weights: Vec<f64>,
+    by_products: bool,
+}
+
+impl Scan for Probing {
+    const KIND: Kind = Kind::Probe;
+    type Sums = Probe<Gathering>;
+
+    fn run(&self, rows: &mut dyn Rows) -> Result<Self::Sums> {
+        let weights = &self.weights;
+        let start = || Probe {
+            loss: 0.0,
+            misclassified: 0.0,
+            gradient: vec![0.0; weights.len()],
+            hessian: Gathering::new(weights.len(), self.by_products),
+        };
+        self.design.accumulate(rows, start, |probe, tile, _| probe.add(tile, weights), Probe::merge)
+    }
+
+    fn merge(&self, total: &mut Self::Sums, later: Self::Sums) -> Result<()> {
+        total.merge(later);
+        Ok(())
     }
 }
 

@@ -1,10 +1,12 @@
+use serde::{Deserialize, Serialize};
+
 use crate::kernel::{
     Mask, count, larger, mask, masked, reduce, select, smaller, sum_of, vectorized,
 };
 
 /// Count, mean, spread and range, merged as Chan, Golub and LeVeque do, so that a large mean costs
 /// no digits of the spread.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Moments {
     pub count: f64,
     pub mean: f64,

@@ -14,6 +14,7 @@ use crate::{
 
 const RATE: f64 = 0.003;
 
+#[derive(serde::Serialize, serde::Deserialize)]
 pub struct Perceptron {
     /// The number of a hidden unit's weights: its bias, and one for each feature.
     inputs: usize,

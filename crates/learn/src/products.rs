@@ -1,8 +1,10 @@
 //! Sums of cross products, XᵀX. They take a third of the time of QR and square the condition number,
 //! so they serve only where their own factor shows that digits are to spare.
 
+use serde::{Deserialize, Serialize};
+
 use crate::{
-    kernel::{Strip, TILE_ROWS, add_scaled, vectorized},
+    kernel::{Strip, TILE_ROWS, add_scaled},
     triangle::Triangle,
 };
 
@@ -11,6 +13,7 @@ const SIDE: usize = 3;
 const WIDTH: usize = 4;
 
 /// What a scan gathers of a design, and turns into its R.
+#[derive(Serialize, Deserialize)]
 pub enum Gathering {
     Reflections(Triangle),
     /// By row. Only the upper triangle counts.
@@ -77,7 +80,7 @@ fn add_products(sums: &mut [f64], tile: &[Strip]) {
         let step = move |sum: pulp::f64x4, a: Four, b: Four| {
             simd.add_f64x4(sum, simd.mul_f64x4(cast(a), cast(b)))
         };
-        return vectorized!(add_products_by(sums, tile, step));
+        return crate::kernel::vectorized!(add_products_by(sums, tile, step));
     }
     add_products_by(sums, tile, portable_step);
 }

@@ -1,9 +1,11 @@
 //! Evenly spaced blocks, copied during a scan. Which ones depends on no value.
 
 use priviot_error::Result;
+use serde::{Deserialize, Serialize};
 
 use crate::{Block, Rows};
 
+#[derive(Serialize, Deserialize)]
 pub struct Sample {
     blocks: Vec<Block>,
     blocks_max: usize,
@@ -20,8 +22,19 @@ impl Sample {
     /// Fixed, so that the memory of a job does not change its digits.
     pub const BYTES_MAX: usize = 6 << 20;
 
-    pub fn new(columns: usize) -> Self {
-        Self { blocks: Vec::new(), blocks_max: Self::BYTES_MAX / Block::bytes(columns), spacing: 8 }
+    /// With room for the share of one among `shards`.
+    pub fn new(columns: usize, shards: usize) -> Self {
+        let blocks_max = (Self::BYTES_MAX / Block::bytes(columns)).div_ceil(shards.max(1));
+        Self { blocks: Vec::new(), blocks_max, spacing: 8 }
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        let spacing = self.spacing.max(other.spacing);
+        self.spacing = spacing;
+        self.blocks.extend(other.blocks);
+        self.blocks.retain(|block| is_kept(block, spacing));
+        let columns = self.blocks.first().map_or(0, |block| block.columns.len());
+        self.blocks.truncate(Self::BYTES_MAX / Block::bytes(columns));
     }
 
     /// The same rows. Scanning them fills the sample.
@@ -34,10 +47,6 @@ impl Sample {
     }
 
     fn offer(&mut self, block: &Block) {
-        // Taken at an angle, so that the kept blocks do not all fall to one lane of a scan.
-        let is_kept = |block: &Block, spacing: u64| {
-            (block.number + block.number / 64).is_multiple_of(spacing)
-        };
         if is_kept(block, self.spacing) && self.blocks.len() == self.blocks_max {
             self.spacing = self.spacing.saturating_mul(2);
             self.blocks.retain(|block| is_kept(block, self.spacing));
@@ -46,6 +55,11 @@ impl Sample {
             self.blocks.push(block.clone());
         }
     }
+}
+
+/// Taken at an angle, so that the kept blocks do not all fall to one lane of a scan.
+fn is_kept(block: &Block, spacing: u64) -> bool {
+    (block.number + block.number / 64).is_multiple_of(spacing)
 }
 
 impl Rows for Sample {

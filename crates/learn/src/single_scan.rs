@@ -3,6 +3,7 @@
 //! reads its rows once, and so need not hold them.
 
 use priviot_error::Result;
+use serde::{Deserialize, Serialize};
 
 use crate::{
     BLOCK_ROWS, Block, Column, ColumnKind, Limits, ModelKind, Rows, Solver, Split, Training,
@@ -28,9 +29,16 @@ pub struct SingleScan<'a> {
     sums: Option<Sums>,
 }
 
-pub struct Sums {
+struct Sums {
     provisional: Design,
     lanes: Vec<(Gathering, Vec<Strip>)>,
+}
+
+/// The cross products of some rows, under a provisional design.
+#[derive(Serialize, Deserialize)]
+pub struct EarlyProducts {
+    provisional: Design,
+    products: Gathering,
 }
 
 impl<'a> SingleScan<'a> {
@@ -54,8 +62,14 @@ impl<'a> SingleScan<'a> {
         }
     }
 
-    pub fn finish(self) -> Option<Sums> {
-        self.sums
+    pub fn finish(self) -> Option<EarlyProducts> {
+        let Sums { provisional, lanes } = self.sums?;
+        let lanes = lanes.into_iter().map(|(gathering, _)| gathering);
+        let products = lanes.reduce(|mut total, lane| {
+            total.merge(lane);
+            total
+        })?;
+        Some(EarlyProducts { provisional, products })
     }
 }
 
@@ -115,16 +129,21 @@ impl Sums {
             .collect();
         Some(Self { provisional, lanes })
     }
+}
 
-    /// The unpenalised factor of `design`, if the sums leave it precise enough.
-    pub fn factor(self, design: &Design) -> Option<Triangle> {
-        let lanes = self.lanes.into_iter().map(|(gathering, _)| gathering);
-        let total = lanes.reduce(|mut total, lane| {
-            total.merge(lane);
-            total
-        });
-        let mut factor =
-            total.filter(|_| design.is_large())?.finish((0..0, 0.0), design.tolerance())?;
+impl EarlyProducts {
+    /// The unpenalised factor of `design`, if the products of all shards leave it precise enough.
+    pub fn factor(shards: Vec<Option<Self>>, design: &Design) -> Option<Triangle> {
+        let mut factors = shards.into_iter().map(|shard| shard?.own_factor(design));
+        let mut total = factors.next().filter(|_| design.is_large())??;
+        for factor in factors {
+            total.merge(&factor?);
+        }
+        Some(total)
+    }
+
+    fn own_factor(self, design: &Design) -> Option<Triangle> {
+        let mut factor = self.products.finish((0..0, 0.0), design.tolerance())?;
         let early = self.provisional.features.iter().chain([&self.provisional.target]);
         for (column, (early, late)) in
             (1..).zip(early.zip(design.features.iter().chain([&design.target])))

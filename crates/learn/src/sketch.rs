@@ -1,7 +1,9 @@
 //! Order statistics: exact while the values fit in memory, and then within a known number of
 //! ranks, by the halving scheme of Munro and Paterson.
 
-#[derive(Clone, Debug, Default)]
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Sketch {
     /// A value at level `k` stands for `2^k` values.
     levels: Vec<Vec<f64>>,
@@ -24,6 +26,12 @@ impl Sketch {
             self.levels.push(Vec::new());
         }
         self.levels[0].push(value);
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        self.levels.resize_with(self.levels.len().max(other.levels.len()), Vec::new);
+        self.levels.iter_mut().zip(other.levels).for_each(|(own, other)| own.extend(other));
+        self.error_ranks += other.error_ranks;
     }
 
     fn held(&self) -> usize {
@@ -91,6 +99,13 @@ impl Allowance {
     pub fn new(bytes: usize) -> Self {
         // A value takes 8 bytes, as many again while its vector grows, and 16 once sorted.
         Self { values_max: bytes / 32, held: 0 }
+    }
+
+    /// Shrinks sketches that were merged, if they no longer fit.
+    pub fn refit<'a>(bytes: usize, sketches: impl Iterator<Item = &'a mut Sketch>) {
+        let sketches = Vec::from_iter(sketches);
+        let held = sketches.iter().map(|sketch| sketch.held()).sum();
+        Self::new(bytes).spend(held, sketches.into_iter());
     }
 
     /// Notes that `values` were pushed, and shrinks the sketches if they no longer fit.

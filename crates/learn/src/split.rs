@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     BLOCK_ROWS, Block, Limits, Mask, NO_TIME, Rows,
     kernel::{add_scaled, mask, vectorized},
+    scan::{Kind, Scan},
     sketch::{Allowance, Sketch},
 };
 
@@ -25,6 +26,7 @@ pub enum Split {
 }
 
 /// A split over the first `columns` columns, all of which a row needs.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Partition {
     pub split: Split,
     columns: usize,
@@ -34,6 +36,40 @@ pub struct Partition {
 pub struct Roles {
     pub training: [Mask; BLOCK_ROWS],
     pub holdout: [Mask; BLOCK_ROWS],
+}
+
+/// Gathers the times of the complete rows.
+#[derive(Serialize, Deserialize)]
+pub struct Timing {
+    partition: Partition,
+    limits: Limits,
+}
+
+impl Scan for Timing {
+    const KIND: Kind = Kind::Times;
+    type Sums = Sketch;
+
+    fn run(&self, rows: &mut dyn Rows) -> Result<Sketch> {
+        let (mut times, mut allowance) =
+            (Sketch::default(), Allowance::new(self.limits.memory_bytes));
+        rows.scan(&mut |blocks| {
+            for block in blocks {
+                let complete = block.time.iter().zip(self.partition.complete(block));
+                complete
+                    .filter(|(_, used)| *used != 0)
+                    .for_each(|(&time, _)| times.push(time as f64));
+                allowance.spend(block.rows, [&mut times].into_iter());
+            }
+            Ok(())
+        })?;
+        Ok(times)
+    }
+
+    fn merge(&self, total: &mut Sketch, later: Sketch) -> Result<()> {
+        total.merge(later);
+        Allowance::refit(self.limits.memory_bytes, [total].into_iter());
+        Ok(())
+    }
 }
 
 impl Partition {
@@ -72,18 +108,7 @@ impl Partition {
         share: f64,
         limits: Limits,
     ) -> Result<Option<i64>> {
-        let (mut times, mut allowance) = (Sketch::default(), Allowance::new(limits.memory_bytes));
-        rows.scan(&mut |blocks| {
-            for block in blocks {
-                let complete = block.time.iter().zip(self.complete(block));
-                complete
-                    .filter(|(_, used)| *used != 0)
-                    .for_each(|(&time, _)| times.push(time as f64));
-                allowance.spend(block.rows, [&mut times].into_iter());
-            }
-            Ok(())
-        })?;
-        let times = times.sorted();
+        let times = Timing { partition: self.clone(), limits }.over(rows)?.sorted();
         let held_out = ((times.count as f64 * share).round() as u64).max(1);
         let start = times.at_rank(times.count.saturating_sub(held_out));
         let splits = |start: &f64| *start > times.items[0].0.max(NO_TIME as f64);

@@ -8,9 +8,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     BLOCK_ROWS, Block, Column, ColumnKind, Limits, Mask, NO_TIME, Rows,
-    kernel::{count, mask},
+    kernel::{add_scaled, count, mask},
     moments::{Moments, count_levels},
+    scan::{Kind, Scan},
     sketch::{Allowance, Sketch, Sorted},
+    support::GroupKey,
 };
 
 pub const QUANTILES: [f64; 5] = [0.05, 0.25, 0.5, 0.75, 0.95];
@@ -77,11 +79,20 @@ pub struct Bin {
     pub count: u64,
 }
 
-struct Sums {
+#[derive(Serialize, Deserialize)]
+pub struct Summarising {
+    columns: Vec<Column>,
+    grouping: Grouping,
+    limits: Limits,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Sums {
     rows: f64,
     fields: Vec<FieldSums>,
 }
 
+#[derive(Serialize, Deserialize)]
 struct FieldSums {
     moments: Moments,
     levels: Vec<f64>,
@@ -100,35 +111,7 @@ pub fn statistics(
     if grouping.by_column.is_some() {
         limits.refuse_if_oblivious("grouping by a label or a category", "use --by device")?;
     }
-    let levels: usize = columns.iter().map(level_count).sum();
-    let groups_max =
-        (limits.memory_bytes / 2 / (SUMMARY_BYTES * columns.len().max(1) + 64 * levels)).max(1);
-    let mut allowance = Allowance::new(limits.memory_bytes / 2);
-    let mut groups = BTreeMap::new();
-    rows.scan(&mut |blocks| {
-        for block in blocks {
-            let mut sketched = 0;
-            let keys: Vec<_> = (0..block.rows).map(|row| grouping.key(block, row)).collect();
-            let mut start = 0;
-            for run in keys.chunk_by(|a, b| a == b) {
-                let range = start..start + run.len();
-                start = range.end;
-                if limits.oblivious || block.keep[range.clone()].contains(&!0) {
-                    let sums = groups.entry(run[0]).or_insert_with(|| Sums::new(columns, limits));
-                    sketched += sums.add(block, range);
-                }
-                if groups.len() > groups_max {
-                    return Err(Code::Limit.error(
-                        format!("there are more than {groups_max} groups, which is all that fit in memory"),
-                        "choose a longer --every, fewer --fields or a shorter time, or raise --memory",
-                    ));
-                }
-            }
-            let fields = groups.values_mut().flat_map(|sums| &mut sums.fields);
-            allowance.spend(sketched, fields.filter_map(|field| field.values.as_mut()));
-        }
-        Ok(())
-    })?;
+    let groups = Summarising { columns: columns.into(), grouping, limits }.over(rows)?;
     let group = |((device, level, start), mut sums): (_, Sums)| {
         declassify(&mut sums.rows);
         let fields = sums.fields.into_iter().zip(columns);
@@ -138,12 +121,75 @@ pub fn statistics(
     Ok(groups.into_iter().map(group).filter(|group| group.rows > 0).collect())
 }
 
+impl Scan for Summarising {
+    const KIND: Kind = Kind::Statistics;
+    type Sums = BTreeMap<GroupKey, Sums>;
+
+    fn run(&self, rows: &mut dyn Rows) -> Result<Self::Sums> {
+        let (columns, limits, groups_max) = (&self.columns, self.limits, self.groups_max());
+        let mut allowance = Allowance::new(limits.memory_bytes / 2);
+        let mut groups = BTreeMap::new();
+        rows.scan(&mut |blocks| {
+            for block in blocks {
+                let mut sketched = 0;
+                let keys: Vec<_> =
+                    (0..block.rows).map(|row| self.grouping.key(block, row)).collect();
+                let mut start = 0;
+                for run in keys.chunk_by(|a, b| a == b) {
+                    let range = start..start + run.len();
+                    start = range.end;
+                    if limits.oblivious || block.keep[range.clone()].contains(&!0) {
+                        let sums =
+                            groups.entry(run[0]).or_insert_with(|| Sums::new(columns, limits));
+                        sketched += sums.add(block, range);
+                    }
+                    check_groups(groups.len(), groups_max)?;
+                }
+                allowance.spend(sketched, sketches(&mut groups));
+            }
+            Ok(())
+        })?;
+        Ok(groups)
+    }
+
+    fn merge(&self, total: &mut Self::Sums, later: Self::Sums) -> Result<()> {
+        for (key, sums) in later {
+            total.entry(key).or_insert_with(|| Sums::new(&self.columns, self.limits)).merge(sums);
+        }
+        Allowance::refit(self.limits.memory_bytes / 2, sketches(total));
+        check_groups(total.len(), self.groups_max())
+    }
+}
+
+impl Summarising {
+    fn groups_max(&self) -> usize {
+        let levels: usize = self.columns.iter().map(level_count).sum();
+        let group_bytes = SUMMARY_BYTES * self.columns.len().max(1) + 64 * levels;
+        (self.limits.memory_bytes / 2 / group_bytes).max(1)
+    }
+}
+
+fn check_groups(groups: usize, groups_max: usize) -> Result<()> {
+    if groups <= groups_max {
+        return Ok(());
+    }
+    Err(Code::Limit.error(
+        format!("there are more than {groups_max} groups, which is all that fit in memory"),
+        "choose a longer --every, fewer --fields or a shorter time, or raise --memory",
+    ))
+}
+
+fn sketches(groups: &mut BTreeMap<GroupKey, Sums>) -> impl Iterator<Item = &mut Sketch> {
+    let fields = groups.values_mut().flat_map(|sums| &mut sums.fields);
+    fields.filter_map(|field| field.values.as_mut())
+}
+
 fn level_count(column: &Column) -> usize {
     if let ColumnKind::Category(levels) = &column.kind { levels.len() } else { 0 }
 }
 
 impl Grouping {
-    pub(crate) fn key(self, block: &Block, row: usize) -> crate::support::GroupKey {
+    pub(crate) fn key(self, block: &Block, row: usize) -> GroupKey {
         let start = self.every_microseconds.filter(|_| block.time[row] != NO_TIME).map(|every| {
             let into_bucket = (i128::from(block.time[row]) - FIRST_MONDAY_MICROSECONDS)
                 .rem_euclid(every.get().into());
@@ -165,6 +211,17 @@ impl Sums {
             values: (column.kind == ColumnKind::Number && !limits.oblivious).then(Sketch::default),
         };
         Self { rows: 0.0, fields: columns.iter().map(field).collect() }
+    }
+
+    fn merge(&mut self, other: Self) {
+        self.rows += other.rows;
+        for (field, other) in self.fields.iter_mut().zip(other.fields) {
+            field.moments.merge(other.moments);
+            add_scaled(&mut field.levels, 1.0, &other.levels);
+            if let Some((values, other)) = field.values.as_mut().zip(other.values) {
+                values.merge(other);
+            }
+        }
     }
 
     /// Returns how many values went into sketches.

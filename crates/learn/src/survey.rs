@@ -2,16 +2,37 @@
 
 use priviot_cipher::secrecy::{declassified, declassify};
 use priviot_error::Result;
+use serde::{Deserialize, Serialize};
 
 use crate::{
-    Block, Column, ColumnKind, Rows,
+    Block, Column, ColumnKind, Limits, Rows, Split, Training,
     block::accumulate,
     kernel::{Mask, add_scaled, count, larger, mask, masked, smaller, sum_of, vectorized},
     moments::{Moments, count_levels},
+    sample::Sample,
+    scan::{Kind, Scan},
+    single_scan::{EarlyProducts, SingleScan},
     split::Partition,
 };
 
-#[derive(Clone)]
+#[derive(Serialize, Deserialize)]
+pub struct Surveying {
+    pub columns: Vec<Column>,
+    pub partition: Partition,
+    pub training: Training,
+    pub limits: Limits,
+    pub shards: usize,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Surveyed {
+    pub survey: Survey,
+    pub sample: Sample,
+    /// Of each shard that has training rows.
+    pub early_products: Vec<Option<EarlyProducts>>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Survey {
     pub counts: Counts,
     /// Over the training rows. The target is the first.
@@ -19,7 +40,7 @@ pub struct Survey {
     target_values: TwoValues,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Counts {
     /// The rows that pass the filter, complete or not.
     pub kept: f64,
@@ -29,7 +50,7 @@ pub struct Counts {
     pub neighbours: f64,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct ColumnSurvey {
     pub moments: Moments,
     /// Neighbouring rows whose value goes up by exactly one.
@@ -39,12 +60,38 @@ pub struct ColumnSurvey {
 }
 
 /// Finds out whether a column has a third value, in one scan and without a branch.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 struct TwoValues {
     low: f64,
     high: f64,
     /// Positive once a value was seen strictly between `low` and `high`.
     between: f64,
+}
+
+impl Scan for Surveying {
+    const KIND: Kind = Kind::Survey;
+    type Sums = Surveyed;
+
+    fn run(&self, rows: &mut dyn Rows) -> Result<Surveyed> {
+        let mut sample = Sample::new(self.columns.len(), self.shards);
+        let mut scan = SingleScan::new(rows, &self.columns, &self.training, self.limits);
+        let survey =
+            Survey::take(&mut sample.drawn_from(&mut scan), &self.columns, &self.partition)?;
+        let early_products = Vec::from_iter((survey.counts.training > 0.0).then(|| scan.finish()));
+        Ok(Surveyed { survey, sample, early_products })
+    }
+
+    fn merge(&self, total: &mut Surveyed, later: Surveyed) -> Result<()> {
+        total.survey.merge(later.survey);
+        total.sample.merge(later.sample);
+        total.early_products.extend(later.early_products);
+        Ok(())
+    }
+
+    /// A seeded sample follows the rows' places in the whole scan, which no shard knows.
+    fn is_divisible(&self) -> bool {
+        !matches!(self.partition.split, Split::Sample(_))
+    }
 }
 
 impl TwoValues {
@@ -63,7 +110,7 @@ impl TwoValues {
 }
 
 impl Survey {
-    pub fn take(rows: &mut dyn Rows, columns: &[Column], partition: &Partition) -> Result<Self> {
+    fn take(rows: &mut dyn Rows, columns: &[Column], partition: &Partition) -> Result<Self> {
         let empty_column = |column: &Column| {
             let levels =
                 if let ColumnKind::Category(levels) = &column.kind { levels.len() } else { 0 };

@@ -9,16 +9,17 @@ use crate::{
     descent::{Descent, descend},
     design::{self, Design, Feature},
     diagnose,
-    evaluate::Evaluator,
-    kernel::{Strip, TILE_ROWS, combine, vectorized},
+    evaluate::{Evaluator, Model},
+    kernel::TILE_ROWS,
     linear,
     logistic::{self, Newton, Outcome},
     perceptron::Perceptron,
     sample::Sample,
+    scan::Scan,
     shuffle::Shuffler,
-    single_scan::SingleScan,
+    single_scan::EarlyProducts,
     split::Partition,
-    survey::Survey,
+    survey::{Survey, Surveyed, Surveying},
     triangle::Triangle,
 };
 
@@ -52,8 +53,6 @@ pub struct Training {
     pub units: Option<u32>,
     pub plots: bool,
 }
-
-type Model = Box<dyn Fn(&[Strip]) -> Strip + Sync>;
 
 /// A training under way.
 struct Trainer<'a> {
@@ -93,10 +92,14 @@ pub fn train(
         limits,
         &mut warnings,
     )?;
-    let mut sample = Sample::new(columns.len());
-    let mut first_scan = SingleScan::new(rows, columns, training, limits);
-    let survey = Survey::take(&mut sample.drawn_from(&mut first_scan), columns, &partition)?;
-    let early_sums = first_scan.finish();
+    let surveying = Surveying {
+        columns: columns.into(),
+        partition: partition.clone(),
+        training: training.clone(),
+        limits,
+        shards: rows.shards().map_or(1, |shards| shards.count()),
+    };
+    let Surveyed { survey, sample, early_products } = surveying.over(rows)?;
     check_rows(&survey, &partition.split)?;
     diagnose::suspect_columns(columns, &survey, &mut warnings);
 
@@ -117,7 +120,7 @@ pub fn train(
         start[0] = ((moments.mean - negative) / (positive - moments.mean)).ln();
     }
     let (penalty, dropped) = (training.l2, Vec::new());
-    let early_factor = early_sums.and_then(|sums| sums.factor(&design));
+    let early_factor = EarlyProducts::factor(early_products, &design);
     let mut trainer = Trainer {
         rows,
         training,
@@ -147,11 +150,17 @@ pub fn train(
         ..
     } = trainer;
     let counts = survey.counts;
-    let evaluator =
-        Evaluator { design: &design, model: &model, classes, plots: training.plots, limits };
+    let evaluator = Evaluator {
+        design: design.clone(),
+        model,
+        classes,
+        counts: [counts.training, counts.holdout],
+        plots: training.plots,
+        limits,
+    };
     let (scores, holdout) = match squares {
-        Some(squares) => evaluator.run_on_sample(&mut sample, squares, &mut warnings)?,
-        None => evaluator.run(rows, [counts.training, counts.holdout], &mut warnings)?,
+        Some(squares) => evaluator.evaluate_on_sample(&mut sample, squares, &mut warnings)?,
+        None => evaluator.evaluate(rows, &mut warnings)?,
     };
     if scores.metrics.rmse.or(scores.metrics.log_loss).is_none() {
         return Err(Code::NoResult.error(
@@ -179,6 +188,13 @@ pub fn train(
 }
 
 impl Training {
+    /// Whether shards of the rows can be scanned apart. A descent takes its rows one after another.
+    pub fn is_divisible(&self) -> bool {
+        self.solver == Solver::Exact
+            && self.model != Some(ModelKind::Mlp)
+            && !matches!(self.split, Split::Sample(_))
+    }
+
     /// Refuses settings that no rows could satisfy.
     pub fn check(&self, limits: Limits) -> Result<()> {
         if !(0.0..=1e100).contains(&self.l2) {
@@ -319,7 +335,7 @@ impl Trainer<'_> {
         let mut shuffler = Shuffler::new(&self.design, seed, self.limits);
         perceptron.train(self.rows, &self.design, &mut shuffler, schedule)?;
         let network = perceptron.network(&self.design);
-        Ok((Parameters::Network(network), Box::new(move |tile| perceptron.scores(tile))))
+        Ok((Parameters::Network(network), Model::Network(perceptron)))
     }
 
     fn regression(&mut self) -> Result<(Parameters, Model)> {
@@ -359,8 +375,7 @@ impl Trainer<'_> {
             }
         }
         let intercept = coefficients.remove(0);
-        let model = Box::new(move |tile: &[Strip]| vectorized!(combine(tile, &weights)));
-        Ok((Parameters::Linear { intercept, coefficients }, model))
+        Ok((Parameters::Linear { intercept, coefficients }, Model::Linear(weights)))
     }
 
     fn newton(&mut self, plain: &Triangle) -> Result<Vec<f64>> {

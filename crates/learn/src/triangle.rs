@@ -2,12 +2,13 @@
 //! accuracy of QR on the whole matrix, in memory that does not grow with the rows.
 
 use priviot_cipher::secrecy::declassify;
+use serde::{Deserialize, Serialize};
 
 use crate::kernel::{
     Strip, TILE_ROWS, ZEROS, add_scaled, dot, larger, mask, masked, select, vectorized,
 };
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Triangle {
     size: usize,
     /// By row, with zeros below the diagonal.
