@@ -10,9 +10,7 @@ pub mod conversation;
 pub mod events;
 pub mod frame;
 pub mod line;
-mod stdio;
 mod worker;
 
 pub use channel::Channel;
-pub use stdio::{run_insecure_simulator, serve_standard_streams};
 pub use worker::serve;

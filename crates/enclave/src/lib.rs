@@ -1,11 +1,14 @@
 //! The trusted worker. It runs one job over one byte stream, and ends.
 
 #[cfg(target_os = "linux")]
-pub mod guest;
+mod guest;
 mod joint;
-pub mod sandbox;
-mod stdio;
+#[cfg(target_os = "linux")]
+mod port;
+mod program;
+mod sandbox;
+mod shards;
 mod worker;
 
-pub use stdio::{run_insecure_simulator, serve_standard_streams};
+pub use program::{Program, main, simulate};
 pub use worker::serve;

@@ -4,10 +4,11 @@ use std::io::{Read, Write};
 
 use priviot_attest::Attester;
 use priviot_cipher::Trial;
-use priviot_engine::Frames;
+use priviot_engine::{Frames, shards::Cluster};
 use priviot_error::{Code, Result};
 use priviot_job::{
     Identity, InputReceiver, Job, Outcome, decode, encode,
+    shards::Offer,
     wire::{self, Kind},
 };
 
@@ -19,45 +20,41 @@ pub(crate) struct Host<R, W> {
     to: W,
     /// A pass has begun, and the host has not finished sending it.
     in_pass: bool,
+    pub offer: Option<Offer>,
 }
 
 /// Runs one job. An error, which the host gets too, is about the protocol and never about readings:
-/// whatever goes wrong once they are opened is sealed to the recipient.
+/// whatever goes wrong once they are opened is sealed to the recipient. A platform that gives no
+/// evidence gets no job, and nothing stands in.
 pub fn serve(
-    from: impl Read,
-    to: impl Write,
-    attester: &dyn Attester,
+    from: &mut dyn Read,
+    to: &mut dyn Write,
+    attester: Result<&dyn Attester>,
     notes: &[String],
 ) -> Result<()> {
     let mut host = Host {
         from: wire::Reader::new(from, "the host", wire::REQUEST_BYTES_MAX),
         to,
         in_pass: false,
+        offer: None,
     };
-    host.run_job(attester, notes).inspect_err(|error| {
+    attester.and_then(|attester| host.run_job(attester, notes)).inspect_err(|error| {
         // If this fails too, the host is gone and nobody is left to tell.
         let _ = wire::write_failure(&mut host.to, error);
     })
 }
 
-/// A platform that gives no evidence gets no job: the host is told why, and nothing stands in.
-pub(crate) fn serve_if_attested(
-    from: impl Read,
-    mut to: impl Write,
-    attester: Result<impl Attester>,
-    notes: &[String],
-) -> Result<()> {
-    let attester = attester.inspect_err(|error| drop(wire::write_failure(&mut to, error)))?;
-    serve(from, to, &attester, notes)
-}
-
 impl<R: Read, W: Write> Host<R, W> {
     fn run_job(&mut self, attester: &dyn Attester, notes: &[String]) -> Result<()> {
-        let job: Job = match self.from.expect(&[Kind::Job, Kind::Trials])? {
-            (Kind::Job, job) => decode("the job", job)?,
-            _ => return self.run_trials(attester),
-        };
+        let (kind, job): (_, Job) =
+            match self.from.expect(&[Kind::Job, Kind::Shard, Kind::Trials])? {
+                (Kind::Trials, _) => return self.run_trials(attester),
+                (kind, job) => (kind, decode("the job", job)?),
+            };
         job.check()?;
+        if kind == Kind::Shard {
+            return self.run_shard(&job, (attester, notes));
+        }
         let identity = Identity::generate();
         if job.kind.is_joint() {
             return self.run_joint_job(&job, &identity, (attester, notes));
@@ -94,19 +91,34 @@ impl<R: Read, W: Write> Host<R, W> {
         &mut self,
         job: &Job,
         identity: &Identity,
-        (attester, notes): Witness<'_>,
+        witness: Witness<'_>,
     ) -> Result<Option<Vec<u8>>> {
         loop {
             let nonce = match self.from.expect(&[Kind::Nonce, Kind::Input, Kind::Run])? {
                 (Kind::Nonce, nonce) => decode("the nonce", nonce)?,
-                (kind, message) => return Ok((kind == Kind::Input).then(|| message.into())),
+                (Kind::Input, message) => return Ok(Some(message.into())),
+                (_, offer) => {
+                    self.offer =
+                        (!offer.is_empty()).then(|| decode("the offer", offer)).transpose()?;
+                    return Ok(None);
+                }
             };
-            let report_data = priviot_job::Attestation::report_data(job, identity.public(), &nonce);
-            self.send(
-                Kind::Evidence,
-                &encode(&(identity.public(), attester.evidence(&report_data)?, notes)),
-            )?;
+            self.answer_challenge(job, identity, witness, &nonce)?;
         }
+    }
+
+    pub(crate) fn answer_challenge(
+        &mut self,
+        job: &Job,
+        identity: &Identity,
+        (attester, notes): Witness<'_>,
+        nonce: &[u8; 32],
+    ) -> Result<()> {
+        let report_data = priviot_job::Attestation::report_data(job, identity.public(), nonce);
+        self.send(
+            Kind::Evidence,
+            &encode(&(identity.public(), attester.evidence(&report_data)?, notes)),
+        )
     }
 
     /// Has the host send something, and shows it in chunks.
@@ -148,5 +160,9 @@ impl<R: Read, W: Write> Host<R, W> {
 impl<R: Read, W: Write> Frames for Host<R, W> {
     fn pass(&mut self, visit: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
         self.ask(Kind::Pass, &[], visit)
+    }
+
+    fn cluster(&mut self) -> Option<&mut dyn Cluster> {
+        Some(self)
     }
 }

@@ -2,7 +2,7 @@
 
 use priviot_error::{Code, Error, Result};
 use priviot_frame::{Epoch, FrameKey, Layout, Position, Schema, SenderId, Suite};
-use priviot_job::{Digest, JobKind};
+use priviot_job::{Digest, JobKind, shards::Mandate};
 use priviot_learn::{Column, Condition, Grid, Grouping, Split, Training};
 use serde::{Deserialize, Serialize};
 
@@ -15,6 +15,8 @@ pub struct Input {
     plan: String,
     /// In the order in which their frames must come.
     pub senders: Vec<Sender>,
+    /// With none, the keys stay in this one enclave.
+    pub mandate: Option<Mandate>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -83,6 +85,8 @@ pub struct Sender {
     pub last: Option<Position>,
     /// Set for an import.
     pub commitment: Option<Commitment>,
+    /// By the store's word. It only evens out shards.
+    pub frames_expected: u64,
     /// By epoch.
     pub keys: Vec<(Epoch, FrameKey)>,
 }
@@ -113,21 +117,29 @@ pub fn malformed(what: impl std::fmt::Display) -> Error {
     )
 }
 
+pub(crate) fn parse_plan(json: &str) -> Result<Plan> {
+    serde_json::from_str(json).map_err(malformed)
+}
+
 impl Input {
     pub fn new(plan: &Plan, senders: Vec<Sender>) -> Self {
         let mut plan = serde_json::to_string(plan).expect("a plan has only string keys");
         let padding = plan.len().next_power_of_two().max(PLAN_BYTES_MIN) - plan.len();
         plan.extend(std::iter::repeat_n(' ', padding));
-        Self { salt: priviot_job::random(), plan, senders }
+        Self { salt: priviot_job::random(), plan, senders, mandate: None }
     }
 
     /// What the job's document says of the task.
     pub fn task_digest(&self) -> Digest {
-        priviot_job::Job::task_digest(&self.salt, self.plan.trim_end())
+        priviot_job::Job::task_digest(&self.salt, self.plan_text())
     }
 
     pub(crate) fn plan(&self) -> Result<(&str, Plan)> {
-        Ok((self.plan.trim_end(), serde_json::from_str(&self.plan).map_err(malformed)?))
+        Ok((self.plan_text(), parse_plan(&self.plan)?))
+    }
+
+    pub(crate) fn plan_text(&self) -> &str {
+        self.plan.trim_end()
     }
 
     /// About how much memory it takes, with what is recorded of each sender.
@@ -154,6 +166,21 @@ impl Plan {
                     matches!(training.split, Split::Latest(_) | Split::From(_))
                 }
             }
+    }
+
+    /// Whether shards can take its scans. The lengths of their results depend on the readings.
+    pub(crate) fn is_divisible(&self) -> bool {
+        !self.oblivious
+            && match &self.task {
+                Task::Statistics { .. } => true,
+                Task::Training { training, .. } => training.is_divisible(),
+                Task::Coverage | Task::GridTraining { .. } | Task::GridFeatures { .. } => false,
+            }
+    }
+
+    /// The first `count` of the selected columns.
+    pub(crate) fn columns(&self, count: usize) -> Vec<Column> {
+        self.selections.iter().take(count).map(|selection| selection.column.clone()).collect()
     }
 
     pub(crate) fn layouts(&self) -> Result<Vec<Layout>> {

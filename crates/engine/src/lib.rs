@@ -2,12 +2,14 @@
 //!
 //! `reader` opens chunks of segments, `audit` decides which frames count, `decode` turns rows into
 //! columns, and `source` offers those to `priviot_learn`, held in memory or streamed.
+//! `shards` spreads that work over many enclaves.
 
 mod audit;
 mod decode;
 mod input;
 pub mod joint;
 mod reader;
+pub mod shards;
 mod source;
 
 pub use audit::{Coverage, Mark};
@@ -17,10 +19,15 @@ pub use reader::{Frames, Row};
 use priviot_error::{Code, Result};
 use priviot_frame::Layout;
 use priviot_job::{Conclusion, Counts, Disclosure, Identity, Job, encode};
-use priviot_learn::{BLOCK_ROWS, Block, Fit, GridReport, Group, Limits};
+use priviot_learn::{BLOCK_ROWS, Block, Fit, GridReport, Group, Limits, Rows};
 use serde::{Deserialize, Serialize};
 
-use crate::{decode::Decoder, reader::Reader, source::Source};
+use crate::{
+    decode::Decoder,
+    reader::Reader,
+    shards::{Merged, Merger},
+    source::Source,
+};
 
 /// The program, its stacks, and the buffers of one chunk.
 const FIXED_BYTES: usize = 24 << 20;
@@ -65,44 +72,78 @@ pub fn run(
     }
     let (salt, task) = (input.salt, task.to_owned());
     let (task_bytes, hold_bytes) = divide(memory_bytes(job), input.bytes());
-    let grid_bytes = hold_bytes.max(GRID_BYTES_MIN);
     let limits = Limits { memory_bytes: task_bytes, oblivious: plan.oblivious };
-    let layouts = plan.layouts()?;
-    let mut reader = Reader::new(&plan, &layouts, input.senders, frames)?;
-    let decoder = Decoder::new(&plan, &layouts)?;
-    let columns =
-        |count| plan.selections.iter().take(count).map(|s| s.column.clone()).collect::<Vec<_>>();
+    let sharded = match frames.cluster().filter(|_| plan.is_divisible()) {
+        Some(cluster) => run_sharded(&plan, Merger::new(job, signer, &input, cluster), limits)?,
+        None => None,
+    };
+    let (answer, Merged { counts, frames, coverage, shards }) = match sharded {
+        Some(sharded) => sharded,
+        None => run_alone(&plan, input.senders, frames, hold_bytes, limits)?,
+    };
+    let result = serde_json::to_string(&answer).expect("an answer has only string keys");
+    let disclosure = Disclosure { salt, task, frames, result };
+    Ok(Conclusion::new(job, signer, disclosure, (counts, shards), encode(&coverage).to_vec()))
+}
 
+/// None if the job is to run in one enclave after all.
+fn run_sharded(
+    plan: &Plan,
+    merger: Option<Merger<'_>>,
+    limits: Limits,
+) -> Result<Option<(Answer, Merged)>> {
+    let Some(mut merger) = merger else { return Ok(None) };
+    let answer = solve(plan, &mut merger, GRID_BYTES_MIN, limits);
+    Ok(if merger.is_indivisible { None } else { Some((answer?, merger.finish())) })
+}
+
+fn run_alone(
+    plan: &Plan,
+    senders: Vec<Sender>,
+    frames: &mut dyn Frames,
+    spare_bytes: usize,
+    limits: Limits,
+) -> Result<(Answer, Merged)> {
+    let layouts = plan.layouts()?;
+    let mut reader = Reader::new(plan, &layouts, senders, frames)?;
+    let decoder = Decoder::new(plan, &layouts)?;
+    let answer = if let Task::Coverage = plan.task {
+        reader.pass(&mut |_| Ok(())).map(|()| Answer::default())?
+    } else {
+        // Only a training on single rows scans them again.
+        let hold_bytes = if let Task::Training { .. } = plan.task { spare_bytes } else { 0 };
+        let mut source = Source::new(&mut reader, &decoder, hold_bytes);
+        let answer = solve(plan, &mut source, spare_bytes.max(GRID_BYTES_MIN), limits)?;
+        Answer { held: source.holds_rows(), ..answer }
+    };
+    let (counts, frames, coverage) = reader.finish();
+    Ok((answer, Merged { counts, frames, coverage, shards: Vec::new() }))
+}
+
+fn solve(plan: &Plan, rows: &mut dyn Rows, grid_bytes: usize, limits: Limits) -> Result<Answer> {
     let mut answer = Answer::default();
     match &plan.task {
-        Task::Coverage => reader.pass(&mut |_| Ok(()))?,
-        Task::Statistics { columns: count, grouping } => {
-            let mut source = Source::new(&mut reader, &decoder, 0);
-            answer.groups =
-                Some(priviot_learn::statistics(&mut source, &columns(*count), *grouping, limits)?);
+        Task::Coverage => {}
+        Task::Statistics { columns, grouping } => {
+            let columns = plan.columns(*columns);
+            answer.groups = Some(priviot_learn::statistics(rows, &columns, *grouping, limits)?);
         }
-        Task::Training { columns: count, training } => {
-            let mut source = Source::new(&mut reader, &decoder, hold_bytes);
+        Task::Training { columns, training } => {
             answer.fit =
-                Some(priviot_learn::train(&mut source, &columns(*count), training, limits)?);
-            answer.held = source.holds_rows();
+                Some(priviot_learn::train(rows, &plan.columns(*columns), training, limits)?);
         }
         Task::GridTraining { grid, training } => {
-            let (mut source, read) = (Source::new(&mut reader, &decoder, 0), columns(usize::MAX));
+            let read = plan.columns(usize::MAX);
             (answer.fit, answer.grid) =
-                Some(grid.train(&mut source, &read, training, grid_bytes, limits)?).unzip();
+                Some(grid.train(rows, &read, training, grid_bytes, limits)?).unzip();
         }
         Task::GridFeatures { grid, periods, count } => {
-            let (mut source, read) = (Source::new(&mut reader, &decoder, 0), columns(usize::MAX));
-            let limits = Limits { memory_bytes: grid_bytes, ..limits };
-            answer.grid =
-                Some(grid.newest(&mut source, &read, (periods.clone(), *count), limits)?);
+            let (read, limits) =
+                (plan.columns(usize::MAX), Limits { memory_bytes: grid_bytes, ..limits });
+            answer.grid = Some(grid.newest(rows, &read, (periods.clone(), *count), limits)?);
         }
     }
-    let result = serde_json::to_string(&answer).expect("an answer has only string keys");
-    let (counts, frames, coverage) = reader.finish();
-    let disclosure = Disclosure { salt, task, frames, result };
-    Ok(Conclusion::new(job, signer, disclosure, counts, encode(&coverage).to_vec()))
+    Ok(answer)
 }
 
 /// Shows each row that passes the plan's filter. Rows come before the checks at the end of the

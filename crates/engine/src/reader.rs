@@ -10,7 +10,7 @@ use priviot_job::{Counts, Digest};
 use rayon::prelude::*;
 use zeroize::Zeroizing;
 
-use crate::{Coverage, Plan, Sender, audit::Audit, input::malformed};
+use crate::{Coverage, Plan, Sender, audit::Audit, input::malformed, shards::Cluster};
 
 const FRAMES_PER_TASK: usize = 512;
 /// Bounds the memory of a chunk whose frames hold very many small rows.
@@ -22,6 +22,11 @@ pub trait Frames {
 
     /// Called now and then while a solver works on rows that it holds.
     fn idle(&mut self) {}
+
+    /// Set if further enclaves are on offer.
+    fn cluster(&mut self) -> Option<&mut dyn Cluster> {
+        None
+    }
 }
 
 #[derive(Clone, Copy)]

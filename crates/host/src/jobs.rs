@@ -11,18 +11,19 @@ use priviot_api::{Blob, Feed, JobStatus, OpenJob, Opened, Progress, StartJob, Wo
 use priviot_attest::{Collateral, Evidence};
 use priviot_error::{Code, Error, Result};
 use priviot_frame::Segment;
-use priviot_job::{Attestation, Job, JobId, PublicKeys, encode, wire::Kind};
+use priviot_job::{Attestation, Job, JobId, PublicKeys, decode, encode, wire::Kind};
 use priviot_store::{OwnerId, Store};
 
 use crate::{
     Settings,
     meetings::Meeting,
+    scheduler::Sharded,
     unix_time,
     worker::{Channel, Process},
 };
 
 /// A job whose owner has not been heard of for this long is dropped.
-const LEASE: Duration = Duration::from_secs(120);
+pub(crate) const LEASE: Duration = Duration::from_secs(120);
 const STATUS_WAIT: Duration = Duration::from_millis(250);
 
 pub struct Host {
@@ -34,6 +35,8 @@ pub struct Host {
 }
 
 pub struct Session {
+    job: Job,
+    worker: WorkerKind,
     process: Mutex<Process>,
     /// Taken when the job starts.
     channel: Mutex<Option<Channel>>,
@@ -143,6 +146,8 @@ impl Host {
             closed: false,
         };
         let session = Session {
+            job: job.clone(),
+            worker: *worker,
             process: process.into(),
             channel: Some(channel).into(),
             state: state.into(),
@@ -195,21 +200,34 @@ impl Host {
         session: &Session,
         channel: &mut Channel,
     ) -> Result<Blob> {
-        channel.send(Kind::Run, &[])?;
-        let mut progress = Progress::default();
+        let scheduler = self.settings.scheduler.as_ref();
+        let offer = scheduler.map(|scheduler| encode(&scheduler.offer));
+        channel.send(Kind::Run, &offer.unwrap_or_default())?;
+        let expected = [Kind::Outcome, Kind::Pass, Kind::Round];
+        let mut pass = 0;
         loop {
-            if let (Kind::Outcome, outcome) = channel.from.expect(&[Kind::Pass, Kind::Outcome])? {
-                return Ok(Blob(outcome.into()));
-            }
-            progress = Progress { pass: progress.pass + 1, frames: 0 };
-            self.store.read_frames(owner, feed, &mut |chunk| {
-                progress.frames += Segment::count_frames(chunk);
-                if let JobStatus::Running(shown) = &mut lock(&session.state).status {
-                    *shown = progress;
+            pass += 1;
+            let progress = |frames| session.show(Progress { pass, frames });
+            match (channel.from.expect(&expected)?, scheduler) {
+                ((Kind::Outcome, outcome), _) => return Ok(Blob(outcome.into())),
+                ((Kind::Round, round), Some(scheduler)) => {
+                    let (round, Session { job, worker, .. }) =
+                        (decode("the round", round)?, session);
+                    let job = Sharded { owner, job, worker: *worker, feed, progress: &progress };
+                    if let Some(outcome) = scheduler.run_round(&job, round, channel)? {
+                        return Ok(outcome);
+                    }
                 }
-                channel.send(Kind::Segments, chunk)
-            })?;
-            channel.send(Kind::End, &[])?;
+                _ => {
+                    let mut frames = 0;
+                    self.store.read_frames(owner, feed, &mut |chunk| {
+                        frames += Segment::count_frames(chunk);
+                        progress(frames)?;
+                        channel.send(Kind::Segments, chunk)
+                    })?;
+                    channel.send(Kind::End, &[])?;
+                }
+            }
         }
     }
 
@@ -242,6 +260,16 @@ impl Session {
         let running = |state: &mut State| matches!(state.status, JobStatus::Running(_));
         let waited = self.changed.wait_timeout_while(lock(&self.state), STATUS_WAIT, running);
         waited.unwrap_or_else(PoisonError::into_inner).0.status.clone()
+    }
+
+    /// Fails once the job is over.
+    fn show(&self, progress: Progress) -> Result<()> {
+        match &mut lock(&self.state).status {
+            JobStatus::Running(shown) => *shown = progress,
+            JobStatus::Failed(cause) => return Err(cause.clone()),
+            JobStatus::Ended(_) => {}
+        }
+        Ok(())
     }
 
     fn converse<T>(&self, talk: impl FnOnce(&mut Channel) -> Result<T>) -> Result<T> {

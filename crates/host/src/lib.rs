@@ -5,6 +5,8 @@ pub mod doctor;
 mod jobs;
 mod meetings;
 mod pools;
+mod scheduler;
+mod shard;
 mod trials;
 mod worker;
 
@@ -12,6 +14,8 @@ use std::time::{Duration, SystemTime};
 
 pub use account::Account;
 pub use jobs::Host;
+pub use scheduler::Scheduler;
+pub use shard::serve_shard;
 pub use trials::TrialWorker;
 pub use worker::WorkerCommand;
 
@@ -20,6 +24,8 @@ pub struct Settings {
     pub enclave: Option<WorkerCommand>,
     /// Where a hardware quote's collateral comes from.
     pub collateral: Option<priviot_collateral::Fetcher>,
+    /// With one, large jobs are spread over a cluster's enclaves.
+    pub scheduler: Option<Scheduler>,
     pub workers_max: usize,
     /// The largest `--memory` that a job may ask for.
     pub memory_bytes_max: u64,
@@ -40,6 +46,7 @@ impl Settings {
             simulator,
             enclave: None,
             collateral: None,
+            scheduler: None,
             workers_max: usize::MAX,
             memory_bytes_max: u64::MAX,
             duration_max: Duration::MAX,

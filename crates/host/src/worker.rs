@@ -123,17 +123,26 @@ impl Process {
 }
 
 impl Channel {
-    /// From now on, a read fails if the worker stays silent for that long.
+    /// From now on, a read or a write fails if the worker stalls for that long.
     pub fn wait_at_most(&self, patience: Option<Duration>) -> Result<()> {
-        self.to.set_read_timeout(patience).map_err(|error| {
-            Code::Io.error(format!("cannot limit the wait for the worker: {error}"), "try again")
-        })
+        self.to.set_read_timeout(patience).and(self.to.set_write_timeout(patience)).map_err(
+            |error| {
+                Code::Io
+                    .error(format!("cannot limit the wait for the worker: {error}"), "try again")
+            },
+        )
     }
 
     /// The worker's keys, its evidence for this nonce, and its notes.
     pub fn challenge(&mut self, nonce: &[u8; 32]) -> Result<(PublicKeys, Evidence, Vec<String>)> {
         self.send(Kind::Nonce, nonce)?;
         priviot_job::decode("the worker's evidence", self.from.expect(&[Kind::Evidence])?.1)
+    }
+
+    /// For what may be longer than a worker takes at once.
+    pub fn send_long(&mut self, message: &[u8]) -> Result<()> {
+        message.chunks(wire::CHUNK_BYTES).try_for_each(|chunk| self.send(Kind::Segments, chunk))?;
+        self.send(Kind::End, &[])
     }
 
     pub fn send(&mut self, kind: Kind, payload: &[u8]) -> Result<()> {

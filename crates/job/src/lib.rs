@@ -10,6 +10,7 @@ mod joint;
 mod outcome;
 mod receipt;
 mod secret;
+pub mod shards;
 pub mod wire;
 
 pub use digest::Digest;

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Digest, Disclosure, Identity, Job, PublicKeys, Sealed, Signature, decode, encode, padded,
+    shards::ShardRecord,
 };
 
 pub(crate) const PADDED_BYTES_MIN: usize = 32 << 10;
@@ -22,13 +23,13 @@ pub struct Counts {
 }
 
 impl Counts {
-    /// With those of another party's frames.
+    /// With those of another party's frames, or another shard's.
     pub fn beside(self, other: Self) -> Self {
         Self {
-            read: self.read + other.read,
-            used: self.used + other.used,
-            duplicate: self.duplicate + other.duplicate,
-            rejected: self.rejected + other.rejected,
+            read: self.read.saturating_add(other.read),
+            used: self.used.saturating_add(other.used),
+            duplicate: self.duplicate.saturating_add(other.duplicate),
+            rejected: self.rejected.saturating_add(other.rejected),
             passes: self.passes.max(other.passes),
         }
     }
@@ -42,6 +43,8 @@ pub struct Statement {
     pub input: Digest,
     pub result: Digest,
     pub frames: Counts,
+    /// Empty unless the job was sharded. Each of them counted once in each pass.
+    pub shards: Vec<ShardRecord>,
 }
 
 impl Statement {
@@ -65,11 +68,11 @@ impl Conclusion {
         job: &Job,
         signer: &Identity,
         disclosure: Disclosure,
-        frames: Counts,
+        (frames, shards): (Counts, Vec<ShardRecord>),
         coverage: Vec<u8>,
     ) -> Self {
         let (input, result) = disclosure.digests();
-        let statement = Statement { job: job.hash(), input, result, frames };
+        let statement = Statement { job: job.hash(), input, result, frames, shards };
         Self { signature: signer.sign(statement.digest()), statement, disclosure, coverage }
     }
 }

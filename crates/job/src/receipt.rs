@@ -119,6 +119,8 @@ impl Receipt {
             "the receipt's signature does not match its statement"
         } else if statement.job != self.job.hash() {
             "the receipt's statement is about another job"
+        } else if !crate::shards::is_partition(&statement.shards, statement.frames) {
+            "the receipt's shards do not count each sender once"
         } else if !self.disclosure.as_ref().is_none_or(matches) {
             "the task or the result in the receipt is not the one that was signed"
         } else {

@@ -23,6 +23,7 @@ pub enum Kind {
     Input,
     Received,
     /// To the worker: all inputs are in. It answers with any number of `Pass`, then `Outcome`.
+    /// It holds an offer of shards, or nothing.
     Run,
     /// To the host: send all frames as `Segments`, then `End`.
     Pass,
@@ -39,6 +40,17 @@ pub enum Kind {
     Terms,
     /// To the host: send what it keeps under this digest as `Segments`, then `End`.
     Fetch,
+    /// To a fresh worker, in place of `Job`: the job of which it is to scan one shard. A `Nonce`
+    /// follows, then its assignment as `Segments`. It answers with `Pass`, then `Partial`.
+    Shard,
+    /// To the host, in place of `Pass`: have each shard scanned. It sends each `Candidate`, which
+    /// gets an `Assignment`; then an empty `Partial` and `Segments` for each result; then `End`.
+    Round,
+    /// From a host to its scheduler, and from there to a shard's host.
+    Order,
+    Candidate,
+    Assignment,
+    Partial,
 }
 
 /// A message of one party among several. `Received` answers whether its input is now whole.
@@ -50,11 +62,11 @@ pub struct Relayed {
     pub message: Vec<u8>,
 }
 
-const KINDS: [Kind; 14] = {
+const KINDS: [Kind; 20] = {
     use Kind::*;
     [
         Job, Nonce, Evidence, Input, Received, Run, Pass, Segments, End, Outcome, Failed, Trials,
-        Terms, Fetch,
+        Terms, Fetch, Shard, Round, Order, Candidate, Assignment, Partial,
     ]
 };
 
@@ -114,6 +126,20 @@ impl<R: Read> Reader<R> {
             );
         }
         Ok((kind, payload))
+    }
+
+    /// A message that comes in chunks, since it may be longer than one may be.
+    pub fn gather(&mut self, bytes_max: usize) -> Result<Vec<u8>> {
+        let (peer, mut whole) = (self.peer, Vec::new());
+        self.segments(&mut |chunk| {
+            if whole.len() + chunk.len() > bytes_max {
+                let cause = format!("{peer} sent a message of over {} MiB", bytes_max >> 20);
+                return Err(Code::Limit.error(cause, "raise --memory, or narrow the query"));
+            }
+            whole.extend_from_slice(chunk);
+            Ok(())
+        })?;
+        Ok(whole)
     }
 
     /// Passes the chunks of one pass to `visit`.

@@ -211,6 +211,7 @@ fn derive(part: &Part<'_>, walk: &mut Walk) -> Sender {
         first: walk.start.position,
         last: last_position(part),
         commitment: sender.commitment(),
+        frames_expected: walk.expected,
         keys,
     }
 }

@@ -9,6 +9,7 @@ use priviot_error::{Code, Result, Warning, printable};
 use priviot_frame::Segment;
 use priviot_job::{
     Attestation, Conclusion, Job, Outcome, Receipt, VerifiedEnclave, decode, encode,
+    shards::Mandate,
 };
 use priviot_model::{Memory, Provenance};
 
@@ -122,7 +123,7 @@ impl Owner {
     ) -> Result<Ran> {
         let checkpoints = self.checkpoints();
         let Release { senders, feed, walks } = self.release(query, &checkpoints)?;
-        let input = Input::new(&plan, senders);
+        let mut input = Input::new(&plan, senders);
         let job = Job::new(
             plan.task.kind(),
             input.task_digest(),
@@ -146,6 +147,14 @@ impl Owner {
             })?;
             let (enclave, attestation) =
                 self.verify(opened, &job, options.engine, (nonce, now), &mut warnings)?;
+            let policy = (options.engine == Engine::Enclave).then(|| self.policy()).transpose()?;
+            input.mandate = Some(Mandate::new(
+                &job,
+                &self.identity,
+                policy.as_ref(),
+                &attestation,
+                (nonce, now),
+            ));
             (
                 self.run_remotely(&remote, &enclave, &input, &download)?,
                 enclave.trust(),

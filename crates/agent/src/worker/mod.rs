@@ -50,11 +50,12 @@ struct Holdings {
 /// Serves until the host hangs up. A platform that gives no evidence gets no key: the host is told
 /// why, and nothing stands in.
 pub fn serve(
-    mut from: impl Read,
-    mut to: impl Write,
+    from: &mut dyn Read,
+    mut to: &mut dyn Write,
     attester: Result<&dyn Attester>,
     notes: &[String],
 ) -> Result<()> {
+    let mut from = io::BufReader::new(from);
     let lost = |error: io::Error| {
         Code::Unavailable.error(format!("the agent has lost its host: {error}"), "start it again")
     };

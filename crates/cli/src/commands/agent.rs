@@ -120,7 +120,7 @@ impl Agent {
                 Ok(())
             }
             Self::InsecureSimulator => {
-                priviot_agent::run_insecure_simulator(&InsecureSimulator::default())
+                priviot_enclave::simulate(priviot_agent::serve, &InsecureSimulator::default())
             }
         }
     }

@@ -22,6 +22,7 @@ mod member;
 mod predict;
 mod receipt;
 mod serve;
+mod shard;
 mod share;
 mod simulate;
 mod stats;
@@ -114,6 +115,8 @@ pub enum Command {
     Republish(backup::Republish),
     /// Run the HTTPS server, which stores ciphertext and hosts workers
     Serve(serve::Serve),
+    /// Host one shard of a job on this node; the scheduler runs it
+    Shard(shard::Shard),
     /// Say which enclaves this machine can host, and what it lacks
     Doctor,
     /// Run a gateway, which takes frames from sensors and forwards them to the server
@@ -172,6 +175,7 @@ impl Command {
             Self::Restore(command) => command.run(context),
             Self::Republish(command) => command.run(context),
             Self::Serve(command) => command.run(context),
+            Self::Shard(command) => command.run(),
             Self::Doctor => doctor::run(context),
             Self::Gateway(command) => command.run(context),
             Self::Simulate(command) => command.run(context),

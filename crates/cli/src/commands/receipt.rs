@@ -76,7 +76,7 @@ impl Verify {
             (&receipt.job, receipt.statement.frames, receipt.job.parties[0].fingerprint());
         let document = json!({
             "trust": trust, "self_asserted": verified.is_none(), "job": job.id, "job_hash": job.hash(), "kind": job.kind, "party": owner,
-            "frames": frames, "checked_as_of": at, "evidence": verified,
+            "frames": frames, "shards": receipt.statement.shards, "checked_as_of": at, "evidence": verified,
             "task": receipt.disclosure.as_ref().and_then(|disclosure| disclosed(&disclosure.task)),
             "result": receipt.disclosure.as_ref().and_then(|disclosure| disclosed(&disclosure.result)),
         });
@@ -106,7 +106,9 @@ impl Verify {
                 ),
                 ("result", result.into()),
             ];
-            format!("The receipt verifies.\n{}", output::facts(facts))
+            let shards = receipt.statement.shards.len();
+            let sharded = (shards > 0).then(|| ("shards", format!("{shards}, each counted once")));
+            format!("The receipt verifies.\n{}", output::facts(facts.into_iter().chain(sharded)))
         })
     }
 }

@@ -2,7 +2,8 @@ use std::{net::SocketAddr, path::PathBuf, time::Duration};
 
 use priviot_collateral::{Fetcher, PccsCertificate, Sources};
 use priviot_error::Result;
-use priviot_host::{Settings, WorkerCommand};
+use priviot_host::{Scheduler, Settings, WorkerCommand};
+use priviot_job::shards::{Offer, SHARDS_MAX};
 use priviot_server::{Config, Server, TokenLimits};
 use serde_json::json;
 
@@ -44,6 +45,8 @@ pub struct Serve {
     #[arg(long, requires_all = ["cert", "advertise"], help_heading = "TLS")]
     no_pin: bool,
     #[command(flatten)]
+    programs: Programs,
+    #[command(flatten)]
     workers: Workers,
     #[command(flatten)]
     collateral: Collateral,
@@ -51,7 +54,7 @@ pub struct Serve {
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Workers")]
-struct Workers {
+pub struct Programs {
     /// The command that starts a hardware worker on its standard input and output
     #[arg(long, value_name = "COMMAND", value_parser = command)]
     enclave: Option<WorkerCommand>,
@@ -61,6 +64,11 @@ struct Workers {
     /// Run no simulated workers
     #[arg(long, conflicts_with = "simulator")]
     no_simulator: bool,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Jobs")]
+struct Workers {
     /// Jobs at once
     #[arg(long, value_name = "N", default_value_t = 8)]
     workers: usize,
@@ -70,6 +78,15 @@ struct Workers {
     /// How long a job may take
     #[arg(long, value_name = "DURATION", value_parser = flags::duration, default_value = "6h")]
     job_time: Duration,
+    /// Spread large jobs over a cluster, through the socket of `python -m priviot.cluster`
+    #[arg(long, value_name = "SOCKET")]
+    scheduler: Option<PathBuf>,
+    /// The most shards of one job
+    #[arg(long, value_name = "N", default_value_t = 8, requires = "scheduler", value_parser = clap::value_parser!(u32).range(1..=SHARDS_MAX.into()))]
+    shards: u32,
+    /// The fewest frames that are worth a shard
+    #[arg(long, value_name = "N", default_value_t = 1_000_000, requires = "scheduler")]
+    shard_frames: u64,
 }
 
 #[derive(clap::Args)]
@@ -106,6 +123,14 @@ pub fn start_log(context: &Context) {
     if context.json { log.json().flatten_event(true).init() } else { log.init() }
 }
 
+impl Programs {
+    /// With no limits.
+    pub fn settings(self) -> Result<Settings> {
+        let program = (!self.no_simulator).then(|| self.simulator.map_or_else(simulator, Ok));
+        Ok(Settings { enclave: self.enclave, ..Settings::unlimited(program.transpose()?) })
+    }
+}
+
 impl Collateral {
     pub fn fetcher(self, cache: PathBuf) -> Result<Option<Fetcher>> {
         if self.pccs.is_none() && self.kds.is_none() {
@@ -132,17 +157,14 @@ impl Serve {
         start_log(context);
         priviot_files::create_folder(&self.data)?;
         let workers = self.workers;
+        let offer = Offer { shards_max: workers.shards, frames_min: workers.shard_frames };
         let host = Settings {
-            simulator: if workers.no_simulator {
-                None
-            } else {
-                Some(workers.simulator.map_or_else(simulator, Ok)?)
-            },
-            enclave: workers.enclave,
+            scheduler: workers.scheduler.map(|socket| Scheduler { socket, offer }),
             collateral: self.collateral.fetcher(self.data.join("collateral"))?,
             workers_max: workers.workers,
             memory_bytes_max: workers.job_memory,
             duration_max: workers.job_time,
+            ..self.programs.settings()?
         };
         let server = Server::start(Config {
             data: self.data,
@@ -181,10 +203,10 @@ pub struct InsecureSimulator {
 impl InsecureSimulator {
     pub fn run(self) -> Result<()> {
         let measurement = self.measurement.unwrap_or(priviot_attest::SIMULATOR_MEASUREMENT);
-        if priviot_enclave::run_insecure_simulator(&priviot_attest::InsecureSimulator {
-            measurement,
-            debug: self.debug,
-        })
+        if priviot_enclave::simulate(
+            priviot_enclave::serve,
+            &priviot_attest::InsecureSimulator { measurement, debug: self.debug },
+        )
         .is_err()
         {
             // The host has been told, or is gone. Printing it here would show it twice.

@@ -18,5 +18,6 @@ mod readings;
 mod reference;
 mod retention;
 mod server;
+mod shards;
 mod sharing;
 mod support;

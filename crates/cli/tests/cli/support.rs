@@ -220,6 +220,11 @@ impl Server {
         (self.child, self.invite) = Self::spawn(&self.operator, &self.address(), flags);
     }
 
+    /// As `--database` takes it.
+    pub fn store(&self) -> String {
+        self.operator.path("data/store.sqlite").display().to_string()
+    }
+
     pub fn database(&self) -> rusqlite::Connection {
         rusqlite::Connection::open(self.operator.path("data/store.sqlite")).unwrap()
     }

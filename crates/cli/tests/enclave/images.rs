@@ -2,10 +2,14 @@
 
 use std::{
     fs,
-    io::{Read, Write},
+    io::Write,
     process::{Command, Output, Stdio},
 };
 
+use priviot_job::{
+    Digest, Identity, Job, JobKind, encode,
+    wire::{self, Kind},
+};
 use serde_json::json;
 
 use crate::{
@@ -68,15 +72,25 @@ fn without_its_hardware_a_worker_says_why_and_never_simulates() {
 }
 
 #[test]
-fn the_machine_refuses_a_stray_message_and_powers_off_when_its_host_hangs_up() {
+fn the_machine_hears_each_message_refuses_a_stray_one_and_powers_off_when_its_host_hangs_up() {
     let user = User::without_home();
-    let mut launch = command(&user, &launcher("PRIVIOT_SIMULATOR_IMAGE"));
+    let mut launch =
+        command(&user, &format!("timeout 180 {}", launcher("PRIVIOT_SIMULATOR_IMAGE")));
     let launch = launch.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut machine = launch.spawn().unwrap();
-    machine.stdin.as_mut().unwrap().write_all(&[99, 0, 0, 0, 0]).unwrap();
-    let mut kind = [0];
-    machine.stdout.as_mut().unwrap().read_exact(&mut kind).unwrap();
-    assert_eq!(kind, [priviot_job::wire::Kind::Failed as u8]);
+    let mut to = machine.stdin.take().unwrap();
+    let mut from = wire::Reader::new(machine.stdout.take().unwrap(), "the machine", usize::MAX);
+    let job =
+        Job::new(JobKind::Coverage, Digest::default(), 1 << 30, Identity::generate().public());
+    wire::write(&mut to, Kind::Job, &encode(&job)).unwrap();
+    // Each message comes just as the machine goes to sleep, which is when a wake-up can get lost.
+    for _ in 0..500 {
+        wire::write(&mut to, Kind::Nonce, &[0; 32]).unwrap();
+        from.expect(&[Kind::Evidence]).unwrap();
+    }
+    to.write_all(&[99, 0, 0, 0, 0]).unwrap();
+    assert!(from.expect(&[]).unwrap_err().cause.contains("the host sent a message"));
+    drop(to);
     let ending = machine.wait_with_output().unwrap();
     assert!(ending.status.success() && ending.stderr.is_empty(), "{ending:?}");
 }

@@ -15,5 +15,5 @@ fn given(variable: &str) -> String {
 
 /// A server that starts its workers of one kind by `command`.
 fn server(flag: &str, command: &str) -> support::Server {
-    support::Server::start(&format!("{flag} {}", shlex::try_quote(command).unwrap()))
+    support::Server::start(&format!("--job-time 3m {flag} {}", shlex::try_quote(command).unwrap()))
 }

@@ -145,7 +145,7 @@ pub fn run(
         job,
         signer,
         Disclosure { salt, task: String::new(), frames, result },
-        counts,
+        (counts, Vec::new()),
         Vec::new(),
     ))
 }

@@ -1,0 +1,33 @@
+use std::{io, path::PathBuf};
+
+use priviot_error::Result;
+use priviot_host::{Host, Settings};
+use priviot_store::Store;
+
+use super::serve::{Collateral, Programs};
+
+#[derive(clap::Args)]
+pub struct Shard {
+    /// The servers' store: a postgres:// URL, or on one machine the path of store.sqlite
+    #[arg(long, value_name = "URL", env = "PRIVIOT_DATABASE", hide_env_values = true)]
+    database: String,
+    /// The folder in which fetched collateral is kept
+    #[arg(long, value_name = "DIR", default_value = "/var/cache/priviot")]
+    cache: PathBuf,
+    #[command(flatten)]
+    programs: Programs,
+    #[command(flatten)]
+    collateral: Collateral,
+}
+
+impl Shard {
+    pub fn run(self) -> Result<()> {
+        priviot_host::serve_shard(io::stdin().lock(), io::stdout().lock(), || {
+            let settings = Settings {
+                collateral: self.collateral.fetcher(self.cache)?,
+                ..self.programs.settings()?
+            };
+            Ok(Host::new(Store::open(self.database.as_ref())?, settings))
+        })
+    }
+}
