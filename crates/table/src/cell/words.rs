@@ -4,6 +4,9 @@ fn is_among(text: &str, words: &[&str]) -> bool {
     words.iter().any(|word| word.eq_ignore_ascii_case(text))
 }
 
+const TRUTHS: [&str; 5] = ["true", "yes", "on", "wahr", "vrai"];
+const FALSEHOODS: [&str; 5] = ["false", "no", "off", "falsch", "faux"];
+
 /// Spellings that mean "missing" even among labels.
 pub fn is_missing_label(text: &str) -> bool {
     matches!(text, "" | "?" | "NA" | "NaN" | "nan" | "\\N" | "<NA>")
@@ -38,7 +41,12 @@ pub fn is_missing(text: &str) -> bool {
 }
 
 pub fn boolean(text: &str) -> Option<bool> {
-    choose(text, &["true", "yes", "on", "wahr", "vrai"], &["false", "no", "off", "falsch", "faux"])
+    choose(text, &TRUTHS, &FALSEHOODS)
+}
+
+/// Which pair of spellings a boolean is from.
+pub fn boolean_pair(text: &str) -> Option<usize> {
+    TRUTHS.into_iter().zip(FALSEHOODS).position(|pair| is_among(text, &<[_; 2]>::from(pair)))
 }
 
 /// Also the spellings that are booleans only where one is expected.

@@ -247,8 +247,12 @@ impl<'a> Grid<'a> {
     fn contrast(&self, cells: impl Iterator<Item = Cell<'a>>) -> (usize, usize) {
         let mut counts = (0, 0);
         for (column, cell) in cells.enumerate().take(self.width).filter(|(c, _)| self.typed[*c]) {
-            let is_marked =
-                cell.is_literal() && !self.body.iter().any(|row| row.cell(column).is_literal());
+            let below = || self.body.iter().map(|row| row.cell(column));
+            // "No" and "on" are names too, unless the column spells its booleans that way.
+            let is_stray =
+                |pair| below().all(|cell| words::boolean_pair(cell.text()) != Some(pair));
+            let is_marked = cell.is_literal() && !below().any(|cell| cell.is_literal())
+                || words::boolean_pair(cell.text()).is_some_and(is_stray);
             if cell::is_typed(cell.text()) && !is_marked {
                 counts.1 += 1;
             } else if is_marked || !words::is_missing(cell.text()) {

@@ -81,6 +81,9 @@ fn small_tables_keep_their_shape() {
     for (content, expected) in [
         ("t;v\n1;21,5\n", "t|v / 1|21.5"),
         ("1;21,5\n2;22,5\n", "c1|c2 / 1|21.5 / 2|22.5"),
+        ("No,t\n1,20\n2,21\n", "No|t / 1|20 / 2|21"),
+        ("site,t,on\na,1,true\nb,2,false\n", "site|t|on / 'a'|1|true / 'b'|2|false"),
+        ("a,1,on\nb,2,off\n", "c1|c2|c3 / 'a'|1|true / 'b'|2|false"),
         ("v\n21,5\n22,5\n", "v / 21.5 / 22.5"),
         ("1,5 2,5\n3,5 4,5\n", "c1|c2 / 1.5|2.5 / 3.5|4.5"),
         ("at\n2024-03-01 10:00\n", "at / 2024-03-01T10:00:00Z"),
