@@ -134,65 +134,33 @@ fn number(value: &Value<'_>) -> Option<f64> {
     }
 }
 
-fn to_counters(missing: u64, frames: &Frames) -> [u64; COUNTERS] {
-    let Frames {
-        read,
-        used,
-        duplicate,
-        rejected,
-        unreached,
-        revoked,
-        erased,
-        gaps,
-        empty_epochs,
-        early_ends,
-        newest: _,
-    } = *frames;
+/// In the order in which a contribution holds them.
+fn counters<'a>(missing: &'a mut u64, frames: &'a mut Frames) -> [&'a mut u64; COUNTERS] {
     [
         missing,
-        read,
-        used,
-        duplicate,
-        rejected,
-        unreached,
-        revoked,
-        erased,
-        gaps,
-        empty_epochs,
-        early_ends,
+        &mut frames.read,
+        &mut frames.used,
+        &mut frames.duplicate,
+        &mut frames.rejected,
+        &mut frames.unreached,
+        &mut frames.revoked,
+        &mut frames.erased,
+        &mut frames.gaps,
+        &mut frames.empty_epochs,
+        &mut frames.early_ends,
     ]
 }
 
-fn from_counters(counters: [u64; COUNTERS]) -> (u64, Frames) {
-    let [
-        missing,
-        read,
-        used,
-        duplicate,
-        rejected,
-        unreached,
-        revoked,
-        erased,
-        gaps,
-        empty_epochs,
-        early_ends,
-    ] = counters;
-    (
-        missing,
-        Frames {
-            read,
-            used,
-            duplicate,
-            rejected,
-            unreached,
-            revoked,
-            erased,
-            gaps,
-            empty_epochs,
-            early_ends,
-            newest: None,
-        },
-    )
+fn to_counters(mut missing: u64, frames: &Frames) -> [u64; COUNTERS] {
+    counters(&mut missing, &mut { *frames }).map(|counter| *counter)
+}
+
+fn from_counters(values: [u64; COUNTERS]) -> (u64, Frames) {
+    let (mut missing, mut frames) = (0, Frames::default());
+    for (counter, value) in counters(&mut missing, &mut frames).into_iter().zip(values) {
+        *counter = value;
+    }
+    (missing, frames)
 }
 
 impl Formula {
