@@ -46,3 +46,12 @@ need_python() {
   "$environment/bin/pip" install -q "$@"
   PATH="$environment/bin:$PATH"
 }
+
+# stage_python_package PROFILE: lays out target/python-package from what Cargo has built, with no second build.
+stage_python_package() {
+  local package=target/python-package
+  rm -rf "$package"
+  mkdir "$package"
+  cp -r python/priviot "$package"
+  cp "target/$1/libpriviot_native.so" "$package/priviot/_native.abi3.so"
+}
