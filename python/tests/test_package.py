@@ -144,7 +144,7 @@ def test_two_owners_join_a_job(tmp_path, monkeypatch, beds):
                 homes[name] = priviot.init(name, server=invite, engine="insecure-simulator")
                 homes[name].import_table(rows, "beds")
             Path("south.json").write_text(json.dumps(homes["south"].card()))
-            terms = "job new train --target yield --features rain --party north --party south=south.json --to north"
+            terms = "job new train --target yield --features rain --party north --party south=south.json --recipient north"
             job = command(*terms.split(), *simulator, home="north").strip()
             for home in homes.values():
                 home.join(job, "beds", min_rows=100)

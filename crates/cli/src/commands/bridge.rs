@@ -15,7 +15,7 @@ pub struct Bridge {
     #[arg(long, value_name = "URL")]
     mqtt: Option<String>,
     /// Serve /metrics and /health here, with no password, such as 127.0.0.1:9464
-    #[arg(long, value_name = "ADDRESS")]
+    #[arg(long, value_name = "IP:PORT")]
     metrics: Option<SocketAddr>,
     /// Also publish this model's predictions, under the file's name; may be repeated
     #[arg(long, value_name = "FILE")]

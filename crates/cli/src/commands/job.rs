@@ -47,7 +47,7 @@ pub enum Job {
     },
     /// Have the server drop a job that has not ended
     Cancel(Named),
-    /// Drop an input that `job join --store` has left at the server
+    /// Drop an input that `job join --store-as` has left at the server
     Forget { name: String },
 }
 

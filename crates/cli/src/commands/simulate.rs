@@ -36,7 +36,7 @@ pub struct Simulate {
     rate: Option<u32>,
     /// The PEM certificate to trust [default: the system's authorities]
     #[arg(long, value_name = "FILE")]
-    ca: Option<PathBuf>,
+    ca_file: Option<PathBuf>,
     /// For the broker
     #[arg(long, value_name = "NAME")]
     username: Option<String>,
@@ -51,7 +51,7 @@ impl Simulate {
     pub fn run(self, context: &Context) -> Result<()> {
         let mut owner = context.owner()?;
         let credentials = Credentials {
-            ca_file: self.ca,
+            ca_file: self.ca_file,
             username: self.username,
             secret_file: self.secret_file,
         };

@@ -22,7 +22,7 @@ pub struct Stats {
     #[arg(long, value_name = "device|NAME")]
     by: Vec<String>,
     /// One group for each period, such as 15m, 1h, 1d or 1w; periods are aligned in UTC
-    #[arg(long, value_name = "PERIOD", value_parser = flags::duration)]
+    #[arg(long, value_name = "DURATION", value_parser = flags::duration)]
     every: Option<Duration>,
     /// Only these fields
     #[arg(long, value_name = "A,B")]

@@ -34,10 +34,10 @@ pub struct Train {
 #[command(next_help_heading = "Forecasts", group = clap::ArgGroup::new("grid").multiple(true))]
 struct GridFlags {
     /// Align readings on periods of this length; names are then [STREAM/][DEVICE.|LABEL=VALUE.]FIELD
-    #[arg(long, value_name = "PERIOD", value_parser = flags::duration, group = "grid")]
+    #[arg(long, value_name = "DURATION", value_parser = flags::duration, group = "grid")]
     every: Option<Duration>,
     /// Predict the target this far ahead; it is also the default of --every
-    #[arg(long, value_name = "TIME", value_parser = flags::duration, group = "grid")]
+    #[arg(long, value_name = "DURATION", value_parser = flags::duration, group = "grid")]
     horizon: Option<Duration>,
     /// Add each feature, or one, as it was this long before, such as 1h,2h or north.temperature=1d
     #[arg(long, value_name = "[NAME=]TIMES", requires = "grid")]
@@ -49,7 +49,7 @@ struct GridFlags {
     #[arg(long, requires = "grid")]
     nearest: bool,
     /// Carry a feature's last value at most this far into a gap [default: not at all]
-    #[arg(long, value_name = "TIME", value_parser = flags::duration, requires = "grid")]
+    #[arg(long, value_name = "DURATION", value_parser = flags::duration, requires = "grid")]
     fill: Option<Duration>,
     /// Add the target's hour of day, its weekday or both, in --timezone
     #[arg(long, value_name = "PARTS", value_delimiter = ',', value_parser = ["hour", "weekday"], requires = "grid")]

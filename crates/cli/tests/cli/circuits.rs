@@ -67,8 +67,10 @@ fn published_circuits_give_their_known_answers_in_the_clear_and_in_the_simulator
         let roles = values.iter().enumerate().map(|(role, (_, bits))| {
             format!(" --input {}", format!("p{role}:{bits}").trim_end_matches(':'))
         });
-        let job = parties
-            .propose(&format!("circuit {file}{} --to p0", String::from_iter(roles)), values.len());
+        let job = parties.propose(
+            &format!("circuit {file}{} --recipient p0", String::from_iter(roles)),
+            values.len(),
+        );
         for (role, (value, _)) in values.iter().enumerate().rev() {
             parties.join(role, &job, &format!("--input {value} --circuit {file}"));
         }
@@ -83,7 +85,7 @@ fn published_circuits_give_their_known_answers_in_the_clear_and_in_the_simulator
         "166130210\n"
     );
     let job = parties.propose(
-        &format!("circuit {universal} --input p0:32 --input p2:32 --secret-of p1 --to p0"),
+        &format!("circuit {universal} --input p0:32 --input p2:32 --secret-of p1 --recipient p0"),
         3,
     );
     parties.join(0, &job, "--input deadbeef");
@@ -128,12 +130,12 @@ fn a_universal_circuit_is_built_from_sizes_alone_and_programmed_apart() {
 fn a_secret_function_is_stored_once_and_its_owner_gets_no_output() {
     let parties = Parties::new(2);
     let new = "circuit --gates 2000 --outputs 9 --input p0:8 --input p0:8 --secret-of p1";
-    parties[0].fails(&parties.proposal(&format!("{new} --to p1"), 2), 2, "gets no output");
+    parties[0].fails(&parties.proposal(&format!("{new} --recipient p1"), 2), 2, "gets no output");
     parties[1].write("sum.rule", SUM);
     for (function, sent_max) in
-        [("--function sum.rule --store sum", 20_000), ("--stored sum", 1_500)]
+        [("--function sum.rule --store-as sum", 20_000), ("--stored sum", 1_500)]
     {
-        let job = parties.propose(&format!("{new} --to p0"), 2);
+        let job = parties.propose(&format!("{new} --recipient p0"), 2);
         assert!(parties[0].ok(&format!("job show {job}")).contains("learns 9 output bits"));
         parties.proxy.take_traffic();
         parties.join(1, &job, function);
@@ -152,7 +154,7 @@ fn a_secret_function_is_stored_once_and_its_owner_gets_no_output() {
         );
     }
 
-    let job = parties.propose(&format!("{new} --to p0"), 2);
+    let job = parties.propose(&format!("{new} --recipient p0"), 2);
     parties.join(1, &job, "--stored sum");
     parties
         .server
@@ -191,7 +193,7 @@ fn a_rule_runs_over_each_row_whether_public_or_secret() {
     parties.iter().for_each(|party| party.write("heat.rule", rule));
     for (secrecy, function) in [("", ""), ("--secret-of p1", "--function heat.rule")] {
         let job = parties.propose(
-            &format!("rule heat.rule {secrecy} --to p0"),
+            &format!("rule heat.rule {secrecy} --recipient p0"),
             1 + usize::from(!secrecy.is_empty()),
         );
         assert_eq!(parties[0].ok(&format!("job show {job}")).contains("30.5"), secrecy.is_empty());
@@ -225,7 +227,11 @@ fn a_rule_runs_over_each_row_whether_public_or_secret() {
                 && warning(&result, "missing").starts_with("1 rows")
         );
     }
-    parties[0].fails(&parties.proposal("rule heat.rule --to p1=p1.json", 1), 2, "only the owner");
+    parties[0].fails(
+        &parties.proposal("rule heat.rule --recipient p1=p1.json", 1),
+        2,
+        "only the owner",
+    );
 }
 
 #[test]

@@ -212,7 +212,7 @@ fn simulate_plays_a_fleet_or_a_file_over_each_link() {
     let webhook =
         |format| format!("http://{}/{format} --secret-file secret", gateway.at("webhook"));
     let tls = format!(
-        "tls://{} --ca g/state/certificate.pem",
+        "tls://{} --ca-file g/state/certificate.pem",
         gateway.at("tls").replace("127.0.0.1", "localhost")
     );
     let udp = format!("udp://{}", gateway.at("udp"));

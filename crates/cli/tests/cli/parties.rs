@@ -66,7 +66,7 @@ impl Parties {
     /// Of p0 and p1, for p0.
     fn sum(&self, flags: &str) -> String {
         self[0].write("sum.rule", SUM);
-        self.propose(&format!("circuit sum.rule --input p0 --input p1 --to p0 {flags}"), 2)
+        self.propose(&format!("circuit sum.rule --input p0 --input p1 --recipient p0 {flags}"), 2)
     }
 
     fn edit_deliveries(&self, mut edit: impl FnMut(&mut Delivery) + Send + 'static) {
@@ -130,7 +130,7 @@ fn joint_training_equals_training_on_the_pooled_file() {
         "--target y --features a,b,site",
         "--target high --features a,site --l2 1 --where 'site != west or b < 0.5' --memory 40MiB",
     ] {
-        let job = parties.propose(&format!("train {flags} --to p2=p2.json"), 2);
+        let job = parties.propose(&format!("train {flags} --recipient p2=p2.json"), 2);
         parties[0].fails(
             &format!("job join {job} --stream mine --yes {SIMULATOR}"),
             2,
@@ -198,7 +198,7 @@ fn an_owners_minimum_and_consent_hold_for_every_figure() {
         "--category site",
     );
     let run = |task: &str, demands: &str| {
-        let job = parties.propose(&format!("{task} --to p0"), 2);
+        let job = parties.propose(&format!("{task} --recipient p0"), 2);
         parties.join(1, &job, &format!("--stream s {demands}"));
         parties[0].run(&format!("job join {job} --stream s --allow extremes,quantiles,levels --yes --wait --json {SIMULATOR}"))
     };
@@ -226,8 +226,9 @@ fn an_owners_minimum_and_consent_hold_for_every_figure() {
     );
 
     for demands in ["--allow levels --min-rows 5", "--allow levels --min-devices 2"] {
-        let alone =
-            format!("job new stats --fields t --by site --party p1=p1.json --to p0 {SIMULATOR}");
+        let alone = format!(
+            "job new stats --fields t --by site --party p1=p1.json --recipient p0 {SIMULATOR}"
+        );
         let job = parties[0].ok(&alone);
         parties.join(1, job.trim(), &format!("--stream s {demands}"));
         let grouped = parties.join(0, job.trim(), "--wait");
@@ -266,7 +267,7 @@ fn the_host_can_neither_drop_nor_add_a_frame_once_its_owner_has_joined() {
         frames
     }));
     let start = || {
-        let job = parties.propose("stats --fields t --to p0", 2);
+        let job = parties.propose("stats --fields t --recipient p0", 2);
         parties.join(1, &job, "--stream beds");
         job
     };
@@ -305,7 +306,7 @@ fn sixty_four_parties_join_at_their_own_time() {
         .write("total.rule", format!("{inputs}output total: 0 to 16320 = {}", names.join(" + ")));
     let job = parties.propose(
         &format!(
-            "circuit total.rule --to p7 --to p63{}",
+            "circuit total.rule --recipient p7 --recipient p63{}",
             String::from_iter((0..64).map(|role| format!(" --input p{role}")))
         ),
         64,
@@ -381,7 +382,7 @@ fn a_swapped_circuit_role_or_job_is_refused() {
     parties.proxy.behave();
 
     parties[0].write("difference.rule", SUM.replace('+', "-"));
-    parties.propose("circuit difference.rule --input p0 --input p1 --to p0", 2);
+    parties.propose("circuit difference.rule --input p0 --input p1 --recipient p0", 2);
     parties
         .server
         .database()
@@ -496,7 +497,7 @@ fn neither_an_empty_field_nor_another_owners_type_lifts_a_minimum() {
         ("--fields heat --by site", "fewer rows or devices"),
         ("--fields vent", "has one type for"),
     ] {
-        let job = parties.propose(&format!("stats {task} --to p0"), 2);
+        let job = parties.propose(&format!("stats {task} --recipient p0"), 2);
         parties.join(1, &job, "--stream s --allow levels --min-rows 5");
         let join = format!("job join {job} --stream s --allow levels --yes --wait {SIMULATOR}");
         parties[0].fails(&join, 1, cause);
@@ -506,12 +507,12 @@ fn neither_an_empty_field_nor_another_owners_type_lifts_a_minimum() {
 #[test]
 fn one_home_cannot_take_all_workers_and_a_jobs_time_zone_is_shown() {
     let parties = Parties::new(2);
-    let task = "stats --fields t --timezone Asia/Tokyo --to p0";
+    let task = "stats --fields t --timezone Asia/Tokyo --recipient p0";
     let jobs = [(); 8].map(|()| parties.propose(task, 2));
     assert!(parties[1].ok(&format!("job show {}", jobs[0])).contains("Asia/Tokyo"));
     parties[0].fails(&parties.proposal(task, 2), 1, "its share");
     let card = parties[0].path("p0.json");
-    let other = format!("--party p0={} --party p1 --to p1", card.display());
+    let other = format!("--party p0={} --party p1 --recipient p1", card.display());
     parties[1].ok(&format!("job new stats --fields t {other} {SIMULATOR}"));
     assert!(parties[1].ok("job list").contains(&jobs[7]));
 }

@@ -173,11 +173,11 @@ fn circuits_and_rules() {
         (
             "circuit --gates 3000 --outputs 6 --input grower:11 --secret-of vendor",
             "--input 523",
-            "--function x.rule --store x",
+            "--function x.rule --store-as x",
         ),
         ("rule x.rule --gates 3000 --secret-of vendor", "--stream s --where 'b > 0'", "--stored x"),
     ] {
-        let job = grower.ok(&format!("job new {work} --party grower --party vendor=vendor.json --to grower --engine insecure-simulator"));
+        let job = grower.ok(&format!("job new {work} --party grower --party vendor=vendor.json --recipient grower --engine insecure-simulator"));
         vendor.ok(&format!("job join {} {vendors} --yes --engine insecure-simulator", job.trim()));
         let (result, report) =
             watched.watch(&format!("job join {} {growers} --yes --wait", job.trim()));

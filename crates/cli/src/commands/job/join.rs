@@ -83,9 +83,9 @@ struct Secrets {
     program: Option<PathBuf>,
     /// Leave your function, or else your input, sealed at the server under this name
     #[arg(long, value_name = "NAME")]
-    store: Option<String>,
+    store_as: Option<String>,
     /// Use what you stored, and send only its key
-    #[arg(long, value_name = "NAME", conflicts_with_all = ["store", "function", "program"])]
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["store_as", "function", "program"])]
     stored: Option<String>,
     #[command(flatten)]
     order: Order,
@@ -172,13 +172,13 @@ impl Join {
         self.bits.fill(&invitation, &mut joining)?;
         invitation.check(&joining)?;
         self.confirm.ask(&explanation(&invitation))?;
-        if let Some(name) = self.bits.store {
+        if let Some(name) = self.bits.store_as {
             let Some(Brought::Bits(bits)) =
                 joining.largest(&invitation).replace(Brought::Stored(name.clone()))
             else {
                 return Err(Code::Usage.error(
                     "there is nothing to store",
-                    "--store keeps an --input, a --function or a --program",
+                    "--store-as keeps an --input, a --function or a --program",
                 ));
             };
             owner.store_input(&name, &bits)?;

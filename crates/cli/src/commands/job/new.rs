@@ -43,7 +43,7 @@ pub enum New {
         #[arg(long, value_name = "NAME")]
         by: Option<String>,
         /// One group for each period
-        #[arg(long, value_name = "PERIOD", value_parser = flags::duration)]
+        #[arg(long, value_name = "DURATION", value_parser = flags::duration)]
         every: Option<Duration>,
         #[command(flatten)]
         rows: Rows,
@@ -93,7 +93,7 @@ pub struct Rows {
     from: Option<String>,
     /// Only rows before this time
     #[arg(long, value_name = "TIME")]
-    before: Option<String>,
+    to: Option<String>,
     /// Only rows where this holds
     #[arg(long = "where", value_name = "CONDITION")]
     filter: Vec<String>,
@@ -110,9 +110,9 @@ pub struct Parties {
     party: Vec<String>,
     /// Someone who gets the result: a party, or else with their card
     #[arg(long, value_name = "NAME[=CARD]", required = true)]
-    to: Vec<String>,
+    recipient: Vec<String>,
     /// How long the job waits for all to join
-    #[arg(long, value_name = "TIME", value_parser = flags::duration, default_value = "1d")]
+    #[arg(long, value_name = "DURATION", value_parser = flags::duration, default_value = "1d")]
     timeout: Duration,
     /// The enclave's memory
     #[arg(long, value_name = "SIZE", value_parser = flags::bytes, default_value = "1GiB")]
@@ -126,7 +126,7 @@ impl Rows {
         };
         Ok(Scope {
             from: time(&self.from)?,
-            to: time(&self.before)?,
+            to: time(&self.to)?,
             filters: self.filter,
             timezone: self.timezone,
             ..Scope::default()
@@ -141,7 +141,7 @@ impl Parties {
             .party
             .iter()
             .map(|text| (text, false))
-            .chain(self.to.iter().map(|text| (text, true)))
+            .chain(self.recipient.iter().map(|text| (text, true)))
         {
             let (name, card) = super::named_card(text)?;
             let has_this_home = parties.iter().any(|party| party.card.is_none());
