@@ -104,7 +104,7 @@ class Cluster(contextlib.ExitStack):
         self.folder = Path(self.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)))
         self.folder.chmod(0o755)
         self.callback(self.database, "stop")
-        self.callback(lambda: [kill_tree(process) for process in self.processes.values()])
+        self.callback(self._kill_all)
         # Even with reporting off, Ray would ask the clouds' metadata services where it is, and report that it is off.
         (self.folder / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
         self.ray_address = f"{NODES['head']}:{next(self.ports)}"
@@ -128,7 +128,7 @@ class Cluster(contextlib.ExitStack):
         self.run("init", "--server", invites[0])
 
     def database(self, action: str) -> str:
-        command = [ROOT / "scripts/postgres", action, self.folder / "postgres"]
+        command = [str(ROOT / "scripts/postgres"), action, str(self.folder / "postgres")]
         return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, timeout=600).stdout.strip()
 
     def _spawn(self, name: str, command: list[Any], ready: str) -> str:
@@ -169,6 +169,10 @@ class Cluster(contextlib.ExitStack):
 
     def kill(self, name: str) -> None:
         kill_tree(self.processes.pop(name))
+
+    def _kill_all(self) -> None:
+        for name in list(self.processes):
+            self.kill(name)
 
     def begin(self, *arguments: str | Path) -> subprocess.Popen[str]:
         command = [self.priviot, "--json", *arguments]

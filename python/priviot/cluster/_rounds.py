@@ -10,6 +10,7 @@ from typing import Any
 
 import ray
 from ray.exceptions import RayError, RayTaskError
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from priviot.cluster import _wire
 from priviot.cluster._tasks import Exchange, ShardUnavailable, scan_shard
@@ -27,9 +28,10 @@ class Scheduler(socketserver.ThreadingUnixStreamServer):
     def __init__(self, socket: Path, command: list[str], retries: int, node_wait_seconds: float) -> None:
         self.command = command
         self.node_wait_seconds = node_wait_seconds
-        here = {f"node:{ray.util.get_node_ip_address()}": 0.001}
+        # On this node, so that it outlives the others.
+        here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=True)
         self.exchange: Any = ray.remote(Exchange).options(
-            num_cpus=0, resources=here, max_restarts=-1, max_concurrency=100_000
+            num_cpus=0, scheduling_strategy=here, max_restarts=-1, max_concurrency=100_000
         ).remote()
         self.task: Any = ray.remote(scan_shard).options(
             num_cpus=0, resources={RESOURCE: 1}, max_retries=retries, retry_exceptions=[ShardUnavailable]
