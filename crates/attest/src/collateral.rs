@@ -2,7 +2,12 @@
 
 use priviot_error::{Code, Error, Result};
 use serde::{Deserialize, Serialize};
-use x509_cert::{Certificate, certificate::Rfc5280, crl::CertificateList, der::Decode};
+use x509_cert::{
+    Certificate,
+    certificate::Rfc5280,
+    crl::CertificateList,
+    der::{DateTime, Decode},
+};
 
 use crate::{Bytes, refusal::printable};
 
@@ -66,6 +71,26 @@ impl Collateral {
         let intel_bytes = self.intel.as_ref().map_or(0, IntelCollateral::byte_count);
         items().count() <= Self::ITEMS_MAX
             && intel_bytes + items().map(|item| item.len()).sum::<usize>() <= Self::BYTES_MAX
+    }
+
+    /// When the newest part says that it was issued. Nothing has verified that.
+    pub(crate) fn issued_unix(&self) -> Option<u64> {
+        let intel = || self.intel.iter();
+        let lists = intel().flat_map(|intel| [&intel.root_ca_crl, &intel.pck_crl]);
+        let lists = lists.chain(&self.revocation_lists).filter_map(|der| {
+            let list = CertificateList::<Rfc5280>::from_der(der).ok()?;
+            Some(list.tbs_cert_list.this_update.to_unix_duration())
+        });
+        let certificates = self.certificates.iter().filter_map(|der| {
+            let certificate = Certificate::from_der(der).ok()?;
+            Some(certificate.tbs_certificate().validity().not_before.to_unix_duration())
+        });
+        let documents = intel().flat_map(|intel| [&intel.tcb_info, &intel.qe_identity]);
+        let documents = documents.filter_map(|json| {
+            let document: serde_json::Value = serde_json::from_str(json).ok()?;
+            Some(document["issueDate"].as_str()?.parse::<DateTime>().ok()?.unix_duration())
+        });
+        lists.chain(certificates).chain(documents).max().map(|issued| issued.as_secs())
     }
 
     fn add_file(&mut self, file: &[u8]) -> Result<(), String> {

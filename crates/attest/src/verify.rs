@@ -102,6 +102,9 @@ fn check_hardware(
     Roots { intel: None, amd: &AMD_ROOTS }.check(evidence, collateral, policy, purpose, now_unix)
 }
 
+/// Longer than a job, whose shards are judged by the clock of its start.
+const ISSUED_AHEAD_SECONDS_MAX: u64 = 24 * 3600;
+
 pub(crate) struct Roots<'a> {
     /// A certificate to use in place of Intel's root.
     pub intel: Option<&'a [u8]>,
@@ -121,6 +124,12 @@ impl Roots<'_> {
             let Error { cause, hint, .. } = too_large();
             return Err(refuse("collateral", cause, hint));
         }
+        // A vendor may sign collateral on request, and so after the owner read its clock. Judging it
+        // as of that later time lets nothing pass that has expired.
+        let soon = now_unix..=now_unix.saturating_add(ISSUED_AHEAD_SECONDS_MAX);
+        let is_fresh =
+            |issued: &u64| matches!(purpose, Purpose::ReleaseKeys) && soon.contains(issued);
+        let now_unix = collateral.issued_unix().filter(is_fresh).unwrap_or(now_unix);
         let mut findings = match evidence.parse()? {
             Parsed::Dcap(_) => dcap::authenticate(evidence, collateral, self.intel, now_unix)?,
             Parsed::Snp(report) => {

@@ -116,6 +116,17 @@ fn the_sgx_sample_needs_its_status_allowed() {
 }
 
 #[test]
+fn collateral_that_was_issued_just_after_the_clock_was_read_is_in_date() {
+    for (sample, _) in valid_samples() {
+        let (policy, issued) = (sample.policy(), sample.collateral.issued_unix().unwrap());
+        let verify = |time| verify_hardware(&sample.evidence, &sample.collateral, &policy, time);
+        assert_eq!(verify(issued - 3600).err(), verify(issued).err());
+        assert_refused(verify(issued - 2 * 86_400), "validity period");
+        assert_refused(sample.inspect(&policy, issued - 3600), "validity period");
+    }
+}
+
+#[test]
 fn no_sample_passes_at_another_time_or_with_no_policy_or_collateral() {
     for (mut sample, _) in valid_samples() {
         let (policy, now) = (sample.policy(), sample.valid_at());
