@@ -77,10 +77,15 @@ fn read_json<T: DeserializeOwned>(path: &Path, command: &str) -> Result<T> {
 
 impl KeyFile {
     fn read(path: &Path) -> Result<(Self, Chain)> {
-        let file: Self = read_json(path, "device add")?;
-        if file.format != FORMAT {
-            return Err(Error::newer_format("the key file", file.format));
+        #[derive(Deserialize)]
+        struct Versioned {
+            format: u64,
         }
+        let Versioned { format } = read_json(path, "device add")?;
+        if format != u64::from(FORMAT) {
+            return Err(Error::newer_format("the key file", format));
+        }
+        let file: Self = read_json(path, "device add")?;
         let suite = Suite::try_from((file.cipher, file.tag_bytes)).ok();
         let (suite, epoch) = suite.zip(Epoch::try_from(file.epoch).ok()).ok_or_else(|| {
             let cause = format!("{} is damaged or used up", path.display());

@@ -49,7 +49,7 @@ impl Agent {
     pub fn start(authority: Digest, simulator: InsecureSimulator) -> Self {
         let ((ours, theirs), attestations) = (UnixStream::pair().unwrap(), Arc::default());
         let attester = Counting(simulator, Arc::clone(&attestations));
-        thread::spawn(move || priviot_agent::serve(&theirs, &theirs, Ok(&attester), &[]));
+        thread::spawn(move || priviot_agent::serve(&mut &theirs, &mut &theirs, Ok(&attester), &[]));
         let host = Host::new((ours.try_clone().unwrap(), ours), authority, None).unwrap();
         let (listener, address) = priviot_edge::listen(any_port()).unwrap();
         thread::spawn(move || host.run(listener));

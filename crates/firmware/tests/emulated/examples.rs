@@ -28,10 +28,16 @@ fn robot(epoch_length: u32) -> (Sender, Vec<u8>) {
 }
 
 #[test]
-fn an_uno_with_no_key_sends_nothing() {
+fn an_uno_with_no_key_or_one_of_a_newer_format_sends_and_writes_nothing() {
+    let mut newer = robot(3).1;
+    newer[0] = 2;
+    let checksum = crc::Crc::<u32>::new(&crc::CRC_32_ISO_HDLC).checksum(&newer[..28]);
+    newer[28..32].copy_from_slice(&checksum.to_le_bytes());
     for firmware in ["greenhouse-fast.elf", "freertos-fast.elf"] {
-        let (frames, figures) = on_uno(firmware, &[0xff], "--seconds 0.5");
-        assert_eq!((frames.len(), figures["eeprom_bytes_written"]), (0, 0));
+        for image in [&[0xff][..], &newer] {
+            let (frames, figures) = on_uno(firmware, image, "--seconds 0.5");
+            assert_eq!((frames.len(), figures["eeprom_bytes_written"]), (0, 0));
+        }
     }
 }
 
