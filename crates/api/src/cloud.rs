@@ -19,6 +19,15 @@ pub fn parse_json<T: DeserializeOwned>(what: &str, json: &[u8]) -> Result<T> {
     })
 }
 
+/// Serde alone would also take an array of the fields' values.
+pub fn parse_request<T: DeserializeOwned>(json: &[u8]) -> Result<T> {
+    if !json.trim_ascii_start().starts_with(b"{") {
+        let cause = "the request is malformed: it is no JSON object";
+        return Err(Code::BadInput.error(cause, "see /v1/openapi.json"));
+    }
+    parse_json("the request", json)
+}
+
 pub(crate) fn to_json(value: &impl serde::Serialize) -> Vec<u8> {
     serde_json::to_vec(value).expect("messages have only string keys")
 }
@@ -65,7 +74,7 @@ macro_rules! calls {
         /// Answers the JSON call at `path`.
         pub fn dispatch(cloud: &dyn Cloud, path: &str, body: &[u8]) -> Result<Vec<u8>> {
             match path {
-                $($path => Ok(to_json(&cloud.$name(parse_json("the request", body)?)?)),)*
+                $($path => Ok(to_json(&cloud.$name(parse_request(body)?)?)),)*
                 _ => Err(Code::NotFound.error("the server has no such route", "upgrade the server")),
             }
         }

@@ -2,12 +2,13 @@
 
 use priviot_error::Error;
 use priviot_job::{Digest, Envelope, Job, Signature};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 use crate::{Blob, Feed, WorkerKind};
 
 /// Every piece of a blob but the last has this size.
 pub const PIECE_BYTES: usize = 1 << 20;
+const BATCHES_MAX: usize = 256;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Proposal {
@@ -58,6 +59,7 @@ pub struct Delivery {
     pub inquiry: Inquiry,
     /// Starts the input, or starts it again.
     pub greeting: Option<Blob>,
+    #[serde(deserialize_with = "few_batches")]
     pub batches: Vec<Blob>,
     /// Of the caller's own frames, with the last batch.
     pub feed: Option<Feed>,
@@ -95,4 +97,30 @@ pub struct Piece {
     pub digest: Digest,
     pub number: u32,
     pub bytes: Blob,
+}
+
+/// An empty batch takes one byte on the wire and 24 in memory, so they are counted as they come.
+fn few_batches<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Blob>, D::Error> {
+    struct Few;
+
+    impl<'de> de::Visitor<'de> for Few {
+        type Value = Vec<Blob>;
+
+        fn expecting(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            write!(formatter, "at most {BATCHES_MAX} batches")
+        }
+
+        fn visit_seq<A: de::SeqAccess<'de>>(self, mut items: A) -> Result<Vec<Blob>, A::Error> {
+            let mut batches = Vec::new();
+            while let Some(batch) = items.next_element()? {
+                if batches.len() == BATCHES_MAX {
+                    return Err(de::Error::invalid_length(BATCHES_MAX + 1, &self));
+                }
+                batches.push(batch);
+            }
+            Ok(batches)
+        }
+    }
+
+    deserializer.deserialize_seq(Few)
 }

@@ -15,18 +15,19 @@ use zeroize::Zeroizing;
 pub fn read(path: &Path, bytes_max: u64) -> Result<Zeroizing<Vec<u8>>> {
     let read = || -> io::Result<_> {
         let file = File::open(path)?;
+        let stated_bytes = file.metadata()?.len();
+        if stated_bytes > bytes_max {
+            return Ok(None);
+        }
         // Room for all of it, so that growing leaves no copy behind.
-        let mut bytes =
-            Zeroizing::new(Vec::with_capacity(file.metadata()?.len().min(bytes_max) as usize + 1));
+        let mut bytes = Zeroizing::new(Vec::with_capacity(stated_bytes as usize + 1));
         file.take(bytes_max + 1).read_to_end(&mut bytes)?;
-        Ok(bytes)
+        Ok((bytes.len() as u64 <= bytes_max).then_some(bytes))
     };
-    let bytes = read().map_err(|error| Error::file("read", path, &error))?;
-    if bytes.len() as u64 > bytes_max {
+    read().map_err(|error| Error::file("read", path, &error))?.ok_or_else(|| {
         let cause = format!("{} is larger than the limit of {bytes_max} bytes", path.display());
-        return Err(Code::Limit.error(cause, "check that it is the right file"));
-    }
-    Ok(bytes)
+        Code::Limit.error(cause, "check that it is the right file")
+    })
 }
 
 /// With its parents, for its owner alone.

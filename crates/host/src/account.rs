@@ -54,6 +54,14 @@ impl Cloud for Account {
     }
 
     fn inventory(&self, request: Spans) -> Result<Inventory> {
+        // Each repeat would add all of a sender's epochs to the reply once more.
+        const REPEATS_MAX: usize = 16;
+        let mut senders = Vec::from_iter(request.spans.iter().map(|span| span.sender));
+        senders.sort_unstable();
+        if senders.chunk_by(PartialEq::eq).any(|same| same.len() > REPEATS_MAX) {
+            let cause = format!("an inventory names a sender at most {REPEATS_MAX} times");
+            return Err(Code::Limit.error(cause, "merge that sender's spans"));
+        }
         self.host.store.inventory(self.caller.owner, &request.spans)
     }
 

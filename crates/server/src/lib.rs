@@ -1,5 +1,6 @@
 //! The HTTPS service: TLS, tokens and routes around a [`priviot_host::Host`].
 
+mod bodies;
 mod compaction;
 mod identity;
 mod limits;

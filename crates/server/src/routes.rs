@@ -1,14 +1,10 @@
 //! Each request is authenticated before its body is read.
 
-use std::{
-    convert::Infallible,
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{convert::Infallible, sync::Arc, time::Instant};
 
 use axum::{
     Json, Router,
-    body::{Body, Bytes},
+    body::Body,
     extract::{Request, State},
     http::{HeaderMap, StatusCode, header},
     middleware::map_response,
@@ -17,23 +13,21 @@ use axum::{
 };
 use priviot_api::{
     Cloud, DELIVER_PATH, Feed, INGEST_PATH, NewOwner, Nothing, OWNERS_PATH, READ_PATH,
-    REQUEST_BYTES_MAX, Scope, Token, TokenHash, parse_json,
+    REQUEST_BYTES_MAX, Scope, Token, TokenHash, parse_request,
 };
 use priviot_error::{Code, Error, Result};
 use priviot_frame::{BATCH_BYTES_MAX, Batch};
 use priviot_host::{Account, Host};
 use priviot_job::wire::{self, Kind};
-use tokio::time::timeout;
 use tokio_stream::wrappers::ReceiverStream;
 
 use crate::{
+    bodies::{Bodies, TRANSFER_TIME},
     limits::{Meter, TokenLimits},
     status::Monitor,
 };
 
 const OPENAPI: &str = include_str!("../../../docs/openapi.json");
-/// How long a client may take to send a body, or to accept one chunk of a reply.
-const TRANSFER_TIME: Duration = Duration::from_secs(600);
 
 #[derive(Clone)]
 struct Service {
@@ -41,6 +35,7 @@ struct Service {
     invite: TokenHash,
     limits: TokenLimits,
     meter: Arc<Meter>,
+    bodies: Bodies,
     monitor: Arc<Monitor>,
 }
 
@@ -72,6 +67,7 @@ pub fn router(
             invite,
             limits,
             meter: Meter::new(Instant::now()).into(),
+            bodies: Bodies::default(),
             monitor,
         })
 }
@@ -86,7 +82,7 @@ async fn create_owner(State(service): State<Service>, request: Request) -> Reply
             )
             .into());
     }
-    let new: NewOwner = parse_json("the request", &body(request, 4 << 10).await?)?;
+    let new: NewOwner = parse_request(&service.bodies.read(request, 4 << 10).await?)?;
     let owner = blocking(move || service.host.store.create_owner(&new.tokens)).await?;
     tracing::info!(owner = owner.0, "a new owner joined");
     Ok(Json(Nothing {}).into_response())
@@ -94,7 +90,7 @@ async fn create_owner(State(service): State<Service>, request: Request) -> Reply
 
 async fn ingest(State(service): State<Service>, request: Request) -> Reply {
     let account = service.account(request.headers(), Scope::Ingest).await?;
-    let body = body(request, BATCH_BYTES_MAX).await?;
+    let body = service.bodies.read(request, BATCH_BYTES_MAX).await?;
     let reply = blocking(move || {
         if let Some(refusal) = service.over_limit(&account, body.len() as u64)? {
             return Ok(refusal);
@@ -114,10 +110,13 @@ async fn ingest(State(service): State<Service>, request: Request) -> Reply {
 
 async fn read(State(service): State<Service>, request: Request) -> Reply {
     let account = service.account(request.headers(), Scope::Member).await?;
-    let feed: Feed = parse_json("the request", &body(request, REQUEST_BYTES_MAX).await?)?;
+    let body = service.bodies.read(request, REQUEST_BYTES_MAX).await?;
+    let feed: Feed = parse_request(&body)?;
     let (sender, receiver) = tokio::sync::mpsc::channel::<Result<Vec<u8>, Infallible>>(1);
     let runtime = tokio::runtime::Handle::current();
     tokio::task::spawn_blocking(move || {
+        // It stands for the feed's memory.
+        let _counted = body;
         let send = |write: &dyn Fn(&mut Vec<u8>) -> std::io::Result<()>| {
             let mut message = Vec::new();
             let sent = write(&mut message).is_ok()
@@ -132,21 +131,21 @@ async fn read(State(service): State<Service>, request: Request) -> Reply {
             Err(error) => send(&|message| wire::write_failure(message, &error)),
         }
     });
-    Ok(Body::from_stream(ReceiverStream::new(receiver)).into_response())
+    let segments = Body::from_stream(ReceiverStream::new(receiver));
+    Ok(([(header::CONTENT_TYPE, "application/octet-stream")], segments).into_response())
 }
 
 async fn deliver(State(service): State<Service>, request: Request) -> Reply {
     let account = service.account(request.headers(), Scope::Member).await?;
-    let delivery = priviot_job::decode("the request", &body(request, REQUEST_BYTES_MAX).await?)?;
-    Ok(priviot_job::encode(&blocking(move || account.deliver(delivery)).await?)
-        .to_vec()
-        .into_response())
+    let body = service.bodies.read(request, REQUEST_BYTES_MAX).await?;
+    let deliver = move || account.deliver(priviot_job::decode("the request", &body)?);
+    Ok(priviot_job::encode(&blocking(deliver).await?).to_vec().into_response())
 }
 
 async fn call(State(service): State<Service>, request: Request) -> Reply {
     let account = service.account(request.headers(), Scope::Member).await?;
     let path = request.uri().path().to_owned();
-    let body = body(request, REQUEST_BYTES_MAX).await?;
+    let body = service.bodies.read(request, REQUEST_BYTES_MAX).await?;
     let reply = blocking(move || priviot_api::dispatch(&account, &path, &body)).await?;
     Ok(([(header::CONTENT_TYPE, "application/json")], reply).into_response())
 }
@@ -201,19 +200,6 @@ fn bearer(headers: &HeaderMap) -> Result<TokenHash> {
     token
         .map(|token| token.hash())
         .ok_or_else(|| Code::Denied.error("the request has no token", hint))
-}
-
-async fn body(request: Request, bytes_max: usize) -> Result<Bytes> {
-    match timeout(TRANSFER_TIME, axum::body::to_bytes(request.into_body(), bytes_max)).await {
-        Ok(Ok(body)) => Ok(body),
-        Ok(Err(error)) => Err(Code::Limit.error(
-            format!("cannot read the request: {error}"),
-            format!("send at most {bytes_max} bytes at once"),
-        )),
-        Err(_) => {
-            Err(Code::Unavailable.error("the request took too long to arrive", "send less at once"))
-        }
-    }
 }
 
 async fn blocking<T: Send + 'static>(

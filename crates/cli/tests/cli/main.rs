@@ -8,6 +8,7 @@ mod gateway;
 mod homes;
 mod hostile;
 mod layout;
+mod limits;
 mod live;
 mod models;
 mod organisation;

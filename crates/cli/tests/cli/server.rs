@@ -13,7 +13,7 @@ use crate::support::{PRIVIOT, Server, User, plane};
 const SIMULATE: &str = "train plane --target y --engine insecure-simulator";
 
 /// An owner who talks to the API directly.
-fn raw_owner(server: &Server) -> (Client, Token) {
+pub fn raw_owner(server: &Server) -> (Client, Token) {
     let (invite, token) = (server.invite.parse::<Invite>().unwrap(), Token::generate());
     Client::new(invite.clone())
         .create_owner(&priviot_api::NewOwner { tokens: vec![token.hash()] })
@@ -199,6 +199,7 @@ fn malformed_requests_are_refused_and_the_server_goes_on() {
         ("/v1/frames", &[2]),
         ("/v1/frames/read", b"{"),
         ("/v1/jobs/open", b"[]"),
+        ("/v1/tokens/list", b"[]"),
     ] {
         assert_eq!(client.post(path, body).err().unwrap().code, Code::BadInput, "{path}");
     }

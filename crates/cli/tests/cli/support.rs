@@ -209,6 +209,10 @@ impl Server {
         self.invite.parse::<priviot_api::Invite>().unwrap().address.authority
     }
 
+    pub fn process_id(&self) -> u32 {
+        self.child.id()
+    }
+
     /// With SIGKILL.
     pub fn kill(&mut self) {
         self.child.kill().unwrap();
