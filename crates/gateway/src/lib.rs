@@ -29,9 +29,11 @@ use priviot_error::{Code, Result};
 use priviot_service::{Identity, Service, status_routes};
 
 pub use config::{Config, TEMPLATE};
+pub use message::{Format, unpack};
+pub use seal::Sealers;
 pub use sensor::Sensor;
 
-use crate::{disk::Folder, intake::Intake, links::lossy::Queue, seal::Sealers, spool::Spool};
+use crate::{disk::Folder, intake::Intake, links::lossy::Queue, spool::Spool};
 
 /// They only wait for the spool, which takes one writer at a time.
 const BLOCKING_THREADS_MAX: usize = 8;

@@ -1,0 +1,74 @@
+//! Evidence, collateral, trust policies and releases.
+
+use priviot_attest::{
+    Attester, Collateral, Enclave, Evidence, InsecureSimulator, Policy, Release, SnpTcb, Trust,
+    inspect_hardware, is_simulated, simulator_collateral, verify_insecure_simulator,
+};
+
+use crate::{Parser, json, parser, references, text_parser};
+
+/// The recorded collateral is valid then.
+const NOW: u64 = 1_751_000_000;
+
+pub fn parsers() -> Vec<Parser> {
+    let recorded = |folder: &str, name: &str| references(&format!("attestation/{folder}"), name);
+    let simulated = InsecureSimulator::default().evidence(&[7; 64]).unwrap();
+    // Each is evidence, and the files of its collateral.
+    let mut samples = vec![(simulated.clone(), vec![json(&simulator_collateral())])];
+    for (folder, evidence, files) in [
+        ("sgx", "quote.bin", recorded("sgx", ".json")),
+        ("tdx", "quote.bin", recorded("tdx", "quote_collateral")),
+        ("tdx", "td15ex.bin", recorded("tdx", "td15ex_collateral")),
+        ("snp", ".bin", [recorded("snp", ".pem"), recorded("snp", ".der")].concat()),
+    ] {
+        samples.extend(recorded(folder, evidence).pop().map(|bytes| (Evidence(bytes), files)));
+    }
+    let enclave = Enclave::from_hex(Trust::Sgx, &"12".repeat(32), &[]).unwrap();
+    let release = Release::new("1.0", vec![enclave]).unwrap();
+    let mut policy = Policy::default();
+    policy.allow_release(&release, Some(NOW)).unwrap();
+    Policy::TCB_STATUSES.iter().for_each(|status| policy.allow_tcb_status(status).unwrap());
+    let policy_json = json(&policy);
+
+    let mut parsers = vec![
+        parser("policy", [policy_json], {
+            let release = release.clone();
+            move |input| {
+                let mut policy: Policy = serde_json::from_slice(input).ok()?;
+                verify(&simulated, &simulator_collateral(), &policy)?;
+                policy.allow_release(&release, Some(NOW)).ok()
+            }
+        }),
+        parser("release", [json(&release)], |input| {
+            Policy::default().allow_release(&Release::from_json(input).ok()?, None).ok()
+        }),
+        text_parser("flags", ["bootloader=3,tee=0,snp=8,microcode=115", "sgx"], |input| {
+            Policy::default().pin_platform(input).ok();
+            input.parse::<Trust>().ok();
+            drop(Enclave::from_hex(Trust::Tdx, input, &[input.into()]));
+            input.parse::<SnpTcb>().ok().map(drop)
+        }),
+    ];
+    for (evidence, files) in samples {
+        let collateral = Collateral::from_files(&files).unwrap();
+        let (own, seed) = (policy.clone(), evidence.0.clone());
+        parsers.push(parser("evidence", [seed], move |input| {
+            verify(&Evidence(input.into()), &collateral, &own)
+        }));
+        let own = policy.clone();
+        parsers.push(parser("collateral", files.clone(), move |input| {
+            let files = Vec::from_iter([input.into()].into_iter().chain(files[1..].to_vec()));
+            verify(&evidence, &Collateral::from_files(&files).ok()?, &own)
+        }));
+    }
+    parsers
+}
+
+/// `None` only if the evidence has no known shape.
+fn verify(evidence: &Evidence, collateral: &Collateral, policy: &Policy) -> Option<()> {
+    if is_simulated(evidence) {
+        drop(verify_insecure_simulator(evidence, collateral, NOW));
+    }
+    drop(inspect_hardware(evidence, collateral, policy, NOW));
+    evidence.platform().ok().map(drop)
+}

@@ -1,0 +1,329 @@
+//! The enclave's worker. Its host can make a job of its own, and so controls all that is sealed too.
+
+use std::io::sink;
+
+use priviot_attest::InsecureSimulator;
+use priviot_circuit::{Code, rule::Rule};
+use priviot_engine::{
+    Frames, Input, Plan, Sender, Task,
+    joint::{
+        self, Contribution, Demands, Readings, RuleBody, Secret, Supplies, Terms, Wiring, Work,
+    },
+};
+use priviot_error::Result;
+use priviot_frame::{
+    Arrival, Cell, Chain, Epoch, Frame, Key, Layout, Position, Record, Schema, Sealer,
+    SegmentBuilder, SenderId, Suite,
+};
+use priviot_job::{
+    Digest, Envelope, Identity, Job, JobKind, decode, encode,
+    wire::{self, Kind, Relayed},
+};
+use priviot_learn::Training;
+use serde_json::{Value, json};
+
+use crate::{
+    Parser,
+    circuits::{HALF_ADDER, bits},
+    join, json, parser, split,
+};
+
+const FIELDS: &str = "y:f64 x:i16,scale=0.1,optional site:category,levels=a/b/c wet:bool at:time-us note:text,bytes=2";
+const MEMORY_BYTES: u64 = 64 << 20;
+const SALT: [u8; 32] = [0; 32];
+const HOUR: i64 = 3_600_000_000;
+const RULE: &str = "input y: 0 to 7\noutput high: bool = y > 3";
+
+/// What the host sends for any request.
+struct Chunk<'a>(&'a [u8]);
+
+impl Frames for Chunk<'_> {
+    fn pass(&mut self, visit: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        visit(self.0)
+    }
+}
+
+impl Supplies for &Fixture {
+    fn pass(&mut self, _: u16, visit: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        visit(&self.segments)
+    }
+
+    fn fetch(&mut self, _: Digest, visit: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        visit(&self.adder.steps)
+    }
+}
+
+struct Fixture {
+    parties: [Identity; 2],
+    schema: Schema,
+    row_bytes: usize,
+    rows: Vec<u8>,
+    senders: Vec<Sender>,
+    segments: Vec<u8>,
+    adder: Code,
+}
+
+pub fn parsers() -> Vec<Parser> {
+    let fixture = &*Box::leak(Box::new(Fixture::new()));
+    let plans = Vec::from_iter(tasks().map(|task| json(&fixture.plan(task))));
+    let (senders, segments) = (&fixture.senders, &fixture.segments);
+    let coverage = json(&fixture.plan(json!("coverage")));
+    let terms = fixture.terms();
+    let contributions = terms.iter().zip(0..).map(|(terms, number)| {
+        let contribution = fixture.contribution(&serde_json::from_slice(terms).unwrap(), 0);
+        [&[number], &encode(&contribution.unwrap())[..]].concat()
+    });
+    vec![
+        parser("stream", fixture.streams(), |input| {
+            priviot_enclave::serve(input, sink(), &InsecureSimulator::default(), &[]).ok();
+            Some(())
+        }),
+        parser("plan", &plans, |plan| fixture.run(input(plan, senders)?, plan, segments)),
+        parser("plan-and-rows", plans.iter().map(|plan| join(plan, &fixture.rows)), |both| {
+            let (plan, rows) = split(both);
+            fixture.run(input(plan, senders)?, plan, &seal(rows, fixture.row_bytes).1)
+        }),
+        parser("senders", [encode(senders)], {
+            let plan = plans[1].clone();
+            move |senders| {
+                fixture.run(input(&plan, &decode::<Vec<_>>("", senders).ok()?)?, &plan, segments)
+            }
+        }),
+        parser("segments", [segments], move |segments| {
+            fixture.run(input(&coverage, senders)?, &coverage, segments)
+        }),
+        parser("terms", &terms, |terms| fixture.meet(terms, None)),
+        parser("contribution", Vec::from_iter(contributions), move |input| {
+            let (choice, contribution) = input.split_first()?;
+            fixture.meet(terms.get(usize::from(*choice))?, Some(contribution))
+        }),
+    ]
+}
+
+fn tasks() -> impl Iterator<Item = Value> {
+    let training = |model: &str, solver: &str, split: Value| {
+        json!({"model": model, "solver": solver, "l2": 0.5, "split": split, "seed": 1,
+            "epochs": (solver == "sgd").then_some(2), "units": (model == "mlp").then_some(2),
+            "plots": true})
+    };
+    let train = |training| json!({"training": {"columns": 4, "training": training}});
+    let grid = json!({
+        "calendar": {"every": HOUR, "nearest": false, "standard_offset": 0, "offsets": [[0, 3600]]},
+        "series": [
+            {"column": 0, "devices": {"start": 0, "end": 2}, "filtered": true, "aggregate": "mean"},
+            {"column": 1, "devices": {"start": 0, "end": 1}, "label": [4, 0], "filtered": false,
+                "aggregate": "last"},
+        ],
+        "target": "y", "horizon": 1, "fill": 2, "calendar_features": [["weekday", "weekday"]],
+        "features": [{"name": "lag", "series": 0, "periods": 1}, {"name": "x", "series": 1, "periods": 0}],
+        "times": {"start": 0, "end": i64::MAX}, "future": i64::MAX,
+    });
+    let grouping = json!({"by_device": true, "by_column": 2, "every_microseconds": 8 * HOUR});
+    [
+        json!("coverage"),
+        json!({"statistics": {"columns": 4, "grouping": grouping}}),
+        train(training("linear", "exact", json!({"latest": 0.25}))),
+        train(training("logistic", "exact", json!({"sample": 0.25}))),
+        train(training("logistic", "sgd", json!({"devices": [true, false]}))),
+        train(training("mlp", "sgd", json!("none"))),
+        json!({"grid_training": {"grid": grid, "training": training("linear", "exact", json!("none"))}}),
+        json!({"grid_features": {"grid": grid, "periods": {"start": 0, "end": 1 << 20}, "count": 2}}),
+    ]
+    .into_iter()
+}
+
+/// As [`Input::new`], but with any text for a plan, and no padding for the fuzzer to waste time on.
+fn input(plan: &[u8], senders: &[Sender]) -> Option<Input> {
+    decode("", &encode(&(SALT, str::from_utf8(plan).ok()?, senders))).ok()
+}
+
+/// Two senders, who take turns to seal a row.
+fn seal(rows: &[u8], row_bytes: usize) -> (Vec<Sender>, Vec<u8>) {
+    let (mut senders, mut segments) = (Vec::new(), Vec::new());
+    for device in 0..2 {
+        let (id, suite) = (SenderId(device), Suite::default());
+        let mut chain = Chain::new(id, suite, Epoch::FIRST, Key::new([1; 16]));
+        let mut sealer = Sealer::new(chain.clone(), 64);
+        let own = rows.chunks(row_bytes).skip(device as usize).step_by(2).take(64);
+        let frames = Vec::from_iter(own.map(|row| {
+            let mut frame = Vec::new();
+            sealer.seal(&[&[1], row].concat(), &mut frame).unwrap();
+            frame
+        }));
+        let records = Vec::from_iter(frames.iter().map(|frame| {
+            let Frame { header, body } = Frame::parse(frame).unwrap();
+            Record { position: header.position, arrival: Arrival { time_ms: 1, cursor: 1 }, body }
+        }));
+        segments.extend(SegmentBuilder::default().pack(id, &records));
+        senders.push(Sender {
+            id,
+            suite,
+            epoch_length: 64,
+            device,
+            version_table: 0,
+            first: Position::FIRST,
+            last: None,
+            commitment: None,
+            keys: vec![chain.advance().unwrap()],
+        });
+    }
+    (senders, segments)
+}
+
+/// A job may take long, within its limits.
+fn is_long(training: &Training) -> bool {
+    let is_many =
+        |count: Option<u32>, most| count.is_some_and(|count| (20..=most).contains(&count));
+    is_many(training.epochs, 100_000) || is_many(training.units, 1_024)
+}
+
+impl Fixture {
+    fn new() -> Self {
+        let fields = Vec::from_iter(FIELDS.split(' ').map(String::from));
+        let schema = priviot_owner::parse_schema(&fields).unwrap();
+        let (layout, mut rows) = (Layout::new(&schema).unwrap(), Vec::new());
+        for step in 0..24_i64 {
+            let cells = [
+                Cell::Integer(step * step % 7 / 2 % 2),
+                Cell::Integer(step * 5 % 11),
+                Cell::Text(["a", "b", "c"][step as usize % 3]),
+                Cell::Bool(step % 5 < 2),
+                Cell::Time(i128::from((480_000 + step) * HOUR) * 1_000),
+                Cell::Text("ok"),
+            ];
+            layout.pack(cells, &mut rows).unwrap();
+        }
+        let row_bytes = layout.row_bytes();
+        let (senders, segments) = seal(&rows, row_bytes);
+        let adder = Code::new(&priviot_circuit::read(HALF_ADDER.as_bytes(), None).unwrap().circuit);
+        let parties = [1, 2].map(|seed| Identity::from_seed([seed; 32].into()));
+        Self { parties, schema, row_bytes, rows, senders, segments, adder }
+    }
+
+    fn plan(&self, task: Value) -> Value {
+        let column = |name, kind| json!({"name": name, "kind": kind});
+        let (number, levels) = (json!("number"), json!({"category": ["a", "b", "c"]}));
+        let truth = json!("bool");
+        let compare = json!({"compare": {"column": 5, "comparison": "equal", "value": 1}});
+        let during = json!({"during": {"from": 0, "to": i64::MAX}});
+        json!({
+            "task": task,
+            "selections": [
+                {"column": column("y", &number)},
+                {"column": column("x", &number)},
+                {"column": column("site", &levels)},
+                {"column": column("wet", &truth)},
+                {"column": column("bed", &levels), "timelines": [[[0, 0]], [[0, 1], [5, null]]]},
+                {"column": column("note", &number), "equals": "ok"},
+            ],
+            "filter": {"all": [compare, {"any": [during, {"present": {"column": 1, "present": true}}]}]},
+            "schemas": [self.schema], "version_tables": [[[1, 0]]], "oblivious": false,
+        })
+    }
+
+    fn job(&self, kind: JobKind, task: Digest) -> Job {
+        let mut job = Job::new(kind, task, MEMORY_BYTES, self.parties[0].public());
+        job.parties.extend(kind.is_joint().then(|| self.parties[1].public().clone()));
+        job
+    }
+
+    fn run(&self, input: Input, plan: &[u8], segments: &[u8]) -> Option<()> {
+        let task = serde_json::from_slice::<Plan>(plan).ok()?.task;
+        if let Task::Training { training, .. } | Task::GridTraining { training, .. } = &task {
+            (!is_long(training)).then_some(())?;
+        }
+        let job = self.job(task.kind(), input.task_digest());
+        priviot_engine::run(&job, input, &mut Chunk(segments), &self.parties[0]).ok().map(drop)
+    }
+
+    /// They end where an input sealed to this very worker would have to come.
+    fn streams(&self) -> [Vec<u8>; 3] {
+        let job = |kind| encode(&self.job(kind, Digest::default())).to_vec();
+        let signature = self.parties[0].sign(Digest::default());
+        let greeting = encode(&(0_u16, vec![0_u8; 8], 9_u64, signature)).to_vec();
+        let relayed = encode(&Relayed { role: 0, is_greeting: true, message: greeting.clone() });
+        let trial = encode(&(Suite::default().cipher(), 0_u8, 16_u16, 1_u16)).to_vec();
+        let streams = [
+            vec![
+                (Kind::Job, job(JobKind::Training)),
+                (Kind::Nonce, vec![0; 32]),
+                (Kind::Input, greeting),
+            ],
+            vec![
+                (Kind::Job, job(JobKind::Rule)),
+                (Kind::Terms, vec![]),
+                (Kind::Input, relayed.to_vec()),
+            ],
+            vec![(Kind::Trials, vec![]), (Kind::Trials, trial)],
+        ];
+        streams.map(|messages| {
+            let mut stream = Vec::new();
+            messages
+                .iter()
+                .for_each(|(kind, bytes)| wire::write(&mut stream, *kind, bytes).unwrap());
+            stream
+        })
+    }
+
+    fn terms(&self) -> Vec<Vec<u8>> {
+        let pool = json!({"owners": [0], "columns": ["y", "x", "site"], "filters": []});
+        let rule = Rule::parse(RULE).unwrap();
+        let hash = Code::new(&rule.compile().unwrap()).header.hash();
+        let on_rows =
+            |body| json!({"rule": {"interface": rule.interface, "reader": 0, "body": body}});
+        let sizes = json!({"input_bits": 2, "gates": 2, "output_bits": 1});
+        let works = [
+            json!({"statistics": {"pool": pool, "is_grouped": true, "every_microseconds": 8 * HOUR}}),
+            json!({"training": {"pool": pool, "training": Training::default()}}),
+            json!({"circuit": {"wiring": {"stored": self.adder.header}, "inputs": [[0, 1], [1, 1]]}}),
+            json!({"circuit": {"wiring": {"universal": sizes}, "inputs": [[0, 2]], "programmer": 1}}),
+            on_rows(json!({"public": {"source": RULE, "hash": hash}})),
+            on_rows(json!({"secret": {"vendor": 1, "gates": 3}})),
+        ];
+        works.map(|work| json(&json!({"parties": ["a", "b"], "deadline": 0, "work": work}))).into()
+    }
+
+    /// What an honest party brings. `None` if the job would only take long.
+    fn contribution(&self, terms: &Terms, role: u16) -> Option<Contribution> {
+        let sizes = match &terms.work {
+            Work::Training { training, .. } if is_long(training) => return None,
+            Work::Circuit { wiring: Wiring::Universal(sizes), .. } => Some(*sizes),
+            Work::Rule { interface, body: RuleBody::Secret { gates, .. }, .. } => {
+                Some(RuleBody::sizes(interface, *gates))
+            }
+            _ => None,
+        };
+        let program = match sizes {
+            Some(sizes) if sizes.check().ok()? > 300 => return None,
+            Some(sizes) => Some(Secret::Inline(bits(sizes.circuit().ok()?.program_bits()))),
+            None => None,
+        };
+        let input = || input(&json(&self.plan(json!("coverage"))), &self.senders).unwrap();
+        let readings = terms.work.columns(role).map(|_| Readings {
+            input: input(),
+            frames: joint::commit(input(), &mut Chunk(&self.segments)).unwrap().1,
+            demands: Demands { allows_levels: true, allows_quantiles: true, ..Demands::default() },
+        });
+        let count = terms.work.widths(role).iter().sum::<usize>().min(1 << 12);
+        Some(Contribution {
+            salt: SALT,
+            bits: Some(Secret::Inline(bits(count))),
+            program,
+            readings,
+        })
+    }
+
+    /// `first` stands in for the first party's contribution.
+    fn meet(&self, text: &[u8], first: Option<&[u8]>) -> Option<()> {
+        let text = str::from_utf8(text).ok()?;
+        let terms: Terms = serde_json::from_str(text).ok()?;
+        let job = self.job(terms.work.kind(), Job::task_digest(&SALT, text));
+        terms.check(&job).ok()?;
+        let honest = |role| Some(encode(&self.contribution(&terms, role)?));
+        let inputs =
+            vec![first.map_or_else(|| honest(0), |own| Some(own.to_vec().into()))?, honest(1)?];
+        let sealed = Envelope::seal(&job, &SALT, text).unwrap().terms;
+        let inputs = (inputs, Digest::default());
+        joint::run(&job, &sealed, inputs, &mut { self }, &self.parties[0]).ok().map(drop)
+    }
+}
