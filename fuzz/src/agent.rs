@@ -39,8 +39,10 @@ impl Serialize for Raw<'_> {
 
 impl Agent {
     fn start(authority: Digest) -> Self {
-        let ((from, to_agent), (from_agent, to)) = (pipe().unwrap(), pipe().unwrap());
-        std::thread::spawn(|| serve(from, to, Ok(&InsecureSimulator::default()), &[]));
+        let ((mut from, to_agent), (from_agent, mut to)) = (pipe().unwrap(), pipe().unwrap());
+        std::thread::spawn(move || {
+            serve(&mut from, &mut to, Ok(&InsecureSimulator::default()), &[])
+        });
         let agent = Self(RefCell::new((to_agent, from_agent)));
         agent.ask::<Result<Vec<String>>>(&authority).unwrap();
         agent
@@ -128,8 +130,8 @@ pub fn parsers(authority: &mut Authority) -> Vec<Parser> {
     }
     let stranger = agent.clone();
     vec![
-        parser("agent-host", [stream], |input| {
-            serve(input, sink(), Ok(&InsecureSimulator::default()), &[]).ok()
+        parser("agent-host", [stream], |mut input| {
+            serve(&mut input, &mut sink(), Ok(&InsecureSimulator::default()), &[]).ok()
         }),
         // The agent parses provisions before it checks who signed them.
         parser("agent-provisions", [provisions], move |input| {

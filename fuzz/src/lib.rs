@@ -8,6 +8,7 @@ mod gateway;
 mod mutate;
 mod owner;
 mod server;
+mod shards;
 mod sharing;
 mod tables;
 mod worker;
@@ -41,6 +42,7 @@ impl Target {
             "gateway" => gateway::parsers(),
             "owner" => owner::parsers(),
             "server" => server::parsers(),
+            "shards" => worker::shard_parsers(),
             "sharing" => sharing::parsers(),
             "tables" => tables::parsers(),
             "worker" => worker::parsers(),

@@ -35,7 +35,7 @@ const HOUR: i64 = 3_600_000_000;
 const RULE: &str = "input y: 0 to 7\noutput high: bool = y > 3";
 
 /// What the host sends for any request.
-struct Chunk<'a>(&'a [u8]);
+pub struct Chunk<'a>(pub &'a [u8]);
 
 impl Frames for Chunk<'_> {
     fn pass(&mut self, visit: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
@@ -74,8 +74,9 @@ pub fn parsers() -> Vec<Parser> {
         [&[number], &encode(&contribution.unwrap())[..]].concat()
     });
     vec![
-        parser("stream", fixture.streams(), |input| {
-            priviot_enclave::serve(input, sink(), &InsecureSimulator::default(), &[]).ok();
+        parser("stream", fixture.streams(), |mut input| {
+            priviot_enclave::serve(&mut input, &mut sink(), Ok(&InsecureSimulator::default()), &[])
+                .ok();
             Some(())
         }),
         parser("plan", &plans, |plan| fixture.run(input(plan, senders)?, plan, segments)),
@@ -98,6 +99,12 @@ pub fn parsers() -> Vec<Parser> {
             fixture.meet(terms.get(usize::from(*choice))?, Some(contribution))
         }),
     ]
+}
+
+pub fn shard_parsers() -> Vec<Parser> {
+    let fixture = &*Box::leak(Box::new(Fixture::new()));
+    let plans = Vec::from_iter(tasks().map(|task| json(&fixture.plan(task))));
+    crate::shards::parsers(&plans, &fixture.senders, &fixture.segments).into()
 }
 
 fn tasks() -> impl Iterator<Item = Value> {
@@ -134,7 +141,7 @@ fn tasks() -> impl Iterator<Item = Value> {
 
 /// As [`Input::new`], but with any text for a plan, and no padding for the fuzzer to waste time on.
 fn input(plan: &[u8], senders: &[Sender]) -> Option<Input> {
-    decode("", &encode(&(SALT, str::from_utf8(plan).ok()?, senders))).ok()
+    decode("", &encode(&(SALT, str::from_utf8(plan).ok()?, senders, None::<()>))).ok()
 }
 
 /// Two senders, who take turns to seal a row.
@@ -164,6 +171,7 @@ fn seal(rows: &[u8], row_bytes: usize) -> (Vec<Sender>, Vec<u8>) {
             first: Position::FIRST,
             last: None,
             commitment: None,
+            frames_expected: records.len() as u64,
             keys: vec![chain.advance().unwrap()],
         });
     }
@@ -237,7 +245,7 @@ impl Fixture {
     }
 
     /// They end where an input sealed to this very worker would have to come.
-    fn streams(&self) -> [Vec<u8>; 3] {
+    fn streams(&self) -> [Vec<u8>; 4] {
         let job = |kind| encode(&self.job(kind, Digest::default())).to_vec();
         let signature = self.parties[0].sign(Digest::default());
         let greeting = encode(&(0_u16, vec![0_u8; 8], 9_u64, signature)).to_vec();
@@ -253,6 +261,12 @@ impl Fixture {
                 (Kind::Job, job(JobKind::Rule)),
                 (Kind::Terms, vec![]),
                 (Kind::Input, relayed.to_vec()),
+            ],
+            vec![
+                (Kind::Shard, job(JobKind::Training)),
+                (Kind::Nonce, vec![0; 32]),
+                (Kind::Segments, vec![0; 4]),
+                (Kind::End, vec![]),
             ],
             vec![(Kind::Trials, vec![]), (Kind::Trials, trial)],
         ];
