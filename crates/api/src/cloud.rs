@@ -28,7 +28,7 @@ pub fn parse_request<T: DeserializeOwned>(json: &[u8]) -> Result<T> {
     parse_json("the request", json)
 }
 
-pub(crate) fn to_json(value: &impl serde::Serialize) -> Vec<u8> {
+pub fn to_json(value: &impl serde::Serialize) -> Vec<u8> {
     serde_json::to_vec(value).expect("messages have only string keys")
 }
 

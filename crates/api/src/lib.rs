@@ -14,7 +14,7 @@ mod tls;
 pub use client::Client;
 pub use cloud::{
     CALL_PATHS, Cloud, DELIVER_PATH, INGEST_PATH, OWNERS_PATH, READ_PATH, dispatch, parse_json,
-    parse_request,
+    parse_request, to_json,
 };
 pub use hex_lines::ingest_hex_lines;
 pub use invite::{Address, Invite, Pin, Token, TokenHash};

@@ -12,7 +12,7 @@ const GROUPS: &[(&str, &[&str])] = &[
     ("Several parties", &["job", "circuit"]),
     ("Trust", &["receipt", "trust", "attest"]),
     ("Organisation", &["member", "key", "expire", "audit", "backup", "restore", "republish"]),
-    ("Operation", &["serve", "shard", "doctor", "gateway", "simulate", "token", "cipher"]),
+    ("Operation", &["serve", "shard", "store", "doctor", "gateway", "simulate", "token", "cipher"]),
 ];
 
 /// Each line is one example, of the command that its first words name.

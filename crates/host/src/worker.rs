@@ -48,6 +48,8 @@ impl WorkerCommand {
             let channel = Channel { to: ours.try_clone()?, from };
             let child = Command::new(&self.program)
                 .args(&self.arguments)
+                .env_remove("PGPASSWORD")
+                .env_remove("PRIVIOT_DATABASE")
                 .env_remove("PRIVIOT_PASSPHRASE")
                 .env_remove("PRIVIOT_RECOVERY_KEY")
                 .stdin(OwnedFd::from(theirs.try_clone()?))

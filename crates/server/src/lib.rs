@@ -4,6 +4,7 @@ mod bodies;
 mod compaction;
 mod identity;
 mod limits;
+mod relay;
 mod routes;
 mod status;
 
@@ -19,12 +20,18 @@ use priviot_host::Host;
 use priviot_service::{Identity, Service, status_routes};
 use priviot_store::Store;
 
+use crate::{identity::InviteToken, relay::Relay};
+
+pub use identity::copy_to_database;
 pub use limits::TokenLimits;
 
 const BLOCKING_THREADS_MAX: usize = 512;
 
 pub struct Config {
-    pub data: PathBuf,
+    /// Holds the store and the identity, unless `database` does.
+    pub data: Option<PathBuf>,
+    /// A `postgres://` URL.
+    pub database: Option<String>,
     pub listen: SocketAddr,
     /// The `host:port` that the invite names, if it is not the one listened on.
     pub advertise: Option<String>,
@@ -45,7 +52,8 @@ impl Config {
     pub fn on_loopback(data: PathBuf, host: priviot_host::Settings) -> Self {
         let listen = SocketAddr::from(([127, 0, 0, 1], 0));
         Self {
-            data,
+            data: Some(data),
+            database: None,
             listen,
             advertise: None,
             certificate: None,
@@ -55,6 +63,19 @@ impl Config {
             token_limits: TokenLimits::NONE,
             host,
         }
+    }
+
+    fn folder(&self) -> Result<&Path> {
+        let missing = || Code::Usage.error("the server has no store", "pass --data or --database");
+        self.data.as_deref().ok_or_else(missing)
+    }
+
+    fn open_store(&self) -> Result<Store> {
+        if let Some(url) = &self.database {
+            return Store::connect(url);
+        }
+        priviot_files::create_folder(self.folder()?)?;
+        Store::create(&store_path(self.folder()?))
     }
 }
 
@@ -72,17 +93,22 @@ pub fn store_path(data: &Path) -> PathBuf {
 
 impl Server {
     pub fn start(config: Config) -> Result<Self> {
-        priviot_files::create_folder(&config.data)?;
-        let Identity { tls, pin } = identity::tls(&config)?;
-        let token = identity::invite_token(&config)?;
-        let host = Host::new(Store::create(&store_path(&config.data))?, config.host);
+        let store = config.open_store()?;
+        let member = store.join()?.map(Arc::new);
+        let Identity { tls, pin } = identity::tls(&config, member.as_deref())?;
+        let invite_token = InviteToken::new(&config, member.clone())?;
+        let (token, job_time) = (invite_token.current()?, config.host.duration_max);
+        let host = Host::new(store, config.host);
+        let start_relay = |member| Relay::start(host.clone(), member, job_time);
+        let relay = member.clone().map(start_relay).transpose()?;
 
         let mut service = Service::new(BLOCKING_THREADS_MAX)?;
-        let monitor = Arc::new(status::Monitor::new(host.clone()));
+        let monitor = Arc::new(status::Monitor::new(host.clone(), member));
         let serve_status =
             |address| service.serve_http(address, None, status_routes(monitor.clone()));
         let status = config.status.map(serve_status).transpose()?;
-        let router = routes::router(host.clone(), token.hash(), config.token_limits, monitor);
+        let router =
+            routes::router(host.clone(), relay, invite_token, config.token_limits, monitor);
         let bound = service.serve_http(config.listen, Some(tls), router)?;
         if bound.ip().is_unspecified() && config.advertise.is_none() {
             return Err(Code::Usage.error(

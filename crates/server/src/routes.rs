@@ -23,7 +23,9 @@ use tokio_stream::wrappers::ReceiverStream;
 
 use crate::{
     bodies::{Bodies, TRANSFER_TIME},
+    identity::InviteToken,
     limits::{Meter, TokenLimits},
+    relay::{self, Relay},
     status::Monitor,
 };
 
@@ -32,7 +34,8 @@ const OPENAPI: &str = include_str!("../../../docs/openapi.json");
 #[derive(Clone)]
 struct Service {
     host: Arc<Host>,
-    invite: TokenHash,
+    relay: Option<Arc<Relay>>,
+    invite: Arc<InviteToken>,
     limits: TokenLimits,
     meter: Arc<Meter>,
     bodies: Bodies,
@@ -45,7 +48,8 @@ type Reply = Result<Response, Refusal>;
 
 pub fn router(
     host: Arc<Host>,
-    invite: TokenHash,
+    relay: Option<Arc<Relay>>,
+    invite: InviteToken,
     limits: TokenLimits,
     monitor: Arc<Monitor>,
 ) -> Router {
@@ -59,12 +63,12 @@ pub fn router(
         .route(OWNERS_PATH, post(create_owner))
         .route(INGEST_PATH, post(ingest))
         .route(READ_PATH, post(read))
-        .route(DELIVER_PATH, post(deliver))
         .route("/v1/{area}/{call}", post(call))
         .layer(map_response(count))
         .with_state(Service {
             host,
-            invite,
+            relay,
+            invite: invite.into(),
             limits,
             meter: Meter::new(Instant::now()).into(),
             bodies: Bodies::default(),
@@ -73,8 +77,9 @@ pub fn router(
 }
 
 async fn create_owner(State(service): State<Service>, request: Request) -> Reply {
+    let (offered, invite) = (bearer(request.headers())?, service.invite.clone());
     // Hashes are compared, so the time that this takes says nothing about the token.
-    if bearer(request.headers())? != service.invite {
+    if offered != blocking(move || invite.current()).await?.hash() {
         return Err(Code::Denied
             .error(
                 "the server does not accept this invite",
@@ -135,19 +140,16 @@ async fn read(State(service): State<Service>, request: Request) -> Reply {
     Ok(([(header::CONTENT_TYPE, "application/octet-stream")], segments).into_response())
 }
 
-async fn deliver(State(service): State<Service>, request: Request) -> Reply {
-    let account = service.account(request.headers(), Scope::Member).await?;
-    let body = service.bodies.read(request, REQUEST_BYTES_MAX).await?;
-    let deliver = move || account.deliver(priviot_job::decode("the request", &body)?);
-    Ok(priviot_job::encode(&blocking(deliver).await?).to_vec().into_response())
-}
-
 async fn call(State(service): State<Service>, request: Request) -> Reply {
     let account = service.account(request.headers(), Scope::Member).await?;
     let path = request.uri().path().to_owned();
     let body = service.bodies.read(request, REQUEST_BYTES_MAX).await?;
-    let reply = blocking(move || priviot_api::dispatch(&account, &path, &body)).await?;
-    Ok(([(header::CONTENT_TYPE, "application/json")], reply).into_response())
+    let kind = if path == DELIVER_PATH { "application/octet-stream" } else { "application/json" };
+    let reply = blocking(move || match &service.relay {
+        Some(relay) => relay.dispatch(&account, &path, &body),
+        None => relay::answer(&account, &path, &body),
+    });
+    Ok(([(header::CONTENT_TYPE, kind)], reply.await?).into_response())
 }
 
 impl Service {

@@ -10,9 +10,11 @@ use priviot_api::Ingested;
 use priviot_error::Result;
 use priviot_host::{Host, unix_time};
 use priviot_service::{Metrics, Status};
+use priviot_store::Member;
 
 pub struct Monitor {
     host: Arc<Host>,
+    member: Option<Arc<Member>>,
     counts: Mutex<Counts>,
 }
 
@@ -25,8 +27,8 @@ struct Counts {
 }
 
 impl Monitor {
-    pub fn new(host: Arc<Host>) -> Self {
-        Self { host, counts: Mutex::default() }
+    pub fn new(host: Arc<Host>, member: Option<Arc<Member>>) -> Self {
+        Self { host, member, counts: Mutex::default() }
     }
 
     fn counts(&self) -> MutexGuard<'_, Counts> {
@@ -54,6 +56,11 @@ impl Monitor {
 impl Status for Monitor {
     fn problems(&self) -> Vec<String> {
         let unreadable = self.host.store.usage().err().map(|error| error.cause);
+        // A load balancer sends no batch to a server that is unwell, so none would clear this.
+        let has_failed = self.counts().last_write_failed;
+        if has_failed && self.member.as_ref().is_some_and(|member| member.try_writing().is_ok()) {
+            self.counts().last_write_failed = false;
+        }
         let unwritable =
             self.counts().last_write_failed.then(|| "the last batch was not stored".into());
         unreadable.into_iter().chain(unwritable).collect()

@@ -40,10 +40,30 @@ impl Identity {
         Self::read(&own, &own)
     }
 
+    /// A self-signed certificate and its key, for [`Self::from_pem`].
+    pub fn generate_pem(names: &[String]) -> Result<Vec<u8>> {
+        let made = rcgen::generate_simple_self_signed(names)
+            .map_err(|error| unusable("a new key".as_ref(), error))?;
+        Ok((made.cert.pem() + &made.signing_key.serialize_pem()).into())
+    }
+
+    pub fn from_pem(pem: &[u8]) -> Result<Self> {
+        let name = Path::new("the stored key");
+        let certificate =
+            CertificateDer::from_pem_slice(pem).map_err(|error| unusable(name, error))?;
+        Self::new((vec![certificate], name), (pem, name))
+    }
+
     pub fn read(chain_path: &Path, key_path: &Path) -> Result<Self> {
         let chain = Self::certificates(chain_path)?;
-        let key = PrivateKeyDer::from_pem_slice(&priviot_files::read(key_path, FILE_BYTES_MAX)?)
-            .map_err(|error| unusable(key_path, error))?;
+        Self::new((chain, chain_path), (&priviot_files::read(key_path, FILE_BYTES_MAX)?, key_path))
+    }
+
+    fn new(
+        (chain, chain_path): (Vec<CertificateDer<'static>>, &Path),
+        (key, key_path): (&[u8], &Path),
+    ) -> Result<Self> {
+        let key = PrivateKeyDer::from_pem_slice(key).map_err(|error| unusable(key_path, error))?;
         let pin = Pin::of(&chain[0]).map_err(|error| unusable(chain_path, error))?;
         let tls = ServerConfig::builder_with_provider(crypto_provider())
             .with_safe_default_protocol_versions()

@@ -3,34 +3,31 @@
 use priviot_api::{PIECE_BYTES, Piece};
 use priviot_error::{Code, Result};
 use priviot_job::Digest;
-use rusqlite::params;
 
-use crate::{OwnerId, Store};
+use crate::{
+    OwnerId, Store,
+    sql::{Lock, columns, values},
+};
 
 /// Of one owner: 16 GiB at most.
 const PIECES_MAX: i64 = 1 << 14;
 
 impl Store {
     pub fn put_piece(&self, owner: OwnerId, piece: &Piece) -> Result<()> {
-        self.write(|database| {
-            let held: i64 = database.query_row("SELECT count(*) FROM pieces WHERE owner = ?", [owner.0], |row| row.get(0))?;
+        self.write(Lock::Pieces(owner), |database| {
+            let held: i64 = database.one("SELECT count(*) FROM pieces WHERE owner = ?1", &values![owner])?;
             if piece.bytes.0.len() > PIECE_BYTES || held >= PIECES_MAX {
                 let cause = format!("an owner keeps at most {PIECES_MAX} pieces of circuits and inputs, of {PIECE_BYTES} bytes each");
                 return Err(Code::Limit.error(cause, "remove some with `priviot job forget`").into());
             }
-            database.execute("INSERT OR IGNORE INTO pieces VALUES (?, ?, ?, ?)", params![owner.0, piece.digest.0, piece.number, piece.bytes.0])?;
-            Ok(())
+            let insert = "INSERT INTO pieces VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO NOTHING";
+            database.execute(insert, &values![owner, &piece.digest, piece.number, &piece.bytes.0[..]]).map(drop)
         })
     }
 
     pub fn count_pieces(&self, owner: OwnerId, digest: Digest) -> Result<u32> {
-        self.read(|database| {
-            Ok(database.query_row(
-                "SELECT count(*) FROM pieces WHERE owner = ? AND digest = ?",
-                params![owner.0, digest.0],
-                |row| row.get(0),
-            )?)
-        })
+        let count = "SELECT count(*) FROM pieces WHERE owner = ?1 AND digest = ?2";
+        self.glance(|database| database.one(count, &values![owner, &digest]))
     }
 
     pub fn read_pieces(
@@ -39,26 +36,18 @@ impl Store {
         digest: Digest,
         visit: &mut dyn FnMut(&[u8]) -> Result<()>,
     ) -> Result<()> {
-        self.read(|database| {
-            let mut pieces = database.prepare_cached(
-                "SELECT bytes FROM pieces WHERE owner = ? AND digest = ? ORDER BY number",
-            )?;
-            let mut rows = pieces.query(params![owner.0, digest.0])?;
-            while let Some(row) = rows.next()? {
-                visit(row.get_ref(0)?.as_blob()?)?;
-            }
-            Ok(())
+        let pieces = "SELECT bytes FROM pieces WHERE owner = ?1 AND digest = ?2 ORDER BY number";
+        self.stream(|database| {
+            database
+                .run(pieces, &[&values![owner, &digest]], &mut |_, row| Ok(visit(columns(row)?)?))
+                .map(drop)
         })
     }
 
     pub fn remove_pieces(&self, owner: OwnerId, digest: Digest) -> Result<()> {
-        self.write(|database| {
-            Ok(database
-                .execute(
-                    "DELETE FROM pieces WHERE owner = ? AND digest = ?",
-                    params![owner.0, digest.0],
-                )
-                .map(drop)?)
+        let delete = "DELETE FROM pieces WHERE owner = ?1 AND digest = ?2";
+        self.write(Lock::Pieces(owner), |database| {
+            database.execute(delete, &values![owner, &digest]).map(drop)
         })
     }
 }

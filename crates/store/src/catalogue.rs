@@ -1,47 +1,53 @@
 use priviot_api::{Blob, Entries, Entry};
 use priviot_error::{Code, Result};
-use priviot_frame::SenderId;
 use priviot_job::Digest;
-use rusqlite::{Connection, OptionalExtension, params};
 
-use crate::{Attempt, OwnerId, Store};
+use crate::{
+    Attempt, OwnerId, Store,
+    sql::{Lock, Sql, columns, values},
+};
 
-const PAGE_BYTES: usize = 8 << 20;
+const PAGE_BYTES: u64 = 8 << 20;
 
 impl Store {
     pub fn entries(&self, owner: OwnerId, from: u64) -> Result<Entries> {
         self.read(|database| {
-            let mut entries = database.prepare("SELECT number, sealed FROM entries WHERE owner = ? AND number >= ? ORDER BY number")?;
-            let mut secrets = database.prepare("SELECT sender, wrapped FROM secrets INDEXED BY secrets_by_entry WHERE owner = ? AND entry = ?")?;
             let from = from.try_into().unwrap_or(i64::MAX);
-            let previous = "SELECT digest FROM entries WHERE owner = ? AND number = ?";
-            let previous = database.query_row(previous, [owner.0, from - 1], |row| row.get(0).map(Digest)).optional()?;
-            let mut rows = entries.query([owner.0, from])?;
-            let (mut page, mut bytes) = (Entries { previous, entries: Vec::new(), more: false }, 0);
-            while let Some(row) = rows.next()? {
-                if bytes > PAGE_BYTES {
-                    page.more = true;
-                    break;
+            let previous = "SELECT digest FROM entries WHERE owner = ?1 AND number = ?2";
+            let previous = database.optional(previous, &values![owner, from - 1])?;
+            let (end, more) = end_of_page(database, owner, from)?;
+            let range = values![owner, from, end];
+            let sealed = "SELECT number, sealed FROM entries
+                          WHERE owner = ?1 AND number >= ?2 AND number < ?3 ORDER BY number";
+            let entry = |(number, sealed)| Entry {
+                number,
+                sealed: Blob(sealed),
+                secrets: Vec::new(),
+                destroys: Vec::new(),
+            };
+            let mut entries = Vec::from_iter(database.all(sealed, &range)?.into_iter().map(entry));
+            let secrets = "SELECT entry, sender, wrapped FROM secrets INDEXED BY secrets_by_entry
+                           WHERE owner = ?1 AND entry >= ?2 AND entry < ?3 ORDER BY entry, sender";
+            database.run(secrets, &[&range], &mut |_, row| {
+                let (number, sender, wrapped): (u64, _, _) = columns(row)?;
+                if let Ok(index) = entries.binary_search_by_key(&number, |entry| entry.number) {
+                    entries[index].secrets.push((sender, Blob(wrapped)));
                 }
-                let (number, sealed): (i64, Vec<u8>) = (row.get(0)?, row.get(1)?);
-                let secrets = secrets.query_map([owner.0, number], |row| Ok((SenderId(row.get(0)?), Blob(row.get(1)?))))?;
-                let secrets: Vec<_> = secrets.collect::<Result<_, _>>()?;
-                bytes += sealed.len() + secrets.iter().map(|secret| secret.1.0.len()).sum::<usize>();
-                page.entries.push(Entry { number: number as u64, sealed: Blob(sealed), secrets, destroys: Vec::new() });
-            }
-            Ok(page)
+                Ok(())
+            })?;
+            Ok(Entries { previous, entries, more })
         })
     }
 
     /// The number of entries and the digest of the last, if there is one.
     pub fn head(&self, owner: OwnerId) -> Result<Option<(u64, Digest)>> {
-        self.read(|database| head(database, owner))
+        self.glance(|database| head(database, owner))
     }
 
     /// For a home's own copy of the log.
     pub fn forget_secrets(&self, owner: OwnerId) -> Result<()> {
-        let forgotten = self.write(|database| {
-            Ok(database.execute("DELETE FROM secrets WHERE owner = ?", [owner.0])?)
+        let forgotten = self.write(Lock::Catalogue(owner), |database| {
+            database.execute("DELETE FROM secrets WHERE owner = ?1", &values![owner])
         })?;
         if forgotten > 0 { self.scrub() } else { Ok(()) }
     }
@@ -54,7 +60,7 @@ impl Store {
         entries: &[Entry],
         may_destroy: bool,
     ) -> Result<()> {
-        let destroyed = self.write(|database| {
+        let destroyed = self.write(Lock::Catalogue(owner), |database| {
             entries.iter().try_fold(false, |destroyed, entry| {
                 Ok(append(database, owner, entry, may_destroy)? | destroyed)
             })
@@ -63,40 +69,56 @@ impl Store {
     }
 }
 
-fn head(database: &Connection, owner: OwnerId) -> Attempt<Option<(u64, Digest)>> {
+/// The first number that the page leaves out, and whether there is such an entry.
+fn end_of_page(database: &dyn Sql, owner: OwnerId, from: i64) -> Attempt<(i64, bool)> {
+    let sizes = "SELECT number, length(sealed) + (
+                     SELECT coalesce(sum(length(wrapped)), 0) FROM secrets INDEXED BY secrets_by_entry
+                     WHERE owner = ?1 AND entry = number
+                 ) FROM entries WHERE owner = ?1 AND number >= ?2 ORDER BY number LIMIT 32";
+    let (mut end, mut bytes) = (from, 0);
+    loop {
+        let sizes: Vec<(i64, u64)> = database.all(sizes, &values![owner, end])?;
+        if sizes.is_empty() {
+            return Ok((end, false));
+        }
+        for (number, size) in sizes {
+            if bytes > PAGE_BYTES || number == i64::MAX {
+                return Ok((end, true));
+            }
+            (end, bytes) = (number + 1, bytes + size);
+        }
+    }
+}
+
+fn head(database: &dyn Sql, owner: OwnerId) -> Attempt<Option<(u64, Digest)>> {
     let last =
-        "SELECT number + 1, digest FROM entries WHERE owner = ? ORDER BY number DESC LIMIT 1";
-    Ok(database
-        .query_row(last, [owner.0], |row| Ok((row.get::<_, i64>(0)? as u64, Digest(row.get(1)?))))
-        .optional()?)
+        "SELECT number + 1, digest FROM entries WHERE owner = ?1 ORDER BY number DESC LIMIT 1";
+    database.optional(last, &values![owner])
 }
 
 /// Returns whether it destroyed a key.
-fn append(
-    database: &Connection,
-    owner: OwnerId,
-    entry: &Entry,
-    may_destroy: bool,
-) -> Attempt<bool> {
+fn append(database: &dyn Sql, owner: OwnerId, entry: &Entry, may_destroy: bool) -> Attempt<bool> {
     if entry.number != head(database, owner)?.map_or(0, |(length, _)| length) {
         return Err(Code::Conflict.error("the catalogue changed meanwhile", "try again").into());
     }
-    let number = entry.number as i64;
     database.execute(
-        "INSERT INTO entries VALUES (?, ?, ?, ?)",
-        params![owner.0, number, entry.digest().0, entry.sealed.0],
+        "INSERT INTO entries VALUES (?1, ?2, ?3, ?4)",
+        &values![owner, entry.number, &entry.digest(), &entry.sealed.0[..]],
     )?;
-    let mut delete = database.prepare("DELETE FROM secrets WHERE owner = ? AND sender = ?")?;
-    let mut insert = database.prepare("INSERT INTO secrets VALUES (?, ?, ?, ?)")?;
-    let (mut secrets, mut destroyed) = (Vec::from_iter(&entry.secrets), 0);
-    secrets.sort_unstable_by_key(|(sender, _)| *sender);
-    for (sender, wrapped) in secrets {
-        destroyed += delete.execute(params![owner.0, sender.0])?;
-        insert.execute(params![owner.0, sender.0, number, wrapped.0])?;
-    }
-    for sender in &entry.destroys {
-        destroyed += delete.execute(params![owner.0, sender.0])?;
-    }
+    // Of two keys for one sender, the later replaces the earlier.
+    let mut secrets = Vec::from_iter(entry.secrets.iter().rev());
+    secrets.sort_by_key(|(sender, _)| *sender);
+    secrets.dedup_by_key(|(sender, _)| *sender);
+    let delete = "DELETE FROM secrets WHERE owner = ?1 AND sender = ?2";
+    let mut destroyed = (entry.secrets.len() - secrets.len()) as u64;
+    destroyed +=
+        database.execute_each(delete, secrets.iter().map(|(sender, _)| values![owner, *sender]))?;
+    database.execute_each(
+        "INSERT INTO secrets VALUES (?1, ?2, ?3, ?4)",
+        secrets.iter().map(|(sender, key)| values![owner, *sender, entry.number, &key.0[..]]),
+    )?;
+    destroyed += database
+        .execute_each(delete, entry.destroys.iter().map(|sender| values![owner, *sender]))?;
     if destroyed > 0 && !may_destroy {
         return Err(Code::Denied
             .error("this token may not replace or remove keys", "ask an admin")

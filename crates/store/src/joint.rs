@@ -3,27 +3,29 @@
 use priviot_api::{Proposal, Standing};
 use priviot_error::{Code, Result};
 use priviot_job::{Digest, decode, encode};
-use rusqlite::{OptionalExtension, params};
 
-use crate::Store;
+use crate::{
+    Store,
+    sql::{Lock, values},
+};
 
 /// After its deadline.
 const KEPT_SECONDS: u64 = 30 * 86_400;
 
 impl Store {
     pub fn add_proposal(&self, proposal: &Proposal, now: u64) -> Result<()> {
-        self.write(|database| {
+        self.write(Lock::Proposals, |database| {
             database.execute(
-                "DELETE FROM endings WHERE job IN (SELECT job FROM proposals WHERE expires < ?)",
-                [now as i64],
+                "DELETE FROM endings WHERE job IN (SELECT job FROM proposals WHERE expires < ?1)",
+                &values![now],
             )?;
-            database.execute("DELETE FROM proposals WHERE expires < ?", [now as i64])?;
-            let values = params![
-                proposal.job.hash().0,
-                proposal.deadline.saturating_add(KEPT_SECONDS) as i64,
-                *encode(proposal)
-            ];
-            match database.execute("INSERT OR IGNORE INTO proposals VALUES (?, ?, ?)", values)? {
+            database.execute("DELETE FROM proposals WHERE expires < ?1", &values![now])?;
+            let expires = proposal.deadline.saturating_add(KEPT_SECONDS);
+            let added = database.execute(
+                "INSERT INTO proposals VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING",
+                &values![&proposal.job.hash(), expires, &encode(proposal)[..]],
+            )?;
+            match added {
                 0 => Err(Code::AlreadyExists
                     .error("this job exists already", "give each job a random id")
                     .into()),
@@ -33,12 +35,8 @@ impl Store {
     }
 
     pub fn proposal(&self, job: Digest) -> Result<Proposal> {
-        let bytes: Option<Vec<u8>> = self.read(|database| {
-            Ok(database
-                .query_row("SELECT proposal FROM proposals WHERE job = ?", [job.0], |row| {
-                    row.get(0)
-                })
-                .optional()?)
+        let bytes: Option<Vec<u8>> = self.glance(|database| {
+            database.optional("SELECT proposal FROM proposals WHERE job = ?1", &values![&job])
         })?;
         let bytes = bytes.ok_or_else(|| {
             Code::NotFound.error(
@@ -51,19 +49,18 @@ impl Store {
 
     /// One for each role.
     pub fn end_job(&self, job: Digest, endings: &[Standing]) -> Result<()> {
-        self.write(|database| {
-            let mut insert = database.prepare("INSERT OR IGNORE INTO endings VALUES (?, ?, ?)")?;
-            Ok((0..).zip(endings).try_for_each(|(role, ending): (u16, _)| {
-                insert.execute(params![job.0, role, *encode(ending)]).map(drop)
-            })?)
+        let insert = "INSERT INTO endings VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING";
+        self.write(Lock::Proposals, |database| {
+            (0_u16..).zip(endings).try_for_each(|(role, ending)| {
+                database.execute(insert, &values![&job, role, &encode(ending)[..]]).map(drop)
+            })
         })
     }
 
     pub fn ending(&self, job: Digest, role: u16) -> Result<Option<Standing>> {
-        let find = "SELECT standing FROM endings WHERE job = ? AND role = ?";
-        let bytes: Option<Vec<u8>> = self.read(|database| {
-            Ok(database.query_row(find, params![job.0, role], |row| row.get(0)).optional()?)
-        })?;
+        let find = "SELECT standing FROM endings WHERE job = ?1 AND role = ?2";
+        let bytes: Option<Vec<u8>> =
+            self.glance(|database| database.optional(find, &values![&job, role]))?;
         bytes.map(|bytes| decode("a job's stored ending", &bytes)).transpose()
     }
 }

@@ -4,37 +4,31 @@ use std::time::{Duration, Instant};
 
 use priviot_api::{News, NewsSince};
 use priviot_error::Result;
-use priviot_frame::{Position, SenderId};
+use priviot_frame::Position;
 
-use crate::{OwnerId, Store};
+use crate::{OwnerId, Store, sql::values};
 
 const WAIT_MAX: Duration = Duration::from_secs(1);
-/// Another process may write to the same file, so the only way to know is to look.
+/// Another process may write to the same store, so the way to know is to look.
 const POLL_TIME: Duration = Duration::from_millis(20);
 
 impl Store {
     pub fn news(&self, owner: OwnerId, NewsSince { after, wait }: NewsSince) -> Result<News> {
-        let (after, asked) = (after.min(i64::MAX as u64) as i64, Instant::now());
+        let asked = Instant::now();
         let is_quiet = || {
-            self.read(|database| {
-                Ok(database
-                    .prepare_cached("SELECT cursor = ? FROM owners WHERE id = ?")?
-                    .query_row([after, owner.0], |row| row.get(0))?)
-            })
+            let query = "SELECT cursor = ?1 FROM owners WHERE id = ?2";
+            self.glance(|database| database.one::<bool>(query, &values![after, owner]))
         };
         while wait && asked.elapsed() < WAIT_MAX && is_quiet()? {
             std::thread::sleep(POLL_TIME);
         }
         let cursor = self.compact(owner)?;
-        self.read(|database| {
-            let mut changed = database.prepare_cached(
-                "SELECT sender, min(first_rank) FROM segments INDEXED BY segments_by_arrival
-                 WHERE owner = ? AND last_cursor > ? GROUP BY sender",
-            )?;
-            let senders = changed.query_map([owner.0, after], |row| {
-                Ok((SenderId(row.get(0)?), Position::from_rank(row.get::<_, i64>(1)? as u64)))
-            })?;
-            Ok(News { cursor, senders: senders.collect::<Result<_, _>>()? })
-        })
+        // The sum keeps PostgreSQL from walking all the owner's segments to save a sort.
+        let changed =
+            "SELECT sender + 0, min(first_rank) FROM segments INDEXED BY segments_by_arrival
+                       WHERE owner = ?1 AND last_cursor > ?2 GROUP BY 1 ORDER BY 1";
+        let changed = self.glance(|database| database.all(changed, &values![owner, after]))?;
+        let senders = changed.into_iter().map(|(sender, rank)| (sender, Position::from_rank(rank)));
+        Ok(News { cursor, senders: senders.collect() })
     }
 }

@@ -1,9 +1,10 @@
 use priviot_api::{Scope, TokenHash, TokenRecord};
 use priviot_error::{Code, Result};
-use priviot_job::Digest;
-use rusqlite::{Connection, OptionalExtension, params};
 
-use crate::{Attempt, OwnerId, Store};
+use crate::{
+    Attempt, OwnerId, Store,
+    sql::{Lock, Sql, values},
+};
 
 const TOKENS_MAX: i64 = 100_000;
 
@@ -18,9 +19,8 @@ pub struct Caller {
 
 impl Store {
     pub fn create_owner(&self, tokens: &[TokenHash]) -> Result<OwnerId> {
-        self.write(|database| {
-            database.execute("INSERT INTO owners DEFAULT VALUES", [])?;
-            let owner = OwnerId(database.last_insert_rowid());
+        self.write(Lock::Rows, |database| {
+            let owner = database.one("INSERT INTO owners DEFAULT VALUES RETURNING id", &[])?;
             for &hash in tokens {
                 put(database, owner, TokenRecord { hash, scope: Scope::Owner, revoked: false })?;
             }
@@ -29,19 +29,10 @@ impl Store {
     }
 
     pub fn authenticate(&self, hash: TokenHash) -> Result<Caller> {
-        let caller = self.read(|database| {
-            let mut find = database.prepare_cached(
-                "SELECT id, owner, scope FROM tokens WHERE hash = ? AND NOT revoked",
-            )?;
-            let caller = |row: &rusqlite::Row<'_>| {
-                Ok(Caller {
-                    token: row.get(0)?,
-                    owner: OwnerId(row.get(1)?),
-                    scope: scope(row.get(2)?),
-                })
-            };
-            Ok(find.query_row([hash.0.0], caller).optional()?)
-        })?;
+        let find = "SELECT id, owner, scope FROM tokens WHERE hash = ?1 AND revoked = 0";
+        let found = self.glance(|database| database.optional(find, &values![&hash.0]))?;
+        let caller =
+            found.map(|(token, owner, stored)| Caller { token, owner, scope: scope(stored) });
         caller.ok_or_else(|| {
             Code::Denied.error(
                 "the store does not know this token, or it was revoked",
@@ -51,22 +42,21 @@ impl Store {
     }
 
     pub fn tokens(&self, owner: OwnerId) -> Result<Vec<TokenRecord>> {
-        self.read(|database| {
-            let mut list = database
-                .prepare("SELECT hash, scope, revoked FROM tokens WHERE owner = ? ORDER BY id")?;
-            let records = list.query_map([owner.0], |row| {
-                Ok(TokenRecord {
-                    hash: TokenHash(Digest(row.get(0)?)),
-                    scope: scope(row.get(1)?),
-                    revoked: row.get(2)?,
-                })
-            })?;
-            Ok(records.collect::<Result<_, _>>()?)
-        })
+        let list = "SELECT hash, scope, revoked FROM tokens WHERE owner = ?1 ORDER BY id";
+        let record = |(hash, stored, revoked)| TokenRecord {
+            hash: TokenHash(hash),
+            scope: scope(stored),
+            revoked,
+        };
+        Ok(self
+            .glance(|database| database.all(list, &values![owner]))?
+            .into_iter()
+            .map(record)
+            .collect())
     }
 
     pub fn put_token(&self, owner: OwnerId, record: TokenRecord) -> Result<()> {
-        self.write(|database| put(database, owner, record))
+        self.write(Lock::Tokens(owner), |database| put(database, owner, record))
     }
 }
 
@@ -77,21 +67,20 @@ fn scope(stored: i64) -> Scope {
         .unwrap_or(Scope::Ingest)
 }
 
-fn put(database: &Connection, owner: OwnerId, record: TokenRecord) -> Attempt<()> {
+fn put(database: &dyn Sql, owner: OwnerId, record: TokenRecord) -> Attempt<()> {
     let changed = database.execute(
-        "INSERT INTO tokens (hash, owner, scope, revoked) VALUES (?, ?, ?, ?)
-         ON CONFLICT (hash) DO UPDATE SET revoked = revoked OR excluded.revoked WHERE owner = excluded.owner",
-        params![record.hash.0.0, owner.0, record.scope as i64, record.revoked],
+        "INSERT INTO tokens (hash, owner, scope, revoked) VALUES (?1, ?2, ?3, ?4)
+         ON CONFLICT (hash) DO UPDATE SET revoked = tokens.revoked | excluded.revoked
+         WHERE tokens.owner = excluded.owner",
+        &values![&record.hash.0, owner, record.scope as i64, record.revoked],
     )?;
     if changed == 0 {
         return Err(Code::AlreadyExists
             .error("that token cannot be used", "make a new one")
             .into());
     }
-    if database.query_row("SELECT count(*) FROM tokens WHERE owner = ?", [owner.0], |row| {
-        row.get::<_, i64>(0)
-    })? > TOKENS_MAX
-    {
+    let count = "SELECT count(*) FROM tokens WHERE owner = ?1";
+    if database.one::<i64>(count, &values![owner])? > TOKENS_MAX {
         return Err(Code::Limit
             .error(format!("an owner has at most {TOKENS_MAX} tokens"), "share one among gateways")
             .into());

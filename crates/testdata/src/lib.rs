@@ -1,7 +1,8 @@
-//! Finds the published reference data, which is not part of the repository.
+//! Finds what tests need and the repository lacks: published reference data, and a PostgreSQL.
 
 use std::{
     env,
+    hash::{BuildHasher, RandomState},
     io::{self, Write},
     path::{Path, PathBuf},
 };
@@ -21,4 +22,12 @@ pub fn reference(relative: &str) -> Option<PathBuf> {
     // `eprintln!` would be captured by the test runner, and the skip would go unseen.
     let _ = writeln!(io::stderr(), "skipped: PRIVIOT_TEST_DATA has no {relative}");
     None
+}
+
+/// The URL of a new, empty store in the database at `PRIVIOT_TEST_POSTGRES`, if that is set.
+/// `scripts/checks/postgres` sets it.
+pub fn postgres() -> Option<String> {
+    let url = env::var("PRIVIOT_TEST_POSTGRES").ok()?;
+    let separator = if url.contains('?') { '&' } else { '?' };
+    Some(format!("{url}{separator}schema=test_{:x}", RandomState::new().hash_one(0)))
 }

@@ -12,9 +12,17 @@ struct Which {
     /// A server's data folder [default: the home's embedded store]
     #[arg(long, value_name = "DIR")]
     data: Option<PathBuf>,
+    /// A server's PostgreSQL; without a URL, the one in PRIVIOT_DATABASE
+    #[arg(long, value_name = "URL", conflicts_with = "data")]
+    database: Option<Option<String>>,
 }
 
 impl Which {
+    /// The variable alone is not enough, lest a home's restore replace a whole server's store.
+    fn url(&self) -> Result<Option<String>> {
+        self.database.clone().map(super::store::database_url).transpose()
+    }
+
     fn path(&self, context: &Context) -> Result<PathBuf> {
         self.data.as_ref().map_or_else(
             || context.home()?.embedded_store(),
@@ -33,7 +41,11 @@ pub struct Backup {
 
 impl Backup {
     pub fn run(self, context: &Context) -> Result<()> {
-        Store::open(&self.store.path(context)?)?.back_up(&self.file)?;
+        let store = match self.store.url()? {
+            Some(url) => Store::name_of(&url).and_then(|_| Store::open_at(&url))?,
+            None => Store::open(&self.store.path(context)?)?,
+        };
+        store.back_up(&self.file)?;
         let path = self.file.display().to_string();
         context.print(&json!({"backup": path}), |_| {
             format!("Wrote {path}. It holds only ciphertext; keep the recovery key apart from it.")
@@ -53,17 +65,24 @@ pub struct Restore {
 
 impl Restore {
     pub fn run(self, context: &Context) -> Result<()> {
-        let path = self.store.path(context)?;
+        let url = self.store.url()?;
+        let name = match &url {
+            Some(url) => Store::name_of(url)?,
+            None => self.store.path(context)?.display().to_string(),
+        };
         self.confirm.ask(&format!(
-            "This replaces all that {} holds. Frames that came after the backup are lost.",
-            path.display()
+            "This replaces all that {name} holds. Frames that came after the backup are lost."
         ))?;
         self.store.data.as_deref().map(priviot_files::create_folder).transpose()?;
-        Store::create(&path)?.restore(&self.file)?;
-        if self.store.data.is_none() {
+        let store = match &url {
+            Some(url) => Store::connect(url)?,
+            None => Store::create(&self.store.path(context)?)?,
+        };
+        store.restore(&self.file)?;
+        if self.store.data.is_none() && url.is_none() {
             return republish(context, |_| Ok(()));
         }
-        context.print(&json!({"restored": path.display().to_string()}), |_| {
+        context.print(&json!({"restored": name}), |_| {
             "Restored. An admin of each owner now runs `priviot republish`; until then their homes refuse the older catalogue.".into()
         })
     }

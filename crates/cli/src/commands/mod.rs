@@ -26,6 +26,7 @@ mod shard;
 mod share;
 mod simulate;
 mod stats;
+mod store;
 mod stream;
 mod token;
 mod train;
@@ -117,6 +118,9 @@ pub enum Command {
     Serve(serve::Serve),
     /// Host one shard of a job on this node; the scheduler runs it
     Shard(shard::Shard),
+    /// Move a server's store to PostgreSQL
+    #[command(subcommand)]
+    Store(store::Store),
     /// Say which enclaves this machine can host, and what it lacks
     Doctor,
     /// Run a gateway, which takes frames from sensors and forwards them to the server
@@ -176,6 +180,7 @@ impl Command {
             Self::Republish(command) => command.run(context),
             Self::Serve(command) => command.run(context),
             Self::Shard(command) => command.run(),
+            Self::Store(command) => command.run(context),
             Self::Doctor => doctor::run(context),
             Self::Gateway(command) => command.run(context),
             Self::Simulate(command) => command.run(context),

@@ -1,7 +1,7 @@
 use std::{net::SocketAddr, path::PathBuf, time::Duration};
 
 use priviot_collateral::{Fetcher, PccsCertificate, Sources};
-use priviot_error::Result;
+use priviot_error::{Code, Result};
 use priviot_host::{Scheduler, Settings, WorkerCommand};
 use priviot_job::shards::{Offer, SHARDS_MAX};
 use priviot_server::{Config, Server, TokenLimits};
@@ -15,8 +15,11 @@ use crate::{
 #[derive(clap::Args)]
 pub struct Serve {
     /// The folder for the store, the TLS key and the invite's token
-    #[arg(long, value_name = "DIR")]
-    data: PathBuf,
+    #[arg(long, value_name = "DIR", required_unless_present = "database")]
+    data: Option<PathBuf>,
+    /// Keep those in PostgreSQL instead, where many servers can share them: a postgres:// URL
+    #[arg(long, value_name = "URL", env = super::store::DATABASE_VARIABLE, hide_env_values = true)]
+    database: Option<String>,
     /// Port 0 takes any free one
     #[arg(long, value_name = "IP:PORT", default_value = "127.0.0.1:7443")]
     listen: SocketAddr,
@@ -155,12 +158,21 @@ impl Collateral {
 impl Serve {
     pub fn run(self, context: &Context) -> Result<()> {
         start_log(context);
-        priviot_files::create_folder(&self.data)?;
+        self.data.as_deref().map(priviot_files::create_folder).transpose()?;
+        let collateral = match &self.data {
+            Some(data) => self.collateral.fetcher(data.join("collateral"))?,
+            None if self.collateral.pccs.is_none() && self.collateral.kds.is_none() => None,
+            None => {
+                return Err(
+                    Code::Usage.error("collateral needs a folder for its cache", "pass --data")
+                );
+            }
+        };
         let workers = self.workers;
         let offer = Offer { shards_max: workers.shards, frames_min: workers.shard_frames };
         let host = Settings {
             scheduler: workers.scheduler.map(|socket| Scheduler { socket, offer }),
-            collateral: self.collateral.fetcher(self.data.join("collateral"))?,
+            collateral,
             workers_max: workers.workers,
             memory_bytes_max: workers.job_memory,
             duration_max: workers.job_time,
@@ -168,6 +180,7 @@ impl Serve {
         };
         let server = Server::start(Config {
             data: self.data,
+            database: self.database,
             listen: self.listen,
             advertise: self.advertise,
             certificate: self.cert.zip(self.key),

@@ -156,11 +156,10 @@ fn a_secret_function_is_stored_once_and_its_owner_gets_no_output() {
 
     let job = parties.propose(&format!("{new} --recipient p0"), 2);
     parties.join(1, &job, "--stored sum");
-    parties
-        .server
-        .database()
-        .execute("UPDATE pieces SET bytes = zeroblob(length(bytes))", [])
-        .unwrap();
+    parties.server.execute(match parties.server.database_url {
+        Some(_) => "UPDATE pieces SET bytes = decode(repeat('00', length(bytes)), 'hex')",
+        None => "UPDATE pieces SET bytes = zeroblob(length(bytes))",
+    });
     parties[0].fails(
         &format!("job join {job} --input 1 --input 2 --yes --wait {SIMULATOR}"),
         1,

@@ -146,8 +146,7 @@ fn an_import_killed_after_any_request_leaves_all_or_nothing() {
         user.fails(line, 1, "--again");
         assert_eq!(rows(&user, "plane"), 200);
     }
-    let segments: i64 =
-        server.database().query_row("SELECT count(*) FROM segments", [], |row| row.get(0)).unwrap();
+    let segments = server.count("SELECT count(*) FROM segments");
     assert_eq!(segments, 2 * points.count() as i64, "the frames of killed attempts are removed");
 }
 
@@ -171,7 +170,7 @@ fn an_embedded_import_killed_at_any_moment_leaves_all_or_nothing() {
 fn an_embedded_store_can_move_behind_a_server() {
     let user = User::new();
     user.import("plane", &plane(30, 1), "");
-    let mut server = Server::start("");
+    let mut server = Server::on(None, "");
     server.kill();
     fs::remove_dir_all(server.operator.path("data")).unwrap();
     fs::create_dir(server.operator.path("data")).unwrap();

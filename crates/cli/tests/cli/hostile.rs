@@ -22,7 +22,7 @@ struct Scene {
 
 impl Scene {
     fn new(flags: &str) -> Self {
-        let server = Server::start(flags);
+        let server = Server::on(None, flags);
         let proxy = Proxy::before(&server);
         let user = User::on(&proxy.invite);
         user.import("plane", &plane(200, 1), "");

@@ -14,6 +14,7 @@ mod models;
 mod organisation;
 mod parties;
 mod pooling;
+mod postgres;
 mod proxy;
 mod readings;
 mod reference;

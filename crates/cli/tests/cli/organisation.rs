@@ -48,7 +48,7 @@ fn farm(invite: &str) -> User {
 
 /// Has the server ignore roles and revocations, as one that sides with the member would.
 fn collude(server: &Server) {
-    server.database().execute("UPDATE tokens SET scope = 0, revoked = 0", []).unwrap();
+    server.execute("UPDATE tokens SET scope = 0, revoked = 0");
 }
 
 #[test]
@@ -97,8 +97,7 @@ fn a_removed_member_with_a_copy_of_the_store_opens_nothing_new() {
     let admin = farm(&server.invite);
     let leaver = member(&admin, "leaver", "admin");
     assert_eq!(rows(&leaver, "beds"), 1);
-    let (database, known) = (server.database(), "SELECT count(*) FROM entries");
-    let known: i64 = database.query_row(known, [], |row| row.get(0)).unwrap();
+    let known = server.count("SELECT count(*) FROM entries");
 
     admin.fails("member remove leaver", 2, "--yes");
     assert_eq!(
@@ -120,7 +119,7 @@ fn a_removed_member_with_a_copy_of_the_store_opens_nothing_new() {
     assert_eq!(rows(&recovered(rotation["recovery_key"].as_str().unwrap(), &place), "beds"), 2);
 
     // Shown the catalogue of their own time, they still have only the senders of that time.
-    database.execute("DELETE FROM entries WHERE number >= ?", [known]).unwrap();
+    server.execute(&format!("DELETE FROM entries WHERE number >= {known}"));
     assert_eq!(leaver.ok("export beds").lines().count(), 2);
 }
 
@@ -171,13 +170,13 @@ fn a_command_killed_after_any_request_can_be_finished() {
     let admin = farm(&proxy.invite);
     member(&admin, "cron", "analyst --stream beds");
     admin.import("days", "time,x\n2026-01-03,1\n2026-01-01,2\n2026-01-02,3\n", "");
-    server.operator.ok("backup start.sqlite --data data");
+    server.operator.ok(&format!("backup start.sqlite {}", server.store_flag()));
     let start: Vec<_> = files_under(&admin.path("home"))
         .into_iter()
         .map(|path| (fs::read(&path).unwrap(), path))
         .collect();
     for (line, nth) in commands.into_iter().flat_map(|line| (1..=8).map(move |nth| (line, nth))) {
-        server.operator.ok("restore start.sqlite --data data --yes");
+        server.operator.ok(&format!("restore start.sqlite {} --yes", server.store_flag()));
         fs::remove_dir_all(admin.path("home")).unwrap();
         fs::create_dir(admin.path("home")).unwrap();
         start.iter().for_each(|(bytes, path)| fs::write(path, bytes).unwrap());
@@ -195,10 +194,9 @@ fn a_command_killed_after_any_request_can_be_finished() {
             [u64::from(!line.contains("north")), 3 - u64::from(line.contains("data"))],
             "{line} {nth}"
         );
-        let count =
-            |query| server.database().query_row(query, [], |row| row.get::<_, i64>(0)).unwrap();
+        let count = |query| server.count(query);
         assert_eq!(
-            count("SELECT count(*) FROM tokens WHERE revoked") > 0,
+            count("SELECT count(*) FROM tokens WHERE revoked = 1") > 0,
             line.contains("remove") || line.contains("rotate"),
             "{line} {nth}"
         );

@@ -383,14 +383,10 @@ fn a_swapped_circuit_role_or_job_is_refused() {
 
     parties[0].write("difference.rule", SUM.replace('+', "-"));
     parties.propose("circuit difference.rule --input p0 --input p1 --recipient p0", 2);
-    parties
-        .server
-        .database()
-        .execute(
-            "UPDATE pieces SET bytes = (SELECT bytes FROM pieces ORDER BY rowid DESC LIMIT 1)",
-            [],
-        )
-        .unwrap();
+    let order = if parties.server.database_url.is_some() { "ctid" } else { "rowid" };
+    parties.server.execute(&format!(
+        "UPDATE pieces SET bytes = (SELECT bytes FROM pieces ORDER BY {order} DESC LIMIT 1)"
+    ));
     parties.join(0, &job, "--input 5");
     parties.join(1, &job, "--input 2");
     parties.iter().for_each(|party| {
@@ -402,7 +398,7 @@ fn a_swapped_circuit_role_or_job_is_refused() {
 fn host(parties: &Parties) -> Client {
     let token =
         parties[0].json("token add")["invite"].as_str().unwrap().parse::<Invite>().unwrap().token;
-    parties.server.database().execute("UPDATE tokens SET scope = 0 WHERE scope = 2", []).unwrap();
+    parties.server.execute("UPDATE tokens SET scope = 0 WHERE scope = 2");
     Client::new(Invite { token, ..parties.server.invite.parse().unwrap() })
 }
 
@@ -480,7 +476,7 @@ fn a_party_may_start_its_input_again_but_only_with_the_same_enclave() {
     parties.proxy.behave();
 
     let proposal = host.proposal(priviot_api::JointRef { job: hash }).unwrap();
-    parties.server.database().execute_batch("DELETE FROM proposals; DELETE FROM endings").unwrap();
+    parties.server.execute("DELETE FROM proposals; DELETE FROM endings");
     host.propose(proposal).unwrap();
     parties[1].fails(&format!("job join {job} --input 2 --yes {SIMULATOR}"), 3, "another enclave");
 }

@@ -1,5 +1,6 @@
 //! A server that has gone bad: it holds the real TLS key, sees all traffic in the clear, and may
-//! change any of it on its way to and from an honest store.
+//! change any of it on its way to and from an honest store. Where the store can have two
+//! servers, it sends every other request to the second, as the worst load balancer would.
 
 use std::{
     io::{self, BufRead, BufReader, Read, Write},
@@ -36,14 +37,15 @@ struct State {
 pub struct Proxy {
     pub invite: String,
     state: Arc<Mutex<State>>,
+    _twin: Option<Server>,
 }
 
 impl Proxy {
     pub fn before(server: &Server) -> Self {
-        let pem = server.operator.path("data/tls.pem");
+        let pem = server.tls_pem();
         let (chain, key) = (
-            vec![CertificateDer::from_pem_file(&pem).unwrap()],
-            PrivateKeyDer::from_pem_file(&pem).unwrap(),
+            vec![CertificateDer::from_pem_slice(pem.as_bytes()).unwrap()],
+            PrivateKeyDer::from_pem_slice(pem.as_bytes()).unwrap(),
         );
         let tls = ServerConfig::builder_with_provider(priviot_api::crypto_provider())
             .with_safe_default_protocol_versions()
@@ -52,8 +54,10 @@ impl Proxy {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let invite =
             server.invite.replace(&server.address(), &listener.local_addr().unwrap().to_string());
-        let (upstream, state) =
-            (server.invite.parse::<Invite>().unwrap(), Arc::<Mutex<State>>::default());
+        let (twin, state) = (server.twin(), Arc::<Mutex<State>>::default());
+        let invites =
+            [server].into_iter().chain(&twin).map(|server| server.invite.parse().unwrap());
+        let upstream = Arc::new(Mutex::new(Vec::<Invite>::from_iter(invites)));
         let shared = state.clone();
         thread::spawn(move || {
             for socket in listener.incoming() {
@@ -61,10 +65,10 @@ impl Proxy {
                 socket.set_nodelay(true).unwrap();
                 let stream = StreamOwned::new(ServerConnection::new(tls.clone()).unwrap(), socket);
                 let (upstream, state) = (upstream.clone(), shared.clone());
-                thread::spawn(move || relay(stream, upstream, &state));
+                thread::spawn(move || relay(stream, &upstream, &state));
             }
         });
-        Self { invite, state }
+        Self { invite, state, _twin: twin }
     }
 
     /// What went by since the last call.
@@ -134,7 +138,7 @@ pub fn as_json(mut edit: impl FnMut(&mut Value)) -> impl FnMut(&mut Vec<u8>) {
 
 fn relay(
     stream: StreamOwned<ServerConnection, TcpStream>,
-    upstream: Invite,
+    upstream: &Mutex<Vec<Invite>>,
     state: &Mutex<State>,
 ) -> io::Result<()> {
     let mut stream = BufReader::new(stream);
@@ -155,7 +159,12 @@ fn relay(
 
         let token = Token::from_hex(header("authorization: Bearer ")).unwrap();
         let (mut status, mut reply) = (200, Vec::new());
-        match Client::new(Invite { token, ..upstream.clone() }).post(path, &request) {
+        let address = {
+            let mut servers = upstream.lock().unwrap();
+            servers.rotate_left(1);
+            servers[0].address.clone()
+        };
+        match Client::new(Invite { token, address }).post(path, &request) {
             Ok(mut body) => drop(body.read_to_end(&mut reply)?),
             Err(error) => (status, reply) = (400, serde_json::to_vec(&error)?),
         }

@@ -116,8 +116,7 @@ fn undoing_an_import_destroys_the_keys_of_its_killed_attempts_too() {
     assert!(proxy.kill_after(3, user.command("import data.csv --stream s")));
     user.ok("import data.csv --stream s");
     user.ok(&format!("import undo {} --yes", user.json("import list")[0]["id"]));
-    let keys: i64 =
-        server.database().query_row("SELECT count(*) FROM secrets", [], |row| row.get(0)).unwrap();
+    let keys = server.count("SELECT count(*) FROM secrets");
     assert_eq!(keys, 0);
 }
 
@@ -159,8 +158,9 @@ fn a_restored_server_is_made_current_and_says_what_was_lost() {
         (admin.device("beds", "north", "--epoch-length 5"), admin.device("beds", "gone", ""));
     admin.ingest(days(&mut north, 0..5).iter().chain(&days(&mut gone, 0..5)));
     admin.import("plane", &plane(20, 1), "");
-    server.operator.ok("backup night.sqlite --data data");
-    server.operator.fails("backup night.sqlite --data data", 1, "exists already");
+    let store = server.store_flag();
+    server.operator.ok(&format!("backup night.sqlite {store}"));
+    server.operator.fails(&format!("backup night.sqlite {store}"), 1, "exists already");
 
     let mut south = admin.device("beds", "south", "");
     let analyst = member(&admin, "cron", "analyst --stream beds");
@@ -172,8 +172,8 @@ fn a_restored_server_is_made_current_and_says_what_was_lost() {
     assert_eq!(rows(&admin, "beds"), 9);
 
     server.operator.write("junk", "not a store");
-    server.operator.fails("restore junk --data data --yes", 1, "not a whole backup");
-    server.operator.ok("restore night.sqlite --data data --yes");
+    server.operator.fails(&format!("restore junk {store} --yes"), 1, "not a whole backup");
+    server.operator.ok(&format!("restore night.sqlite {store} --yes"));
     admin.fails("stats beds", 1, "priviot republish");
     admin.fails("republish", 2, "--yes");
     let losses = admin.json("republish --yes");
@@ -185,10 +185,7 @@ fn a_restored_server_is_made_current_and_says_what_was_lost() {
     admin.ingest(&days(&mut south, 0..2));
     let heir = recovered(key.as_str().unwrap(), &format!("--server {}", server.invite));
     assert_eq!([&admin, &analyst, &heir].map(|user| rows(user, "beds")), [7; 3]);
-    let senders: i64 = server
-        .database()
-        .query_row("SELECT count(DISTINCT sender) FROM segments", [], |row| row.get(0))
-        .unwrap();
+    let senders = server.count("SELECT count(DISTINCT sender) FROM segments");
     assert_eq!(
         (senders, rows(&admin, "plane")),
         (3, 20),

@@ -21,7 +21,7 @@ pub fn raw_owner(server: &Server) -> (Client, Token) {
     (Client::new(Invite { token: token.clone(), ..invite }), token)
 }
 
-fn open_job(client: &Client) -> priviot_error::Result<JobRef> {
+pub fn open_job(client: &Client) -> priviot_error::Result<JobRef> {
     let job =
         Job::new(JobKind::Coverage, Default::default(), 1 << 20, Identity::generate().public());
     let reference = JobRef { job: job.id };

@@ -179,18 +179,57 @@ impl Device {
     }
 }
 
-/// `priviot serve` on loopback.
+/// `priviot serve` on loopback. Under `PRIVIOT_TEST_POSTGRES` its store is there.
 pub struct Server {
     pub operator: User,
     pub invite: String,
+    pub database_url: Option<String>,
+    flags: String,
     child: Child,
 }
 
 impl Server {
     pub fn start(flags: &str) -> Self {
-        let operator = User::without_home();
+        Self::on(priviot_testdata::postgres(), flags)
+    }
+
+    pub fn on(database_url: Option<String>, flags: &str) -> Self {
+        let mut operator = User::without_home();
+        operator.environment.extend(database_url.clone().map(|url| ("PRIVIOT_DATABASE", url)));
         let (child, invite) = Self::spawn(&operator, "127.0.0.1:0", flags);
-        Self { operator, invite, child }
+        Self { operator, invite, database_url, flags: flags.into(), child }
+    }
+
+    /// Another server on the same store, if that can have two.
+    pub fn twin(&self) -> Option<Self> {
+        self.database_url.is_some().then(|| Self::on(self.database_url.clone(), &self.flags))
+    }
+
+    /// What names its store to `backup` and `restore`.
+    pub fn store_flag(&self) -> &'static str {
+        if self.database_url.is_some() { "--database" } else { "--data data" }
+    }
+
+    /// Its certificate and key.
+    pub fn tls_pem(&self) -> String {
+        let stored = "SELECT convert_from(value, 'UTF8') FROM settings WHERE name = 'tls.pem'";
+        self.database_url
+            .as_ref()
+            .map_or_else(|| self.operator.read("data/tls.pem"), |url| psql(url, stored))
+    }
+
+    pub fn count(&self, query: &str) -> i64 {
+        match &self.database_url {
+            Some(url) => psql(url, query).parse().unwrap(),
+            None => self.database().query_row(query, [], |row| row.get(0)).unwrap(),
+        }
+    }
+
+    pub fn execute(&self, script: &str) {
+        match &self.database_url {
+            Some(url) => _ = psql(url, script),
+            None => self.database().execute_batch(script).unwrap(),
+        }
     }
 
     fn spawn(operator: &User, address: &str, flags: &str) -> (Child, String) {
@@ -230,6 +269,7 @@ impl Server {
     }
 
     pub fn database(&self) -> rusqlite::Connection {
+        assert!(self.database_url.is_none(), "this test edits the SQLite file");
         rusqlite::Connection::open(self.operator.path("data/store.sqlite")).unwrap()
     }
 }
@@ -238,6 +278,20 @@ impl Drop for Server {
     fn drop(&mut self) {
         self.kill();
     }
+}
+
+/// In the schema that ends the URL.
+#[track_caller]
+pub fn psql(url: &str, script: &str) -> String {
+    let (url, schema) = url.rsplit_once("schema=").unwrap();
+    let output = Command::new("psql")
+        .args(["-XAtqw", "-c", script, &url[..url.len() - 1]])
+        .env("PGOPTIONS", format!("-c search_path={schema} -c statement_timeout=60s"))
+        .env("PGCONNECT_TIMEOUT", "30")
+        .output()
+        .unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap().trim().into()
 }
 
 pub fn files_under(folder: &Path) -> Vec<PathBuf> {
