@@ -9,12 +9,21 @@ use priviot_job::wire::CHUNK_BYTES;
 
 use crate::{
     Attempt, Caller, OwnerId, Store,
-    placement::{BULK_SEGMENT_BYTES, LIVE_SEGMENT_BYTES, SEGMENT_BYTES_MIN, place},
-    sql::{Lock, PIPELINE_LENGTH, Sql, Visit, columns, values},
+    placement::{BULK_SEGMENT_BYTES, LIVE_SEGMENT_BYTES, place},
+    sql::{Lock, PIPELINE_LENGTH, Row, Sql, Visit, columns, values},
 };
 
+const BULK_RUN_BYTES: usize = 4 << 10;
 /// One round of compaction sorts this much in memory.
 const COMPACTION_BYTES: u64 = 48 << 20;
+
+/// The owner's row stays locked until the commit, so batches become visible in the order of their
+/// cursors. Followers and compaction rely on that, and a sequence would not give it.
+const ADVANCE_CURSOR: &str = "UPDATE owners SET cursor = cursor + 1 WHERE id = ?1";
+const NOTE_ORIGIN: &str = "INSERT INTO origins SELECT id, cursor, ?2 FROM owners WHERE id = ?1
+    AND ?2 IS DISTINCT FROM (SELECT token FROM origins WHERE owner = ?1 ORDER BY origins.cursor DESC LIMIT 1)";
+const APPEND_BATCH: &str =
+    "INSERT INTO arrivals VALUES (?1, (SELECT cursor FROM owners WHERE id = ?1), ?2, ?3)";
 
 fn records(
     batch: Batch<'_>,
@@ -48,17 +57,26 @@ impl Store {
         }
         let (owner, bytes) = (caller.owner, batch.as_bytes());
         // Long runs of one sender, as an import sends them, are not worth writing twice.
-        let is_bulk = bytes.len() / runs >= SEGMENT_BYTES_MIN;
+        let is_bulk = bytes.len() / runs >= BULK_RUN_BYTES;
         self.write(if is_bulk { Lock::Segments(owner) } else { Lock::Rows }, |database| {
-            let cursor = next_cursor(database, caller)?;
-            let charge = "UPDATE tokens SET bytes = bytes + ?1 WHERE id = ?2";
-            database.execute(charge, &values![bytes.len() as u64, caller.token])?;
+            let (origin, charge) =
+                (values![owner, caller.token], values![bytes.len() as u64, caller.token]);
+            let steps: [(_, &Row<'_>); 4] = [
+                (ADVANCE_CURSOR, &values![owner]),
+                (NOTE_ORIGIN, &origin),
+                ("UPDATE tokens SET bytes = bytes + ?1 WHERE id = ?2", &charge),
+                (APPEND_BATCH, &values![owner, now_ms, bytes]),
+            ];
+            database.execute_all(if is_bulk { &steps[..3] } else { &steps })?;
             if is_bulk {
-                let records = records(batch, cursor, now_ms).collect();
-                place(database, owner, records, BULK_SEGMENT_BYTES)?;
-            } else {
-                let insert = "INSERT INTO arrivals VALUES (?1, ?2, ?3, ?4)";
-                database.execute(insert, &values![owner, cursor, now_ms, bytes])?;
+                let cursor =
+                    database.one("SELECT cursor FROM owners WHERE id = ?1", &values![owner])?;
+                place(
+                    database,
+                    owner,
+                    records(batch, cursor, now_ms).collect(),
+                    BULK_SEGMENT_BYTES,
+                )?;
             }
             Ok(ingested)
         })
@@ -193,19 +211,6 @@ fn cut(database: &dyn Sql, owner: OwnerId, ends: &[(SenderId, i64)]) -> Attempt<
 
 fn ranks(span: Span) -> (i64, i64) {
     (span.first.rank() as i64, span.last.at(u16::MAX).rank() as i64)
-}
-
-/// The owner's row stays locked until the commit, so batches become visible in the order of their
-/// cursors. Followers and compaction rely on that, and a sequence would not give it.
-fn next_cursor(database: &dyn Sql, caller: Caller) -> Attempt<i64> {
-    let advance = "UPDATE owners SET cursor = cursor + 1 WHERE id = ?1 RETURNING cursor";
-    let cursor: i64 = database.one(advance, &values![caller.owner])?;
-    database.execute(
-        "INSERT INTO origins SELECT ?1, ?2, ?3
-         WHERE ?3 IS DISTINCT FROM (SELECT token FROM origins WHERE owner = ?1 ORDER BY cursor DESC LIMIT 1)",
-        &values![caller.owner, cursor, caller.token],
-    )?;
-    Ok(cursor)
 }
 
 /// Returns whether batches up to `last` may remain.

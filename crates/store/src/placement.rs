@@ -8,8 +8,9 @@ use crate::{
 };
 
 /// A smaller segment is rewritten to take in its successors. A larger one is left alone, which
-/// bounds what a compaction rewrites for a sender that sent one frame.
-pub const SEGMENT_BYTES_MIN: usize = 4 << 10;
+/// bounds what a compaction rewrites for a sender that sent one frame. A page holds no more than
+/// three of over 4 KiB, so they are let grow until three nearly fill it.
+const SEGMENT_BYTES_MIN: usize = 5_000;
 /// Three fill a page. Small segments let a query on the last hour read little else.
 pub const LIVE_SEGMENT_BYTES: usize = 5_300;
 /// Imports are read whole.

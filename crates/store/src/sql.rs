@@ -44,6 +44,13 @@ pub trait Sql {
     /// Runs `statement` with each list of parameters in turn, shows each row with the index of its
     /// list, and counts the rows that it changed. `visit` must not use this connection.
     fn run(&self, statement: &str, calls: &[&Row<'_>], visit: Visit<'_>) -> Attempt<u64>;
+
+    /// Runs the statements in turn, in one trip if the database is far.
+    fn execute_all(&self, statements: &[(&str, &Row<'_>)]) -> Attempt<()> {
+        statements.iter().try_for_each(|(statement, parameters)| {
+            self.run(statement, &[parameters], &mut |_, _| Ok(())).map(drop)
+        })
+    }
 }
 
 impl dyn Sql + '_ {

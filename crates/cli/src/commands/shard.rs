@@ -27,7 +27,7 @@ impl Shard {
                 collateral: self.collateral.fetcher(self.cache)?,
                 ..self.programs.settings()?
             };
-            Ok(Host::new(Store::open(self.database.as_ref())?, settings))
+            Ok(Host::new(Store::open_at(&self.database)?, settings))
         })
     }
 }

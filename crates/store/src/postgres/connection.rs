@@ -14,7 +14,7 @@ use futures_util::{FutureExt, StreamExt, future::maybe_done};
 use priviot_error::Code;
 use tokio::{runtime::Runtime, task::JoinHandle};
 use tokio_postgres::{
-    Client, SimpleQueryMessage,
+    Client, SimpleQueryMessage, Statement,
     error::SqlState,
     types::{IsNull, ToSql, Type, to_sql_checked},
 };
@@ -181,16 +181,42 @@ impl Drop for Connection {
 impl Sql for Connection {
     fn run(&self, statement: &str, calls: &[&Row<'_>], visit: Visit<'_>) -> Attempt<u64> {
         let Some(first) = calls.first() else { return Ok(0) };
+        let statement = self.prepare(statement, first)?;
+        self.pipeline(calls.iter().map(|parameters| (&statement, *parameters)), visit)
+    }
+
+    fn execute_all(&self, statements: &[(&str, &Row<'_>)]) -> Attempt<()> {
+        let prepared =
+            statements.iter().map(|(statement, parameters)| self.prepare(statement, parameters));
+        let prepared: Vec<_> = prepared.collect::<Attempt<_>>()?;
+        let calls = prepared.iter().zip(statements.iter().map(|(_, parameters)| *parameters));
+        self.pipeline(calls, &mut |_, _| Ok(())).map(drop)
+    }
+}
+
+impl Connection {
+    fn prepare(&self, statement: &str, parameters: &Row<'_>) -> Attempt<Statement> {
         let was_busy = self.is_busy.replace(true);
         let kind = |value: &Value<'_>| {
             if matches!(value, Value::Bytes(_)) { Type::BYTEA } else { Type::INT8 }
         };
-        let (client, kinds) = (self.client(), Vec::from_iter(first.iter().map(kind)));
-        let statement =
-            wait(self.silence_max, client.prepare_typed_cached(&translate(statement), &kinds))??;
+        let (statement, kinds) =
+            (translate(statement), Vec::from_iter(parameters.iter().map(kind)));
+        let prepared =
+            wait(self.silence_max, self.client().prepare_typed_cached(&statement, &kinds))??;
+        self.is_busy.set(was_busy);
+        Ok(prepared)
+    }
+
+    fn pipeline<'a>(
+        &self,
+        calls: impl Iterator<Item = (&'a Statement, &'a Row<'a>)>,
+        visit: Visit<'_>,
+    ) -> Attempt<u64> {
+        let (client, was_busy) = (self.client(), self.is_busy.replace(true));
         // The first poll of a query sends it, so all are on their way before any is waited for.
-        let queries = Vec::from_iter(calls.iter().map(|parameters| {
-            let mut query = Box::pin(maybe_done(client.query_raw(&statement, parameters.iter())));
+        let queries = Vec::from_iter(calls.map(|(statement, parameters)| {
+            let mut query = Box::pin(maybe_done(client.query_raw(statement, parameters.iter())));
             query.as_mut().now_or_never();
             query
         }));

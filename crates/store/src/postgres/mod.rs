@@ -39,8 +39,8 @@ pub struct Postgres {
     address: Address,
     purpose: Purpose,
     brief: Pool,
-    /// Apart, so that slow readers cannot keep batches out.
-    streaming: Pool,
+    /// Apart, so that slow readers and compactions cannot keep batches out.
+    lengthy: Pool,
 }
 
 pub fn name_of(url: &str) -> Result<String> {
@@ -61,8 +61,8 @@ pub fn pass_used_ids(database: &dyn Sql) -> Attempt<()> {
 impl Postgres {
     pub fn open(url: &str, purpose: Purpose) -> Result<Self> {
         let address = Address::parse(url)?;
-        let (brief, streaming) = (connection::pool(&address)?, connection::pool(&address)?);
-        let store = Self { address, purpose, brief, streaming };
+        let (brief, lengthy) = (connection::pool(&address)?, connection::pool(&address)?);
+        let store = Self { address, purpose, brief, lengthy };
         store.migrate(migrations::ALL).map_err(|failure| {
             let error = Error::from(failure);
             Error { cause: format!("{}: {}", store.address.name(), error.cause), ..error }
@@ -79,15 +79,16 @@ impl Postgres {
     }
 
     pub fn stream<T>(&self, work: impl FnOnce(&dyn Sql) -> Attempt<T>) -> Result<T> {
-        Ok(Connection::begin(&self.streaming, SNAPSHOT)?.0.finish(work)?)
+        Ok(Connection::begin(&self.lengthy, SNAPSHOT)?.0.finish(work)?)
     }
 
     /// Each statement sees all that was committed before it, and so all that the lock's last holder
     /// wrote. The format is read under the lock that a migration needs, so that a server which was
     /// left running writes nothing to tables that it does not know.
     pub fn write<T>(&self, lock: Lock, work: impl FnOnce(&dyn Sql) -> Attempt<T>) -> Result<T> {
+        let pool = if matches!(lock, Lock::Segments(_)) { &self.lengthy } else { &self.brief };
         let begin = self.begin_write(lock) + migrations::READ_FORMAT;
-        let (mut connection, format) = Connection::begin(&self.brief, &begin)?;
+        let (mut connection, format) = Connection::begin(pool, &begin)?;
         if matches!(lock, Lock::Everything) {
             connection.silence_max = LONG_SILENCE;
         }
