@@ -40,7 +40,7 @@ pub struct Store(Backend);
 
 enum Backend {
     Sqlite(Sqlite),
-    Postgres(Postgres),
+    Postgres(Box<Postgres>),
 }
 
 /// Lets `?` take the errors of the databases, of stored frames and our own alike.
@@ -82,7 +82,7 @@ impl Store {
 
     /// Opens the store at a `postgres://` URL, and first makes or migrates its tables.
     pub fn connect(url: &str) -> Result<Self> {
-        Postgres::open(url, Purpose::Serve).map(Backend::Postgres).map(Self)
+        Postgres::open(url, Purpose::Serve).map(Box::new).map(Backend::Postgres).map(Self)
     }
 
     /// Opens a store that exists, by its file's path or its `postgres://` URL.
@@ -90,7 +90,7 @@ impl Store {
         if !location.contains("://") {
             return Self::open(location.as_ref());
         }
-        Postgres::open(location, Purpose::Use).map(Backend::Postgres).map(Self)
+        Postgres::open(location, Purpose::Use).map(Box::new).map(Backend::Postgres).map(Self)
     }
 
     /// What to call the store at a `postgres://` URL. It has no password in it.

@@ -7,10 +7,6 @@ use crate::{
     sql::{PIPELINE_LENGTH, Sql, columns, values},
 };
 
-/// A smaller segment is rewritten to take in its successors. A larger one is left alone, which
-/// bounds what a compaction rewrites for a sender that sent one frame. A page holds no more than
-/// three of over 4 KiB, so they are let grow until three nearly fill it.
-const SEGMENT_BYTES_MIN: usize = 5_000;
 /// Three fill a page. Small segments let a query on the last hour read little else.
 pub const LIVE_SEGMENT_BYTES: usize = 5_300;
 /// Imports are read whole.
@@ -139,7 +135,11 @@ impl<'a> Placer<'a> {
             in_gaps.iter().copied().map(key),
             &mut |index, row| {
                 let (id, bytes): (i64, u64) = columns(row)?;
-                slots[in_gaps[index]].existing = (bytes < SEGMENT_BYTES_MIN as u64).then_some(id);
+                // A full segment is left alone, which bounds what is rewritten for one new frame.
+                let run = in_gaps[index];
+                let has_room =
+                    bytes + runs[run][0].1.stored_bytes() as u64 <= LIVE_SEGMENT_BYTES as u64;
+                slots[run].existing = has_room.then_some(id);
                 Ok(())
             },
         )?;

@@ -91,7 +91,7 @@ impl Store {
             }
         });
         let has_listened = doorbell.recv_timeout(CONNECT_TIME).is_ok();
-        let (database, doorbell) = (database.clone(), doorbell.into());
+        let (database, doorbell) = (Postgres::clone(database), doorbell.into());
         let member = Member { id: ServerId(id), database, bells, doorbell, listener };
         if !has_listened {
             let hint = "check max_connections, and connect to the primary itself";
