@@ -82,7 +82,7 @@ pub fn parsers() -> Vec<Parser> {
             let request = StatsRequest { scope, ..StatsRequest::default() };
             owner.borrow_mut().stats(&request, &RunOptions::default()).ok().map(drop)
         }),
-        text_parser("lags", ["1h,2h;temp", "temp=1h;beds.temp,a/yield;temp=max"], move |input| {
+        text_parser("lags", ["1h;temp", "temp=1h;beds.temp,a/yield;temp=max"], move |input| {
             forecaster.borrow_mut().train(&forecast(input), &RunOptions::default()).ok().map(drop)
         }),
         parser("cursor", [cursor], move |input| {

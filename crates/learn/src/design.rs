@@ -13,6 +13,7 @@ use crate::{
     scan::{Kind, Scan},
     split::Partition,
     survey::Survey,
+    train::TERMS_MAX,
     triangle::Triangle,
 };
 
@@ -94,6 +95,12 @@ pub fn features(columns: &[Column], survey: &Survey) -> Result<Vec<Feature>> {
 }
 
 impl Design {
+    pub fn fits(&self, columns: usize) -> bool {
+        self.partition.fits(columns)
+            && self.features.len() <= TERMS_MAX
+            && self.features.iter().chain([&self.target]).all(|feature| feature.column < columns)
+    }
+
     /// The number of coefficients, which is also the index of the target's strip.
     pub fn unknowns(&self) -> usize {
         1 + self.features.len()
@@ -195,6 +202,14 @@ pub struct Factoring {
 impl Scan for Factoring {
     const KIND: Kind = Kind::Factor;
     type Sums = Gathering;
+
+    fn fits(&self, columns: usize) -> bool {
+        self.design.fits(columns)
+    }
+
+    fn could_give(&self, sums: &Gathering) -> bool {
+        sums.is_like(self.design.unknowns() + 1, self.by_products)
+    }
 
     fn run(&self, rows: &mut dyn Rows) -> Result<Gathering> {
         let start = || Gathering::new(self.design.unknowns() + 1, self.by_products);

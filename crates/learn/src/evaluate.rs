@@ -96,6 +96,15 @@ impl Scan for Evaluator {
     const KIND: Kind = Kind::Scores;
     type Sums = [Part; 2];
 
+    fn fits(&self, columns: usize) -> bool {
+        self.design.fits(columns)
+            && !matches!(&self.model, Model::Network(network) if !network.fits(&self.design))
+    }
+
+    fn could_give(&self, parts: &[Part; 2]) -> bool {
+        parts.iter().flat_map(|part| &part.scores).all(Sketch::is_sound)
+    }
+
     fn run(&self, rows: &mut dyn Rows) -> Result<[Part; 2]> {
         let mut parts = [Part::default(), Part::default()];
         let mut allowance = Allowance::new(self.limits.memory_bytes / 2);

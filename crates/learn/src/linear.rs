@@ -96,6 +96,14 @@ impl Scan for Correcting {
     /// The high and the low part of each.
     type Sums = Vec<[f64; 2]>;
 
+    fn fits(&self, columns: usize) -> bool {
+        self.design.fits(columns) && !self.coefficients.is_empty()
+    }
+
+    fn could_give(&self, sums: &Self::Sums) -> bool {
+        sums.len() == self.design.unknowns()
+    }
+
     fn run(&self, rows: &mut dyn Rows) -> Result<Self::Sums> {
         let Self { design, coefficients } = self;
         let mut sums = design.accumulate(

@@ -172,6 +172,15 @@ impl Scan for Probing {
     const KIND: Kind = Kind::Probe;
     type Sums = Probe<Gathering>;
 
+    fn fits(&self, columns: usize) -> bool {
+        self.design.fits(columns) && (1..=self.design.unknowns()).contains(&self.weights.len())
+    }
+
+    fn could_give(&self, sums: &Self::Sums) -> bool {
+        sums.gradient.len() == self.weights.len()
+            && sums.hessian.is_like(self.weights.len(), self.by_products)
+    }
+
     fn run(&self, rows: &mut dyn Rows) -> Result<Self::Sums> {
         let weights = &self.weights;
         let start = || Probe {

@@ -34,6 +34,12 @@ impl Perceptron {
         Self { inputs, units, weights }
     }
 
+    pub fn fits(&self, design: &Design) -> bool {
+        self.inputs == design.unknowns()
+            && self.units <= crate::train::UNITS_MAX as usize
+            && self.weights.len() == self.units * (self.inputs + 1) + 1
+    }
+
     /// Leaves the ones and each unit's activation in `hidden`.
     fn forward(&self, tile: &[Strip], hidden: &mut Vec<Strip>) -> Strip {
         let (first, second) = self.weights.split_at(self.units * self.inputs);

@@ -37,6 +37,14 @@ impl Gathering {
         }
     }
 
+    /// Whether it has the shape that [`Self::new`] gives.
+    pub fn is_like(&self, size: usize, by_products: bool) -> bool {
+        match self {
+            Self::Reflections(triangle) => !by_products && triangle.has_size(size),
+            Self::Products(own, sums) => by_products && *own == size && sums.len() == size * size,
+        }
+    }
+
     pub fn merge(&mut self, other: Self) {
         match (self, other) {
             (Self::Reflections(own), Self::Reflections(other)) => own.merge(&other),

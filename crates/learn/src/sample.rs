@@ -42,6 +42,10 @@ impl Sample {
         Drawing { sample: self, rows }
     }
 
+    pub fn has_columns(&self, columns: usize) -> bool {
+        self.blocks.iter().all(|block| block.columns.len() >= columns)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.blocks.is_empty()
     }
@@ -59,7 +63,7 @@ impl Sample {
 
 /// Taken at an angle, so that the kept blocks do not all fall to one lane of a scan.
 fn is_kept(block: &Block, spacing: u64) -> bool {
-    (block.number + block.number / 64).is_multiple_of(spacing)
+    block.number.wrapping_add(block.number / 64).is_multiple_of(spacing)
 }
 
 impl Rows for Sample {

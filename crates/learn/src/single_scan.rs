@@ -132,6 +132,11 @@ impl Sums {
 }
 
 impl EarlyProducts {
+    pub fn fits(&self, columns: &[Column]) -> bool {
+        columns.iter().all(|column| !matches!(column.kind, ColumnKind::Category(_)))
+            && self.products.is_like(columns.len() + 1, true)
+    }
+
     /// The unpenalised factor of `design`, if the products of all shards leave it precise enough.
     pub fn factor(shards: Vec<Option<Self>>, design: &Design) -> Option<Triangle> {
         let mut factors = shards.into_iter().map(|shard| shard?.own_factor(design));

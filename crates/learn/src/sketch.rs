@@ -21,6 +21,17 @@ pub struct Sorted {
 }
 
 impl Sketch {
+    /// Whether many like it can merge with no count overflowing.
+    pub fn is_sound(&self) -> bool {
+        const BITS: usize = 50;
+        let weights =
+            self.levels.iter().zip(0..).map(|(values, level)| (values.len() as u128) << level);
+        self.levels.len() <= BITS
+            && [weights.sum(), self.error_ranks.into(), self.halvings as u128]
+                .iter()
+                .all(|count: &u128| count >> BITS == 0)
+    }
+
     pub fn push(&mut self, value: f64) {
         if self.levels.is_empty() {
             self.levels.push(Vec::new());

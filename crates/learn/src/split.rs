@@ -49,6 +49,14 @@ impl Scan for Timing {
     const KIND: Kind = Kind::Times;
     type Sums = Sketch;
 
+    fn fits(&self, columns: usize) -> bool {
+        self.partition.fits(columns)
+    }
+
+    fn could_give(&self, times: &Sketch) -> bool {
+        times.is_sound()
+    }
+
     fn run(&self, rows: &mut dyn Rows) -> Result<Sketch> {
         let (mut times, mut allowance) =
             (Sketch::default(), Allowance::new(self.limits.memory_bytes));
@@ -73,6 +81,11 @@ impl Scan for Timing {
 }
 
 impl Partition {
+    pub fn fits(&self, columns: usize) -> bool {
+        self.columns <= columns
+            && !matches!(self.split, Split::Sample(share) if !(0.0..=1.0).contains(&share))
+    }
+
     pub fn whole(columns: usize) -> Self {
         Self { split: Split::None, columns, seed: 0 }
     }

@@ -125,6 +125,17 @@ impl Scan for Summarising {
     const KIND: Kind = Kind::Statistics;
     type Sums = BTreeMap<GroupKey, Sums>;
 
+    fn fits(&self, columns: usize) -> bool {
+        self.columns.len() <= columns
+    }
+
+    fn could_give(&self, groups: &Self::Sums) -> bool {
+        groups.values().all(|Sums { fields, .. }| {
+            fields.len() == self.columns.len()
+                && fields.iter().flat_map(|field| &field.values).all(Sketch::is_sound)
+        })
+    }
+
     fn run(&self, rows: &mut dyn Rows) -> Result<Self::Sums> {
         let (columns, limits, groups_max) = (&self.columns, self.limits, self.groups_max());
         let mut allowance = Allowance::new(limits.memory_bytes / 2);
@@ -184,7 +195,7 @@ fn sketches(groups: &mut BTreeMap<GroupKey, Sums>) -> impl Iterator<Item = &mut 
     fields.filter_map(|field| field.values.as_mut())
 }
 
-fn level_count(column: &Column) -> usize {
+pub(crate) fn level_count(column: &Column) -> usize {
     if let ColumnKind::Category(levels) = &column.kind { levels.len() } else { 0 }
 }
 

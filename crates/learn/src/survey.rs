@@ -5,7 +5,7 @@ use priviot_error::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Block, Column, ColumnKind, Limits, Rows, Split, Training,
+    Block, Column, Limits, Rows, Split, Training,
     block::accumulate,
     kernel::{Mask, add_scaled, count, larger, mask, masked, smaller, sum_of, vectorized},
     moments::{Moments, count_levels},
@@ -13,6 +13,7 @@ use crate::{
     scan::{Kind, Scan},
     single_scan::{EarlyProducts, SingleScan},
     split::Partition,
+    stats::level_count,
 };
 
 #[derive(Serialize, Deserialize)]
@@ -72,6 +73,20 @@ impl Scan for Surveying {
     const KIND: Kind = Kind::Survey;
     type Sums = Surveyed;
 
+    fn fits(&self, columns: usize) -> bool {
+        (1..=columns).contains(&self.columns.len()) && self.partition.fits(columns)
+    }
+
+    fn could_give(&self, Surveyed { survey, sample, early_products }: &Surveyed) -> bool {
+        let has_its_levels = |(column, seen): (&Column, &ColumnSurvey)| {
+            [seen.training_levels.len(), seen.holdout_levels.len()] == [level_count(column); 2]
+        };
+        survey.columns.len() == self.columns.len()
+            && self.columns.iter().zip(&survey.columns).all(has_its_levels)
+            && sample.has_columns(self.columns.len())
+            && early_products.iter().flatten().all(|early| early.fits(&self.columns))
+    }
+
     fn run(&self, rows: &mut dyn Rows) -> Result<Surveyed> {
         let mut sample = Sample::new(self.columns.len(), self.shards);
         let mut scan = SingleScan::new(rows, &self.columns, &self.training, self.limits);
@@ -112,8 +127,7 @@ impl TwoValues {
 impl Survey {
     fn take(rows: &mut dyn Rows, columns: &[Column], partition: &Partition) -> Result<Self> {
         let empty_column = |column: &Column| {
-            let levels =
-                if let ColumnKind::Category(levels) = &column.kind { levels.len() } else { 0 };
+            let levels = level_count(column);
             let (training_levels, holdout_levels) = (vec![0.0; levels], vec![0.0; levels]);
             ColumnSurvey {
                 moments: Moments::default(),

@@ -34,6 +34,10 @@ impl Triangle {
         Some(Self { size, entries })
     }
 
+    pub fn has_size(&self, size: usize) -> bool {
+        self.size == size && self.entries.len() == size * size
+    }
+
     pub fn at(&self, row: usize, column: usize) -> f64 {
         self.entries[row * self.size + column]
     }

@@ -48,7 +48,11 @@ fn report(work: &[u8], frames: &mut dyn Frames) -> Result<Report> {
     let layouts = plan.layouts()?;
     let mut reader = Reader::new(&plan, &layouts, senders, frames)?;
     let decoder = Decoder::new(&plan, &layouts)?;
-    let answer = priviot_learn::answer(&question, &mut Source::new(&mut reader, &decoder, 0))?;
+    let answer = priviot_learn::answer(
+        &question,
+        decoder.columns,
+        &mut Source::new(&mut reader, &decoder, 0),
+    )?;
     let (counts, frames, coverage) = reader.finish();
     Ok(Report { counts, frames, coverage, answer })
 }
