@@ -93,6 +93,7 @@ fn run_sharded(
     limits: Limits,
 ) -> Result<Option<(Answer, Merged)>> {
     let Some(mut merger) = merger else { return Ok(None) };
+    let limits = Limits { memory_bytes: limits.memory_bytes.min(shards::TASK_BYTES_MAX), ..limits };
     let answer = solve(plan, &mut merger, GRID_BYTES_MIN, limits);
     Ok(if merger.is_indivisible { None } else { Some((answer?, merger.finish())) })
 }
