@@ -42,6 +42,7 @@ struct Session<'a> {
     /// Sent once `batch` is durable.
     acknowledgements: Vec<u8>,
     pinged: Instant,
+    has_warned: bool,
 }
 
 impl Subscription {
@@ -84,7 +85,8 @@ impl Subscription {
             will: None,
         }))?;
         let (batch, acknowledgements) = Default::default();
-        Ok(Session { config, intake, socket, batch, acknowledgements, pinged: Instant::now() })
+        let (pinged, has_warned) = (Instant::now(), false);
+        Ok(Session { config, intake, socket, batch, acknowledgements, pinged, has_warned })
     }
 }
 
@@ -135,6 +137,12 @@ impl Session<'_> {
                 }
                 Packet::Subscribed => self.intake.report(&part(self.config), None),
                 Packet::Message { topic, id, is_retained, payload } => {
+                    if id.is_none() && !std::mem::replace(&mut self.has_warned, true) {
+                        tracing::warn!(
+                            topic,
+                            "a message came at QoS 0, so the broker keeps none like it while the gateway is away"
+                        );
+                    }
                     self.take(topic, is_retained, payload)?;
                     self.acknowledgements.extend(id.into_iter().flat_map(wire::acknowledge));
                     if self.batch.bytes() >= GROUP_BYTES {
