@@ -19,6 +19,7 @@ pub use identity::{Identity, PublicKeys, Sealed, Signature};
 pub use input::{InputReceiver, VerifiedEnclave};
 pub use joint::{Ending, Envelope, ReplyKey, cancellation};
 pub use outcome::{Conclusion, Counts, Outcome, Statement};
+pub use priviot_attest::Profile;
 pub use receipt::{Disclosure, Receipt};
 pub use secret::SecretKey;
 

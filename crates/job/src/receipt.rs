@@ -102,6 +102,7 @@ impl Receipt {
             None => (None, &self.job.parties[0]),
             Some(Attestation { keys, evidence, collateral }) => {
                 let verified = if self.claims_hardware() {
+                    crate::shards::admit_all(&self.statement.shards, policy, at_unix)?;
                     priviot_attest::verify_hardware(evidence, collateral, policy, at_unix)?
                 } else {
                     priviot_attest::verify_insecure_simulator(evidence, collateral, at_unix)?

@@ -1,7 +1,9 @@
 //! What a sharded job adds. The enclave that the owner attested becomes the merger. For each scan
 //! it attests one further enclave per shard, on the owner's behalf, and is attested by each.
 
-use priviot_attest::{Policy, Verified};
+use std::collections::BTreeSet;
+
+use priviot_attest::{Policy, Profile, Verified};
 use priviot_error::{Code, Error, Result};
 use priviot_frame::SenderId;
 use serde::{Deserialize, Serialize};
@@ -55,8 +57,8 @@ pub struct ShardRecord {
     pub frames: Counts,
     /// A salted digest of the frames that each of its scans used.
     pub input: Digest,
-    /// Of the enclaves that got its keys, in hexadecimal.
-    pub measurements: Vec<String>,
+    /// Those that got its keys. The owner's policy let them, which need not be the reader's.
+    pub enclaves: Vec<Profile>,
 }
 
 /// The owner's leave for one merger to pass keys on, and to whom.
@@ -129,26 +131,22 @@ impl Mandate {
         Self { signature: owner.sign(terms.digest(job)), terms }
     }
 
-    /// Verifies an enclave's answer to a round's nonce, and seals `work` to it. Also returns its
-    /// measurement.
+    /// Verifies an enclave's answer to a round's nonce, and seals `work` to it. Also says what it is.
     pub fn assign(
         &self,
         job: &Job,
         merger: &Identity,
         (candidate, nonce): (&Attestation, &[u8; 32]),
         work: &[u8],
-    ) -> Result<(Assignment, PartialKey, String)> {
-        let verified = self.terms.verify(job, candidate, nonce).map_err(|error| Error {
-            cause: format!("the enclave of a shard is refused: {}", error.cause),
-            ..error
-        })?;
+    ) -> Result<(Assignment, PartialKey, Profile)> {
+        let verified = self.terms.verify(job, candidate, nonce).map_err(refused)?;
         let key = PartialKey(SecretKey::generate());
         let assigned = Assigned { mandate: self.clone(), key: key.clone(), work: work.into() };
         let message = padded(&encode(&assigned), PADDED_BYTES_MIN);
         drop(Zeroizing::new(assigned.work));
         let sealed = candidate.keys.seal(assignment_context(job), &message)?;
         let signature = merger.sign(assignment_digest(job, &sealed));
-        Ok((Assignment { sealed, signature }, key, hex::encode(verified.measurement())))
+        Ok((Assignment { sealed, signature }, key, verified.profile()))
     }
 }
 
@@ -158,6 +156,10 @@ fn assignment_context(job: &Job) -> Digest {
 
 fn assignment_digest(job: &Job, sealed: &Sealed) -> Digest {
     Digest::of("priviot 1 sealed assignment", &[&job.hash().0, &encode(sealed)])
+}
+
+fn refused(error: Error) -> Error {
+    Error { cause: format!("the enclave of a shard is refused: {}", error.cause), ..error }
 }
 
 fn forged() -> Error {
@@ -192,6 +194,19 @@ impl PartialKey {
     pub fn open(&self, sealed: &[u8]) -> Option<Zeroizing<Vec<u8>>> {
         self.0.open(b"priviot 1 partial", sealed)
     }
+}
+
+/// Holds the enclaves of all shards to `policy`, and returns each warning once.
+pub fn admit_all(
+    shards: &[ShardRecord],
+    policy: &Policy,
+    now_unix: u64,
+) -> Result<BTreeSet<String>> {
+    let mut warnings = BTreeSet::new();
+    for enclave in shards.iter().flat_map(|shard| &shard.enclaves) {
+        warnings.extend(policy.admit(enclave, now_unix).map_err(refused)?);
+    }
+    Ok(warnings)
 }
 
 /// Whether the shards take the senders from the first on, with no gap or overlap, and their

@@ -9,7 +9,7 @@ use priviot_error::{Code, Result, Warning, printable};
 use priviot_frame::Segment;
 use priviot_job::{
     Attestation, Conclusion, Job, Outcome, Receipt, VerifiedEnclave, decode, encode,
-    shards::Mandate,
+    shards::{self, Mandate},
 };
 use priviot_model::{Memory, Provenance};
 
@@ -155,11 +155,13 @@ impl Owner {
                 &attestation,
                 (nonce, now),
             ));
-            (
-                self.run_remotely(&remote, &enclave, &input, &download)?,
-                enclave.trust(),
-                Some(attestation),
-            )
+            let conclusion = self.run_remotely(&remote, &enclave, &input, &download)?;
+            if let Some(policy) = &policy {
+                let doubts = shards::admit_all(&conclusion.statement.shards, policy, now)?;
+                let doubt = |doubt| Warning::new("attestation", format!("of a shard: {doubt}"));
+                warnings.extend(doubts.into_iter().map(doubt));
+            }
+            (conclusion, enclave.trust(), Some(attestation))
         };
 
         let answer: Answer = priviot_api::parse_json(

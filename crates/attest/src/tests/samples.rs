@@ -127,6 +127,21 @@ fn collateral_that_was_issued_just_after_the_clock_was_read_is_in_date() {
 }
 
 #[test]
+fn a_profile_is_judged_as_its_evidence_was_and_a_simulated_one_never_passes() {
+    let Some(sample) = Sample::load("sgx/sgx_quote") else { return };
+    let (mut policy, now) = (sample.policy(), sample.valid_at());
+    let verified = verify_hardware(&sample.evidence, &sample.collateral, &policy, now).unwrap();
+    let profile = verified.profile();
+    assert!(policy.admit(&profile, now).unwrap()[0].contains(SGX_STATUS));
+    assert_refused(Policy::default().admit(&profile, now), "measurement");
+    let mut simulated = serde_json::to_value(&profile).unwrap();
+    simulated["enclave"]["kind"] = "simulated".into();
+    assert_refused(policy.admit(&serde_json::from_value(simulated).unwrap(), now), "measurement");
+    policy.refuse_tcb_status(SGX_STATUS).unwrap();
+    assert_refused(policy.admit(&profile, now), "TCB status");
+}
+
+#[test]
 fn no_sample_passes_at_another_time_or_with_no_policy_or_collateral() {
     for (mut sample, _) in valid_samples() {
         let (policy, now) = (sample.policy(), sample.valid_at());

@@ -1,10 +1,10 @@
 //! The enclave that the owner attested, in a sharded job. Whoever schedules the shards is hostile.
 
-use std::{collections::BTreeSet, ops::Range};
+use std::ops::Range;
 
 use priviot_error::{Code, Error, Result};
 use priviot_job::{
-    Counts, Digest, Identity, Job, decode, encode,
+    Counts, Digest, Identity, Job, Profile, decode, encode,
     shards::{
         Assignment, Candidate, Mandate, Offer, Partial, PartialKey, Round, SHARDS_MAX, ShardRecord,
     },
@@ -50,7 +50,7 @@ pub struct Merger<'a> {
 
 struct Shard {
     senders: Range<usize>,
-    measurements: BTreeSet<String>,
+    enclaves: Vec<Profile>,
     /// One for each enclave that was given the shard in this round.
     keys: Vec<PartialKey>,
     first_scan: Option<(Counts, Digest, Vec<Coverage>)>,
@@ -99,12 +99,8 @@ impl<'a> Merger<'a> {
         input: &'a Input,
         cluster: &'a mut dyn Cluster,
     ) -> Option<Self> {
-        let shard = |senders| Shard {
-            senders,
-            measurements: BTreeSet::new(),
-            keys: Vec::new(),
-            first_scan: None,
-        };
+        let shard =
+            |senders| Shard { senders, enclaves: Vec::new(), keys: Vec::new(), first_scan: None };
         let shards = Vec::from_iter(divide(&input.senders, cluster.offer()).into_iter().map(shard));
         let mandate = input.mandate.as_ref().filter(|_| shards.len() > 1)?;
         let (rounds, is_indivisible) = (0, false);
@@ -113,7 +109,7 @@ impl<'a> Merger<'a> {
 
     pub fn finish(self) -> Merged {
         let (mut counts, mut coverage, mut shards) = (Counts::default(), Vec::new(), Vec::new());
-        for Shard { senders, measurements, first_scan, .. } in self.shards {
+        for Shard { senders, enclaves, first_scan, .. } in self.shards {
             let (own, digest, seen) = first_scan.unwrap_or_default();
             let frames = Counts { passes: self.rounds, ..own };
             counts = counts.beside(frames);
@@ -122,7 +118,7 @@ impl<'a> Merger<'a> {
                 senders: senders.start as u64..senders.end as u64,
                 frames,
                 input: Digest::of("priviot 1 shard", &[&self.input.salt, &digest.0]),
-                measurements: measurements.into_iter().collect(),
+                enclaves,
             });
         }
         let inputs = Vec::from_iter(shards.iter().map(|shard| &shard.input.0[..]));
@@ -139,10 +135,12 @@ impl<'a> Merger<'a> {
             senders: self.input.senders[shard.senders.clone()].into(),
             question: question.into(),
         });
-        let (assignment, key, measurement) =
+        let (assignment, key, enclave) =
             self.mandate.assign(self.job, self.identity, (&candidate.attestation, nonce), &work)?;
         shard.keys.push(key);
-        shard.measurements.insert(measurement);
+        if !shard.enclaves.contains(&enclave) {
+            shard.enclaves.push(enclave);
+        }
         self.cluster.assign(&assignment)
     }
 
