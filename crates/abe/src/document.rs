@@ -36,11 +36,17 @@ pub trait Document: Serialize + DeserializeOwned {
         let (file, name) = (priviot_files::read(path, BYTES_MAX)?, path.display());
         let json = file.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&file);
         let refuse = |cause| Code::BadInput.error(cause, format!("`{}` writes one", Self::SOURCE));
+        #[derive(serde::Deserialize)]
+        struct Versioned {
+            format: u64,
+        }
+        if let Ok(Versioned { format }) = serde_json::from_slice(json)
+            && format > FORMAT
+        {
+            return Err(Error::newer_format(&name.to_string(), format));
+        }
         match serde_json::from_slice::<Labelled<serde::de::IgnoredAny>>(json) {
             Err(_) => Err(refuse(format!("{name} holds no {}", Self::KIND))),
-            Ok(Labelled { format, .. }) if format > FORMAT => {
-                Err(Error::newer_format(&name.to_string(), format))
-            }
             Ok(Labelled { kind, .. }) if kind != Self::KIND => {
                 Err(refuse(format!("{name} is of the kind {kind:?}, not {:?}", Self::KIND)))
             }

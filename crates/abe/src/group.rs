@@ -88,8 +88,9 @@ fn inverse(scalar: &Scalar) -> Scalar {
 }
 
 impl Manager {
-    pub fn new(seed: &Secret, generation: u32) -> Self {
-        let mut coins = Coins::new("priviot 1 group", &[seed.expose(), &generation.to_le_bytes()]);
+    pub fn new(seed: &Secret, generation: u32, salt: Digest) -> Self {
+        let mut coins =
+            Coins::new("priviot 1 group", &[seed.expose(), &generation.to_le_bytes(), &salt.0]);
         let [gamma, xi_1, xi_2, h] = std::array::from_fn(|_| coins.scalar());
         let h = G1Projective::generator() * h;
         Self { generation, gamma: gamma.into(), xi: [xi_1, xi_2].into(), h }

@@ -87,7 +87,8 @@ impl Authority {
                 StoredSeed::Argon2id { salt, sealed }
             }
         };
-        let register = Register { records: Vec::new(), bulletin: master.first_bulletin() };
+        let (records, group_salts) = Default::default();
+        let register = Register { records, bulletin: master.first_bulletin(), group_salts };
         let folder = Folder { path: folder.into(), seed, lock: Some(lock) };
         let mut authority = Self { folder, master, register: register.clone() };
         authority.save(register).map(|()| authority)

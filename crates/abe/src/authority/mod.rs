@@ -42,6 +42,9 @@ struct Register {
     /// By serial number.
     records: Vec<Record>,
     bulletin: Bulletin,
+    /// One for each generation of the group after the first. Without them, a restored backup would
+    /// come to a key again for which a device that it now revokes has a certificate.
+    group_salts: Vec<Digest>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -93,7 +96,7 @@ impl Master {
             ciphertext_policy: base(Scheme::CiphertextPolicy),
             key_policy: base(Scheme::KeyPolicy),
         };
-        let group = self.group(0, &[]);
+        let group = self.group(&[], &[]);
         Notice { parameters, version: 1, revoked: Vec::new(), group }.sign(&self.signer)
     }
 
@@ -101,8 +104,13 @@ impl Master {
         Secret::derive("priviot 1 holder secret", &[self.seed.expose(), &record.salt.0])
     }
 
-    fn group(&self, generation: u32, records: &[Record]) -> Group {
-        let manager = Manager::new(&self.seed, generation);
+    /// Of the generation that the last of `salts` started.
+    fn manager(&self, salts: &[Digest]) -> Manager {
+        Manager::new(&self.seed, salts.len() as u32, salts.last().copied().unwrap_or_default())
+    }
+
+    fn group(&self, salts: &[Digest], records: &[Record]) -> Group {
+        let manager = self.manager(salts);
         let members = records.iter().filter(|record| record.is_current_device());
         let certify = |record: &Record| (record.serial, manager.certify(&self.secret_of(record)));
         Group { key: manager.key(), certificates: members.map(certify).collect() }
@@ -187,7 +195,7 @@ impl Authority {
         };
         let mut register = self.register.clone();
         if record.role == Role::Device {
-            let manager = Manager::new(&self.master.seed, self.bulletin().generation());
+            let manager = self.master.manager(&register.group_salts);
             let certificate = manager.certify(&self.master.secret_of(&record));
             register.bulletin =
                 self.amended(|notice| notice.group.certificates.push((record.serial, certificate)));
@@ -298,8 +306,8 @@ impl Authority {
             notice.revoked.extend(record.access.as_ref().map(|_| serial));
             notice.revoked.sort_unstable();
             if record.role == Role::Device {
-                notice.group =
-                    self.master.group(notice.group.key.generation + 1, &register.records);
+                register.group_salts.push(Digest(priviot_job::random()));
+                notice.group = self.master.group(&register.group_salts, &register.records);
             }
         });
         self.save(register).map(|()| record)
@@ -307,7 +315,9 @@ impl Authority {
 
     /// The device that made a signature, in this generation or an earlier one.
     pub fn identify(&self, proof: &Proof) -> Result<&Record> {
-        let manager = Manager::new(&self.master.seed, proof.generation());
+        let salts = &self.register.group_salts;
+        let manager =
+            self.master.manager(salts.get(..proof.generation() as usize).unwrap_or(salts));
         let mut devices = self.records().iter().filter(|record| record.role == Role::Device);
         let signer = manager.open(proof).and_then(|certificate| {
             devices.find(|device| manager.certify(&self.master.secret_of(device)) == certificate)

@@ -73,3 +73,18 @@ fn a_revoked_device_is_refused_and_can_still_be_named() {
     bulletin.verify(&sign(bulletin, &valve, &valve)).unwrap();
     assert_eq!(authority.identify(&before).unwrap().name, "pump");
 }
+
+#[test]
+fn a_restored_authority_does_not_come_to_the_same_group_key_again() {
+    let (mut authority, folder) = authority();
+    let [_, valve] = devices(&mut authority);
+    let file = folder.path().join("authority.json");
+    let backup = std::fs::read(&file).unwrap();
+    authority.revoke("pump").unwrap();
+    let proof = sign(authority.bulletin(), &valve, &valve);
+    drop(authority);
+    std::fs::write(&file, backup).unwrap();
+    let mut restored = priviot_abe::Authority::open(folder.path(), || Ok(None)).unwrap();
+    restored.revoke("valve").unwrap();
+    assert_refused(restored.bulletin().verify(&proof), Code::Denied, "not valid");
+}
