@@ -128,9 +128,13 @@ fn split(url: &str) -> Result<(Config, Parameters)> {
             None => others.push(pair),
         }
     }
-    // The driver's reasons name a parameter, but never a value.
+    // The driver's reasons name a parameter, which may be the rest of a password that has an &.
+    let has_password = others.iter().any(|pair| pair.starts_with("password="));
     let config = format!("{base}?{}", others.join("&")).parse().map_err(
         |error: tokio_postgres::Error| {
+            if has_password {
+                return malformed("a parameter is unknown or has a wrong value");
+            }
             malformed(&std::error::Error::source(&error).unwrap_or(&error).to_string())
         },
     )?;
@@ -181,6 +185,7 @@ mod tests {
             "postgres://h/d?password=se@cret",
             "postgres://u:cret",
             "postgress://u:cret@h/d",
+            "postgres://h/d?password=se&cret=x",
             "host=h password=cret",
             "postgres://u:cret@h/d?sslmode=never",
             "postgres://u:cret@h/d?schema=a\"b",

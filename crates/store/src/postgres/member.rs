@@ -163,10 +163,13 @@ impl Member {
     pub fn claim(&self, job: &[u8], life: Duration) -> Result<Option<ServerId>> {
         let insert = "INSERT INTO holders VALUES (?1, ?2, now() + ?3 * interval '1 second') ON CONFLICT DO NOTHING";
         let values = values![job, self.id.0, life.as_secs().min(u32::MAX.into())];
-        match self.database.glance(|database| database.execute(insert, &values))? {
-            0 => self.holder(job),
-            _ => Ok(None),
+        // The holder may let go between the two statements.
+        while self.database.glance(|database| database.execute(insert, &values))? == 0 {
+            if let Some(holder) = self.holder(job)? {
+                return Ok(Some(holder));
+            }
         }
+        Ok(None)
     }
 
     pub fn holder(&self, job: &[u8]) -> Result<Option<ServerId>> {
