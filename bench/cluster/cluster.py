@@ -11,6 +11,7 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
+import ingest
 import psutil
 from measure import RELEASE, SIMULATOR, Results
 from rig import Cluster
@@ -58,7 +59,7 @@ def compare(cluster: Cluster, stream: str, devices: int, frames: int, results: R
     sizes = map(str, [devices, frames, FIELDS, 0])
     subprocess.run([RELEASE / "priviot-bench-fleet", cluster.folder / "home", stream, *sizes], check=True)
     # Ray starts its Python workers in this first job, and PostgreSQL finishes writing.
-    subprocess.run(["psql", "-qc", "VACUUM", "-c", "CHECKPOINT", cluster.environment["PRIVIOT_DATABASE"]], check=True)
+    ingest.psql(cluster.environment["PRIVIOT_DATABASE"], "VACUUM; CHECKPOINT;")
     (_, sharded), (_, alone) = train(cluster, stream, True), train(cluster, stream, False)
     for name, expected in alone["coefficients"].items():
         if not math.isclose(sharded["coefficients"][name], expected, rel_tol=1e-9):
@@ -70,23 +71,27 @@ def compare(cluster: Cluster, stream: str, devices: int, frames: int, results: R
     return [eight["in all"] / one["in all"] for one, eight in rounds]
 
 
-def shards(results: Results) -> None:
-    flags = [["--shards", "1"], ["--shards", str(SHARDS), "--shard-frames", "100000"]]
-    with Cluster(RELEASE / "priviot", Path("target/python-package").resolve(), flags) as cluster:
-        ratios = compare(cluster, "tall", 1_000, 10_000, results)
-        spread = f" ({min(ratios):.2f} to {max(ratios):.2f})"
-        results.at_most("processor time of eight shards over one", statistics.median(ratios), 1.15, spread)
-        size = ["psql", "-Atc", "SELECT pg_database_size(current_database())", cluster.environment["PRIVIOT_DATABASE"]]
-        results.row("bytes in PostgreSQL for each frame of 195", f"{int(subprocess.check_output(size)) / 1e7:.0f}")
-        compare(cluster, "wide", 100_000, 10, results)
+def ingest_beside_copy(cluster: Cluster, results: Results) -> None:
+    results.targets += ingest.measure(str(cluster.priviot), cluster.environment["PRIVIOT_DATABASE"], cluster.folder)
+
+
+def shards(cluster: Cluster, results: Results) -> None:
+    ratios = compare(cluster, "tall", 1_000, 10_000, results)
+    spread = f" ({min(ratios):.2f} to {max(ratios):.2f})"
+    results.at_most("processor time of eight shards over one", statistics.median(ratios), 1.15, spread)
+    size = ingest.psql(cluster.environment["PRIVIOT_DATABASE"], "SELECT pg_database_size(current_database())")
+    results.row("bytes in PostgreSQL for each frame of 195", f"{int(size) / 1e7:.0f}")
+    compare(cluster, "wide", 100_000, 10, results)
 
 
 def main() -> None:
-    results, parts = Results(), {"shards": shards}
-    for name in sys.argv[1:] or parts:
-        if name not in parts:
-            raise SystemExit(f"usage: bench/run cluster [{' | '.join(parts)}]")
-        parts[name](results)
+    results, parts = Results(), {"ingest": ingest_beside_copy, "shards": shards}
+    if not set(sys.argv[1:]) <= set(parts):
+        raise SystemExit(f"usage: bench/run cluster [{' | '.join(parts)}]")
+    flags = [["--shards", "1"], ["--shards", str(SHARDS), "--shard-frames", "100000"]]
+    with Cluster(RELEASE / "priviot", Path("target/python-package").resolve(), flags) as cluster:
+        for name in sys.argv[1:] or parts:
+            parts[name](cluster, results)
     print(json.dumps(results.targets))
 
 

@@ -101,7 +101,8 @@ class Cluster(contextlib.ExitStack):
         return self
 
     def _start(self) -> None:
-        self.folder = Path(self.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)))
+        # Not in /tmp, which may be memory, where a sync costs nothing.
+        self.folder = Path(self.enter_context(tempfile.TemporaryDirectory(dir="/var/tmp", ignore_cleanup_errors=True)))
         self.folder.chmod(0o755)
         self.callback(self.database, "stop")
         self.callback(self._kill_all)
@@ -163,7 +164,7 @@ class Cluster(contextlib.ExitStack):
     def start_server(self, number: int) -> str:
         """Returns its invite."""
         listen, public = f"127.0.0.1:{self.server_ports[number]}", f"127.0.0.1:{self.balancer.server_address[1]}"
-        command = [self.priviot, "serve", "--data", self.folder / f"server-{number}", "--listen", listen]
+        command = [self.priviot, "serve", "--listen", listen]
         flags = ["--advertise", public, "--scheduler", self.folder / "scheduler", *self.server_flags[number]]
         return self._spawn(f"server-{number}", [*command, *flags], "priviot://").split()[-1]
 
