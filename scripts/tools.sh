@@ -55,3 +55,8 @@ stage_python_package() {
   cp -r python/priviot "$package"
   cp "target/$1/libpriviot_native.so" "$package/priviot/_native.abi3.so"
 }
+
+# The command and the Python module. With the tests, the libraries have the features that `cargo test` has built already.
+build_debug() {
+  cargo build --quiet --locked --workspace --lib --bins --tests
+}

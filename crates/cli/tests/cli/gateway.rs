@@ -14,13 +14,13 @@ use serde_json::{Value, json};
 
 use crate::support::{Device, Server, User, files_under, warning, warnings};
 
-const SECRET: &str = "a-secret-of-enough-length";
+pub const SECRET: &str = "a-secret-of-enough-length";
 const LINKS: &str = "status = '127.0.0.1:0'
     tls.listen = '127.0.0.1:0'
     udp.listen = '127.0.0.1:0'
     webhook = { listen = '127.0.0.1:0', secret_file = '../secret', tls = false }";
 
-struct Gateway {
+pub struct Gateway {
     child: Child,
     listening: Value,
 }
@@ -56,7 +56,7 @@ impl Gateway {
         user.write(&format!("{name}/gateway.toml"), settings);
     }
 
-    fn start(user: &User, name: &str) -> Self {
+    pub fn start(user: &User, name: &str) -> Self {
         let log = fs::File::create(user.path(&format!("{name}/log"))).unwrap();
         let mut child = user
             .command(&format!("gateway {name}/gateway.toml --json"))
@@ -80,7 +80,7 @@ impl Gateway {
         self.listening[link].as_str().unwrap()
     }
 
-    fn post(&self, path: &str, body: impl AsRef<[u8]>) -> u16 {
+    pub fn post(&self, path: &str, body: impl AsRef<[u8]>) -> u16 {
         http(self.at("webhook"), &format!("POST {path}"), SECRET, body.as_ref()).0
     }
 
@@ -91,7 +91,7 @@ impl Gateway {
         samples.map(|line| line.rsplit(' ').next().unwrap().parse::<u64>().unwrap()).sum()
     }
 
-    fn drain(&self) {
+    pub fn drain(&self) {
         wait_until(|| self.metric("backlog_frames") == 0);
     }
 

@@ -117,6 +117,8 @@ fn every_command_is_listed_and_has_an_example_that_parses() {
     for name in parser.get_subcommands().filter(|inner| !inner.is_hide_set()).map(|c| c.get_name())
     {
         assert!(help.contains(&format!("\n  {name} ")), "{name} is in no group");
+        let reference = include_str!("../../../../docs/commands.md");
+        assert!(reference.contains(&format!("`{name}`")), "docs/commands.md lacks {name}");
         assert!(manual.contains(&format!("PRIVIOT {}", name.to_uppercase())), "{name}");
         assert!(completions.contains(&format!("priviot,{name})")), "{name}");
     }

@@ -18,6 +18,7 @@ mod postgres;
 mod proxy;
 mod readings;
 mod reference;
+mod released;
 mod retention;
 mod server;
 mod shards;

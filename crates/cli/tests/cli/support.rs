@@ -200,6 +200,13 @@ impl Server {
         Self { operator, invite, database_url, flags: flags.into(), child }
     }
 
+    pub fn on_folder(data: &Path) -> Self {
+        let operator = User::without_home();
+        std::os::unix::fs::symlink(data, operator.path("data")).unwrap();
+        let (child, invite) = Self::spawn(&operator, "127.0.0.1:0", "");
+        Self { operator, invite, database_url: None, flags: String::new(), child }
+    }
+
     /// Another server on the same store, if that can have two.
     pub fn twin(&self) -> Option<Self> {
         self.database_url.is_some().then(|| Self::on(self.database_url.clone(), &self.flags))
@@ -265,7 +272,8 @@ impl Server {
 
     /// As `--database` takes it.
     pub fn store(&self) -> String {
-        self.operator.path("data/store.sqlite").display().to_string()
+        let file = || self.operator.path("data/store.sqlite").display().to_string();
+        self.database_url.clone().unwrap_or_else(file)
     }
 
     pub fn database(&self) -> rusqlite::Connection {

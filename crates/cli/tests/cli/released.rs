@@ -1,0 +1,154 @@
+//! What a release stored opens whole, and what a later one stores is refused untouched.
+//! scripts/freeze-formats wrote the files, and scripts/checks/device boots the Uno's.
+
+use std::{collections::BTreeMap, fs, path::PathBuf};
+
+use serde_json::{Value, json};
+
+use crate::{
+    gateway::{Gateway, SECRET},
+    support::{Server, User, assert_close, files_under},
+};
+
+const FORMAT_1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/released/format-1");
+
+fn released() -> User {
+    let mut user = User::without_home();
+    for file in files_under(FORMAT_1.as_ref()) {
+        let copy = user.folder.path().join(file.strip_prefix(FORMAT_1).unwrap());
+        fs::create_dir_all(copy.parent().unwrap()).unwrap();
+        fs::copy(file, copy).unwrap();
+    }
+    user.environment.push(("PRIVIOT_PASSPHRASE", "format-one".into()));
+    user.environment.push(("PRIVIOT_AUTHORITY", "authority".into()));
+    user
+}
+
+/// The released server's folder, on another port.
+fn serve(user: &User) -> Server {
+    let server = Server::on_folder(&user.path("server"));
+    user.ok(&format!("reconnect {}", server.invite));
+    server
+}
+
+#[test]
+fn a_home_and_its_store_open_whole() {
+    let user = released();
+    let server = serve(&user);
+    user.ok(&format!("reconnect --home analyst {}", server.invite));
+    user.ok(&format!("recover --home new --server {} --key-file recovery.txt", server.invite));
+    for (home, stream) in
+        [("home", "beds"), ("home", "greenhouse"), ("analyst", "beds"), ("new", "greenhouse")]
+    {
+        let rows = user.ok(&format!("export {stream} --home {home}"));
+        assert_eq!(rows, user.read(&format!("expected/{stream}.csv")), "{home}");
+        assert!(rows.lines().count() > 10);
+    }
+    let north = user.json("stats beds --where 'site = north' --engine insecure-simulator");
+    assert_eq!(north["groups"][0]["rows"], 20, "{north}");
+    assert!(user.ok("trust show").contains(&"ab".repeat(32)));
+    assert!(user.ok("member list").contains("cron"));
+    user.ok("audit verify trail.csv");
+    user.ok("import beds.csv --stream later");
+}
+
+#[test]
+fn a_spool_is_delivered_and_its_gateway_seals_on() {
+    let user = released();
+    let server = serve(&user);
+    let mut invite: priviot_api::Invite = user.read("invite").trim().parse().unwrap();
+    invite.address.authority = server.address();
+    user.write("invite", invite.expose());
+    user.write("gateway.toml", format!("status = '127.0.0.1:0'\n{}", user.read("gateway.toml")));
+    user.write("secret", SECRET);
+    let gateway = Gateway::start(&user, ".");
+    let reading = json!({"time": "2026-03-01T08:04:00Z", "temperature": 24.5}).to_string();
+    assert_eq!(gateway.post("/json/hall", reading), 204);
+    gateway.drain();
+    let rows = user.ok("export rooms");
+    let temperatures = Vec::from_iter(rows.lines().map(|line| line.rsplit(',').next().unwrap()));
+    assert_eq!(temperatures, ["temperature", "21.5", "22.5", "23.5", "24.5"]);
+}
+
+#[test]
+fn models_receipts_and_shares_open_whole() {
+    fn numbers(value: &Value) -> Vec<f64> {
+        match value {
+            Value::Array(items) => items.iter().flat_map(numbers).collect(),
+            Value::Object(map) => map.values().flat_map(numbers).collect(),
+            _ => value.as_f64().into_iter().collect(),
+        }
+    }
+    let user = released();
+    let _server = serve(&user);
+    for (model, rows) in [("model.json", "beds.csv"), ("forecast.json", "--stream beds")] {
+        let then: Value = serde_json::from_str(&user.read(&format!("expected/{model}"))).unwrap();
+        let now = user.json(&format!("predict {model} {rows}"));
+        let [then, now] = [then, now].map(|result| numbers(&result["predictions"]));
+        assert!(!then.is_empty() && then.len() == now.len());
+        then.iter().zip(now).for_each(|(then, now)| assert_close(&json!(now), *then, 1e-12));
+    }
+    for trust in ["local", "simulated"] {
+        let verdict = user.json(&format!("receipt verify {trust}.receipt.json"));
+        assert_eq!((&verdict["trust"], &verdict["frames"]["used"]), (&json!(trust), &json!(60)));
+    }
+    user.ok("abe keygen later --attributes site:north");
+    for key in ["north.key", "later.key"] {
+        assert_eq!(user.ok(&format!("abe decrypt beds.abe --key {key}")), user.read("beds.csv"));
+        assert_eq!(
+            user.ok(&format!("export beds.share --key {key}")),
+            user.read("expected/beds.csv")
+        );
+    }
+}
+
+#[test]
+fn a_newer_file_is_refused_untouched() {
+    fn contents(user: &User) -> BTreeMap<PathBuf, Vec<u8>> {
+        let files = files_under(user.folder.path()).into_iter();
+        let files = files.filter(|file| !file.to_string_lossy().ends_with("lock"));
+        files.map(|file| (file.clone(), fs::read(file).unwrap())).collect()
+    }
+    let in_json = |user: &User, file: &str| {
+        let mut document: Value = serde_json::from_str(&user.read(file)).unwrap();
+        // A later format may have other keys, too.
+        document = json!({"format": document["format"].as_u64().unwrap() + 1, "future": []});
+        user.write(file, document.to_string());
+    };
+    let in_sqlite = |user: &User, file: &str| {
+        let database = rusqlite::Connection::open(user.path(file)).unwrap();
+        database.pragma_update(None, "user_version", 2).unwrap();
+    };
+    let after_name = |user: &User, file: &str| {
+        let mut bytes = fs::read(user.path(file)).unwrap();
+        *bytes.iter_mut().find(|byte| **byte == 1).unwrap() = 2;
+        user.write(file, bytes);
+    };
+    let in_name = |user: &User, folder: &str| {
+        let file = files_under(&user.path(folder))
+            .into_iter()
+            .find(|file| file.extension().is_some_and(|end| end == "spool1"))
+            .unwrap();
+        fs::rename(&file, file.with_extension("spool2")).unwrap();
+    };
+    type Bump<'a> = &'a dyn Fn(&User, &str);
+    let cases: [(&str, Bump, &str); 10] = [
+        ("home/home.json", &in_json, "stream list"),
+        ("server/store.sqlite", &in_sqlite, "serve --data server --listen 127.0.0.1:0"),
+        ("gateway/spool", &in_name, "gateway"),
+        ("gateway/keys/hall.key.json", &in_json, "gateway"),
+        ("model.json", &in_json, "predict model.json beds.csv"),
+        ("local.receipt.json", &in_json, "receipt verify local.receipt.json"),
+        ("north.key", &in_json, "export beds.share --key north.key"),
+        ("authority/authority.json", &in_json, "abe keygen later --attributes a"),
+        ("beds.share", &after_name, "export beds.share --key north.key"),
+        ("beds.abe", &after_name, "abe decrypt beds.abe --key north.key"),
+    ];
+    for (file, bump, line) in cases {
+        let user = released();
+        bump(&user, file);
+        let before = contents(&user);
+        user.fails(line, 1, "has format 2");
+        assert!(contents(&user) == before, "{line} changed something");
+    }
+}
