@@ -131,12 +131,15 @@ pub fn secret(path: &Path) -> Result<Zeroizing<String>> {
 impl Config {
     /// Paths in the file count from its own folder.
     pub fn read(path: &Path) -> Result<Self> {
-        let bytes = priviot_files::read(path, FILE_BYTES_MAX)?;
+        const HINT: &str =
+            "`priviot gateway init FILE` writes an example that explains each setting";
+        let bytes =
+            priviot_files::read(path, FILE_BYTES_MAX).map_err(|error| match error.code {
+                Code::NotFound => Code::NotFound.error(error.cause, HINT),
+                _ => error,
+            })?;
         let mut config = Self::parse(&String::from_utf8_lossy(&bytes)).map_err(|problem| {
-            Code::BadInput.error(
-                format!("{}: {problem}", path.display()),
-                "`priviot gateway init FILE` writes an example that explains each setting",
-            )
+            Code::BadInput.error(format!("{}: {problem}", path.display()), HINT)
         })?;
         let Certificate { chain_file, key_file, .. } = &mut config.certificate;
         let of_brokers =
