@@ -15,6 +15,7 @@ pub const TRANSFER_TIME: Duration = Duration::from_secs(600);
 const HELD_BYTES_MAX: usize = 1 << 30;
 /// So much of each body is not counted, so that large requests cannot shut out small ones.
 const FREE_BYTES: usize = 256 << 10;
+const RESERVED_BYTES_MAX: u64 = 2 << 20;
 /// A client that is cut off while it sends never hears why, so a refused body is read on this far
 /// past its limit.
 const SKIPPED_BYTES_MAX: usize = 256 << 20;
@@ -45,7 +46,9 @@ impl Bodies {
     async fn receive(&self, request: Request, bytes_max: usize) -> Result<Held> {
         let announced = request.body().size_hint().lower();
         let (mut pieces, mut received) = (request.into_body().into_data_stream(), 0);
-        let mut outcome = Ok(Held::default());
+        // Growing would copy it. Pages that are only announced are never touched.
+        let bytes = Vec::with_capacity(announced.min(RESERVED_BYTES_MAX) as usize);
+        let mut outcome = Ok(Held { bytes, permit: None });
         while received <= bytes_max + SKIPPED_BYTES_MAX
             && let Some(piece) = pieces.next().await
         {
