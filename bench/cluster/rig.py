@@ -120,8 +120,9 @@ class Cluster(contextlib.ExitStack):
             "RAY_TMPDIR": str(self.folder),
         }
         self.start_node("head", "--head", "--include-dashboard=false", f"--port={self.ray_address.split(':')[1]}")
-        self.start_node("node")
+        # A scheduler lives on any node of its machine, and dies with it. So far there is only the head.
         self.start_scheduler()
+        self.start_node("node")
         self.server_ports = [next(self.ports) for _ in self.server_flags]
         self.balancer = self.enter_context(Balancer(self.server_ports))
         self.callback(self.balancer.shutdown)

@@ -110,15 +110,12 @@ def test_killed_servers_end_in_a_clear_error_and_the_other_goes_on(cluster):
     cluster.start_server(0)
 
 
+def test_the_shards_of_a_killed_node_move_to_the_other(cluster):
+    assert_right(cluster, in_mid_job(cluster, lambda _: cluster.kill("node")))
+    cluster.start_node("node")
+
+
 def test_a_killed_scheduler_ends_in_a_clear_error(cluster):
     assert "the scheduler stopped sending" in in_mid_job(cluster, lambda _: cluster.kill("scheduler"))
     cluster.start_scheduler()
     assert_right(cluster, cluster.run(*TRAIN, *SHARDED))
-
-
-def test_a_killed_node_ends_in_the_right_result_or_a_clear_error(cluster):
-    ending = in_mid_job(cluster, lambda _: cluster.kill("node"))
-    if isinstance(ending, str):
-        assert ending.startswith("error: "), ending
-    else:
-        assert_right(cluster, ending)
