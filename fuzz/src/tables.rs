@@ -29,6 +29,32 @@ const FILES: [(&str, &str); 12] = [
     ("", "@relation r\n@attribute a numeric\n@attribute b {x,y}\n@data\n1,x\n?,y\n"),
     ("", "year,month,day,hour,v\n2024,2,29,23,1\n2024,3,1,0,2\n"),
 ];
+/// A workbook's parts that hold the user's data. The seed has them in this order, with zeros between.
+const WORKBOOK: [(&str, &str); 4] = [
+    (
+        "xl/worksheets/sheet1.xml",
+        r#"<worksheet><dimension ref="A1:C3"/><sheetData><row r="1"><c r="A1" t="s"><v>0</v></c><c r="B1" t="inlineStr"><is><t>v</t></is></c><c t="str"><v>ok</v></c></row><row r="2"><c r="A2" s="1"><v>45352.5</v></c><c r="B2"><f>1+1</f><v>2</v></c><c r="C2" t="b"><v>1</v></c></row><row><c r="A3" s="1"><v>45353</v></c><c r="B3" t="e"><v>#N/A</v></c></row></sheetData></worksheet>"#,
+    ),
+    ("xl/sharedStrings.xml", r#"<sst count="1" uniqueCount="1"><si><t>time</t></si></sst>"#),
+    (
+        "xl/styles.xml",
+        r#"<styleSheet><numFmts><numFmt numFmtId="164" formatCode="dd/mm/yyyy"/></numFmts><cellXfs><xf numFmtId="0"/><xf numFmtId="164"/></cellXfs></styleSheet>"#,
+    ),
+    (
+        "xl/workbook.xml",
+        r#"<workbook xmlns:r="http://schemas.openxmlformats.org/officeDocument/2006/relationships"><workbookPr date1904="0"/><sheets><sheet name="a" sheetId="1" r:id="r1"/></sheets></workbook>"#,
+    ),
+];
+const WORKBOOK_LINKS: [(&str, &str); 2] = [
+    (
+        "_rels/.rels",
+        r#"<Relationships><Relationship Id="r1" Type="http://schemas.openxmlformats.org/officeDocument/2006/relationships/officeDocument" Target="xl/workbook.xml"/></Relationships>"#,
+    ),
+    (
+        "xl/_rels/workbook.xml.rels",
+        r#"<Relationships><Relationship Id="r1" Type="http://schemas.openxmlformats.org/officeDocument/2006/relationships/worksheet" Target="worksheets/sheet1.xml"/></Relationships>"#,
+    ),
+];
 const TIMES: [&str; 7] = [
     "2024-03-31T02:30:00.5+01:00\0Europe/Berlin",
     "Mon, 4 Mar 2024 10:00:00 GMT",
@@ -62,6 +88,9 @@ pub fn parsers() -> Vec<Parser> {
                 ["import"].into_iter().chain(str::from_utf8(flags).ok()?.split_whitespace());
             read(file, &Flags::try_parse_from(flags).ok()?.options)
         }),
+        text_parser("workbook", [&*WORKBOOK.map(|(_, part)| part).join("\0")], |input| {
+            read(&workbook(input), &Options::default())
+        }),
         text_parser("time", TIMES, |input| {
             let (text, zone) = input.split_once('\0').map_or((input, None), |(a, b)| (a, Some(b)));
             let duration = priviot_table::parse_duration(text).ok().map(drop);
@@ -86,6 +115,19 @@ fn read(file: &[u8], options: &Options) -> Option<()> {
     });
     assert_eq!(outcome.map(|()| rows).unwrap(), table.row_count());
     Some(())
+}
+
+fn workbook(parts: &str) -> Vec<u8> {
+    let mut archive = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+    let stored =
+        zip::write::SimpleFileOptions::default().compression_method(zip::CompressionMethod::Stored);
+    for (name, part) in
+        WORKBOOK.map(|(name, _)| name).into_iter().zip(parts.split('\0')).chain(WORKBOOK_LINKS)
+    {
+        archive.start_file(name, stored).unwrap();
+        std::io::Write::write_all(&mut archive, part.as_bytes()).unwrap();
+    }
+    archive.finish().unwrap().into_inner()
 }
 
 fn parquet() -> Vec<u8> {

@@ -78,10 +78,6 @@ impl Invitation {
         Inquiry { job: self.job.hash(), role: self.role, wait }
     }
 
-    pub fn is_recipient(&self) -> bool {
-        self.job.recipients.contains(&self.job.parties[usize::from(self.role)])
-    }
-
     fn status(&self, standing: &Standing) -> JointStatus {
         let deadline = Timestamp::from_second(self.terms.deadline).unwrap_or(Timestamp::MAX);
         let (Standing::Waiting(missing) | Standing::TimedOut(missing)) = standing else {
