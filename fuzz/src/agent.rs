@@ -130,17 +130,15 @@ pub fn parsers(authority: &mut Authority) -> Vec<Parser> {
     }
     let stranger = agent.clone();
     vec![
-        parser("agent-host", [stream], |mut input| {
+        parser("agent", [stream], |mut input| {
             serve(&mut input, &mut sink(), Ok(&InsecureSimulator::default()), &[]).ok()
         }),
         // The agent parses provisions before it checks who signed them.
-        parser("agent-provisions", [provisions], move |input| {
+        parser("agent", [provisions], move |input| {
             let claims = stranger.attest();
             let sealed = claims.keys.seal(claims.digest(), input).unwrap();
             is_heard(stranger.send(&Introduction::Authority(sealed, signature))).or(Some(()))
         }),
-        parser("agent-request", requests.iter().map(encode), move |input| {
-            agent.request(&session, input)
-        }),
+        parser("agent", requests.iter().map(encode), move |input| agent.request(&session, input)),
     ]
 }

@@ -31,7 +31,7 @@ pub fn parsers() -> Vec<Parser> {
     let policy_json = json(&policy);
 
     let mut parsers = vec![
-        parser("policy", [policy_json], {
+        parser("documents", [policy_json], {
             let release = release.clone();
             move |input| {
                 let mut policy: Policy = serde_json::from_slice(input).ok()?;
@@ -39,10 +39,10 @@ pub fn parsers() -> Vec<Parser> {
                 policy.allow_release(&release, Some(NOW)).ok()
             }
         }),
-        parser("release", [json(&release)], |input| {
+        parser("documents", [json(&release)], |input| {
             Policy::default().allow_release(&Release::from_json(input).ok()?, None).ok()
         }),
-        text_parser("flags", ["bootloader=3,tee=0,snp=8,microcode=115", "sgx"], |input| {
+        text_parser("documents", ["bootloader=3,tee=0,snp=8,microcode=115", "sgx"], |input| {
             Policy::default().pin_platform(input).ok();
             input.parse::<Trust>().ok();
             drop(Enclave::from_hex(Trust::Tdx, input, &[input.into()]));

@@ -1,7 +1,7 @@
 //! Circuits in five formats, their compiled steps, and rules.
 
 use priviot_circuit::{
-    Bits, Circuit, Code, Header, StreamedRun, read, read_program,
+    Bits, Circuit, Code, Format, Header, StreamedRun, read, read_program,
     rule::Rule,
     universal::{Function, program_widths, write_circuit, write_program},
 };
@@ -33,22 +33,17 @@ pub fn parsers() -> Vec<Parser> {
     write_circuit(&universal, &mut wiring).unwrap();
     write_program(&universal, &function.program(function.sizes()).unwrap(), &mut program).unwrap();
     let published = references("circuits", "").into_iter().filter(|file| file.len() < 10_000);
+    let files = Vec::from_iter(FILES.map(Vec::from).into_iter().chain([wiring]).chain(published));
     let codes = [code, Code::new(&universal)].map(|code| join(json(&code.header), code.steps));
     vec![
-        parser(
-            "file",
-            FILES.map(Vec::from).into_iter().chain([wiring]).chain(published),
-            |input| {
-                let source = read(input, None).ok()?;
-                drop(source.input(&["1".into(), "0x3".into()]));
-                evaluate(&source.circuit);
-                Some(())
-            },
-        ),
-        parser("program", [program], move |input| {
+        format("bristol", &files, &[Format::BristolOld, Format::BristolFashion]),
+        format("aby", &files, &[Format::Aby]),
+        format("shdl", &files, &[Format::Shdl]),
+        format("universal", &files, &[Format::Universal]),
+        parser("values", [program], move |input| {
             read_program(input, program_widths(&universal)).ok().map(drop)
         }),
-        text_parser("value", ["1 0x1", "1:1 0:1"], |input| {
+        text_parser("values", ["1 0x1", "1:1 0:1"], |input| {
             let values = Vec::from_iter(input.split(' ').map(String::from));
             let inputs = FILES.map(|file| read(file.as_bytes(), None).unwrap().input(&values));
             inputs.into_iter().find_map(Result::ok).map(drop)
@@ -71,6 +66,18 @@ pub fn parsers() -> Vec<Parser> {
             run.finish().ok().map(|outputs| drop(outputs.to_hex(&header.outputs)))
         }),
     ]
+}
+
+fn format(name: &'static str, files: &[Vec<u8>], formats: &'static [Format]) -> Parser {
+    let is_own =
+        |file: &[u8]| read(file, None).is_ok_and(|source| formats.contains(&source.format));
+    parser(name, files.iter().filter(|file| is_own(file)), |input| {
+        let source = read(input, None).ok()?;
+        formats.contains(&source.format).then_some(())?;
+        drop(source.input(&["1".into(), "0x3".into()]));
+        evaluate(&source.circuit);
+        Some(())
+    })
 }
 
 pub fn bits(count: usize) -> Bits {

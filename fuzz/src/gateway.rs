@@ -67,12 +67,12 @@ pub fn parsers() -> Vec<Parser> {
     let broker = b"\x20\x02\0\0\x90\x04\0\x01\0\x01\x32\x08\0\x01t\0\x01\0hi\x40\x02\0\x01\xd0\0";
 
     vec![
-        parser("frame", [FRAME], |input| {
+        parser("frames", [FRAME], |input| {
             let frame = Frame::parse(input).ok()?;
             assert_eq!([&frame.header.to_bytes(), frame.body].concat(), input);
             Some(())
         }),
-        parser("batch", [batch.batch().as_bytes()], |input| {
+        parser("frames", [batch.batch().as_bytes()], |input| {
             Batch::parse(input).ok()?.frames().for_each(drop);
             Some(())
         }),
@@ -88,7 +88,7 @@ pub fn parsers() -> Vec<Parser> {
                 whole.map(drop)
             })
         }),
-        parser("message", uplinks, move |input| {
+        parser("uplinks", uplinks, move |input| {
             let formats = [Format::ThingsStack, Format::Chirpstack, Format::Json, Format::Senml];
             formats.into_iter().filter_map(|format| messages(format, input)).reduce(|(), ()| ())
         }),
@@ -100,10 +100,10 @@ pub fn parsers() -> Vec<Parser> {
                 Spool::forward(&Mutex::new(spool), |_| Ok(Ingested { stored, malformed: 0 }));
             (sent.unwrap()? > 0).then_some(())
         }),
-        parser("config", [CONFIG, &settings], |input| {
+        parser("documents", [CONFIG, &settings], |input| {
             Config::read(write("input", input)).ok().map(|config| drop(config.inputs()))
         }),
-        parser("key-and-stream", [join(KEY, stream)], move |input| {
+        parser("documents", [join(KEY, stream)], move |input| {
             let (key, stream) = split(input);
             sealers(key, stream).map(drop)
         }),

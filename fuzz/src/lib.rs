@@ -1,5 +1,5 @@
-//! Every parser, with seeds and with what usually follows a successful parse. A target is a list of
-//! parsers, and an input's first byte picks one. `docs/fuzzing.md` says how to run them.
+//! Every parser, with seeds and with what usually follows a successful parse. A target is named
+//! GROUP/NAME. Where several parsers share a name, an input's first byte picks one. `docs/fuzzing.md` says how to run them.
 
 mod agent;
 mod attestation;
@@ -35,19 +35,22 @@ struct Parser {
 
 impl Target {
     /// Keeps its files in the current folder.
-    pub fn start(name: &str) -> Self {
-        Self(match name {
+    pub fn start(target: &str) -> Self {
+        let (group, name) = target.split_once('/').unwrap_or_default();
+        let mut parsers = match group {
             "attestation" => attestation::parsers(),
             "circuits" => circuits::parsers(),
             "gateway" => gateway::parsers(),
             "owner" => owner::parsers(),
             "server" => server::parsers(),
-            "shards" => worker::shard_parsers(),
             "sharing" => sharing::parsers(),
             "tables" => tables::parsers(),
             "worker" => worker::parsers(),
-            _ => panic!("no target is named {name:?}"),
-        })
+            _ => Vec::new(),
+        };
+        parsers.retain(|parser| parser.name == name);
+        assert!(!parsers.is_empty(), "no target is named {target:?}");
+        Self(parsers)
     }
 
     /// Writes the seeds, and from then on keeps panics for [`Self::run`] to report.

@@ -85,25 +85,25 @@ pub fn parsers() -> Vec<Parser> {
         text_parser("lags", ["1h;temp", "temp=1h;beds.temp,a/yield;temp=max"], move |input| {
             forecaster.borrow_mut().train(&forecast(input), &RunOptions::default()).ok().map(drop)
         }),
-        parser("cursor", [cursor], move |input| {
+        parser("documents", [cursor], move |input| {
             follower.borrow().read_cursor(write("input", input), STREAM).ok().map(drop)
         }),
-        text_parser("fields", FIELDS, |input| {
+        text_parser("words", FIELDS, |input| {
             let fields = Vec::from_iter(input.split(' ').map(String::from));
             let schema = priviot_owner::parse_schema(&fields).ok()?;
             schema.fields.iter().for_each(|field| drop(priviot_owner::describe_type(field)));
             Layout::new(&schema).ok().map(drop)
         }),
-        parser("model", trained.iter().map(|trained| json(&trained.model)), |input| {
+        parser("documents", trained.iter().map(|trained| json(&trained.model)), |input| {
             let model = Model::from_json(input).ok()?;
             drop((model.summary(), model.to_onnx(), model.findings(None)));
             let predictor = Predictor::open(&model, Path::new("readings.csv"), Options::default());
             predictor.ok()?.write(sink(), Format::Csv, true).ok().map(drop)
         }),
-        parser("receipt", [json(&trained[0].receipt)], |input| {
+        parser("documents", [json(&trained[0].receipt)], |input| {
             Receipt::from_json(input).ok()?.verify(&Policy::default(), 1 << 30).ok().map(drop)
         }),
-        parser("membership", [json(&request), json(&welcome)], |input| {
+        parser("documents", [json(&request), json(&welcome)], |input| {
             let request =
                 MemberRequest::from_json(input).map(|request| drop(request.fingerprint()));
             request.or(Welcome::from_json(input).map(drop)).ok()
@@ -115,7 +115,7 @@ pub fn parsers() -> Vec<Parser> {
             }
             input.parse::<Invite>().ok().map(drop)
         }),
-        text_parser("known-answers", [KNOWN_ANSWER], |input| {
+        text_parser("words", [KNOWN_ANSWER], |input| {
             drop(known_answers::check(
                 &known_answers::parse(input).ok()?,
                 Suite::default().cipher(),

@@ -55,7 +55,7 @@ pub fn parsers() -> Vec<Parser> {
     [None, Some(1 << 40)].into_iter().for_each(|time| batch.push(time, FRAME).unwrap());
 
     vec![
-        parser("call", calls, |input| {
+        parser("calls", calls, |input| {
             let (path, body) = split(input);
             // Such a call rightly takes a second.
             let waits = serde_json::from_slice(body).is_ok_and(|since: NewsSince| since.wait);
@@ -65,10 +65,10 @@ pub fn parsers() -> Vec<Parser> {
         parser("ingest", [batch.batch().as_bytes()], |input| {
             cloud.ingest(Batch::parse(input).ok()?).ok().map(drop)
         }),
-        parser("hex-lines", [hex::encode(FRAME) + "\r\n"], |input| {
+        parser("ingest", [hex::encode(FRAME) + "\r\n"], |input| {
             priviot_api::ingest_hex_lines(cloud, write("input", input)).ok().map(drop)
         }),
-        parser("read", [json(&feed)], |input| {
+        parser("calls", [json(&feed)], |input| {
             let feed: Feed = serde_json::from_slice(input).ok()?;
             let whole = &mut |mut chunk: &[u8]| {
                 while !chunk.is_empty() {
@@ -78,7 +78,7 @@ pub fn parsers() -> Vec<Parser> {
             };
             cloud.read(&feed, whole).ok()
         }),
-        parser("delivery", [encode(&delivery)], |input| {
+        parser("calls", [encode(&delivery)], |input| {
             drop(cloud.deliver(decode("", input).ok()?));
             Some(())
         }),

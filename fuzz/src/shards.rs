@@ -89,8 +89,8 @@ pub fn parsers(
     }
     let asked = shard.clone();
     [
-        parser("shard-question", questions, move |input| asked.answer(input).ok().map(drop)),
-        parser("shard-answer", answers, move |input| {
+        parser("shards", questions, move |input| asked.answer(input).ok().map(drop)),
+        parser("shards", answers, move |input| {
             let ([task, round], forged) = input.split_first_chunk()?;
             let mut rounds = 0_usize..;
             shard.solve(plans.get(usize::from(*task))?, &mut |_, answer| {

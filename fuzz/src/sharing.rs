@@ -35,32 +35,32 @@ pub fn parsers() -> Vec<Parser> {
     let proof = Proof { digest: Digest::default(), signature: signer.sign(Digest::default()) };
 
     parsers.extend([
-        text_parser("policy", POLICIES, move |input| {
+        text_parser("policies", POLICIES, move |input| {
             let policy: Policy = input.parse().ok()?;
             assert_eq!(policy.to_string().parse::<Policy>().unwrap().digest(), policy.digest());
             policy.admits(&attributes, Some("reader")).then_some(())
         }),
-        text_parser("attributes", [ATTRIBUTES], |input| {
+        text_parser("policies", [ATTRIBUTES], |input| {
             let policy: Policy = POLICIES[0].parse().unwrap();
             policy.admits(&input.parse().ok()?, None).then_some(())
         }),
-        parser("envelope", [sealed], |input| {
+        parser("files", [sealed], |input| {
             let unlock = |capsule: &Capsule| capsule.open(reader);
             envelope::open(unlock, envelope::FILE, input, sink()).ok().map(drop)
         }),
-        parser("share", [fs::read(share).unwrap()], |input| {
+        parser("files", [fs::read(share).unwrap()], |input| {
             Archive::open(write("input", input), reader).ok()?.read(|_| Ok(())).ok()
         }),
-        parser("key", [reader.to_json()], |input| {
+        parser("documents", [reader.to_json()], |input| {
             capsule.open(&Key::read(file(input)).ok()?).ok().map(drop)
         }),
-        parser("transform-key", [reader.transform_key().unwrap().to_json()], |input| {
+        parser("documents", [reader.transform_key().unwrap().to_json()], |input| {
             TransformKey::read(file(input)).ok()?.transform(capsule).ok().map(drop)
         }),
-        parser("bulletin", [bulletin.to_json()], |input| {
+        parser("documents", [bulletin.to_json()], |input| {
             Bulletin::read(file(input)).ok().map(drop)
         }),
-        text_parser("proof", [proof.to_string()], |input| {
+        text_parser("documents", [proof.to_string()], |input| {
             bulletin.verify(&input.parse().ok()?).ok()
         }),
     ]);
@@ -80,11 +80,11 @@ fn pooling() -> [Parser; 3] {
     let moments = tally.finish([0; COUNTERS]).unwrap();
     let [first, second] = [(); 2].map(|()| study.seal(&moments).unwrap());
     [
-        parser("analyst-key", [key.to_json()], |input| AnalystKey::from_json(input).ok().map(drop)),
-        parser("study", [study.to_json()], move |input| {
+        parser("pooling", [key.to_json()], |input| AnalystKey::from_json(input).ok().map(drop)),
+        parser("pooling", [study.to_json()], move |input| {
             Study::from_json(input).ok()?.seal(&moments).ok().map(drop)
         }),
-        parser("sum", [first.to_bytes()], move |input| {
+        parser("pooling", [first.to_bytes()], move |input| {
             key.open(&Sum::from_bytes(input).ok()?.plus(&second).ok()?).ok().map(drop)
         }),
     ]

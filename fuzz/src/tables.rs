@@ -1,5 +1,7 @@
 //! People's files, under the flags of `import`, and the times and durations in flags.
 
+use std::io::Write as _;
+
 use clap::Parser as _;
 use priviot_table::{Format, Options, Table, Value, ValueType, Writer};
 
@@ -77,20 +79,27 @@ pub fn parsers() -> Vec<Parser> {
         let lines = file.split_inclusive(|byte| *byte == b'\n');
         lines.take(8).flatten().copied().take(2_000).collect()
     });
-    let files = FILES.map(|(_, file)| file.into()).into_iter().chain([utf16, parquet()]);
-    vec![
-        parser("file", files.chain(published).chain(references("lorawan", "senml")), |input| {
-            read(input, &Options::default())
-        }),
-        parser("flags-and-file", FILES.map(|(flags, file)| join(flags, file)), |input| {
+    let parts = WORKBOOK.map(|(_, part)| part).join("\0");
+    let (json, delimited): (Vec<_>, Vec<_>) =
+        FILES.into_iter().partition(|(_, file)| file.starts_with(['[', '{']));
+    let plain = |file: &[u8]| read(file, &Options::default());
+    let bare =
+        |files: &[(&str, &str)]| Vec::from_iter(files.iter().map(|(_, file)| Vec::from(*file)));
+    let flagged = |name, files: &[(&str, &str)]| {
+        parser(name, files.iter().map(|(flags, file)| join(flags, file)), |input| {
             let (flags, file) = split(input);
             let flags =
                 ["import"].into_iter().chain(str::from_utf8(flags).ok()?.split_whitespace());
             read(file, &Flags::try_parse_from(flags).ok()?.options)
-        }),
-        text_parser("workbook", [&*WORKBOOK.map(|(_, part)| part).join("\0")], |input| {
-            read(&workbook(input), &Options::default())
-        }),
+        })
+    };
+    vec![
+        parser("delimited", bare(&delimited).into_iter().chain([utf16]).chain(published), plain),
+        flagged("delimited", &delimited),
+        parser("json", [bare(&json), references("lorawan", "senml")].concat(), plain),
+        flagged("json", &json),
+        parser("packed", [parquet(), gzip(READINGS), workbook(&parts)], plain),
+        text_parser("workbook", [parts], move |input| plain(&workbook(input))),
         text_parser("time", TIMES, |input| {
             let (text, zone) = input.split_once('\0').map_or((input, None), |(a, b)| (a, Some(b)));
             let duration = priviot_table::parse_duration(text).ok().map(drop);
@@ -125,9 +134,15 @@ fn workbook(parts: &str) -> Vec<u8> {
         WORKBOOK.map(|(name, _)| name).into_iter().zip(parts.split('\0')).chain(WORKBOOK_LINKS)
     {
         archive.start_file(name, stored).unwrap();
-        std::io::Write::write_all(&mut archive, part.as_bytes()).unwrap();
+        archive.write_all(part.as_bytes()).unwrap();
     }
     archive.finish().unwrap().into_inner()
+}
+
+fn gzip(text: &str) -> Vec<u8> {
+    let mut packed = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    packed.write_all(text.as_bytes()).unwrap();
+    packed.finish().unwrap()
 }
 
 fn parquet() -> Vec<u8> {

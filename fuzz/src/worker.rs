@@ -73,18 +73,19 @@ pub fn parsers() -> Vec<Parser> {
         let contribution = fixture.contribution(&serde_json::from_slice(terms).unwrap(), 0);
         [&[number], &encode(&contribution.unwrap())[..]].concat()
     });
-    vec![
+    let sharded = crate::shards::parsers(&plans, senders, segments);
+    let mut parsers = vec![
         parser("stream", fixture.streams(), |mut input| {
             priviot_enclave::serve(&mut input, &mut sink(), Ok(&InsecureSimulator::default()), &[])
                 .ok();
             Some(())
         }),
-        parser("plan", &plans, |plan| fixture.run(input(plan, senders)?, plan, segments)),
-        parser("plan-and-rows", plans.iter().map(|plan| join(plan, &fixture.rows)), |both| {
+        parser("plans", &plans, |plan| fixture.run(input(plan, senders)?, plan, segments)),
+        parser("plans", plans.iter().map(|plan| join(plan, &fixture.rows)), |both| {
             let (plan, rows) = split(both);
             fixture.run(input(plan, senders)?, plan, &seal(rows, fixture.row_bytes).1)
         }),
-        parser("senders", [encode(senders)], {
+        parser("plans", [encode(senders)], {
             let plan = plans[1].clone();
             move |senders| {
                 fixture.run(input(&plan, &decode::<Vec<_>>("", senders).ok()?)?, &plan, segments)
@@ -93,18 +94,14 @@ pub fn parsers() -> Vec<Parser> {
         parser("segments", [segments], move |segments| {
             fixture.run(input(&coverage, senders)?, &coverage, segments)
         }),
-        parser("terms", &terms, |terms| fixture.meet(terms, None)),
-        parser("contribution", Vec::from_iter(contributions), move |input| {
+        parser("joint", &terms, |terms| fixture.meet(terms, None)),
+        parser("joint", Vec::from_iter(contributions), move |input| {
             let (choice, contribution) = input.split_first()?;
             fixture.meet(terms.get(usize::from(*choice))?, Some(contribution))
         }),
-    ]
-}
-
-pub fn shard_parsers() -> Vec<Parser> {
-    let fixture = &*Box::leak(Box::new(Fixture::new()));
-    let plans = Vec::from_iter(tasks().map(|task| json(&fixture.plan(task))));
-    crate::shards::parsers(&plans, &fixture.senders, &fixture.segments).into()
+    ];
+    parsers.extend(sharded);
+    parsers
 }
 
 fn tasks() -> impl Iterator<Item = Value> {
