@@ -2,9 +2,12 @@
 
 use std::path::Path;
 
-use priviot_error::{Code, Error, Result};
+use priviot_error::{Code, Result};
 use priviot_job::{decode, encode};
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{
+    Deserialize, Serialize,
+    de::{DeserializeOwned, IgnoredAny},
+};
 use zeroize::Zeroizing;
 
 const FORMAT: u64 = 1;
@@ -33,27 +36,17 @@ pub trait Document: Serialize + DeserializeOwned {
     }
 
     fn read(path: &Path) -> Result<Self> {
-        let (file, name) = (priviot_files::read(path, BYTES_MAX)?, path.display());
-        let json = file.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&file);
+        let (file, name) = (priviot_files::read(path, BYTES_MAX)?, path.display().to_string());
         let refuse = |cause| Code::BadInput.error(cause, format!("`{}` writes one", Self::SOURCE));
-        #[derive(serde::Deserialize)]
-        struct Versioned {
-            format: u64,
+        let Labelled { kind, content: IgnoredAny, .. } =
+            priviot_json::parse(&name, FORMAT, &file, |_| {
+                refuse(format!("{name} holds no {}", Self::KIND))
+            })?;
+        if kind != Self::KIND {
+            return Err(refuse(format!("{name} is of the kind {kind:?}, not {:?}", Self::KIND)));
         }
-        if let Ok(Versioned { format }) = serde_json::from_slice(json)
-            && format > FORMAT
-        {
-            return Err(Error::newer_format(&name.to_string(), format));
-        }
-        match serde_json::from_slice::<Labelled<serde::de::IgnoredAny>>(json) {
-            Err(_) => Err(refuse(format!("{name} holds no {}", Self::KIND))),
-            Ok(Labelled { kind, .. }) if kind != Self::KIND => {
-                Err(refuse(format!("{name} is of the kind {kind:?}, not {:?}", Self::KIND)))
-            }
-            Ok(_) => serde_json::from_slice::<Labelled<Self>>(json)
-                .map(|labelled| labelled.content)
-                .map_err(|error| refuse(format!("{name} is damaged: {error}"))),
-        }
+        let damaged = |error| refuse(format!("{name} is damaged: {error}"));
+        priviot_json::parse(&name, FORMAT, &file, damaged).map(|Labelled { content, .. }| content)
     }
 }
 

@@ -88,19 +88,12 @@ impl Release {
     }
 
     pub fn from_json(json: &[u8]) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct Header {
-            format: u32,
-        }
         if json.len() > Self::BYTES_MAX {
             return Err(bad_manifest(&format!("it exceeds {} bytes", Self::BYTES_MAX)));
         }
         let unreadable = |error: serde_json::Error| bad_manifest(&error.to_string());
-        let Header { format } = serde_json::from_slice(json).map_err(unreadable)?;
-        if format > Format::CURRENT {
-            return Err(Error::newer_format("the release manifest", format));
-        }
-        let Self { release, enclaves, .. } = serde_json::from_slice(json).map_err(unreadable)?;
+        let Self { release, enclaves, .. } =
+            priviot_json::parse("the release manifest", Format::CURRENT.into(), json, unreadable)?;
         Self::new(&release, enclaves)
     }
 

@@ -68,23 +68,16 @@ struct StoredChain {
 }
 
 fn read_json<T: DeserializeOwned>(path: &Path, command: &str) -> Result<T> {
-    serde_json::from_slice(&priviot_files::read(path, FILE_BYTES_MAX)?).map_err(|error| {
+    let (file, name) = (priviot_files::read(path, FILE_BYTES_MAX)?, path.display().to_string());
+    priviot_json::parse(&name, FORMAT.into(), &file, |error| {
         // The error's own text could quote a key.
-        let cause = format!("{} is not as expected, at line {}", path.display(), error.line());
+        let cause = format!("{name} is not as expected, at line {}", error.line());
         Code::BadInput.error(cause, format!("use the file from `priviot {command}`"))
     })
 }
 
 impl KeyFile {
     fn read(path: &Path) -> Result<(Self, Chain)> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            format: u64,
-        }
-        let Versioned { format } = read_json(path, "device add")?;
-        if format != u64::from(FORMAT) {
-            return Err(Error::newer_format("the key file", format));
-        }
         let file: Self = read_json(path, "device add")?;
         let suite = Suite::try_from((file.cipher, file.tag_bytes)).ok();
         let (suite, epoch) = suite.zip(Epoch::try_from(file.epoch).ok()).ok_or_else(|| {

@@ -1,7 +1,7 @@
 //! Proof, to be checked offline, of which job gave which result and where it ran.
 
 use priviot_attest::{Policy, Verified};
-use priviot_error::{Code, Error, Result};
+use priviot_error::{Code, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::{Attestation, Conclusion, Digest, Job, Signature, Statement, VerifiedEnclave};
@@ -81,11 +81,7 @@ impl Receipt {
                 "`priviot receipt list` shows this home's receipts",
             )
         };
-        let value: serde_json::Value = serde_json::from_slice(json).map_err(malformed)?;
-        match value["format"].as_u64() {
-            Some(format) if format > FORMAT => Err(Error::newer_format("the receipt", format)),
-            _ => serde_json::from_value(value).map_err(malformed),
-        }
+        priviot_json::parse("the receipt", FORMAT, json, malformed)
     }
 
     /// Whether verifying it takes the owner's trust policy.

@@ -232,13 +232,8 @@ impl Model {
                 "write one with `priviot train -o FILE.json`; ONNX files are for other tools",
             )
         };
-        let value: serde_json::Value =
-            serde_json::from_slice(json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json))
-                .map_err(|error| malformed(&error))?;
-        if let Some(format) = value["format"].as_u64().filter(|&format| format > FORMAT) {
-            return Err(Error::newer_format("the model", format));
-        }
-        let model: Self = serde_json::from_value(value).map_err(|error| malformed(&error))?;
+        let model: Self =
+            priviot_json::parse("the model", FORMAT, json, |error| malformed(&error))?;
         if model.is_consistent() {
             Ok(model)
         } else {

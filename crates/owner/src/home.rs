@@ -194,10 +194,6 @@ impl Home {
     }
 
     pub(crate) fn settings(&self) -> Result<Settings> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            format: u64,
-        }
         let json =
             priviot_files::read(&self.folder.join(SETTINGS), 1 << 20).map_err(
                 |error| match error.code {
@@ -208,12 +204,7 @@ impl Home {
                     _ => error,
                 },
             )?;
-        match serde_json::from_slice(&json) {
-            Ok(Versioned { format }) if format > FORMAT.into() => {
-                Err(Error::newer_format("the home", format))
-            }
-            _ => serde_json::from_slice(&json).map_err(|_| damaged(SETTINGS)),
-        }
+        priviot_json::parse("the home", FORMAT.into(), &json, |_| damaged(SETTINGS))
     }
 
     /// Makes the folder, and holds it against a second set-up until the result is dropped.

@@ -58,13 +58,7 @@ pub(crate) fn parse<T: serde::de::DeserializeOwned>(
         Code::BadInput
             .error(format!("this is not {what}: {error}"), format!("`{source}` writes one"))
     };
-    let value: serde_json::Value =
-        serde_json::from_slice(json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json))
-            .map_err(malformed)?;
-    match value["format"].as_u64() {
-        Some(format) if format > FORMAT => Err(Error::newer_format(what, format)),
-        _ => serde_json::from_value(value).map_err(malformed),
-    }
+    priviot_json::parse(what, FORMAT, json, malformed)
 }
 
 /// Short enough to read out, and too long to find a second key for.

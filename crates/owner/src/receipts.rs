@@ -38,7 +38,8 @@ impl Home {
 
     /// The file of a job's receipt, if `name` is the id of one of this home's jobs.
     pub fn receipt_path(&self, name: &Path) -> Option<PathBuf> {
-        Some(self.receipts_folder().join(name).with_extension("json")).filter(|path| path.is_file())
+        let id = name.to_str().filter(|id| id.bytes().all(|digit| digit.is_ascii_hexdigit()))?;
+        Some(self.receipts_folder().join(format!("{id}.json"))).filter(|path| path.is_file())
     }
 
     /// Oldest first.

@@ -4,12 +4,18 @@ use priviot_error::{Code, Result};
 use priviot_job::Digest;
 use priviot_lattice::{
     Random,
-    fv::{PublicKey, SecretKey},
+    fv::{PublicKey, Scheme, SecretKey},
 };
 use serde::{Deserialize, Serialize};
 use zeroize::{Zeroize, Zeroizing};
 
-use crate::{FORMAT, Moments, SCHEME, Study, Sum, Terms, authenticator, moments, study, sum};
+use crate::{
+    FORMAT, Moments, SCHEMES, Study, Sum, Terms,
+    authenticator::{self, FORMS},
+    moments,
+    residues::{self, PRIMES},
+    study, sum,
+};
 
 #[derive(Serialize, Deserialize)]
 pub struct AnalystKey {
@@ -33,7 +39,7 @@ impl AnalystKey {
             owners_min: self.owners_min,
             closer: Terms::closer(self.closing_proof()),
             authentication_key: self.derive("priviot 1 study authentication key").0,
-            public_key: SCHEME.write_public_key(&self.keys()?.1),
+            public_key: SCHEMES[0].write_public_key(&self.keys(&SCHEMES[0])?.1),
         })
     }
 
@@ -43,34 +49,43 @@ impl AnalystKey {
     }
 
     pub fn open(&self, total: &Sum) -> Result<Moments> {
-        let (study, (secret, _)) = (self.study()?, self.keys()?);
+        let study = self.study()?;
         if total.terms != study.terms() {
             return Err(Code::BadInput
                 .error("the total is of another study", "use the key that was made with it"));
         }
         total.require_enough()?;
+        let fields = self.fields.len();
+        let (each, used) = (sum::part_count(fields), FORMS + moments::value_count(fields));
         // One error for every failure, and no early end: which check failed would tell on the key.
-        let mut is_sound = total.ciphertexts.len() == sum::ciphertext_count(self.fields.len());
-        let mut message = Zeroizing::new(Vec::new());
-        for bytes in &total.ciphertexts {
-            match SCHEME.decrypt(&secret, &SCHEME.read_ciphertext(bytes)?) {
-                Ok(part) => message.extend_from_slice(&part),
-                Err(_) => is_sound = false,
+        let mut is_sound = total.ciphertexts.len() == each * SCHEMES.len();
+        let mut messages = Vec::new();
+        for ((scheme, prime), parts) in
+            SCHEMES.iter().zip(PRIMES).zip(total.ciphertexts.chunks(each))
+        {
+            let (secret, mut message) = (self.keys(scheme)?.0, Zeroizing::new(Vec::new()));
+            for bytes in parts {
+                match scheme.decrypt(&secret, &scheme.read_ciphertext(bytes)?) {
+                    Ok(part) => message.extend_from_slice(&part),
+                    Err(_) => is_sound = false,
+                }
             }
+            let spare = message.iter().skip(used).fold(0, |any, value| any | value);
+            message.resize(used, 0);
+            let (claimed, own) = message.split_at(FORMS);
+            let tag =
+                authenticator::tag(&study.authentication_key, prime, own, &total.contributions);
+            is_sound &= claimed.iter().zip(tag).fold(spare, |any, (a, b)| any | a ^ b) == 0;
+            messages.push(message);
         }
-        let used = authenticator::LIMBS + moments::limb_count(self.fields.len());
-        is_sound &= message.iter().skip(used).fold(0, |any, limb| any | limb) == 0;
-        message.resize(used, 0);
-        let (tag, limbs) = message.split_at(authenticator::LIMBS);
-        is_sound &=
-            authenticator::holds(&study.authentication_key, limbs, &total.contributions, tag);
         if !is_sound {
             return Err(Code::Tampered.error(
                 "the total is not the sum of the contributions that it lists",
                 "start a new study, and open no more totals with this key",
             ));
         }
-        Ok(Moments::from_limbs(self.fields.len(), limbs))
+        let lists = Vec::from_iter(messages.iter().map(|message| &message[FORMS..]));
+        Ok(Moments::from_values(fields, residues::combine(&lists)))
     }
 
     pub fn to_json(&self) -> Zeroizing<Vec<u8>> {
@@ -82,8 +97,8 @@ impl AnalystKey {
         study::check_request(&key.fields, key.owners_min).map(|()| key)
     }
 
-    fn keys(&self) -> Result<(SecretKey, PublicKey)> {
-        SCHEME.generate(&mut Random::from_seed(&self.derive("priviot 1 study FV keys").0))
+    fn keys(&self, scheme: &Scheme) -> Result<(SecretKey, PublicKey)> {
+        scheme.generate(&mut Random::from_seed(&self.derive("priviot 1 study FV keys").0))
     }
 
     fn derive(&self, purpose: &str) -> Digest {
@@ -94,5 +109,40 @@ impl AnalystKey {
 impl Drop for AnalystKey {
     fn drop(&mut self) {
         self.seed.zeroize();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{COUNTERS, Tally};
+
+    /// All that the analyst can decrypt of a total, but for the MAC.
+    fn plaintexts(key: &AnalystKey, owners: [[f64; 2]; 2]) -> Vec<Vec<u64>> {
+        let [first, second] = owners.map(|values| {
+            let mut tally = Tally::new(&key.fields);
+            values.iter().for_each(|value| tally.add(&[*value]).unwrap());
+            key.study().unwrap().seal(&tally.finish([0; COUNTERS]).unwrap()).unwrap()
+        });
+        let total = first.plus(&second).unwrap();
+        let decrypt = |(scheme, bytes): (&Scheme, &serde_bytes::ByteBuf)| {
+            let (secret, ciphertext) = (key.keys(scheme).unwrap().0, scheme.read_ciphertext(bytes));
+            scheme.decrypt(&secret, &ciphertext.unwrap()).unwrap()[FORMS..].to_vec()
+        };
+        SCHEMES.iter().zip(&total.ciphertexts).map(decrypt).collect()
+    }
+
+    #[test]
+    fn a_total_does_not_show_who_had_which_rows() {
+        let key = AnalystKey::generate(vec!["x".into()], 2).unwrap();
+        let one_is_negative = plaintexts(&key, [[-1e15, -0.3], [1e15, 7.7]]);
+        assert!(one_is_negative == plaintexts(&key, [[-1e15, 1e15], [-0.3, 7.7]]));
+    }
+
+    #[test]
+    fn the_noise_of_the_most_owners_fits() {
+        let (scheme, random) = (&SCHEMES[0], &mut Random::from_seed(&[1; 32]));
+        let fresh = scheme.encrypt(&scheme.generate(random).unwrap().1, &[], random).unwrap();
+        assert!(scheme.budget_bits(&fresh) > f64::from(crate::OWNERS_MAX).log2() + 1.0);
     }
 }

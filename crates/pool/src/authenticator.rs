@@ -1,36 +1,32 @@
-//! A MAC that adds up: a secret linear form of the limbs, plus a secret pad for each contribution,
-//! modulo 2^127 - 1. FV alone would let whoever adds ciphertexts add anything.
+//! A MAC that adds up: secret linear forms of the remainders, plus secret pads for each
+//! contribution, modulo their prime. FV alone would let whoever adds ciphertexts add anything.
 
-use num_bigint::BigUint;
 use priviot_job::Digest;
 use priviot_lattice::Random;
 
-use crate::{ContributionId, moments};
+use crate::ContributionId;
 
-pub const LIMBS: usize = 4;
-const PRIME: u128 = u128::MAX >> 1;
+/// A forger guesses each with a chance of 2^-60.
+pub const FORMS: usize = 3;
 
-fn value(secret: &[u8; 32], limbs: &[u64], contributions: &[ContributionId]) -> BigUint {
-    let mut weights = Random::from_seed(&Digest::of("priviot 1 pool weights", &[secret]).0);
-    let form: BigUint =
-        limbs.iter().map(|&limb| BigUint::from(u128::from_le_bytes(weights.bytes())) * limb).sum();
-    let pad = |id: &ContributionId| {
-        BigUint::from_bytes_le(&Digest::of("priviot 1 pool pad", &[secret, &id.0]).0)
-    };
-    (form + contributions.iter().map(pad).sum::<BigUint>()) % PRIME
-}
-
-pub fn tag(secret: &[u8; 32], limbs: &[u64], id: ContributionId) -> Vec<u64> {
-    moments::split(&value(secret, limbs, &[id]), LIMBS)
-}
-
-pub fn holds(
+pub fn tag(
     secret: &[u8; 32],
-    limbs: &[u64],
+    prime: u64,
+    remainders: &[u64],
     contributions: &[ContributionId],
-    tag: &[u64],
-) -> bool {
-    // Hashes are compared, so the time that this takes says nothing about the right tag.
-    let digest = |value: BigUint| Digest::of("priviot 1 pool tag", &[secret, &value.to_bytes_le()]);
-    digest(value(secret, limbs, contributions)) == digest(moments::join(tag) % PRIME)
+) -> [u64; FORMS] {
+    let source = |purpose, id: &[u8]| {
+        Random::from_seed(&Digest::of(purpose, &[secret, &prime.to_le_bytes(), id]).0)
+    };
+    let (mut tag, prime) = ([0; FORMS], u128::from(prime));
+    let mut add = |random: &mut Random, factor: u64| {
+        for form in &mut tag {
+            let weight = u128::from_le_bytes(random.bytes()) % prime;
+            *form = ((u128::from(*form) + weight * u128::from(factor)) % prime) as u64;
+        }
+    };
+    let weights = &mut source("priviot 1 pool weights", &[]);
+    remainders.iter().for_each(|&remainder| add(weights, remainder));
+    contributions.iter().for_each(|id| add(&mut source("priviot 1 pool pad", &id.0), 1));
+    tag
 }

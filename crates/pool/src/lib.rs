@@ -7,6 +7,7 @@ mod analyst;
 mod authenticator;
 mod moments;
 mod regression;
+mod residues;
 mod study;
 mod sum;
 mod tally;
@@ -26,7 +27,6 @@ pub use sum::{ContributionId, Sum, Terms};
 pub use tally::Tally;
 
 pub const FIELDS_MAX: usize = 100;
-/// Each adds a limb of 32 bits to a coefficient of 48.
 pub const OWNERS_MAX: u32 = 1 << 16;
 /// Of a study, a key or a sum.
 pub const FILE_BYTES_MAX: u64 = 4 << 20;
@@ -34,8 +34,11 @@ pub const FILE_BYTES_MAX: u64 = 4 << 20;
 const FORMAT: u64 = 1;
 const DEGREE: usize = 4096;
 
-static SCHEME: LazyLock<Scheme> = LazyLock::new(|| {
-    Parameters::preset(DEGREE, u64::from(OWNERS_MAX) << 32)
-        .and_then(|parameters| Scheme::new(parameters, &Software::default()))
-        .expect("the preset has room for this plaintext modulus")
+/// One for each prime. FV's keys do not depend on the plaintext modulus, so one pair serves all.
+static SCHEMES: LazyLock<[Scheme; residues::PRIMES.len()]> = LazyLock::new(|| {
+    residues::PRIMES.map(|prime| {
+        Parameters::preset(DEGREE, prime)
+            .and_then(|parameters| Scheme::new(parameters, &Software::default()))
+            .expect("the preset has room for this plaintext modulus")
+    })
 });

@@ -1,6 +1,6 @@
-//! Counts, sums and cross-products, and their form as limbs that can be added one by one.
+//! Counts, sums and cross-products.
 
-use num_bigint::{BigInt, BigUint};
+use num_bigint::BigInt;
 
 /// Plain counts that are pooled along with the sums.
 pub const COUNTERS: usize = 11;
@@ -8,8 +8,6 @@ pub const COUNTERS: usize = 11;
 pub const POINT: usize = 64;
 /// Of one owner.
 pub const ROWS_MAX: u64 = 1 << 40;
-/// 254 bits for a product, 40 for rows, 16 for owners and a sign.
-const LIMBS: usize = 10;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Moments {
@@ -24,18 +22,8 @@ pub const fn pairs(fields: usize) -> usize {
     (fields + 1) * (fields + 2) / 2
 }
 
-pub const fn limb_count(fields: usize) -> usize {
-    fields + (COUNTERS + pairs(fields)) * LIMBS
-}
-
-/// Limbs of 32 bits, lowest first.
-pub fn split(value: &BigUint, count: usize) -> Vec<u64> {
-    value.iter_u32_digits().map(u64::from).chain(std::iter::repeat(0)).take(count).collect()
-}
-
-/// Of limbs that may have outgrown 32 bits.
-pub fn join(limbs: &[u64]) -> BigUint {
-    limbs.iter().rev().fold(BigUint::ZERO, |value, &limb| (value << 32) + limb)
+pub const fn value_count(fields: usize) -> usize {
+    fields + COUNTERS + pairs(fields)
 }
 
 /// For a value with `point` bits after the point.
@@ -71,23 +59,19 @@ impl Moments {
         &self.sums[row * (row + 1) / 2 + column]
     }
 
-    /// In two's complement, so that signs add up too.
-    pub(crate) fn to_limbs(&self) -> Vec<u64> {
-        let range = BigInt::from(1) << (32 * LIMBS);
-        let values =
-            self.counters.iter().map(|&count| count.into()).chain(self.sums.iter().cloned());
-        let limbs = values.flat_map(|value: BigInt| split((value + &range).magnitude(), LIMBS));
-        self.bools.iter().map(|&is_bool| u64::from(!is_bool)).chain(limbs).collect()
+    /// Integers that add up across owners.
+    pub(crate) fn to_values(&self) -> Vec<BigInt> {
+        let is_number = self.bools.iter().map(|&is_bool| u64::from(!is_bool));
+        is_number.chain(self.counters).map(BigInt::from).chain(self.sums.iter().cloned()).collect()
     }
 
-    pub(crate) fn from_limbs(fields: usize, limbs: &[u64]) -> Self {
-        let (owners_with_numbers, limbs) = limbs.split_at(fields);
-        let bools = owners_with_numbers.iter().map(|&owners| owners == 0).collect();
-        let (range, half) = (BigInt::from(1) << (32 * LIMBS), BigInt::from(1) << (32 * LIMBS - 1));
-        let mut values =
-            limbs.chunks(LIMBS).map(|limbs| (BigInt::from(join(limbs)) + &half) % &range - &half);
-        let counters = [(); COUNTERS]
-            .map(|()| values.next().and_then(|count| count.try_into().ok()).unwrap_or(0));
-        Self { counters, bools, sums: values.collect() }
+    pub(crate) fn from_values(fields: usize, mut values: Vec<BigInt>) -> Self {
+        let sums = values.split_off(fields + COUNTERS);
+        let (owners_with_numbers, counts) = values.split_at(fields);
+        Self {
+            counters: std::array::from_fn(|place| u64::try_from(&counts[place]).unwrap_or(0)),
+            bools: owners_with_numbers.iter().map(|owners| *owners == BigInt::ZERO).collect(),
+            sums,
+        }
     }
 }

@@ -1,14 +1,15 @@
 //! What the analyst hands to the owners, and keeps from the server.
 
-use priviot_error::{Code, Error, Result, name_key};
+use priviot_error::{Code, Result, name_key};
 use priviot_job::Digest;
 use priviot_lattice::Random;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use zeroize::Zeroizing;
 
 use crate::{
-    ContributionId, DEGREE, FIELDS_MAX, FORMAT, Moments, OWNERS_MAX, SCHEME, Sum, Terms,
+    ContributionId, DEGREE, FIELDS_MAX, FORMAT, Moments, OWNERS_MAX, SCHEMES, Sum, Terms,
     authenticator,
+    residues::{self, PRIMES},
 };
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -41,14 +42,18 @@ impl Study {
 
     /// `moments` are of this study's fields.
     pub fn seal(&self, moments: &Moments) -> Result<Sum> {
-        let (key, mut random) = (SCHEME.read_public_key(&self.public_key)?, Random::from_system());
-        let (id, limbs) = (ContributionId(random.bytes()), Zeroizing::new(moments.to_limbs()));
-        let message = Zeroizing::new(
-            [&authenticator::tag(&self.authentication_key, &limbs, id)[..], &limbs].concat(),
-        );
-        let encrypt =
-            |part| Ok(SCHEME.write_ciphertext(&SCHEME.encrypt(&key, part, &mut random)?).into());
-        let ciphertexts = message.chunks(DEGREE).map(encrypt).collect::<Result<_>>()?;
+        let (mut random, values) = (Random::from_system(), moments.to_values());
+        let (id, mut ciphertexts) = (ContributionId(random.bytes()), Vec::new());
+        for (scheme, prime) in SCHEMES.iter().zip(PRIMES) {
+            let key = scheme.read_public_key(&self.public_key)?;
+            let own = values.iter().map(|value| residues::of(value, prime));
+            let own = Zeroizing::new(Vec::from_iter(own));
+            let tag = authenticator::tag(&self.authentication_key, prime, &own, &[id]);
+            for part in Zeroizing::new([&tag[..], &own].concat()).chunks(DEGREE) {
+                let ciphertext = scheme.encrypt(&key, part, &mut random)?;
+                ciphertexts.push(scheme.write_ciphertext(&ciphertext).into());
+            }
+        }
         Ok(Sum { terms: self.terms(), contributions: vec![id], ciphertexts })
     }
 
@@ -59,25 +64,16 @@ impl Study {
     pub fn from_json(json: &[u8]) -> Result<Self> {
         let study: Self = parse("a study", json)?;
         check_request(&study.fields, study.owners_min)?;
-        SCHEME.read_public_key(&study.public_key)?;
+        SCHEMES[0].read_public_key(&study.public_key)?;
         Ok(study)
     }
 }
 
 pub fn parse<T: DeserializeOwned>(what: &str, json: &[u8]) -> Result<T> {
-    #[derive(Deserialize)]
-    struct Versioned {
-        format: u64,
-    }
-    let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
-    let malformed = |error: serde_json::Error| {
+    priviot_json::parse(what, FORMAT, json, |error| {
         let hint = "`priviot he new` writes the study with -o, and the analyst's key with --key";
         Code::BadInput.error(format!("this is not {what}: {error}"), hint)
-    };
-    match serde_json::from_slice(json).map_err(malformed)? {
-        Versioned { format: FORMAT } => serde_json::from_slice(json).map_err(malformed),
-        Versioned { format } => Err(Error::newer_format(what, format)),
-    }
+    })
 }
 
 pub fn check_request(fields: &[String], owners_min: u32) -> Result<()> {

@@ -4,16 +4,17 @@ use std::fmt;
 
 use priviot_error::{Code, Error, Result};
 use priviot_job::Digest;
+use priviot_lattice::fv::Scheme;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
-use crate::{DEGREE, FIELDS_MAX, FORMAT, OWNERS_MAX, SCHEME, authenticator, moments};
+use crate::{DEGREE, FIELDS_MAX, FORMAT, OWNERS_MAX, SCHEMES, authenticator, moments};
 
 const MAGIC: &[u8] = b"priviot sum\0";
-const CIPHERTEXTS_MAX: usize = ciphertext_count(FIELDS_MAX);
 
-pub const fn ciphertext_count(fields: usize) -> usize {
-    (authenticator::LIMBS + moments::limb_count(fields)).div_ceil(DEGREE)
+/// How many ciphertexts each prime takes.
+pub const fn part_count(fields: usize) -> usize {
+    (authenticator::FORMS + moments::value_count(fields)).div_ceil(DEGREE)
 }
 
 /// Random, so it says nothing of its owner.
@@ -36,6 +37,7 @@ pub struct Sum {
     pub(crate) terms: Terms,
     /// In order, and each only once.
     pub(crate) contributions: Vec<ContributionId>,
+    /// Those of the first prime, then those of the next.
     pub(crate) ciphertexts: Vec<ByteBuf>,
 }
 
@@ -73,9 +75,9 @@ impl Sum {
         self.contributions.extend(&other.contributions);
         self.contributions.sort();
         self.check_contributions()?;
-        for (own, other) in self.ciphertexts.iter_mut().zip(&other.ciphertexts) {
-            let sum = SCHEME.add(&SCHEME.read_ciphertext(own)?, &SCHEME.read_ciphertext(other)?)?;
-            *own = SCHEME.write_ciphertext(&sum).into();
+        for (own, (scheme, other)) in self.ciphertexts.iter_mut().zip(other.parts()) {
+            let sum = scheme.add(&scheme.read_ciphertext(own)?, &scheme.read_ciphertext(other)?)?;
+            *own = scheme.write_ciphertext(&sum).into();
         }
         Ok(self)
     }
@@ -105,13 +107,21 @@ impl Sum {
             return Err(Error::newer_format("the sum", format));
         }
         let sum: Self = priviot_job::decode("the sum", body).map_err(|_| malformed())?;
-        if !(1..=CIPHERTEXTS_MAX).contains(&sum.ciphertexts.len()) || !sum.contributions.is_sorted()
-        {
+        let mut counts = (1..=part_count(FIELDS_MAX)).map(|parts| parts * SCHEMES.len());
+        if !counts.any(|count| count == sum.ciphertexts.len()) || !sum.contributions.is_sorted() {
             return Err(malformed());
         }
         sum.check_contributions()?;
-        sum.ciphertexts.iter().try_for_each(|bytes| SCHEME.read_ciphertext(bytes).map(drop))?;
+        sum.parts().try_for_each(|(scheme, bytes)| scheme.read_ciphertext(bytes).map(drop))?;
         Ok(sum)
+    }
+
+    fn parts(&self) -> impl Iterator<Item = (&'static Scheme, &ByteBuf)> {
+        let each = self.ciphertexts.len() / SCHEMES.len();
+        SCHEMES
+            .iter()
+            .flat_map(move |scheme| std::iter::repeat_n(scheme, each))
+            .zip(&self.ciphertexts)
     }
 
     fn check_contributions(&self) -> Result<()> {

@@ -85,11 +85,11 @@ impl TrustFlag {
                 .error("an agent runs in an enclave, and never locally", "leave out --engine")),
             (_, Some(path)) => {
                 let file = priviot_files::read(path, 16 << 20)?;
-                let json = file.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&file);
-                serde_json::from_slice(json).map(Verifier::Hardware).map_err(|error| {
+                priviot_json::parse("the trust policy", 1, &file, |error| {
                     let cause = format!("{} is no trust policy: {error}", path.display());
                     Code::BadInput.error(cause, "`priviot trust show --json` prints one")
                 })
+                .map(Verifier::Hardware)
             }
             (_, None) => match context.owner() {
                 // With no home, nothing is trusted.

@@ -490,7 +490,9 @@ fn a_receipt_verifies_offline_and_not_once_it_is_altered() {
         let model =
             user.json(&format!("train plane --target y --engine {engine} --receipt receipt.json"));
         assert_eq!(user.json(&format!("receipt verify {}", model["job"]))["trust"], trust);
-        auditor.write("receipt.json", user.read("receipt.json"));
+        user.write("receipt.txt", "a neighbour of the same name is not read in its place");
+        user.fails(&format!("receipt verify {}", user.path("receipt.txt").display()), 1, "not a");
+        auditor.write("receipt.json", format!("\u{feff}{}", user.read("receipt.json")));
         let verified = auditor.json("receipt verify receipt.json");
         assert_eq!(
             (&verified["trust"], &verified["self_asserted"]),

@@ -49,6 +49,7 @@ fn a_home_and_its_store_open_whole() {
     assert!(user.ok("trust show").contains(&"ab".repeat(32)));
     assert!(user.ok("member list").contains("cron"));
     user.ok("audit verify trail.csv");
+    assert_eq!(user.ok("export greenhouse --cursor greenhouse.cursor").lines().count(), 1);
     user.ok("import beds.csv --stream later");
 }
 
@@ -103,6 +104,37 @@ fn models_receipts_and_shares_open_whole() {
 }
 
 #[test]
+fn a_joint_result_opens_and_its_stored_input_serves_again() {
+    let user = released();
+    let server = serve(&user);
+    user.ok(&format!("reconnect --home neighbour {}", server.invite));
+    let job = |line: String| user.json(&format!("job {line} --engine insecure-simulator"));
+    assert_eq!(job(format!("result {}", user.read("job.txt")))["outputs"], json!(["2"]));
+
+    let parties = "--party a --party b=neighbour.json --input a --input b --recipient a";
+    let hash = job(format!("new circuit adder.txt {parties}"))["job"].clone();
+    job(format!("join {hash} --circuit adder.txt --input 0 --home neighbour --yes"));
+    let joined = job(format!("join {hash} --circuit adder.txt --stored one --yes --wait"));
+    assert_eq!(joined["outputs"], json!(["1"]));
+}
+
+#[test]
+fn a_pooled_total_opens_and_its_study_takes_more() {
+    let user = released();
+    let _server = serve(&user);
+    user.ok("he contribute beds --study study.json -o third.sum");
+    user.ok("he add total.sum third.sum -o all.sum");
+    let own = user.json("train beds --target yield --features rain,covered");
+    for (total, rows) in [("total.sum", 2 * 59), ("all.sum", 3 * 59)] {
+        let pooled =
+            user.json(&format!("he result --key study.key --total {total} --target yield"));
+        assert_eq!(pooled["rows"]["used"], rows);
+        let slope = own["coefficients"]["rain"].as_f64().unwrap();
+        assert_close(&pooled["model"]["coefficients"]["rain"], slope, 1e-9);
+    }
+}
+
+#[test]
 fn a_newer_file_is_refused_untouched() {
     fn contents(user: &User) -> BTreeMap<PathBuf, Vec<u8>> {
         let files = files_under(user.folder.path()).into_iter();
@@ -132,7 +164,7 @@ fn a_newer_file_is_refused_untouched() {
         fs::rename(&file, file.with_extension("spool2")).unwrap();
     };
     type Bump<'a> = &'a dyn Fn(&User, &str);
-    let cases: [(&str, Bump, &str); 10] = [
+    let cases: [(&str, Bump, &str); 14] = [
         ("home/home.json", &in_json, "stream list"),
         ("server/store.sqlite", &in_sqlite, "serve --data server --listen 127.0.0.1:0"),
         ("gateway/spool", &in_name, "gateway"),
@@ -141,6 +173,10 @@ fn a_newer_file_is_refused_untouched() {
         ("local.receipt.json", &in_json, "receipt verify local.receipt.json"),
         ("north.key", &in_json, "export beds.share --key north.key"),
         ("authority/authority.json", &in_json, "abe keygen later --attributes a"),
+        ("study.json", &in_json, "he status --study study.json"),
+        ("study.key", &in_json, "he result --key study.key --total total.sum"),
+        ("north.transform", &in_json, "abe helper --key north.transform"),
+        ("total.sum", &after_name, "he result --key study.key --total total.sum"),
         ("beds.share", &after_name, "export beds.share --key north.key"),
         ("beds.abe", &after_name, "abe decrypt beds.abe --key north.key"),
     ];

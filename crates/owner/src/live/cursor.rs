@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use priviot_error::{Code, Error, Result};
+use priviot_error::{Code, Result};
 use priviot_job::Digest;
 use serde::{Deserialize, Serialize};
 
@@ -64,20 +64,14 @@ impl Owner {
         if json.is_empty() {
             return Ok(None);
         }
-        let value: serde_json::Value = serde_json::from_slice(&json).unwrap_or_default();
-        if let Some(format) = value["format"].as_u64().filter(|format| *format > FORMAT) {
-            return Err(Error::newer_format("the cursor", format));
+        let (name, hint) =
+            (path.display(), "name another file; a new cursor starts from the beginning");
+        let cursor: Cursor = priviot_json::parse("the cursor", FORMAT, &json, |_| {
+            Code::BadInput.error(format!("{name} is not a cursor"), hint)
+        })?;
+        if cursor.catalogue != self.catalogue().id || cursor.stream != stream {
+            return Err(Code::Usage.error(format!("{name} is the cursor of another stream"), hint));
         }
-        let hint = "name another file; a new cursor starts from the beginning";
-        match serde_json::from_value::<Cursor>(value) {
-            Ok(cursor) if cursor.catalogue == self.catalogue().id && cursor.stream == stream => {
-                Ok(Some(cursor))
-            }
-            Ok(_) => Err(Code::Usage
-                .error(format!("{} is the cursor of another stream", path.display()), hint)),
-            Err(_) => {
-                Err(Code::BadInput.error(format!("{} is not a cursor", path.display()), hint))
-            }
-        }
+        Ok(Some(cursor))
     }
 }
