@@ -71,9 +71,13 @@ impl Client {
 
     pub(crate) fn read_all(&self, body: impl Read) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
-        body.take(REPLY_BYTES_MAX)
+        body.take(REPLY_BYTES_MAX + 1)
             .read_to_end(&mut bytes)
             .map_err(|error| self.unreachable(error))?;
+        if bytes.len() as u64 > REPLY_BYTES_MAX {
+            let cause = format!("the server's reply exceeds {} MiB", REPLY_BYTES_MAX >> 20);
+            return Err(Code::Limit.error(cause, "choose fewer devices or a shorter time"));
+        }
         Ok(bytes)
     }
 

@@ -8,6 +8,7 @@ mod hex_lines;
 mod invite;
 mod joint;
 mod messages;
+mod pem;
 mod pool;
 mod tls;
 
@@ -20,5 +21,6 @@ pub use hex_lines::ingest_hex_lines;
 pub use invite::{Address, Invite, Pin, Token, TokenHash};
 pub use joint::*;
 pub use messages::*;
+pub use pem::Pem;
 pub use pool::*;
-pub use tls::crypto_provider;
+pub use tls::{CertificateCheck, crypto_provider, tls_client};

@@ -6,9 +6,12 @@ use std::{
 };
 
 use rustls::{
-    CertificateError, ClientConfig, ClientConnection, DigitallySignedStruct, RootCertStore,
-    SignatureScheme, StreamOwned,
-    client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
+    CertificateError, ClientConfig, ClientConnection, ConfigBuilder, DigitallySignedStruct,
+    RootCertStore, SignatureScheme, StreamOwned, WantsVerifier,
+    client::{
+        WantsClientCert,
+        danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
+    },
     crypto::{self, CryptoProvider, WebPkiSupportedAlgorithms},
     pki_types::{CertificateDer, ServerName, UnixTime},
 };
@@ -26,51 +29,75 @@ pub fn crypto_provider() -> Arc<CryptoProvider> {
     Arc::new(crypto::ring::default_provider())
 }
 
+pub fn tls_client() -> ConfigBuilder<ClientConfig, WantsVerifier> {
+    ClientConfig::builder_with_provider(crypto_provider())
+        .with_safe_default_protocol_versions()
+        .expect("the provider supports the default versions")
+}
+
+/// Judges a server's certificate, in place of rustls's usual checks.
+pub trait CertificateCheck: std::fmt::Debug + Send + Sync + Sized + 'static {
+    fn check(
+        &self,
+        certificate: &CertificateDer<'_>,
+        intermediates: &[CertificateDer<'_>],
+        name: &ServerName<'_>,
+        now: UnixTime,
+    ) -> Result<(), rustls::Error>;
+
+    /// Its server must still prove that it has the certificate's key.
+    fn into_client(self) -> ConfigBuilder<ClientConfig, WantsClientCert> {
+        let algorithms = crypto_provider().signature_verification_algorithms;
+        let verifier = Verifier { check: self, algorithms };
+        tls_client().dangerous().with_custom_certificate_verifier(Arc::new(verifier))
+    }
+}
+
+/// Names and dates add nothing to the pinned key.
+impl CertificateCheck for Pin {
+    fn check(
+        &self,
+        certificate: &CertificateDer<'_>,
+        _: &[CertificateDer<'_>],
+        _: &ServerName<'_>,
+        _: UnixTime,
+    ) -> Result<(), rustls::Error> {
+        let refusal = CertificateError::ApplicationVerificationFailure;
+        if Self::of(certificate)? == *self { Ok(()) } else { Err(refusal.into()) }
+    }
+}
+
 #[derive(Debug)]
 pub struct Tls(Arc<ClientConfig>);
 
 impl Tls {
     pub fn new(pin: Option<Pin>) -> Self {
-        let provider = crypto_provider();
-        let algorithms = provider.signature_verification_algorithms;
-        let builder = ClientConfig::builder_with_provider(provider)
-            .with_safe_default_protocol_versions()
-            .expect("the provider supports the default versions");
-        let builder = match pin {
-            Some(pin) => builder
-                .dangerous()
-                .with_custom_certificate_verifier(Arc::new(Pinned { pin, algorithms })),
-            None => {
-                let mut roots = RootCertStore::empty();
-                roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-                builder.with_root_certificates(roots)
-            }
-        };
+        let builder = pin.map(Pin::into_client).unwrap_or_else(|| {
+            let mut roots = RootCertStore::empty();
+            roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+            tls_client().with_root_certificates(roots)
+        });
         Self(Arc::new(builder.with_no_client_auth()))
     }
 }
 
-/// Accepts whoever proves possession of the pinned key. Names and dates add nothing to that.
 #[derive(Debug)]
-struct Pinned {
-    pin: Pin,
+struct Verifier<C> {
+    check: C,
     algorithms: WebPkiSupportedAlgorithms,
 }
 
-impl ServerCertVerifier for Pinned {
+impl<C: CertificateCheck> ServerCertVerifier for Verifier<C> {
     fn verify_server_cert(
         &self,
         certificate: &CertificateDer<'_>,
-        _intermediates: &[CertificateDer<'_>],
-        _name: &ServerName<'_>,
+        intermediates: &[CertificateDer<'_>],
+        name: &ServerName<'_>,
         _ocsp: &[u8],
-        _now: UnixTime,
+        now: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
-        if Pin::of(certificate)? == self.pin {
-            Ok(ServerCertVerified::assertion())
-        } else {
-            Err(CertificateError::ApplicationVerificationFailure.into())
-        }
+        self.check.check(certificate, intermediates, name, now)?;
+        Ok(ServerCertVerified::assertion())
     }
 
     fn verify_tls12_signature(

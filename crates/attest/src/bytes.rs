@@ -1,8 +1,8 @@
-//! Bytes that are hex in JSON and raw in binary formats.
+//! Bytes that are hex in JSON and raw in binary formats. The functions are for `#[serde(with)]`.
 
 use std::{fmt, ops::Deref};
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
 
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(transparent)]
@@ -34,18 +34,21 @@ impl fmt::Debug for Bytes {
     }
 }
 
-pub(crate) fn serialize<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
+pub fn serialize<S: Serializer>(bytes: impl AsRef<[u8]>, serializer: S) -> Result<S::Ok, S::Error> {
     if serializer.is_human_readable() {
         hex::serialize(bytes, serializer)
     } else {
-        serializer.serialize_bytes(bytes)
+        serializer.serialize_bytes(bytes.as_ref())
     }
 }
 
-pub(crate) fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u8>, D::Error> {
-    if deserializer.is_human_readable() {
-        hex::deserialize(deserializer)
+pub fn deserialize<'de, D: Deserializer<'de>, T: TryFrom<Vec<u8>>>(
+    deserializer: D,
+) -> Result<T, D::Error> {
+    let bytes: Vec<u8> = if deserializer.is_human_readable() {
+        hex::deserialize(deserializer)?
     } else {
-        serde_bytes::deserialize(deserializer)
-    }
+        serde_bytes::deserialize(deserializer)?
+    };
+    bytes.try_into().map_err(|_| Error::custom("wrong number of bytes"))
 }

@@ -1,5 +1,7 @@
 //! What the vendors publish about a platform. All of it is untrusted until verified.
 
+use std::{ops::Range, time::Duration};
+
 use priviot_error::{Code, Error, Result};
 use serde::{Deserialize, Serialize};
 use x509_cert::{
@@ -75,22 +77,36 @@ impl Collateral {
 
     /// When the newest part says that it was issued. Nothing has verified that.
     pub(crate) fn issued_unix(&self) -> Option<u64> {
+        self.periods().flatten().map(|period| period.start.as_secs()).max()
+    }
+
+    /// The earliest end that any part claims, or `None` if one has no readable end.
+    pub fn next_update_unix(&self) -> Option<u64> {
+        // `None` sorts first.
+        self.periods().map(|period| Some(period?.end.as_secs())).min()?
+    }
+
+    /// When each part says that it is valid, in Unix time.
+    fn periods(&self) -> impl Iterator<Item = Option<Range<Duration>>> {
         let intel = || self.intel.iter();
         let lists = intel().flat_map(|intel| [&intel.root_ca_crl, &intel.pck_crl]);
-        let lists = lists.chain(&self.revocation_lists).filter_map(|der| {
-            let list = CertificateList::<Rfc5280>::from_der(der).ok()?;
-            Some(list.tbs_cert_list.this_update.to_unix_duration())
+        let lists = lists.chain(&self.revocation_lists).map(|der| {
+            let list = CertificateList::<Rfc5280>::from_der(der).ok()?.tbs_cert_list;
+            Some(list.this_update.to_unix_duration()..list.next_update?.to_unix_duration())
         });
-        let certificates = self.certificates.iter().filter_map(|der| {
+        let certificates = self.certificates.iter().map(|der| {
             let certificate = Certificate::from_der(der).ok()?;
-            Some(certificate.tbs_certificate().validity().not_before.to_unix_duration())
+            let validity = certificate.tbs_certificate().validity();
+            Some(validity.not_before.to_unix_duration()..validity.not_after.to_unix_duration())
         });
         let documents = intel().flat_map(|intel| [&intel.tcb_info, &intel.qe_identity]);
-        let documents = documents.filter_map(|json| {
+        let documents = documents.map(|json| {
             let document: serde_json::Value = serde_json::from_str(json).ok()?;
-            Some(document["issueDate"].as_str()?.parse::<DateTime>().ok()?.unix_duration())
+            let date =
+                |key: &str| Some(document[key].as_str()?.parse::<DateTime>().ok()?.unix_duration());
+            Some(date("issueDate")?..date("nextUpdate")?)
         });
-        lists.chain(certificates).chain(documents).max().map(|issued| issued.as_secs())
+        lists.chain(certificates).chain(documents)
     }
 
     fn add_file(&mut self, file: &[u8]) -> Result<(), String> {

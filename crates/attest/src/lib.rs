@@ -3,7 +3,7 @@
 //! The enclave links this crate, so it has no network and no clock. Time is a parameter.
 
 mod attester;
-mod bytes;
+pub mod bytes;
 mod collateral;
 mod dcap;
 mod evidence;

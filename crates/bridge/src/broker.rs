@@ -24,7 +24,7 @@ use crate::{
     topics::{check_prefix, topic},
 };
 
-const PING_TIME: Duration = Duration::from_secs(10);
+const HEARTBEAT_TIME: Duration = Duration::from_secs(10);
 const CREDENTIAL_BYTES_MAX: usize = 65_535;
 
 #[derive(Clone)]
@@ -44,7 +44,7 @@ pub struct Broker {
     authority: String,
     tls: Option<Arc<rustls::ClientConfig>>,
     publisher: io::Result<Publisher>,
-    /// When to ping, or else to connect again.
+    /// When to say `online` again, or else to connect again.
     due: Instant,
     backoff: Backoff,
     /// What this connection has had retained.
@@ -131,9 +131,13 @@ impl Broker {
             self.publisher = self.log_in();
             self.retained.clear();
         }
-        self.due =
-            Instant::now() + if self.publisher.is_ok() { PING_TIME } else { self.backoff.pause() };
-        self.with_publisher(Publisher::ping);
+        self.due = Instant::now()
+            + if self.publisher.is_ok() { HEARTBEAT_TIME } else { self.backoff.pause() };
+        // Once would not do: the broker publishes the will of a connection that was cut off only
+        // when that times out, which may be long after this one began.
+        let status = self.settings.status_topic();
+        self.with_publisher(|publisher| publisher.publish(&status, b"online", true));
+        self.flush();
         was_down && self.publisher.is_ok()
     }
 
@@ -146,9 +150,7 @@ impl Broker {
             will: Some([&status, "offline"]),
             ..Login::default()
         };
-        let mut publisher =
-            Publisher::new(Socket::connect(&self.authority, self.tls.as_ref())?, &login)?;
-        publisher.publish(&status, b"online", true).map(|()| publisher)
+        Publisher::new(Socket::connect(&self.authority, self.tls.as_ref())?, &login)
     }
 
     fn with_publisher(&mut self, work: impl FnOnce(&mut Publisher) -> io::Result<()>) {
@@ -187,5 +189,42 @@ impl Broker {
 
     pub fn flush(&mut self) {
         self.with_publisher(Publisher::flush);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{
+        io::{Read, Write},
+        net::TcpListener,
+    };
+
+    use priviot_service::mqtt::acknowledge;
+
+    use super::*;
+
+    #[test]
+    fn each_heartbeat_replaces_the_will_of_an_earlier_connection() {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let settings = BrokerSettings {
+            url: format!("mqtt://{}", listener.local_addr().unwrap()),
+            ca_file: None,
+            username: None,
+            password: None,
+            prefix: "farm".into(),
+            discovery_prefix: None,
+        };
+        let heard = std::thread::spawn(move || {
+            let (mut client, mut heard) = (listener.accept().unwrap().0, Vec::new());
+            client.write_all(&[[0x20, 2, 0, 0], acknowledge(2), acknowledge(3)].concat()).unwrap();
+            client.read_to_end(&mut heard).unwrap();
+            heard
+        });
+        let mut broker = Broker::connect(&settings).unwrap();
+        broker.due = Instant::now();
+        assert!(!broker.tend() && broker.problem().is_none());
+        drop(broker);
+        let online = |id| [b"\x33\x15\0\x0bfarm/status\0", &[id][..], b"online"].concat();
+        assert!(heard.join().unwrap().ends_with(&[online(2), online(3)].concat()));
     }
 }

@@ -2,13 +2,11 @@
 
 use std::{
     fs,
-    io::{self, Write},
     path::{Path, PathBuf},
 };
 
 use priviot_attest::Collateral;
 use priviot_error::{Error, Result};
-use tempfile::NamedTempFile;
 
 use crate::files::read_bounded;
 
@@ -30,16 +28,9 @@ impl Cache {
         serde_json::from_slice(&json).ok()
     }
 
-    /// Readers see the old file or the new one, never a part.
     pub fn store(&self, key: &str, collateral: &Collateral) -> Result<()> {
-        let path = self.path(key);
-        let write = || -> io::Result<()> {
-            let mut file = NamedTempFile::new_in(&self.folder)?;
-            file.write_all(&serde_json::to_vec(collateral)?)?;
-            file.persist(&path)?;
-            Ok(())
-        };
-        write().map_err(|error| Error::file("write", &path, &error))
+        let json = serde_json::to_vec(collateral).expect("collateral has only string keys");
+        priviot_files::replace_private(&self.path(key), &json)
     }
 
     fn path(&self, key: &str) -> PathBuf {

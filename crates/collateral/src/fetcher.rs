@@ -8,7 +8,7 @@ use std::{
 use priviot_attest::{Collateral, Evidence, Platform};
 use priviot_error::{Code, Result};
 
-use crate::{cache::Cache, expiry::next_update_unix, http::Service, kds, pccs};
+use crate::{cache::Cache, http::Service, kds, pccs};
 
 /// Renewal starts this early, so that an owner whose clock runs ahead still gets valid collateral.
 const RENEW_EARLY_SECONDS: u64 = 3600;
@@ -99,7 +99,7 @@ impl Fetcher {
     ) -> Result<Collateral> {
         let key = format!("{} {key}", service.url);
         let valid_at = |time| {
-            self.cache.load(&key).filter(|c| next_update_unix(c).is_some_and(|end| time < end))
+            self.cache.load(&key).filter(|c| c.next_update_unix().is_some_and(|end| time < end))
         };
         let renewal_unix = now_unix.saturating_add(RENEW_EARLY_SECONDS);
         if let Some(collateral) = valid_at(renewal_unix) {
@@ -109,7 +109,7 @@ impl Fetcher {
         if let Some(collateral) = valid_at(renewal_unix) {
             return Ok(collateral);
         }
-        let fetched = fetch().and_then(|collateral| match next_update_unix(&collateral) {
+        let fetched = fetch().and_then(|collateral| match collateral.next_update_unix() {
             Some(end) if now_unix < end => Ok(collateral),
             Some(_) => Err(service.bad_reply("sent collateral that has expired")),
             None => Err(service.bad_reply("sent collateral with no date of next update")),

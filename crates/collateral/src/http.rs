@@ -16,6 +16,8 @@ use crate::PccsCertificate;
 const TIMEOUT: Duration = Duration::from_secs(30);
 /// Both vendors throttle their clients. A longer wait fails the job rather than stall it.
 const RETRY_AFTER_SECONDS_MAX: u64 = 15;
+/// AMD's service takes the same request once in this time.
+const RETRY_AFTER_SECONDS_USUAL: u64 = 10;
 
 pub(crate) struct Service {
     /// With no slash at its end.
@@ -63,10 +65,9 @@ impl Service {
     pub fn get(&self, path: &str) -> Result<Reply> {
         let (mut status, mut reply) = self.request(path)?;
         if status == StatusCode::TOO_MANY_REQUESTS
-            && let Some(seconds) = reply.header("Retry-After").and_then(|text| text.parse().ok())
-            && seconds <= RETRY_AFTER_SECONDS_MAX
+            && let Some(pause) = pause(reply.header("Retry-After").as_deref())
         {
-            thread::sleep(Duration::from_secs(seconds));
+            thread::sleep(pause);
             (status, reply) = self.request(path)?;
         }
         let hint = match status.as_u16() {
@@ -113,6 +114,13 @@ impl Reply {
     }
 }
 
+/// How long a throttled request waits for its second try, if it gets one.
+fn pause(retry_after: Option<&str>) -> Option<Duration> {
+    let seconds = retry_after.and_then(|text| text.parse().ok());
+    let seconds = seconds.unwrap_or(RETRY_AFTER_SECONDS_USUAL);
+    (seconds <= RETRY_AFTER_SECONDS_MAX).then(|| Duration::from_secs(seconds))
+}
+
 fn tls_config(certificate: &PccsCertificate) -> Result<TlsConfig> {
     #[expect(deprecated, reason = "ring has no post-quantum key exchange; collateral is public")]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
@@ -134,4 +142,14 @@ fn tls_config(certificate: &PccsCertificate) -> Result<TlsConfig> {
         }
     };
     Ok(config.build())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_throttle_that_names_no_seconds_is_waited_out_too() {
+        let headers = [Some("3"), None, Some("Wed, 21 Oct 2026 07:28:00 GMT"), Some("16")];
+        let pauses = headers.map(|header| Some(super::pause(header)?.as_secs()));
+        assert_eq!(pauses, [Some(3), Some(10), Some(10), None]);
+    }
 }

@@ -3,7 +3,6 @@
 //! Nothing here is trusted: `priviot-attest` verifies whatever this crate delivers.
 
 mod cache;
-mod expiry;
 mod fetcher;
 mod files;
 mod http;

@@ -30,7 +30,7 @@ pub fn serve(listener: TcpListener, keys: Vec<TransformKey>) {
 }
 
 fn answer(stream: TcpStream, keys: &[(Digest, TransformKey)]) -> Result<()> {
-    let mut socket = Socket::new(stream, "a reader".into())?;
+    let mut socket = Socket::accept("a reader", stream)?;
     let answer = frame::parse(&socket.read()?).and_then(|question: Question| {
         let is_asked = |(authority, key): &&(Digest, TransformKey)| {
             (*authority, key.holder.serial) == (question.authority, question.serial)

@@ -1,14 +1,14 @@
 //! Framed messages over TCP.
 
 use std::{
-    io::{self, BufReader, Write},
+    io::{self, BufReader, Read, Write},
     net::{SocketAddr, TcpListener, TcpStream, ToSocketAddrs},
     sync::{
         Arc,
         atomic::{AtomicU64, Ordering},
     },
     thread,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use priviot_agent::{Channel, frame};
@@ -76,8 +76,27 @@ pub fn accept_each(listener: TcpListener, serve: impl Fn(TcpStream) + Send + Syn
     }
 }
 
+/// A limit on each read alone would let a stranger keep its place with a byte now and then.
+struct Stream {
+    tcp: TcpStream,
+    deadline: Option<Instant>,
+}
+
+impl Read for Stream {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if let Some(deadline) = self.deadline {
+            let left = deadline.saturating_duration_since(Instant::now());
+            if left.is_zero() {
+                return Err(io::ErrorKind::TimedOut.into());
+            }
+            self.tcp.set_read_timeout(Some(left))?;
+        }
+        self.tcp.read(buffer)
+    }
+}
+
 pub struct Socket {
-    stream: BufReader<TcpStream>,
+    stream: BufReader<Stream>,
     /// Who is at the other end, for errors.
     peer: String,
     outgoing: Vec<u8>,
@@ -91,17 +110,27 @@ impl Socket {
             let hint = "check the address, and that it is running";
             Code::Unavailable.error(format!("cannot reach {peer}: {error}"), hint)
         })?;
-        Self::new(stream, peer)
-    }
-
-    pub fn new(stream: TcpStream, peer: String) -> Result<Self> {
-        let socket = Self { stream: BufReader::new(stream), peer, outgoing: Vec::new() };
-        tune(socket.stream.get_ref()).map_err(|error| socket.lost(&error))?;
+        let mut socket = Self::new(stream, peer, None)?;
         socket.wait_at_most(Some(HANDSHAKE_TIME)).map(|()| socket)
     }
 
-    pub fn wait_at_most(&self, time: Option<Duration>) -> Result<()> {
-        self.stream.get_ref().set_read_timeout(time).map_err(|error| self.lost(&error))
+    /// All reads share one [`HANDSHAKE_TIME`], until [`Self::wait_at_most`].
+    pub fn accept(role: &str, stream: TcpStream) -> Result<Self> {
+        Self::new(stream, role.into(), Some(Instant::now() + HANDSHAKE_TIME))
+    }
+
+    fn new(tcp: TcpStream, peer: String, deadline: Option<Instant>) -> Result<Self> {
+        let stream = BufReader::new(Stream { tcp, deadline });
+        let socket = Self { stream, peer, outgoing: Vec::new() };
+        tune(&socket.stream.get_ref().tcp).map_err(|error| socket.lost(&error))?;
+        Ok(socket)
+    }
+
+    /// For each read from now on.
+    pub fn wait_at_most(&mut self, time: Option<Duration>) -> Result<()> {
+        let Stream { tcp, deadline } = self.stream.get_mut();
+        *deadline = None;
+        tcp.set_read_timeout(time).map_err(|error| self.lost(&error))
     }
 
     fn lost(&self, error: &io::Error) -> Error {
@@ -116,7 +145,7 @@ impl Socket {
 
     pub fn write(&mut self, payload: &[u8]) -> Result<()> {
         BYTES_EXCHANGED.fetch_add((frame::LENGTH_BYTES + payload.len()) as u64, Ordering::Relaxed);
-        frame::write(self.stream.get_mut(), payload).map_err(|error| self.lost(&error))
+        frame::write(&mut self.stream.get_mut().tcp, payload).map_err(|error| self.lost(&error))
     }
 
     pub fn read(&mut self) -> Result<Vec<u8>> {
@@ -134,10 +163,27 @@ impl Socket {
     pub fn send(&mut self, channel: &mut Channel, message: &impl Serialize) -> Result<()> {
         channel.seal_frame(message, &mut self.outgoing);
         BYTES_EXCHANGED.fetch_add(self.outgoing.len() as u64, Ordering::Relaxed);
-        self.stream.get_mut().write_all(&self.outgoing).map_err(|error| self.lost(&error))
+        self.stream.get_mut().tcp.write_all(&self.outgoing).map_err(|error| self.lost(&error))
     }
 
     pub fn receive<T: DeserializeOwned>(&mut self, channel: &mut Channel) -> Result<T> {
         channel.open(&self.read()?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stranger_that_keeps_sending_still_runs_out_of_time() {
+        let (listener, address) = listen(([127, 0, 0, 1], 0).into()).unwrap();
+        let mut stranger = TcpStream::connect(address).unwrap();
+        let mut socket = Socket::accept("a stranger", listener.accept().unwrap().0).unwrap();
+        frame::write(&mut stranger, b"late").unwrap();
+        *socket.stream.get_mut().deadline.as_mut().unwrap() -= HANDSHAKE_TIME;
+        assert!(socket.read().unwrap_err().cause.contains("stays silent"));
+        socket.wait_at_most(None).unwrap();
+        assert_eq!(socket.read().unwrap(), b"late");
     }
 }

@@ -6,11 +6,10 @@ use std::{
     io::{self, Read, Write},
     os::fd::AsFd,
     panic,
-    path::Path,
     process::ExitCode,
 };
 
-use priviot_attest::{Attester, Gramine, InsecureSimulator};
+use priviot_attest::{Attester, InsecureSimulator};
 use priviot_error::{Code, Result};
 
 /// Talks to the host until its work is done. If there is no attester, it tells the host why. The
@@ -27,10 +26,8 @@ pub fn main(name: &str, starter: &str, program: Program) -> ExitCode {
     let ending = match words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         #[cfg(target_os = "linux")]
         ["/init", ..] if std::process::id() == 1 => crate::guest::run_as_init(program),
-        [_, "gramine"] => match Gramine::open(Path::new(Gramine::ROOT)) {
-            Ok(gramine) => on_standard_streams(program, Ok(&gramine), Vec::new),
-            Err(error) => on_standard_streams(program, Err(error), Vec::new),
-        },
+        #[cfg(target_os = "linux")]
+        [_, "gramine"] => under_gramine(program),
         [_, "insecure-simulator"] => simulate(program, &InsecureSimulator::default()),
         [_, "insecure-simulator", "--no-sandbox"] => {
             let notes = || vec!["the simulator was started with --no-sandbox".into()];
@@ -50,6 +47,20 @@ pub fn main(name: &str, starter: &str, program: Program) -> ExitCode {
         return ExitCode::FAILURE;
     }
     ExitCode::SUCCESS
+}
+
+#[cfg(target_os = "linux")]
+fn under_gramine(program: Program) -> Result<()> {
+    use priviot_attest::Gramine;
+    // Gramine joins standard error to standard output, where the host would take the last words of
+    // a worker that panics or runs out of memory for a message.
+    let null = File::options().write(true).open("/dev/null");
+    null.and_then(|null| Ok(rustix::stdio::dup2_stderr(null)?))
+        .map_err(|error| priviot_error::Error::file("open", "/dev/null".as_ref(), &error))?;
+    match Gramine::open(Gramine::ROOT.as_ref()) {
+        Ok(gramine) => on_standard_streams(program, Ok(&gramine), Vec::new),
+        Err(error) => on_standard_streams(program, Err(error), Vec::new),
+    }
 }
 
 /// Sandboxes this process for good, and runs the program. Whoever runs the machine can read its memory.

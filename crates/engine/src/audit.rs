@@ -1,5 +1,7 @@
 //! Decides which frames of a pass count, and records what is missing.
 
+use std::collections::BTreeSet;
+
 use priviot_cipher::secrecy::declassify;
 use priviot_error::{Code, Result};
 use priviot_frame::{NO_TIME, Position, Record};
@@ -56,8 +58,8 @@ pub struct Audit<'a> {
     /// Positions, arrival times and the digest of each sender's bodies.
     everything: blake3::Hasher,
     unhashed: Vec<u8>,
-    /// Digests would do here, but only a cloned device ever has more than one.
-    at_last_position: Vec<Vec<u8>>,
+    /// The digests of the bodies there. Whoever has a device's key can make any number.
+    at_last_position: BTreeSet<[u8; 32]>,
 }
 
 impl<'a> Audit<'a> {
@@ -70,7 +72,7 @@ impl<'a> Audit<'a> {
             bodies: blake3::Hasher::new(),
             everything: blake3::Hasher::new_derive_key("priviot 1 pass"),
             unhashed: Vec::new(),
-            at_last_position: Vec::new(),
+            at_last_position: BTreeSet::new(),
         }
     }
 
@@ -87,24 +89,24 @@ impl<'a> Audit<'a> {
     #[inline]
     pub fn admit(&mut self, record: &Record<'_>, previous: Option<&[u8]>) -> bool {
         let (sender, position) = (&self.senders[self.finished.len()], record.position);
+        if self.coverage.last == Some(position) {
+            self.remember(previous);
+        } else if !self.at_last_position.is_empty() {
+            self.at_last_position.clear();
+        }
         let coverage = &mut self.coverage;
         match coverage.last {
             Some(last) if last == position => {
-                self.at_last_position
-                    .extend(previous.filter(|_| self.at_last_position.is_empty()).map(Vec::from));
-                if self.at_last_position.iter().any(|body| body == record.body) {
+                if !self.at_last_position.insert(blake3::hash(record.body).into()) {
                     coverage.duplicate += 1;
                     return false;
                 }
-                self.at_last_position.push(record.body.into());
                 coverage.cloned += 1;
             }
             Some(last) if last.epoch == position.epoch => {
-                self.at_last_position.clear();
                 coverage.gaps += u64::from(position.index - last.index - 1);
             }
             last => {
-                self.at_last_position.clear();
                 let expected = last.map_or(sender.first.epoch.get(), |last| last.epoch.get() + 1);
                 coverage.empty_epochs += u64::from(position.epoch.get().saturating_sub(expected));
                 coverage.early_ends += u64::from(
@@ -125,6 +127,13 @@ impl<'a> Audit<'a> {
         true
     }
 
+    /// The first body at a position is hashed only once another may follow it.
+    fn remember(&mut self, previous: Option<&[u8]>) {
+        if let Some(body) = previous.filter(|_| self.at_last_position.is_empty()) {
+            self.at_last_position.insert(blake3::hash(body).into());
+        }
+    }
+
     /// The bodies of admitted frames, in order, in pieces of any size.
     pub fn hash_bodies(&mut self, bodies: &[u8]) {
         self.bodies.update(bodies);
@@ -132,8 +141,7 @@ impl<'a> Audit<'a> {
 
     /// The chunk's buffer is about to be reused. `previous` is as for [`Self::admit`].
     pub fn end_chunk(&mut self, previous: Option<&[u8]>) {
-        self.at_last_position
-            .extend(previous.filter(|_| self.at_last_position.is_empty()).map(Vec::from));
+        self.remember(previous);
         self.everything.update(&self.unhashed);
         self.unhashed.clear();
     }
@@ -208,4 +216,43 @@ impl<'a> Audit<'a> {
 #[inline]
 fn later(a: i64, b: i64) -> i64 {
     std::hint::select_unpredictable(a > b, a, b)
+}
+
+#[cfg(test)]
+mod tests {
+    use priviot_frame::{Arrival, SenderId};
+
+    use super::*;
+
+    /// Comparing each with all before it would take 10¹¹ steps.
+    #[test]
+    fn a_flood_of_clones_is_counted_and_so_are_their_repeats_in_a_later_chunk() {
+        const CLONES: u64 = 300_000;
+        let senders = [Sender {
+            id: SenderId(1),
+            suite: Default::default(),
+            epoch_length: 16,
+            device: 0,
+            version_table: 0,
+            first: Position::FIRST,
+            last: None,
+            commitment: None,
+            frames_expected: 0,
+            keys: Vec::new(),
+        }];
+        let bodies = Vec::from_iter((0..=CLONES).map(u64::to_le_bytes));
+        let mut audit = Audit::new(&senders);
+        for _chunk in 0..2 {
+            let mut previous = None;
+            for body in &bodies {
+                let arrival = Arrival { time_ms: 0, cursor: 0 };
+                if audit.admit(&Record { position: Position::FIRST, arrival, body }, previous) {
+                    previous = Some(&body[..]);
+                }
+            }
+            audit.end_chunk(previous);
+        }
+        let Coverage { used, cloned, duplicate, .. } = audit.coverage;
+        assert_eq!([used, cloned, duplicate], [CLONES + 1, CLONES, CLONES + 1]);
+    }
 }

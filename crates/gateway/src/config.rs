@@ -119,13 +119,13 @@ fn size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
         .map_err(|_| D::Error::custom("expected a size, such as \"512MiB\""))
 }
 
-/// The file's text, without the line break at its end.
+/// The file's text, without a byte order mark or the line break at its end.
 pub fn secret(path: &Path) -> Result<Zeroizing<String>> {
     let bytes = priviot_files::read(path, SECRET_BYTES_MAX)?;
     let text = str::from_utf8(&bytes).map_err(|_| {
         Code::BadInput.error(format!("{} is not text", path.display()), "save it as UTF-8")
     })?;
-    Ok(Zeroizing::new(text.trim_end_matches(['\r', '\n']).into()))
+    Ok(Zeroizing::new(text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).into()))
 }
 
 impl Config {
@@ -247,6 +247,17 @@ mod tests {
         let lines = TEMPLATE.lines().filter(|line| !line.starts_with("# "));
         let all = Vec::from_iter(lines.map(|line| line.trim_start_matches('#'))).join("\n");
         assert_eq!(Config::parse(&all).unwrap().inputs().len(), 5);
+    }
+
+    #[test]
+    fn files_from_notepad_read_like_any_others() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let save = |text: &str| {
+            std::fs::write(&file, format!("\u{feff}{}", text.replace('\n', "\r\n"))).unwrap();
+            file.path()
+        };
+        assert_eq!(*secret(save("password\n")).unwrap(), "password");
+        assert_eq!(Config::read(save(TEMPLATE)).unwrap().inputs().len(), 1);
     }
 
     #[test]

@@ -132,7 +132,13 @@ impl Session<'_> {
     fn handle_all(&mut self, decoder: &mut Decoder, stop: &Stop) -> io::Result<()> {
         while let Some(packet) = decoder.next_packet()? {
             match packet {
-                Packet::Connected => {
+                Packet::Connected { has_session } => {
+                    if !has_session {
+                        tracing::warn!(
+                            part = part(self.config),
+                            "the session is new, so the broker has queued nothing from before now"
+                        );
+                    }
                     self.socket.send(&wire::subscribe(self.config.version, &self.config.topics))?
                 }
                 Packet::Subscribed => self.intake.report(&part(self.config), None),

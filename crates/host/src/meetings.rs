@@ -73,10 +73,12 @@ impl Host {
     pub(crate) fn propose(self: &Arc<Self>, proposer: OwnerId, proposal: Proposal) -> Result<()> {
         let (job, now) = (&proposal.job, unix_time());
         let patience = Duration::from_secs(proposal.deadline).saturating_sub(now);
-        if !job.kind.is_joint()
-            || patience > DEADLINE_MAX
+        if !job.kind.is_joint() || proposal.envelope.salts.len() != job.parties.len() {
+            let cause = "the proposal is not a joint job with a salt for each party";
+            return Err(Code::BadInput.error(cause, "make it with `priviot job`"));
+        }
+        if patience > DEADLINE_MAX
             || proposal.envelope.terms.len() > priviot_job::wire::REQUEST_BYTES_MAX
-            || proposal.envelope.salts.len() != job.parties.len()
         {
             return Err(Code::Limit.error(
                 "a job of several parties waits at most 31 days, and has terms of at most 4 MiB",
@@ -135,10 +137,8 @@ impl Host {
 
     /// Runs the job, and gives the worker what it asks for.
     fn supply(&self, meeting: &Meeting) -> Result<Vec<Standing>> {
-        let (seats, channel) = (
-            Vec::from_iter(lock(&meeting.state).seats.iter().flatten().cloned()),
-            &mut *lock(&meeting.channel),
-        );
+        let seats = Vec::from_iter(lock(&meeting.state).seats.iter().flatten().cloned());
+        let channel = &mut *lock(&meeting.channel);
         channel.wait_at_most(None)?;
         channel.send(Kind::Run, &[])?;
         let mut endings = Vec::new();
@@ -208,6 +208,11 @@ impl Host {
         lock(&self.meetings).get(&job.0).cloned()
     }
 
+    fn waiting_meeting(&self, job: Digest) -> Result<Arc<Meeting>> {
+        let waits = |meeting: &Arc<Meeting>| !lock(&meeting.state).missing().is_empty();
+        self.meeting(job).filter(waits).ok_or_else(not_waiting)
+    }
+
     pub(crate) fn invitations(&self, Invitee { keys, signature }: &Invitee) -> Vec<Digest> {
         let meetings = Vec::from_iter(lock(&self.meetings).values().cloned());
         let waits = |meeting: &&Arc<Meeting>| {
@@ -221,10 +226,7 @@ impl Host {
     }
 
     pub(crate) fn challenge(&self, Challenge { job, nonce }: Challenge) -> Result<Opened> {
-        let meeting = self
-            .meeting(job)
-            .filter(|meeting| !lock(&meeting.state).missing().is_empty())
-            .ok_or_else(not_waiting)?;
+        let meeting = self.waiting_meeting(job)?;
         let evidence = lock(&meeting.channel).challenge(&nonce);
         self.vouch(evidence.map_err(|error| self.abort(&meeting, error))?)
     }
@@ -234,10 +236,7 @@ impl Host {
         owner: OwnerId,
         Delivery { inquiry, greeting, batches, mut feed }: Delivery,
     ) -> Result<Standing> {
-        let meeting = self
-            .meeting(inquiry.job)
-            .filter(|meeting| !lock(&meeting.state).missing().is_empty())
-            .ok_or_else(not_waiting)?;
+        let meeting = self.waiting_meeting(inquiry.job)?;
         let relay = || {
             let channel = &mut *lock(&meeting.channel);
             for (is_greeting, Blob(message)) in greeting

@@ -95,7 +95,7 @@ impl Process {
     }
 
     /// Says how a worker that closed its stream ended, after a moment's wait for it to do so.
-    pub fn autopsy(&mut self) -> Error {
+    fn autopsy(&mut self) -> Error {
         let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
         for _ in 0..100 {
             if self.ending.is_some()

@@ -88,7 +88,10 @@ impl Job {
         if self.parties.len() > parties_max
             || !(1..=self.parties.len()).contains(&self.recipients.len())
         {
-            return Err(Code::Limit.error(format!("this kind of job has 1 to {parties_max} parties, and at least one of them is a recipient"), "split the job"));
+            let cause = format!(
+                "this kind of job has 1 to {parties_max} parties, and at least one of them is a recipient"
+            );
+            return Err(Code::Limit.error(cause, "split the job"));
         }
         let distinct =
             std::collections::BTreeSet::from_iter(self.parties.iter().map(|party| party.signing));

@@ -19,7 +19,7 @@ pub use identity::{Identity, PublicKeys, Sealed, Signature};
 pub use input::{InputReceiver, VerifiedEnclave};
 pub use joint::{Ending, Envelope, ReplyKey, cancellation};
 pub use outcome::{Conclusion, Counts, Outcome, Statement};
-pub use priviot_attest::Profile;
+pub use priviot_attest::{Profile, bytes};
 pub use receipt::{Disclosure, Receipt};
 pub use secret::SecretKey;
 
@@ -60,31 +60,4 @@ pub fn padded(bytes: &[u8], bytes_min: usize) -> Zeroizing<Vec<u8>> {
     let mut padded = Zeroizing::new(vec![0; bytes.len().next_power_of_two().max(bytes_min)]);
     padded[..bytes.len()].copy_from_slice(bytes);
     padded
-}
-
-/// Serde for bytes: hexadecimal in JSON, raw in the binary encoding.
-pub mod bytes {
-    use serde::{Deserialize, Deserializer, Serializer, de::Error};
-
-    pub fn serialize<S: Serializer>(
-        bytes: impl AsRef<[u8]>,
-        serializer: S,
-    ) -> Result<S::Ok, S::Error> {
-        if serializer.is_human_readable() {
-            serializer.serialize_str(&hex::encode(bytes))
-        } else {
-            serializer.serialize_bytes(bytes.as_ref())
-        }
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>, T: TryFrom<Vec<u8>>>(
-        deserializer: D,
-    ) -> Result<T, D::Error> {
-        let bytes = if deserializer.is_human_readable() {
-            hex::decode(String::deserialize(deserializer)?).map_err(Error::custom)?
-        } else {
-            serde_bytes::ByteBuf::deserialize(deserializer)?.into_vec()
-        };
-        bytes.try_into().map_err(|_| Error::custom("wrong number of bytes"))
-    }
 }

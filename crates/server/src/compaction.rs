@@ -13,20 +13,17 @@ pub async fn compact_periodically(host: Arc<Host>) {
         sleep(CHECK_EVERY).await;
         let (host, bytes_min) =
             (host.clone(), if check % CHECKS_PER_SWEEP == 0 { 1 } else { BACKLOG_BYTES });
-        tokio::task::spawn_blocking(move || {
-            let owners = host.store.owners_with_arrivals(bytes_min);
-            for compacted in owners
-                .iter()
-                .flatten()
-                .map(|&owner| host.store.compact(owner).map(drop))
-                .chain([owners.clone().map(drop)])
-            {
-                if let Err(error) = compacted {
-                    tracing::error!(%error, "compaction failed");
-                }
-            }
-        })
-        .await
-        .unwrap_or_else(|error| tracing::error!(%error, "compaction failed"));
+        tokio::task::spawn_blocking(move || compact(&host, bytes_min)).await.unwrap_or_else(failed);
     }
+}
+
+fn compact(host: &Host, bytes_min: i64) {
+    let owners = host.store.owners_with_arrivals(bytes_min).map_err(failed).unwrap_or_default();
+    for owner in owners {
+        host.store.compact(owner).map_or_else(failed, drop);
+    }
+}
+
+fn failed(error: impl std::fmt::Display) {
+    tracing::error!(%error, "compaction failed");
 }

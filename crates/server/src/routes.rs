@@ -19,10 +19,11 @@ use priviot_error::{Code, Error, Result};
 use priviot_frame::{BATCH_BYTES_MAX, Batch};
 use priviot_host::{Account, Host};
 use priviot_job::wire::{self, Kind};
+use priviot_store::Caller;
 use tokio_stream::wrappers::ReceiverStream;
 
 use crate::{
-    bodies::{Bodies, TRANSFER_TIME},
+    bodies::{Bodies, Held, TRANSFER_TIME},
     identity::InviteToken,
     limits::{Meter, TokenLimits},
     relay::{self, Relay},
@@ -42,7 +43,11 @@ struct Service {
     monitor: Arc<Monitor>,
 }
 
-struct Refusal(Error);
+struct Refusal {
+    status: StatusCode,
+    error: Error,
+    retry_after_seconds: Option<u64>,
+}
 
 type Reply = Result<Response, Refusal>;
 
@@ -64,6 +69,10 @@ pub fn router(
         .route(INGEST_PATH, post(ingest))
         .route(READ_PATH, post(read))
         .route("/v1/{area}/{call}", post(call))
+        .fallback(async || no_route(StatusCode::NOT_FOUND, Code::NotFound, "route"))
+        .method_not_allowed_fallback(async || {
+            no_route(StatusCode::METHOD_NOT_ALLOWED, Code::Usage, "method on this route")
+        })
         .layer(map_response(count))
         .with_state(Service {
             host,
@@ -74,6 +83,11 @@ pub fn router(
             bodies: Bodies::default(),
             monitor,
         })
+}
+
+fn no_route(status: StatusCode, code: Code, what: &str) -> Refusal {
+    let error = code.error(format!("the server has no such {what}"), "see /v1/openapi.json");
+    Refusal { status, ..error.into() }
 }
 
 async fn create_owner(State(service): State<Service>, request: Request) -> Reply {
@@ -87,7 +101,9 @@ async fn create_owner(State(service): State<Service>, request: Request) -> Reply
             )
             .into());
     }
-    let new: NewOwner = parse_request(&service.bodies.read(request, 4 << 10).await?)?;
+    let body = service.bodies.read(request, 4 << 10).await?;
+    service.charge(None, Scope::Owner, &body)?;
+    let new: NewOwner = parse_request(&body)?;
     let owner = blocking(move || service.host.store.create_owner(&new.tokens)).await?;
     tracing::info!(owner = owner.0, "a new owner joined");
     Ok(Json(Nothing {}).into_response())
@@ -96,9 +112,10 @@ async fn create_owner(State(service): State<Service>, request: Request) -> Reply
 async fn ingest(State(service): State<Service>, request: Request) -> Reply {
     let account = service.account(request.headers(), Scope::Ingest).await?;
     let body = service.bodies.read(request, BATCH_BYTES_MAX).await?;
+    service.charge(account.caller.token, account.caller.scope, &body)?;
     let reply = blocking(move || {
-        if let Some(refusal) = service.over_limit(&account, body.len() as u64)? {
-            return Ok(refusal);
+        if let Some(refusal) = service.over_storage(account.caller, body.len() as u64)? {
+            return Ok(refusal.into_response());
         }
         let batch = Batch::parse(&body).map_err(|error| {
             Code::BadInput.error(
@@ -114,9 +131,8 @@ async fn ingest(State(service): State<Service>, request: Request) -> Reply {
 }
 
 async fn read(State(service): State<Service>, request: Request) -> Reply {
-    let account = service.account(request.headers(), Scope::Member).await?;
-    let body = service.bodies.read(request, REQUEST_BYTES_MAX).await?;
-    let feed: Feed = parse_request(&body)?;
+    let (account, body) = service.members_request(request).await?;
+    let (feed, body) = blocking(move || Ok((parse_request::<Feed>(&body)?, body))).await?;
     let (sender, receiver) = tokio::sync::mpsc::channel::<Result<Vec<u8>, Infallible>>(1);
     let runtime = tokio::runtime::Handle::current();
     tokio::task::spawn_blocking(move || {
@@ -141,9 +157,8 @@ async fn read(State(service): State<Service>, request: Request) -> Reply {
 }
 
 async fn call(State(service): State<Service>, request: Request) -> Reply {
-    let account = service.account(request.headers(), Scope::Member).await?;
     let path = request.uri().path().to_owned();
-    let body = service.bodies.read(request, REQUEST_BYTES_MAX).await?;
+    let (account, body) = service.members_request(request).await?;
     let kind = if path == DELIVER_PATH { "application/octet-stream" } else { "application/json" };
     let reply = blocking(move || match &service.relay {
         Some(relay) => relay.dispatch(&account, &path, &body),
@@ -153,31 +168,39 @@ async fn call(State(service): State<Service>, request: Request) -> Reply {
 }
 
 impl Service {
-    fn over_limit(&self, account: &Account, bytes: u64) -> Result<Option<Response>> {
-        let TokenLimits { bytes_per_minute, bytes_in_all } = self.limits;
-        if account.caller.scope != Scope::Ingest {
+    async fn members_request(&self, request: Request) -> Result<(Account, Held), Refusal> {
+        let account = self.account(request.headers(), Scope::Member).await?;
+        let body = self.bodies.read(request, REQUEST_BYTES_MAX).await?;
+        self.charge(account.caller.token, account.caller.scope, &body).map(|()| (account, body))
+    }
+
+    fn charge(&self, token: Option<i64>, scope: Scope, body: &[u8]) -> Result<(), Refusal> {
+        let charge = self.limits.charge(scope, body.len());
+        self.meter.admit(token, &charge, Instant::now()).map_err(|wait| Refusal {
+            status: StatusCode::TOO_MANY_REQUESTS,
+            error: Code::Unavailable.error(
+                format!(
+                    "this token has used its {} bytes for this minute",
+                    charge.bytes_per_minute
+                ),
+                format!("wait, or ask the operator to raise {}", charge.flag),
+            ),
+            retry_after_seconds: Some(wait.as_secs() + 1),
+        })
+    }
+
+    fn over_storage(&self, caller: Caller, bytes: u64) -> Result<Option<Refusal>> {
+        let bytes_max = self.limits.ingest_bytes_in_all;
+        if caller.scope != Scope::Ingest
+            || self.host.store.bytes_brought(caller)? + bytes <= bytes_max
+        {
             return Ok(None);
         }
-        if self.host.store.bytes_brought(account.caller)? + bytes > bytes_in_all {
-            let error = Code::Limit.error(
-                format!("this token would pass its limit of {bytes_in_all} bytes"),
-                "use a new token, or ask the operator to raise --token-storage",
-            );
-            return Ok(Some(refusal(StatusCode::INSUFFICIENT_STORAGE, error)));
-        }
-        let admitted =
-            self.meter.admit(account.caller.token, bytes, bytes_per_minute, Instant::now());
-        Ok(admitted.err().map(|wait| {
-            let error = Code::Unavailable.error(
-                format!("this token has sent its {bytes_per_minute} bytes for this minute"),
-                "wait, or ask the operator to raise --token-rate",
-            );
-            (
-                [(header::RETRY_AFTER, wait.as_secs() + 1)],
-                refusal(StatusCode::TOO_MANY_REQUESTS, error),
-            )
-                .into_response()
-        }))
+        let error = Code::Limit.error(
+            format!("this token would pass its limit of {bytes_max} bytes"),
+            "use a new token, or ask the operator to raise --token-storage",
+        );
+        Ok(Some(Refusal { status: StatusCode::INSUFFICIENT_STORAGE, ..error.into() }))
     }
 
     async fn account(&self, headers: &HeaderMap, needed: Scope) -> Result<Account> {
@@ -214,13 +237,7 @@ async fn blocking<T: Send + 'static>(
 
 impl From<Error> for Refusal {
     fn from(error: Error) -> Self {
-        Self(error)
-    }
-}
-
-impl IntoResponse for Refusal {
-    fn into_response(self) -> Response {
-        let status = match self.0.code {
+        let status = match error.code {
             Code::Usage | Code::BadInput | Code::Ambiguous | Code::NewerFormat => {
                 StatusCode::BAD_REQUEST
             }
@@ -236,11 +253,17 @@ impl IntoResponse for Refusal {
             Code::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
             Code::Io | Code::OutputClosed => StatusCode::INTERNAL_SERVER_ERROR,
         };
-        refusal(status, self.0)
+        Self { status, error, retry_after_seconds: None }
     }
 }
 
-fn refusal(status: StatusCode, error: Error) -> Response {
-    tracing::warn!(status = status.as_u16(), cause = ?error.cause, "a request was refused");
-    (status, Json(error)).into_response()
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        let Self { status, error, retry_after_seconds } = self;
+        tracing::warn!(status = status.as_u16(), cause = ?error.cause, "a request was refused");
+        let retry = retry_after_seconds.map(|seconds| [(header::RETRY_AFTER, seconds)]);
+        let challenge =
+            (status == StatusCode::UNAUTHORIZED).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
+        (status, retry, challenge, Json(error)).into_response()
+    }
 }

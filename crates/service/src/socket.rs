@@ -8,11 +8,9 @@ use std::{
     time::Duration,
 };
 
-use priviot_api::crypto_provider;
+use priviot_api::{Pem, tls_client};
 use priviot_error::{Code, Result};
 use rustls::{ClientConfig, ClientConnection, RootCertStore, pki_types::ServerName};
-
-use crate::Identity;
 
 const PATIENCE: Duration = Duration::from_secs(15);
 
@@ -25,17 +23,14 @@ pub struct Socket {
 pub fn trusting(ca_file: Option<&Path>) -> Result<Arc<ClientConfig>> {
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(match ca_file {
-        Some(path) => Identity::certificates(path)?,
+        Some(path) => Pem::read(path)?.certificates()?,
         None => rustls_native_certs::load_native_certs().certs,
     });
     if roots.is_empty() {
         return Err(Code::BadInput
             .error("there is no certificate to trust", "name a PEM file with the authority's"));
     }
-    let builder = ClientConfig::builder_with_provider(crypto_provider())
-        .with_safe_default_protocol_versions()
-        .expect("the provider supports the default versions");
-    Ok(Arc::new(builder.with_root_certificates(roots).with_no_client_auth()))
+    Ok(Arc::new(tls_client().with_root_certificates(roots).with_no_client_auth()))
 }
 
 /// Whether a read merely found nothing in its time.

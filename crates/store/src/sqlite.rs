@@ -20,6 +20,7 @@ const FORMAT: i64 = 1;
 /// "prvt", so that another program's database is not taken for a store.
 const APPLICATION_ID: i64 = 0x7072_7674;
 pub const PAGE_BYTES: i64 = 16 << 10;
+const LOG_AHEAD: &str = "PRAGMA journal_mode = WAL";
 const BUSY_WAIT: Duration = Duration::from_secs(60);
 const IDLE_CONNECTIONS_MAX: usize = 8;
 const STATEMENTS_MAX: usize = 64;
@@ -39,7 +40,12 @@ impl Sqlite {
             Err(error) if error.kind() != std::io::ErrorKind::AlreadyExists => {
                 Err(Error::file("create", path, &error))
             }
-            _ => Self::open(path),
+            _ => {
+                // A backup has no write-ahead log, without which each reader keeps writers out.
+                let store = Self::open(path)?;
+                store.with_connection(|database| Ok(database.execute_batch(LOG_AHEAD)?))?;
+                Ok(store)
+            }
         }
     }
 
@@ -49,7 +55,7 @@ impl Sqlite {
         if store.read(|database| Self::is_empty(database, path))? {
             store.with_connection(|database| {
                 database.pragma_update(None, "page_size", PAGE_BYTES)?;
-                Ok(database.execute_batch("PRAGMA journal_mode = WAL")?)
+                Ok(database.execute_batch(LOG_AHEAD)?)
             })?;
             store.write(|database| {
                 if Self::is_empty(database, path)? { Self::make_tables(database) } else { Ok(()) }

@@ -38,6 +38,9 @@ pub struct Serve {
     /// What one ingest token may send in all
     #[arg(long, value_name = "SIZE", value_parser = flags::bytes, default_value = "256GiB")]
     token_storage: u64,
+    /// What an owner's or a member's token may send in a minute; a request counts as at least 256KiB
+    #[arg(long, value_name = "SIZE", value_parser = flags::bytes, default_value = "64GiB")]
+    owner_rate: u64,
     /// Your certificate chain, as PEM [default: a self-signed one]
     #[arg(long, value_name = "FILE", requires = "key", help_heading = "TLS")]
     cert: Option<PathBuf>,
@@ -188,8 +191,9 @@ impl Serve {
             new_invite: self.new_invite,
             status: self.status,
             token_limits: TokenLimits {
-                bytes_per_minute: self.token_rate,
-                bytes_in_all: self.token_storage,
+                ingest_bytes_per_minute: self.token_rate,
+                ingest_bytes_in_all: self.token_storage,
+                owner_bytes_per_minute: self.owner_rate,
             },
             host,
         })?;

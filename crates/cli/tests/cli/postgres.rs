@@ -332,10 +332,30 @@ fn tls_to_the_database_refuses_a_wrong_certificate_name_or_password() {
     refuses(format!("{by_address}?sslmode=verify-full&sslrootcert={root}"), "not valid for name");
     refuses(by_address.replace(password, &password[1..]), "password authentication failed");
 
-    let public = format!("{by_address}?schema=public");
-    psql(&public, "ALTER SYSTEM SET ssl = off");
-    database.order("stop");
-    database.order("start");
+    let restart_with = |setting: &str| {
+        psql(&format!("{by_address}?schema=public"), &format!("ALTER SYSTEM SET {setting}"));
+        database.order("stop");
+        database.order("start");
+    };
+    for name in ["own", "forged"] {
+        let (mut subject, key) =
+            (rcgen::CertificateParams::default(), rcgen::KeyPair::generate().unwrap());
+        subject.distinguished_name.push(rcgen::DnType::CommonName, "priviot");
+        operator.write(&format!("{name}.crt"), subject.self_signed(&key).unwrap().pem());
+        operator.write(&format!("{name}.key"), key.serialize_pem());
+    }
+    let rules = "hostssl all all 127.0.0.1/32 cert\nhostnossl all all 127.0.0.1/32 scram-sha-256\n";
+    for (file, text) in [("data/pg_hba.conf", rules), ("clients.crt", &operator.read("own.crt"))] {
+        std::fs::write(database.folder.path().join(file), text).unwrap();
+    }
+    restart_with("ssl_ca_file = '../clients.crt'");
+    let url = format!("{}?sslmode=require", by_address.replace(&format!(":{password}"), ""));
+    operator.ok(&format!("backup c --database {url}&sslcert=own.crt&sslkey=own.key"));
+    refuses(url.clone(), "valid client certificate");
+    refuses(format!("{url}&sslcert=forged.crt&sslkey=forged.key"), "`sslcert`");
+    refuses(format!("{url}&sslcert=own.crt&sslkey=forged.key"), "cannot use forged.key");
+
+    restart_with("ssl = off");
     refuses(format!("{by_address}?sslmode=require"), "does not support TLS");
 }
 

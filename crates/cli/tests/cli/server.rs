@@ -203,11 +203,34 @@ fn malformed_requests_are_refused_and_the_server_goes_on() {
     ] {
         assert_eq!(client.post(path, body).err().unwrap().code, Code::BadInput, "{path}");
     }
-    assert_eq!(client.post("/v1/no/such", b"{}").err().unwrap().code, Code::NotFound);
+    for (path, code) in [
+        ("/v1/no/such", Code::NotFound),
+        ("/v2/frames", Code::NotFound),
+        ("/v1/openapi.json", Code::Usage),
+    ] {
+        assert_eq!(client.post(path, b"{}").err().unwrap().code, code, "{path}");
+    }
     let mut batch = BatchBuilder::default();
     batch.push(None, b"no frame").unwrap();
     batch.push(None, &[1; 30]).unwrap();
     let ingested = client.ingest(batch.batch()).unwrap();
     assert_eq!((ingested.stored, ingested.malformed), (1, 1));
     User::without_home().fails("serve --data data --listen 0.0.0.0:0", 2, "--advertise");
+}
+
+#[test]
+fn each_owner_and_the_invite_have_a_rate_of_their_own() {
+    let server = Server::start("--owner-rate 1MiB");
+    let [(greedy, _), (modest, _)] = [(); 2].map(|()| raw_owner(&server));
+    let is_limited = |call: &dyn Fn() -> priviot_error::Result<()>| {
+        (0..10).find_map(|_| call().err()).is_some_and(|error| error.hint.contains("--owner-rate"))
+    };
+    let feed = Feed { cursor: 0, spans: Vec::new() };
+    assert!(is_limited(&|| greedy.tokens(Nothing {}).map(drop)));
+    assert!(is_limited(&|| greedy.read(&feed, &mut |_| Ok(()))));
+    assert!(is_limited(&|| greedy.ingest(BatchBuilder::default().batch()).map(drop)));
+    modest.tokens(Nothing {}).unwrap();
+    let (invited, new) =
+        (Client::new(server.invite.parse().unwrap()), priviot_api::NewOwner { tokens: Vec::new() });
+    assert!(is_limited(&|| invited.create_owner(&new).map(drop)));
 }

@@ -68,6 +68,9 @@ fn without_its_hardware_a_worker_says_why_and_never_simulates() {
         user.ok(&format!("trust allow sgx {}", "ab".repeat(32)));
         user.fails("stats s --engine enclave", 1, cause);
     }
+    // Under Gramine, anything on standard error would land among the messages.
+    let failed = run(&User::without_home(), &format!("{} gramine", given("PRIVIOT_WORKER")));
+    assert!(!failed.status.success() && failed.stderr.is_empty(), "{failed:?}");
     assert_eq!(run(&User::without_home(), &given("PRIVIOT_WORKER")).status.code(), Some(2));
 }
 

@@ -156,7 +156,7 @@ struct Receiving {
 
 impl Receiving {
     fn admit(device: &Device, stream: TcpStream) -> Result<(Self, Proof)> {
-        let (mut socket, offer) = (Socket::new(stream, "the sender".into())?, Offer::generate());
+        let (mut socket, offer) = (Socket::accept("the sender", stream)?, Offer::generate());
         let Hello::Converse { inbox, share } = parse(&socket.read()?)? else {
             let error = Code::Usage.error("this is a device, not an agent", "check the address");
             return socket.write(&encode(&Err::<(), _>(&error))).and(Err(error));

@@ -41,7 +41,9 @@ pub struct Login<'a> {
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Packet<'a> {
-    Connected,
+    Connected {
+        has_session: bool,
+    },
     Subscribed,
     /// `id` is absent at QoS 0, and `payload` if the message is too large.
     Message {
@@ -82,6 +84,8 @@ pub fn connect(&Login { version, client_id, username, password, will }: &Login<'
     let session: &[u8] = if client_id.is_some() { &SESSION_PROPERTIES } else { &[0] };
     let will = will
         .map(|[topic, message]| [properties(version, &[0]), &text(topic), &text(message)].concat());
+    // A broker may refuse an empty id, but must take 23 letters and digits.
+    let made_up = format!("priviot{:016x}", u64::from_le_bytes(priviot_job::random()));
     let credentials = [username, password].into_iter().flatten().flat_map(text);
     packet(
         0x10,
@@ -90,7 +94,7 @@ pub fn connect(&Login { version, client_id, username, password, will }: &Login<'
             &[version as u8, flags],
             &KEEP_ALIVE_SECONDS.to_be_bytes(),
             properties(version, session),
-            &text(client_id.unwrap_or_default()),
+            &text(client_id.unwrap_or(&made_up)),
             &will.unwrap_or_default(),
             &Vec::from_iter(credentials),
         ],
@@ -141,7 +145,11 @@ fn refusal(what: &str, code: u8) -> io::Error {
         1 | 0x84 => "it does not speak this MQTT version",
         2 | 0x85 => "it does not accept the client id",
         4 | 5 | 0x86 | 0x87 => "the username or password is wrong, or lacks permission",
+        3 | 0x88 | 0x89 | 0x8b => "it is unavailable, busy or shutting down",
+        0x8d => "it heard nothing for too long",
         0x8e => "another client has the same client id",
+        0x8f | 0x9e | 0xa2 => "it does not accept such a topic filter",
+        0x95..=0x97 | 0x9f => "one of its limits on size or rate is passed",
         _ => "see its log",
     };
     io::Error::other(format!("the broker {what} with code {code:#04x}: {meaning}"))
@@ -185,7 +193,7 @@ fn parse(
         rest.split_off(..length).map(drop)
     };
     Some(match (kind >> 4, body) {
-        (2, [_, 0, ..]) => Ok(Packet::Connected),
+        (2, [flags, 0, ..]) => Ok(Packet::Connected { has_session: flags & 1 == 1 }),
         (2, &[_, code, ..]) => Err(refusal("refused the connection", code)),
         (3, _) if kind & 0b100 == 0 => {
             let length = take_u16(&mut body)?;
@@ -229,6 +237,23 @@ mod tests {
             }
             assert_eq!(seen, [(1, Some(b'a')), (2, None), (3, Some(b'c'))]);
         }
+    }
+
+    #[test]
+    fn a_client_with_no_session_still_has_an_id_that_every_broker_takes() {
+        let hello = connect(&Login::default());
+        let (head, id) = hello.split_at(14);
+        assert_eq!(head[9..], [0b10, 0, 60, 0, 23]);
+        assert!(id.len() == 23 && id.iter().all(u8::is_ascii_alphanumeric));
+        assert_ne!(hello, connect(&Login::default()));
+    }
+
+    #[test]
+    fn the_brokers_answer_says_whether_it_kept_the_session_or_why_it_refuses() {
+        let answer = |body| parse(MqttVersion::V5, 0x20, body, true).unwrap();
+        assert_eq!(answer(&[0, 0, 0]).unwrap(), Packet::Connected { has_session: false });
+        assert_eq!(answer(&[1, 0, 0]).unwrap(), Packet::Connected { has_session: true });
+        assert!(answer(&[0, 0x89, 0]).unwrap_err().to_string().contains("busy"));
     }
 
     #[test]

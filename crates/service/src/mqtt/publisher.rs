@@ -2,7 +2,7 @@
 
 use std::io::{self, Read};
 
-use super::{DISCONNECT, Decoder, Login, PING, Packet};
+use super::{DISCONNECT, Decoder, Login, Packet};
 use crate::socket::Socket;
 
 /// What mosquitto lets a client have unacknowledged.
@@ -34,11 +34,6 @@ impl Publisher {
         self.settle(0)
     }
 
-    pub fn ping(&mut self) -> io::Result<()> {
-        self.in_flight += 1;
-        self.socket.send(&PING).and_then(|()| self.flush())
-    }
-
     pub fn disconnect(&mut self) -> io::Result<()> {
         self.flush().and_then(|()| self.socket.send(&DISCONNECT))
     }
@@ -46,9 +41,7 @@ impl Publisher {
     fn settle(&mut self, in_flight_max: u16) -> io::Result<()> {
         while self.in_flight > in_flight_max {
             match self.decoder.next_packet()? {
-                Some(Packet::Connected | Packet::Acknowledged | Packet::Pong) => {
-                    self.in_flight -= 1
-                }
+                Some(Packet::Connected { .. } | Packet::Acknowledged) => self.in_flight -= 1,
                 Some(_) => {}
                 None => {
                     let mut buffer = [0; 256];

@@ -300,6 +300,10 @@ impl From<tokio_postgres::Error> for Failure {
             Some(code) if code.code().starts_with("28") => {
                 "check the role, its password and pg_hba.conf"
             }
+            // In TLS 1.3 a client hears of this only after its handshake has ended.
+            None if reason.contains("fatal alert") => {
+                "check that the database's ssl_ca_file vouches for `sslcert`, and its log"
+            }
             None if reason.contains("TLS") => {
                 "check `sslmode`, `sslrootcert` and the database's certificate"
             }

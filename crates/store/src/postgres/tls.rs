@@ -1,28 +1,20 @@
 //! libpq's `sslmode` and its files, except that no connection to another machine falls back to
 //! plaintext, and that the default there is `verify-full`.
 
-use std::{
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::path::PathBuf;
 
-use priviot_error::{Code, Error, Result};
+use priviot_api::{CertificateCheck, Pem, crypto_provider};
+use priviot_error::Result;
 use rustls::{
-    ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme,
-    client::{
-        danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
-        verify_server_cert_signed_by_trust_anchor, verify_server_name,
-    },
-    crypto::{self, WebPkiSupportedAlgorithms},
-    pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime, pem::PemObject},
+    RootCertStore,
+    client::{verify_server_cert_signed_by_trust_anchor, verify_server_name},
+    pki_types::{CertificateDer, ServerName, UnixTime},
     server::ParsedCertificate,
 };
 use tokio_postgres::config::SslMode;
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::address::{Parameters, unusable};
-
-const FILE_BYTES_MAX: u64 = 4 << 20;
 
 pub fn settings(parameters: &Parameters, is_local: bool) -> Result<(SslMode, MakeRustlsConnect)> {
     let get = |name| parameters.get(name).map(String::as_str);
@@ -49,7 +41,7 @@ pub fn settings(parameters: &Parameters, is_local: bool) -> Result<(SslMode, Mak
     let file = get("sslrootcert").filter(|_| !is_system).map(PathBuf::from);
     let trusted = match file.or(usual.filter(|path| !is_system && path.exists())) {
         _ if mode == SslMode::Disable => None,
-        Some(path) => Some(certificates(&path)?),
+        Some(path) => Some(Pem::read(&path)?.certificates()?),
         None if name == "verify-full" => Some(rustls_native_certs::load_native_certs().certs),
         // Anybody can have a certificate from a public authority, for some name.
         None if name == "verify-ca" || is_system => {
@@ -61,24 +53,16 @@ pub fn settings(parameters: &Parameters, is_local: bool) -> Result<(SslMode, Mak
         }
         None => None,
     };
-    let provider = priviot_api::crypto_provider();
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(trusted.iter().flatten().cloned());
-    let algorithms = provider.signature_verification_algorithms;
-    let verifier = Verifier { trusted, roots, checks_name: name == "verify-full", algorithms };
-    let builder = ClientConfig::builder_with_provider(provider)
-        .with_safe_default_protocol_versions()
-        .expect("the provider supports the default versions")
-        .dangerous()
-        .with_custom_certificate_verifier(Arc::new(verifier));
-    let mut config = match (get("sslcert").map(Path::new), get("sslkey").map(Path::new)) {
+    let builder = Authorities { trusted, roots, checks_name: name == "verify-full" }.into_client();
+    let mut config = match (get("sslcert"), get("sslkey")) {
         (None, None) => builder.with_no_client_auth(),
-        (Some(chain), Some(path)) => {
-            let key = PrivateKeyDer::from_pem_slice(&priviot_files::read(path, FILE_BYTES_MAX)?)
-                .map_err(|error| unreadable(path, error))?;
+        (Some(chain), Some(key)) => {
+            let (chain, key) = (Pem::read(chain.as_ref())?, Pem::read(key.as_ref())?);
             builder
-                .with_client_auth_cert(certificates(chain)?, key)
-                .map_err(|error| unreadable(path, error))?
+                .with_client_auth_cert(chain.certificates()?, key.key()?)
+                .map_err(|error| key.unusable(error))?
         }
         _ => return Err(unusable("it has only one of `sslcert` and `sslkey`", "give both")),
     };
@@ -86,41 +70,23 @@ pub fn settings(parameters: &Parameters, is_local: bool) -> Result<(SslMode, Mak
     Ok((mode, MakeRustlsConnect::new(config)))
 }
 
-fn unreadable(path: &Path, reason: impl std::fmt::Display) -> Error {
-    Code::BadInput.error(
-        format!("cannot use {} for TLS to the database: {reason}", path.display()),
-        "give an unencrypted PEM file",
-    )
-}
-
-fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>> {
-    let pem = priviot_files::read(path, FILE_BYTES_MAX)?;
-    let found: Vec<_> =
-        CertificateDer::pem_slice_iter(pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&pem))
-            .collect::<Result<_, _>>()
-            .map_err(|error| unreadable(path, error))?;
-    if found.is_empty() { Err(unreadable(path, "it holds no certificate")) } else { Ok(found) }
-}
-
 #[derive(Debug)]
-struct Verifier {
+struct Authorities {
     /// None takes any certificate, as `require` does without a root.
     trusted: Option<Vec<CertificateDer<'static>>>,
     roots: RootCertStore,
     checks_name: bool,
-    algorithms: WebPkiSupportedAlgorithms,
 }
 
-impl ServerCertVerifier for Verifier {
-    fn verify_server_cert(
+impl CertificateCheck for Authorities {
+    fn check(
         &self,
         certificate: &CertificateDer<'_>,
         intermediates: &[CertificateDer<'_>],
         name: &ServerName<'_>,
-        _ocsp: &[u8],
         now: UnixTime,
-    ) -> Result<ServerCertVerified, rustls::Error> {
-        let Some(trusted) = &self.trusted else { return Ok(ServerCertVerified::assertion()) };
+    ) -> Result<(), rustls::Error> {
+        let Some(trusted) = &self.trusted else { return Ok(()) };
         let parsed = ParsedCertificate::try_from(certificate)?;
         // OpenSSL marks a self-signed certificate as an authority, which no chain may end in. One
         // that the file itself holds is taken as pinned.
@@ -130,34 +96,9 @@ impl ServerCertVerifier for Verifier {
                 &self.roots,
                 intermediates,
                 now,
-                self.algorithms.all,
+                crypto_provider().signature_verification_algorithms.all,
             )?;
         }
-        if self.checks_name {
-            verify_server_name(&parsed, name)?;
-        }
-        Ok(ServerCertVerified::assertion())
-    }
-
-    fn verify_tls12_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        crypto::verify_tls12_signature(message, certificate, signature, &self.algorithms)
-    }
-
-    fn verify_tls13_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        crypto::verify_tls13_signature(message, certificate, signature, &self.algorithms)
-    }
-
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.algorithms.supported_schemes()
+        if self.checks_name { verify_server_name(&parsed, name) } else { Ok(()) }
     }
 }

@@ -1,8 +1,10 @@
 //! Under `PRIVIOT_TEST_POSTGRES` the same tests run on PostgreSQL.
 
+mod postgres;
+
 use std::{collections::BTreeMap, thread};
 
-use priviot_api::{Blob, Entry, Feed, NewsSince, Scope, Senders, Span, Token, TokenRecord};
+use priviot_api::{Blob, Entry, Feed, NewsSince, Piece, Scope, Senders, Span, Token, TokenRecord};
 use priviot_error::Code;
 use priviot_frame::{BatchBuilder, Epoch, Header, Position, Segment, SenderId};
 use priviot_job::Digest;
@@ -180,6 +182,22 @@ fn a_reader_that_stops_early_leaves_the_store_usable() {
     let stopped = store.read_frames(caller.owner, &Feed { cursor: 1, spans }, &mut refuse);
     assert_eq!(stopped.unwrap_err().code, Code::OutputClosed);
     assert_eq!(read(&store, caller, 1, 1).len(), 150);
+}
+
+#[test]
+fn a_backup_that_is_served_as_it_is_takes_writes_during_a_read() {
+    let (store, (_, folder)) = new_store();
+    let (caller, path) = (new_caller(&store), folder.path().join("backup"));
+    let piece = Piece { digest: Digest([1; 32]), number: 0, bytes: Blob(vec![1]) };
+    store.put_piece(caller.owner, &piece).unwrap();
+    store.back_up(&path).unwrap();
+    let served = Store::create(&path).unwrap();
+    let mut write = |_: &[u8]| {
+        ingest(&served, caller, [(0, 0, 0, 0)]);
+        Ok(())
+    };
+    served.read_pieces(caller.owner, piece.digest, &mut write).unwrap();
+    assert_eq!(served.census(caller.owner).unwrap(), [(SenderId(0), 1)]);
 }
 
 #[test]
