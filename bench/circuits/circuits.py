@@ -48,7 +48,7 @@ class Stage:
 
     def propose(self, *work: object) -> str:
         self.jobs += 1
-        return str(self.run("a", "job", "new", *work, "--party", "a", "--party", "b=b.json", "--recipient", "a")["job"])
+        return str(self.run("a", "job", "new", *work, "--party", "a", "--party", "b=b.json", "--recipient", "a")["job_hash"])
 
     def evaluate(self, work: list[object], inputs: dict[str, list[object]], network: str) -> Cost:
         job = self.propose(*work)

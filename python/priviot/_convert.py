@@ -3,18 +3,15 @@
 import json
 import os
 import sys
-import tempfile
 import warnings
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 from datetime import date, timedelta
-from typing import Any, Literal
+from typing import Any
 
 from priviot._errors import ResultWarning
 
 Path = str | os.PathLike[str]
 Document = dict[str, Any]
-Library = Literal["pandas", "polars", "arrow"]
 
 # -P keeps a folder named priviot in the working directory from standing in for the package.
 LAUNCHER = [sys.executable, "-P", "-m", "priviot"]
@@ -25,10 +22,10 @@ def _plain(value: object) -> object:
         return value.isoformat()
     if isinstance(value, timedelta):
         return f"{value // timedelta(microseconds=1)}us"
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
     if hasattr(value, "tolist"):
         return value.tolist()
-    if isinstance(value, Iterable) and not isinstance(value, bytes):
-        return list(value)
     raise TypeError(f"a {type(value).__name__} cannot be an argument")
 
 
@@ -36,13 +33,36 @@ def encode(value: object) -> str:
     return json.dumps(value, default=_plain, allow_nan=False)
 
 
-def listed(names: str | Iterable[str]) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)
+def expanded(path: Path) -> str:
+    return os.path.expanduser(path)
 
 
-def warn(found: Iterable[Document | str]) -> None:
+def listed(values: object) -> list[str]:
+    """One value or several, as the command line spells them. A mapping gives NAME=VALUE."""
+    if isinstance(values, str | int | float):
+        return [str(values)]
+    if isinstance(values, Mapping):
+        return [f"{name}={text}" for name, value in values.items() for text in listed(value)]
+    if isinstance(values, Iterable) and not isinstance(values, bytes):
+        return [text for value in values for text in listed(value)]
+    return listed(_plain(values))
+
+
+def flags(keywords: Mapping[str, object]) -> list[str]:
+    """Each value shares a word with its flag, so that none can pass for a flag itself."""
+    words = []
+    for name, value in keywords.items():
+        flag = "--" + name.replace("_", "-")
+        if value is True:
+            words.append(flag)
+        elif value is not None and value is not False:
+            words += [f"{flag}={text}" for text in listed(value)]
+    return words
+
+
+def warn(found: Iterable[Document]) -> None:
     for warning in found:
-        warnings.warn(warning if isinstance(warning, str) else f"{warning['message']} [{warning['code']}]", ResultWarning, stacklevel=4)
+        warnings.warn(ResultWarning(**warning), stacklevel=4)
 
 
 def decode(text: str) -> Document:
@@ -50,33 +70,3 @@ def decode(text: str) -> Document:
     document: Document = json.loads(text)
     warn(document.get("warnings", []))
     return document
-
-
-@contextmanager
-def as_file(table: object) -> Iterator[Path]:
-    """A path as it is, or a frame as Parquet. On Linux that file exists only in memory."""
-    if isinstance(table, str | os.PathLike):
-        yield table
-        return
-    import pyarrow
-    import pyarrow.parquet
-
-    with os.fdopen(os.memfd_create("frame"), "wb") if sys.platform == "linux" else tempfile.TemporaryFile() as file:
-        # An index of times with no name would be dropped as mere row numbers.
-        if getattr(getattr(getattr(table, "index", None), "dtype", None), "kind", None) == "M":
-            table = table.rename_axis(table.index.name or "time").reset_index()  # type: ignore[attr-defined]
-        pyarrow.parquet.write_table(pyarrow.table(table), file, compression="none")
-        file.flush()
-        yield f"/dev/fd/{file.fileno()}"
-
-
-def as_frame(parquet: bytes, library: Library) -> Any:
-    import pyarrow
-    import pyarrow.parquet
-
-    table = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(parquet)).read()
-    if library == "polars":
-        import polars
-
-        return polars.from_arrow(table)
-    return {"pandas": table.to_pandas, "arrow": lambda: table}[library]()

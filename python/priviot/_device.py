@@ -1,7 +1,7 @@
 from collections.abc import Iterable, Mapping
 
 from priviot import _native
-from priviot._convert import Document, Path, encode
+from priviot._convert import Document, Path, encode, expanded
 
 
 class Device:
@@ -13,11 +13,12 @@ class Device:
     """
 
     def __init__(self, key_file: Path, stream: Document) -> None:
-        self._sensor = _native.Sensor(key_file, encode(stream["versions"]))
+        self._sensor = _native.Sensor(expanded(key_file), encode(stream["versions"]))
 
     def seal(self, reading: Mapping[str, object]) -> bytes:
         """One frame. Its time is now, unless the reading has one with an offset. None and NaN are missing."""
-        return self._sensor.seal(encode({name: value for name, value in reading.items() if value == value}))  # noqa: PLR0124
+        known = {name: value for name, value in reading.items() if value == value}  # noqa: PLR0124
+        return self._sensor.seal(encode(known))
 
 
 def send(invite: str, frames: Iterable[bytes]) -> int:

@@ -1,4 +1,15 @@
 import json
+import re
+
+# The flags whose names Python reserves or pairs with one.
+KEYWORDS = {"from": "start", "to": "end"}
+
+
+def _with_keywords(message: str) -> str:
+    """Messages name the command's flags."""
+    found = dict.fromkeys(re.findall(r"(?<![\w\"-])--([a-z][a-z0-9-]*)", message))
+    spelt = [f"--{flag} is {KEYWORDS.get(flag, flag.replace('-', '_'))}=" for flag in found]
+    return f"{message} (in Python, {', '.join(spelt)})" if spelt else message
 
 
 class PriviotError(Exception):
@@ -9,7 +20,7 @@ class PriviotError(Exception):
         self.code, self.cause, self.hint = code, cause, hint
 
     def __str__(self) -> str:
-        return f"{self.cause}\nhint: {self.hint}"
+        return _with_keywords(f"{self.cause}\nhint: {self.hint}")
 
 
 class UsageError(PriviotError, ValueError):
@@ -49,7 +60,14 @@ class TrustError(PriviotError):
 
 
 class ResultWarning(UserWarning):
-    """A doubt about a result that still stands."""
+    """A doubt about a result that still stands. `code` names its kind."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(code, message)
+        self.code, self.message = code, message
+
+    def __str__(self) -> str:
+        return f"{_with_keywords(self.message)} [{self.code}]"
 
 
 _TYPES = {

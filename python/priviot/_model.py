@@ -1,12 +1,14 @@
 from __future__ import annotations
 
 import json
-import os
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from priviot import _native
-from priviot._convert import Document, Path, as_file, as_frame, encode, warn
+from priviot._convert import Document, Path, encode, expanded, warn
+from priviot._errors import InputError
+from priviot._frames import as_file, as_frame
+from priviot._keywords import Reading, reading_flags
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -40,12 +42,11 @@ class Model:
 
     @classmethod
     def load(cls, path: Path) -> Model:
-        with open(path, encoding="utf-8-sig") as file:
-            return cls(json.load(file))
+        return cls(json.loads(_native.load_model(expanded(path))))
 
     def save(self, path: Path) -> None:
-        with open(path, "w", encoding="utf-8", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            json.dump(self.document, file, indent=2)
+        """As ONNX if the name ends in .onnx, and else as JSON, which `load` and the command read."""
+        _native.save_model(encode(self.document), expanded(path))
 
     def __repr__(self) -> str:
         return f"<priviot.Model: {self._summary.text.splitlines()[0]}; trust {self.trust}>"
@@ -83,25 +84,34 @@ class Model:
             raise AttributeError("only a classifier has classes")
         return _array(self.document["classes"])
 
-    def _columns(self, rows: object) -> list[NDArray[Any]]:
+    def _by_name(self, array: Any) -> Document:
+        names = self.feature_names_in_
+        if not all(hasattr(row, "__len__") and len(row) == len(names) for row in array):
+            hint = f"give each row a value of {', '.join(names)}, or pass a frame"
+            raise InputError("bad_input", f"the model reads rows of {len(names)} values", hint)
+        return {name: [row[name if isinstance(row, dict) else place] for row in array] for place, name in enumerate(names)}
+
+    def _columns(self, rows: object, reading: Reading) -> list[NDArray[Any]]:
         if isinstance(rows, list) or hasattr(rows, "__array_interface__") and not hasattr(rows, "columns"):
-            rows = {name: list(column) for name, column in zip(self.feature_names_in_, zip(*rows, strict=True), strict=True)}  # type: ignore[misc]
-        with as_file(rows) as file:
-            table, warnings = _native.predict(encode(self.document), file)
+            rows = self._by_name(rows)
+        with as_file(rows, reading, only=list(self.feature_names_in_)) as (file, _):
+            table, warnings = _native.predict(encode(self.document), file, reading_flags(reading))
         warn(json.loads(warnings))
         added = as_frame(table, "arrow").columns[-2 if self.document["classes"] else -1 :]
         return [column.to_numpy() for column in added]
 
-    def predict(self, rows: object) -> NDArray[Any]:
-        """Of a frame or a file with the model's fields, or of an array in the order of `feature_names_in_`."""
-        values = self._columns(rows)[0]
-        return values if self.document["classes"] else values.astype(float)
+    def predict(self, rows: object, **reading: Unpack[Reading]) -> NDArray[Any]:
+        """Of a frame or a file with the model's fields, or of an array in the order of `feature_names_in_`.
 
-    def predict_proba(self, rows: object) -> NDArray[Any]:
+        A row that misses an input, or has a level that training never saw, gets NaN or None.
+        """
+        return self._columns(rows, reading)[0]
+
+    def predict_proba(self, rows: object, **reading: Unpack[Reading]) -> NDArray[Any]:
         """One column for each of `classes_`."""
         if self.document["classes"] is None:
             raise AttributeError("only a classifier gives probabilities")
-        positive = self._columns(rows)[1].astype(float)
+        positive = self._columns(rows, reading)[1]
         return _array([1 - positive, positive]).T
 
     def to_sklearn(self) -> Any:

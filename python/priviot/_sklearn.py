@@ -7,11 +7,17 @@ import pandas as pd
 from sklearn.compose import ColumnTransformer
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.neural_network import MLPClassifier, MLPRegressor
-from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 from priviot._convert import Document
 from priviot._model import Model
+
+
+def one_hot(levels: list[str]) -> Any:
+    """Levels are text, even where a frame has them as numbers."""
+    as_text = FunctionTransformer(np.asarray, kw_args={"dtype": str})
+    return make_pipeline(as_text, OneHotEncoder(categories=[levels], handle_unknown="ignore", sparse_output=False))
 
 
 def encoder(document: Document) -> Any:
@@ -20,9 +26,9 @@ def encoder(document: Document) -> Any:
     example = {}
     for name in dict.fromkeys(term["field"] for term in document["terms"]):
         levels = [term["level"] for term in document["terms"] if term["field"] == name]
-        one_hot = levels != [None] and OneHotEncoder(categories=[levels], handle_unknown="ignore", sparse_output=False)
-        steps.append((f"input{len(steps)}", one_hot or "passthrough", [name]))
-        example[name] = levels[:1] if one_hot else [0.0]
+        is_number = levels == [None]
+        steps.append((f"input{len(steps)}", "passthrough" if is_number else one_hot(levels), [name]))
+        example[name] = [0.0] if is_number else levels[:1]
     return ColumnTransformer(steps).fit(pd.DataFrame(example))
 
 

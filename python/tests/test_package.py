@@ -1,5 +1,7 @@
+import inspect
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -18,6 +20,7 @@ import pytest
 from sklearn.linear_model import LinearRegression
 
 import priviot
+from priviot._keywords import Reading, Rows
 
 pytestmark = pytest.mark.filterwarnings("ignore::priviot.ResultWarning")
 COMMAND = [sys.executable, "-m", "priviot"]
@@ -92,10 +95,101 @@ def test_errors_are_typed_and_have_a_hint(home, beds):
         (priviot.UsageError, lambda: home.train("beds", "yield", model="forest")),
         (priviot.UsageError, lambda: home.stats("beds", begin="1h")),
         (priviot.UsageError, lambda: priviot.open("home", engine="cloud")),
+        (priviot.UsageError, lambda: home.train("beds", "yield", lag="1h")),
+        (priviot.UsageError, lambda: home.read("beds", library="numpy")),
+        (priviot.InputError, lambda: home.import_table(pd.DataFrame({"a": [1, "b"]}), "beds")),
+        (priviot.InputError, lambda: home.train("beds", "yield").predict([1.0, 2.0])),
+        (priviot.NotFoundError, lambda: priviot.Model.load("none.json")),
         (priviot.ConflictError, lambda: priviot.init("home")),
     ]:
         with pytest.raises(kind, match="hint: ."):
             call()
+
+
+def test_keywords_are_the_commands_flags(home, beds):
+    def flags_of(name):
+        return set(re.findall(r"^ +(?:-\w, )?--([\w-]+)", command(name, "-h"), re.MULTILINE))
+
+    def keywords(call, shared):
+        names = {*inspect.signature(call).parameters, *shared.__annotations__}
+        return {name.replace("_", "-") for name in names}
+
+    elsewhere = {"help", "home", "json", "engine", "key", "output", "from", "to"}
+    calls = [("import", home.import_table, Reading), ("stats", home.stats, Rows), ("train", home.train, Rows)]
+    for name, call, shared in calls:
+        assert flags_of(name) - keywords(call, shared) <= elsewhere
+    home.import_table(beds.rename(columns={"rain": "--help"}), "-s", device="north")
+    chosen = {"start": beds.time[24], "end": beds.time[72].tz_convert("Asia/Tokyo"), "device": ["north"]}
+    assert len(home.read("-s", **chosen)) == 48
+    assert len(home.stats("-s", by=["device", "soil"], memory="64MiB")["groups"]) == 3
+    hour = pd.Timedelta(hours=1)
+    model = home.train("-s", "yield", features=pd.Index(["--help"]), horizon=hour, lag=[hour, "2h"], report="r.html")
+    assert model.terms_ == ["--help", "--help[-1h]", "--help[-2h]"] and Path("r.html").exists()
+
+
+def test_a_hint_can_be_followed(home):
+    Path("in.csv").write_text('a,b\n"1,234",2\n')
+    with pytest.raises(priviot.InputError, match="--decimal is decimal="):
+        home.import_table("in.csv", "s")
+    home.import_table("in.csv", "s", decimal="comma")
+    with pytest.raises(priviot.InputError, match=r"(?s)^the frame, row 2, .*skip_bad_rows="):
+        home.import_table(pd.DataFrame({"a": [1, np.inf]}), "s")
+    with pytest.warns(priviot.ResultWarning) as raised:
+        report = home.import_table(pd.DataFrame({"a": [1, np.inf]}), "s", skip_bad_rows=True)
+    assert (report["file"], raised[0].message.code, raised[0].filename) == ("frame", "skipped_rows", __file__)
+    assert list(home.read("s").a) == [1.234, 1]
+
+
+def test_the_types_of_pandas_keep_their_meaning(home, beds):
+    frame = beds.set_index("time").tz_convert("Europe/Berlin").rename_axis(None)
+    frame["plot"] = pd.Categorical(np.arange(len(frame)) % 3 + 9)
+    frame["band"] = pd.cut(frame.rain, [0, 500, 900])
+    frame["waited"] = pd.to_timedelta(np.arange(len(frame)) * 1500, unit="ms")
+    frame["count"] = pd.array([None, *range(1, len(frame))], dtype="Int64")
+    before = frame.copy()
+    home.import_table(frame, "beds")
+    pd.testing.assert_frame_equal(frame, before)
+    back = home.read("beds")
+    assert list(back.time) == list(beds.time) and list(back.waited[:2]) == [0, 1.5] and np.isnan(back["count"][0])
+    assert set(back.band) == {"(0, 500]", "(500, 900]"}
+    model = home.train("beds", "yield", features=["rain", "plot"])
+    assert model.terms_ == ["rain", "plot=11", "plot=9"]
+    untidy = frame.assign(notes=[[1], "a"] * 200, ratio=np.inf)
+    np.testing.assert_allclose(model.predict(untidy), model.to_sklearn().predict(frame), rtol=1e-9)
+
+
+def test_paths_and_the_passphrase_mean_what_they_do_in_a_shell(tmp_path, monkeypatch, beds):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("PRIVIOT_PASSPHRASE", "open sesame")
+    home = priviot.init("locked")
+    monkeypatch.delenv("PRIVIOT_PASSPHRASE")
+    with pytest.raises(priviot.PriviotError, match="passphrase"):
+        priviot.open("~/locked")
+    monkeypatch.chdir("locked")
+    home.import_table(beds, "beds")
+    home.train("beds", "yield").save("~/model.onnx")
+    with pytest.raises(priviot.InputError, match="ONNX"):
+        priviot.Model.load(tmp_path / "model.onnx")
+
+
+def test_the_public_names_are_those_of_the_record():
+    """A release may add to surface.txt, and never takes anything away."""
+
+    def lines(name, thing):
+        if inspect.isfunction(thing):
+            marks = {inspect.Parameter.KEYWORD_ONLY: "{}=", inspect.Parameter.VAR_KEYWORD: "**{}"}
+            parameters = inspect.signature(thing).parameters.values()
+            yield f"{name}({', '.join(marks.get(one.kind, '{}').format(one.name) for one in parameters)})"
+        else:
+            yield name
+        for member, inner in vars(thing).items() if inspect.isclass(thing) else ():
+            if not member.startswith("_") or member == "__init__" and thing is priviot.Device:
+                yield from lines(f"{name}.{member}", getattr(inner, "__func__", inner))
+
+    found = [line for name in priviot.__all__ for line in lines(name, getattr(priviot, name))]
+    found += [f"**{shared.__name__.lower()}: {' '.join(shared.__annotations__)}" for shared in (Reading, Rows)]
+    assert found == Path(__file__).with_name("surface.txt").read_text().splitlines()
 
 
 def test_a_device_repeats_no_nonce_after_a_restart_and_has_one_sealer(home):

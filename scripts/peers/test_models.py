@@ -93,4 +93,4 @@ def test_onnxruntime_reproduces_predict(priviot, target, flags):
     columns = [frame[term["field"]] == term["level"] if term["level"] else frame[term["field"]] for term in terms]
     (theirs,) = session.run(None, {"features": np.column_stack(columns).astype(float)})
     ours = priviot("predict", "model.json", "s.csv")
-    np.testing.assert_allclose(theirs[:, 0], ours["probabilities"] or ours["predictions"], rtol=1e-8, atol=1e-8)
+    np.testing.assert_allclose(theirs[:, 0], [row["prediction" if row["probability"] is None else "probability"] for row in ours["predictions"]], rtol=1e-8, atol=1e-8)

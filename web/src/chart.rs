@@ -53,11 +53,8 @@ pub fn draw(
     every: i64,
     is_simulated: bool,
 ) -> Option<String> {
-    let values = || lines.iter().flatten().flat_map(|(_, values)| *values);
-    let (low, high) = (values().reduce(f64::min)?, values().reduce(f64::max)?);
-    let margin =
-        if high > low { ((high - low) * 0.05).max(high.abs() * 1e-9) } else { high.abs().max(1.0) };
-    if !(high - low + 2.0 * margin).is_finite() {
+    let values = priviot_model::extent(lines.iter().flatten().flat_map(|(_, values)| *values));
+    if !(values.end - values.start).is_finite() {
         return None;
     }
     let ((ticks, format), mut svg) = (ticks(&times), String::new());
@@ -68,9 +65,8 @@ pub fn draw(
         .margin_right(SIZE.0 - PLOT.end)
         .x_label_area_size(34)
         .y_label_area_size(PLOT.start);
-    let mut chart = builder
-        .build_cartesian_2d(times.clone().with_key_points(ticks), low - margin..high + margin)
-        .ok()?;
+    let mut chart =
+        builder.build_cartesian_2d(times.clone().with_key_points(ticks), values).ok()?;
     let label = |time: &i64| {
         Timestamp::from_microsecond(*time)
             .map(|time| time.strftime(format).to_string())

@@ -6,11 +6,17 @@ use std::{
 };
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use priviot_error::{Code, Result};
+use jiff::Timestamp;
+use priviot_error::{Code, Error, Result};
 use priviot_frame::{Cipher, Suite};
+use priviot_host::WorkerCommand;
 use priviot_owner::{Engine, Progress, RunOptions, Scope};
 use priviot_table::Format;
-pub use priviot_table::parse_moment as time;
+
+/// A time, or a duration that stands for so long ago.
+pub fn time(text: &Option<String>, zone: Option<&str>) -> Result<Option<Timestamp>> {
+    text.as_deref().map(|text| priviot_table::parse_moment(text, zone)).transpose()
+}
 
 pub fn bytes(text: &str) -> Result<u64, String> {
     parse_size::parse_size(text)
@@ -65,45 +71,59 @@ pub fn suite(cipher: Cipher, tag_bytes: Option<u8>) -> Result<Suite> {
     })
 }
 
+pub fn command(text: &str) -> Result<WorkerCommand, String> {
+    let mut words = shlex::split(text).ok_or("a quote is not closed")?.into_iter().map(Into::into);
+    Ok(WorkerCommand { program: words.next().ok_or("it is empty")?, arguments: words.collect() })
+}
+
 #[derive(clap::Args)]
-pub struct ScopeFlags {
-    /// The stream to read
-    stream: String,
+pub struct RowFlags {
     /// Only rows from this time on, or from this long ago, such as 2026-03-01 or 24h
     #[arg(long, value_name = "TIME", help_heading = "Rows")]
     from: Option<String>,
     /// Only rows before this time
     #[arg(long, value_name = "TIME", help_heading = "Rows")]
     to: Option<String>,
-    /// Only this device; may be repeated
-    #[arg(long, value_name = "NAME", help_heading = "Rows")]
-    device: Vec<String>,
     /// Only rows where this holds, such as "temperature > 20 and site = north"
     #[arg(long = "where", value_name = "CONDITION", help_heading = "Rows")]
     filter: Vec<String>,
-    /// The zone of times given with no offset, such as Europe/Berlin [default: UTC]
-    #[arg(long, value_name = "ZONE", help_heading = "Rows")]
+    /// The zone of times given with no offset, such as Europe/Berlin or +02:00 [default: UTC]
+    #[arg(long, value_name = "ZONE", allow_hyphen_values = true, help_heading = "Rows")]
     timezone: Option<String>,
+}
+
+impl RowFlags {
+    /// Of no stream yet.
+    pub fn scope(&self) -> Result<Scope> {
+        let zone = self.timezone.as_deref();
+        Ok(Scope {
+            from: time(&self.from, zone)?,
+            to: time(&self.to, zone)?,
+            filters: self.filter.clone(),
+            timezone: self.timezone.clone(),
+            ..Scope::default()
+        })
+    }
+}
+
+#[derive(clap::Args)]
+pub struct ScopeFlags {
+    /// The stream to read
+    stream: String,
+    #[command(flatten)]
+    rows: RowFlags,
+    /// Only this device; may be repeated
+    #[arg(long, value_name = "NAME", help_heading = "Rows")]
+    device: Vec<String>,
     /// How many empty epochs to walk past a device's last authentic one [default: 262144]
     #[arg(long, value_name = "EPOCHS", help_heading = "Rows")]
     walk: Option<u32>,
 }
 
 impl ScopeFlags {
-    pub fn scope(self) -> Result<Scope> {
-        let time = |text: &Option<String>| {
-            text.as_deref().map(|text| time(text, self.timezone.as_deref())).transpose()
-        };
-        let (from, to) = (time(&self.from)?, time(&self.to)?);
-        Ok(Scope {
-            stream: self.stream,
-            from,
-            to,
-            devices: self.device,
-            filters: self.filter,
-            timezone: self.timezone,
-            walk: self.walk,
-        })
+    pub fn scope(&self) -> Result<Scope> {
+        let (stream, devices) = (self.stream.clone(), self.device.clone());
+        Ok(Scope { stream, devices, walk: self.walk, ..self.rows.scope()? })
     }
 }
 
@@ -133,19 +153,24 @@ pub struct RowsOutput {
     format: Option<Format>,
     /// Write to this file, not to standard output
     #[arg(short, long, value_name = "FILE")]
-    pub output: Option<PathBuf>,
+    output: Option<PathBuf>,
     /// Leave text that a spreadsheet would run as a formula as it is
     #[arg(long)]
     pub no_escape: bool,
 }
 
 impl RowsOutput {
+    /// None for the standard output.
+    pub fn file(&self) -> Option<&Path> {
+        named_file(&self.output)
+    }
+
     pub fn format(&self) -> Format {
         let known =
             [("jsonl", Format::Jsonl), ("ndjson", Format::Jsonl), ("parquet", Format::Parquet)];
-        let named = known.into_iter().find(|(extension, _)| {
-            self.output.as_deref().is_some_and(|path| has_extension(path, extension))
-        });
+        let named = known
+            .into_iter()
+            .find(|(extension, _)| self.file().is_some_and(|path| has_extension(path, extension)));
         self.format.or(named.map(|(_, format)| format)).unwrap_or(Format::Csv)
     }
 }
@@ -174,6 +199,15 @@ impl Confirm {
             Code::Usage.error("nothing was done, since it was not confirmed", "pass --yes")
         })
     }
+}
+
+/// None for `-`, which stands for a standard stream.
+pub fn named_file(path: &Option<PathBuf>) -> Option<&Path> {
+    path.as_deref().filter(|path| *path != Path::new("-"))
+}
+
+pub fn in_file(path: &Path) -> impl Fn(Error) -> Error {
+    move |error| Error { cause: format!("{}: {}", path.display(), error.cause), ..error }
 }
 
 pub fn has_extension(path: &Path, extension: &str) -> bool {

@@ -1,5 +1,6 @@
 //! The `priviot` command: parse, call, print. It is a library so that the Python package can be it too.
 
+pub mod calls;
 mod commands;
 mod context;
 mod flags;
@@ -10,8 +11,6 @@ use std::ffi::OsString;
 
 use clap::{CommandFactory, FromArgMatches, Parser, error::ErrorKind};
 use priviot_error::{Code, Error, printable};
-
-pub use commands::model_text;
 
 use crate::{commands::Command, context::Context};
 

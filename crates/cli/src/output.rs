@@ -3,7 +3,7 @@
 use std::{
     fs::File,
     io::{self, BufWriter, Write},
-    path::Path,
+    path::{Path, PathBuf},
 };
 
 use comfy_table::{CellAlignment, Table, presets};
@@ -31,6 +31,31 @@ impl Context {
             .collect();
         writeln!(io::stdout(), "{}", lines.join("\n")).map_err(Error::output)
     }
+}
+
+/// One event on each line of the standard error: `key=value` pairs, or with `--json` an object.
+pub fn start_log(context: &Context) {
+    let log = tracing_subscriber::fmt().with_writer(io::stderr).with_target(false);
+    if context.json { log.json().flatten_event(true).init() } else { log.init() }
+}
+
+/// A name or a path as one word of a command that the user may paste.
+pub fn word(text: &str) -> String {
+    shlex::try_quote(text).map_or_else(|_| text.into(), String::from)
+}
+
+/// The start of a file's name in the working folder, whatever `name` holds.
+pub fn file_stem(name: &str) -> String {
+    const CHARACTERS_MAX: usize = 50;
+    let safe = |(index, character): (usize, char)| {
+        if character.is_alphanumeric() || (character == '-' && index > 0) { character } else { '_' }
+    };
+    name.chars().take(CHARACTERS_MAX).enumerate().map(safe).collect()
+}
+
+/// Starts a file that was asked for, so that a wrong path fails before the work is done.
+pub fn draft(path: &Option<PathBuf>) -> Result<Option<Draft>> {
+    path.as_deref().map(Draft::new).transpose()
 }
 
 pub fn note(text: &str) {

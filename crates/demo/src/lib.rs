@@ -10,7 +10,7 @@ use std::{
     time::Duration,
 };
 
-use priviot_error::{Error, Result};
+use priviot_error::{Error, Result, Warning};
 use priviot_frame::Header;
 use priviot_host::{Settings, WorkerCommand};
 use priviot_owner::{Access, Home, ImportRequest, Owner, RunOptions, Scope, TrainRequest, Trained};
@@ -36,7 +36,6 @@ pub struct Shown {
     pub server: String,
     /// The first frames that the server holds.
     pub frames: Vec<(Header, Vec<u8>)>,
-    pub file_warnings: Vec<String>,
     pub trained: Trained,
 }
 
@@ -99,6 +98,7 @@ impl Demo {
         let mut trained = owner.train(&self.train, options)?;
         // The folder is about to go.
         trained.model.provenance.receipt = None;
+        trained.model.warnings.splice(0..0, file_warnings);
         Ok(Shown {
             source,
             server: stage.server.invite().address.authority.clone(),
@@ -108,7 +108,6 @@ impl Demo {
                 .into_iter()
                 .map(|(header, _, body)| (header, body))
                 .collect(),
-            file_warnings,
             trained,
         })
     }
@@ -119,7 +118,7 @@ fn import(
     path: &Path,
     options: priviot_table::Options,
     run: &RunOptions<'_>,
-) -> Result<(String, Vec<String>)> {
+) -> Result<(String, Vec<Warning>)> {
     let request = ImportRequest {
         stream: STREAM.into(),
         files: vec![path.into()],

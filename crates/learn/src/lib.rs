@@ -39,9 +39,9 @@ pub use grid::{Aggregate, Calendar, CalendarFeature, Grid, GridReport, Lagged, S
 pub use kernel::{Mask, mask, select};
 pub use scan::{Shards, answer};
 pub use split::Split;
-pub use stats::{Bin, Distribution, FieldStats, Group, Grouping, QUANTILES, statistics};
+pub use stats::{Bin, Distribution, FieldStats, Group, Grouping, statistics};
 pub use support::Minimum;
-pub use train::{Solver, Training, train};
+pub use train::{Solver, TERMS_MAX, Training, train};
 
 /// What a task may use.
 #[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]

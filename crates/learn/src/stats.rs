@@ -15,7 +15,7 @@ use crate::{
     support::GroupKey,
 };
 
-pub const QUANTILES: [f64; 5] = [0.05, 0.25, 0.5, 0.75, 0.95];
+const QUANTILES: [f64; 5] = [0.05, 0.25, 0.5, 0.75, 0.95];
 const BINS: usize = 10;
 /// What one field of one group takes, as sums and again as a result.
 const SUMMARY_BYTES: usize = 2_000;
@@ -63,7 +63,7 @@ pub struct FieldStats {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Distribution {
-    /// By [`QUANTILES`], written as decimals.
+    /// By share, written as a decimal.
     pub quantiles: BTreeMap<String, f64>,
     pub histogram: Vec<Bin>,
     /// The most by which a quantile's rank or a bin's edge can be off, as a share of the count.

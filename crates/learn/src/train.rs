@@ -23,7 +23,7 @@ use crate::{
     triangle::Triangle,
 };
 
-pub(crate) const TERMS_MAX: usize = 2_000;
+pub const TERMS_MAX: usize = 2_000;
 pub(crate) const UNITS_MAX: u32 = 1_024;
 const EPOCHS_MAX: u32 = 100_000;
 const EXCESS_LOSS_MAX: f64 = 0.01;

@@ -1,5 +1,6 @@
 //! Results as owners keep and use them. None of this runs in an enclave.
 
+mod file;
 mod model;
 mod onnx;
 mod plots;
@@ -8,9 +9,10 @@ mod provenance;
 mod recipe;
 mod report;
 mod score;
+mod text;
 
 pub use model::{Holdout, Inference, Model, Rows};
-pub use plots::Plots;
+pub use plots::{Plots, extent};
 pub use predict::Predictor;
 pub use provenance::{Frames, Memory, Provenance, trust_statement};
 pub use recipe::{Ingredient, Recipe, Source, period_name};

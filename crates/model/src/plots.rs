@@ -32,8 +32,8 @@ fn svg(size: (u32, u32), draw: impl FnOnce(&Area<'_>) -> Drawn) -> Option<String
     Some(svg)
 }
 
-/// With a margin, and never empty.
-fn extent(values: impl Iterator<Item = f64> + Clone) -> Range<f64> {
+/// An axis for the values: with a margin, and never empty.
+pub fn extent(values: impl Iterator<Item = f64> + Clone) -> Range<f64> {
     let (low, high) =
         (values.clone().fold(f64::INFINITY, f64::min), values.fold(f64::NEG_INFINITY, f64::max));
     let margin =

@@ -3,14 +3,14 @@
 use std::path::Path;
 
 use priviot_error::{Code, Error, Result, Warning, name_key};
-use priviot_learn::ColumnKind;
-use priviot_table::{Options, Table, Value};
+use priviot_learn::{Class, ColumnKind};
+use priviot_table::{Options, Table, Value, ValueType};
 
 use crate::{Model, Prediction};
 
 pub struct Predictor<'a> {
     model: &'a Model,
-    pub table: Table,
+    table: Table,
     /// For each of the model's inputs, its column in the table.
     columns: Vec<usize>,
 }
@@ -55,7 +55,7 @@ impl<'a> Predictor<'a> {
         Ok(Self { model, table, columns })
     }
 
-    /// Shows each row with its prediction, and returns warnings of the rows that have none.
+    /// Shows each row with its prediction, and returns the warnings of the file and its rows.
     pub fn run(
         &self,
         mut visit: impl FnMut(&[Value<'_>], Prediction<'_>) -> Result<()>,
@@ -82,7 +82,7 @@ impl<'a> Predictor<'a> {
         let unseen = example.map(|example| {
             Warning::new("unseen_level", format!("{unseen} rows have a level that training never saw, such as {example:?}, and have no prediction"))
         });
-        Ok(missing.into_iter().chain(unseen).collect())
+        Ok(self.table.warnings().iter().cloned().chain(missing).chain(unseen).collect())
     }
 
     /// Writes the file's rows with `prediction`, and a classifier's `probability`, after them.
@@ -98,8 +98,15 @@ impl<'a> Predictor<'a> {
         for name in ["prediction"].into_iter().chain(classifies.then_some("probability")) {
             names.push(priviot_error::unused_name(name, &names));
         }
+        let predicted = match &self.model.classes {
+            Some([Class::Bool(_), _]) => ValueType::Bool,
+            Some([Class::Level(_), _]) => ValueType::Text,
+            _ => ValueType::Number,
+        };
+        let types = self.table.columns().iter().map(|column| (&column.kind).into());
         let mut writer = priviot_table::Writer::new(out, format, &names, escape_formulas)
-            .map_err(Error::output)?;
+            .map_err(Error::output)?
+            .with_types(types.chain([predicted, ValueType::Number]));
         let warnings = self.run(|row, Prediction { value, probability }| {
             let added = [value, probability.map_or(Value::Missing, Value::Number)];
             writer

@@ -112,6 +112,7 @@ pub struct Revoked {
     pub name: String,
     pub stream: String,
     /// The frames that still count, the last of them, and the newest time in them.
+    #[serde(rename = "frames_kept")]
     pub frames: u64,
     pub last: Option<Position>,
     pub newest: Option<Timestamp>,

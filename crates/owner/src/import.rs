@@ -4,7 +4,7 @@
 use std::path::{Path, PathBuf};
 
 use priviot_api::Senders;
-use priviot_error::{Code, Result, name_key};
+use priviot_error::{Code, Result, Warning, name_key};
 use priviot_frame::{
     EPOCH_LENGTH_DEFAULT, Field, FieldType, Schema, SenderId, Suite, TimeUnit, Width,
 };
@@ -42,7 +42,7 @@ pub struct FileReport {
     pub devices: usize,
     pub detected: Detected,
     pub schema: Schema,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
 }
 
 struct Source {

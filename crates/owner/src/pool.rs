@@ -30,6 +30,7 @@ pub struct Contribution {
 pub struct Pooled {
     pub study: String,
     /// The total is of exactly these. Each owner was shown its own.
+    #[serde(rename = "contribution_ids")]
     pub contributions: Vec<String>,
     pub rows: Rows,
     pub frames: Frames,

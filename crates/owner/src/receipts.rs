@@ -16,7 +16,9 @@ const BYTES_MAX: u64 = 1 << 30;
 pub struct ReceiptInfo {
     pub job: String,
     pub kind: JobKind,
+    #[serde(rename = "attested_at")]
     pub at: Timestamp,
+    #[serde(rename = "receipt")]
     pub path: PathBuf,
 }
 

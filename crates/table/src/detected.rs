@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::Serialize;
 
+use crate::record::shown;
+
 /// Choices are spelt as the flag that overrides them takes them.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Detected {
@@ -25,9 +27,13 @@ pub struct Detected {
     pub ignored_lines: u64,
     pub decimal: Option<String>,
     pub date_order: Option<String>,
-    /// The column with the rows' time, and how it was read.
-    pub time: Option<String>,
-    pub device: Option<String>,
+    pub time_column: Option<String>,
+    /// What the rows' time was made from, if not from one column.
+    #[serde(skip)]
+    pub time_origin: Option<&'static str>,
+    /// Of times that name none.
+    pub timezone: Option<String>,
+    pub device_column: Option<String>,
 }
 
 impl fmt::Display for Detected {
@@ -44,7 +50,7 @@ impl fmt::Display for Detected {
             self.rows_key.as_ref().map(|key| format!("rows under {key:?}")),
             self.encoding.clone(),
             named("separator ", &self.separator),
-            named("quoting ", &self.quoting),
+            named("quoting ", &self.quoting.clone().filter(|quoting| quoting != "double")),
         ];
         let layout = vec![
             self.header.map(|header| if header { "header" } else { "no header" }.to_owned()),
@@ -54,13 +60,17 @@ impl fmt::Display for Detected {
             count(self.ignored_lines, "comments and repeated headers"),
         ];
         let values = vec![named("decimal ", &self.decimal), named("dates ", &self.date_order)];
-        let time = vec![self.time.clone().or_else(|| Some("none".to_owned()))];
+        let time = vec![
+            Some(self.time_column.as_deref().map_or("none".into(), shown)),
+            self.time_origin.map(|origin| format!("from {origin}")),
+            self.timezone.as_ref().map(|zone| format!("in {zone} unless it names a zone")),
+        ];
         let lines = [
             ("format", file),
             ("layout", layout),
             ("values", values),
             ("time", time),
-            ("device", vec![self.device.clone()]),
+            ("device", vec![self.device_column.as_deref().map(shown)]),
         ];
         let lines = lines.into_iter().filter_map(|(title, parts)| {
             let parts: Vec<String> = parts.into_iter().flatten().collect();

@@ -11,32 +11,32 @@ use crate::Class;
 #[command(about = None, long_about = None)]
 pub struct Options {
     /// The column that says which device made each row
-    #[arg(long, value_name = "COLUMN", help_heading = COLUMNS)]
+    #[arg(long, value_name = "COL", help_heading = COLUMNS)]
     pub device_column: Option<String>,
     /// Names for the columns, in order, in place of the file's own
     #[arg(long, value_name = "A,B", value_delimiter = ',', help_heading = COLUMNS)]
     pub names: Vec<String>,
-    /// Another spelling of a missing value, such as -999 (repeatable)
+    /// Another spelling of a missing value, such as -999; may be repeated
     #[arg(long, value_name = "VALUE", allow_hyphen_values = true, help_heading = COLUMNS)]
     pub missing: Vec<String>,
-    /// Read this column as a category, even if it holds numbers (repeatable)
-    #[arg(long, value_name = "COLUMN", help_heading = COLUMNS)]
+    /// Read this column as a category, even if it holds numbers; may be repeated
+    #[arg(long, value_name = "COL", help_heading = COLUMNS)]
     pub category: Vec<String>,
-    /// Read this column as numbers (repeatable)
-    #[arg(long, value_name = "COLUMN", help_heading = COLUMNS)]
+    /// Read this column as numbers; may be repeated
+    #[arg(long, value_name = "COL", help_heading = COLUMNS)]
     pub number: Vec<String>,
-    /// Read this column as true and false; 1/0, t/f and y/n count too (repeatable)
-    #[arg(long = "bool", value_name = "COLUMN", help_heading = COLUMNS)]
+    /// Read this column as true and false; 1/0, t/f and y/n count too; may be repeated
+    #[arg(long = "bool", value_name = "COL", help_heading = COLUMNS)]
     pub boolean: Vec<String>,
-    /// Keep this column as free text (repeatable)
-    #[arg(long, value_name = "COLUMN", help_heading = COLUMNS)]
+    /// Keep this column as free text; may be repeated
+    #[arg(long, value_name = "COL", help_heading = COLUMNS)]
     pub text: Vec<String>,
     /// Skip and count the rows that cannot be read, rather than stop at the first
     #[arg(long, help_heading = COLUMNS)]
     pub skip_bad_rows: bool,
 
     /// The column with each row's time, or a date and a time of day as DATE,TIME
-    #[arg(long, value_name = "COLUMN", help_heading = TIME)]
+    #[arg(long, value_name = "COL", help_heading = TIME)]
     pub time_column: Option<String>,
     /// Take no column as the rows' time
     #[arg(long, conflicts_with_all = ["time_column", "start"], help_heading = TIME)]

@@ -2,7 +2,7 @@
 
 use std::{ops::ControlFlow, path::Path};
 
-use priviot_error::{Code, Error, Result};
+use priviot_error::{Code, Error, Result, Warning};
 
 use crate::{
     Column, Decimal, Detected, InputFormat, Kind, Options, Value,
@@ -12,7 +12,6 @@ use crate::{
     options::spelling,
     parse_time,
     plan::{Missing, Plan, Reader, Request},
-    record::shown,
     source::{self, Ignored, Source},
     tally::Tally,
 };
@@ -29,7 +28,7 @@ pub struct Table {
     skipped: u64,
     digest: [u8; 32],
     detected: Detected,
-    warnings: Vec<String>,
+    warnings: Vec<Warning>,
 }
 
 /// The outcome of reading every row by a plan.
@@ -103,27 +102,33 @@ impl Table {
         if columns.is_empty() {
             return Err(source::no_rows(&source.input));
         }
-        warnings.extend(
-            first_skipped.map(|first| format!("bad rows skipped: {skipped}; the first is {first}")),
-        );
-        warnings.extend(ignored.totals_line.map(|line| {
-            format!(
-                "line {line} looks like a row of totals and is left out; --keep-totals keeps it"
+        warnings.extend(first_skipped.map(|first| {
+            Warning::new(
+                "skipped_rows",
+                format!("bad rows skipped: {skipped}; the first is {first}"),
             )
         }));
+        warnings.extend(ignored.totals_line.map(|line| {
+            let message = format!(
+                "line {line} looks like a row of totals and is left out; --keep-totals keeps it"
+            );
+            Warning::new("totals_row", message)
+        }));
         if repeated_times > 0 {
-            warnings.push(format!(
-                "times in the hour that the clocks repeat: {repeated_times}; \
+            warnings.push(Warning::new(
+                "repeated_hour",
+                format!(
+                    "times in the hour that the clocks repeat: {repeated_times}; \
                     they are placed by the order of the rows"
+                ),
             ));
         }
         if source.format == InputFormat::Json
             && rows == 1
             && columns.iter().any(|c| c.name.ends_with(".1"))
         {
-            warnings.push(
-                "the JSON is read as one row; a table needs one object for each row".to_owned(),
-            );
+            let message = "the JSON is read as one row; a table needs one object for each row";
+            warnings.push(Warning::new("single_row", message));
         }
         detected.encoding = source.encoding();
         detected.ignored_lines = ignored.remarks;
@@ -164,7 +169,7 @@ impl Table {
         &self.detected
     }
 
-    pub fn warnings(&self) -> &[String] {
+    pub fn warnings(&self) -> &[Warning] {
         &self.warnings
     }
 
@@ -245,17 +250,15 @@ fn describe(plan: &Plan, options: &Options, detected: &mut Detected) {
             _ => {}
         }
     }
-    detected.device = plan.device.map(|index| shown(&plan.fields[index].name));
-    detected.time = plan.time.map(|index| {
-        let field = &plan.fields[index];
-        let origin = match field.reader {
-            Reader::Time(style) if style.clock.is_some() => ", from a date and a time of day",
-            Reader::Ticks { .. } => ", from --start and --interval",
-            _ => "",
-        };
-        let zone = options.timezone.as_deref().unwrap_or("UTC");
-        format!("{}{origin}, in {zone} unless it names a zone", shown(&field.name))
+    let time = plan.time.map(|index| &plan.fields[index]);
+    detected.device_column = plan.device.map(|index| plan.fields[index].name.clone());
+    detected.time_column = time.map(|field| field.name.clone());
+    detected.time_origin = time.and_then(|field| match field.reader {
+        Reader::Time(style) if style.clock.is_some() => Some("a date and a time of day"),
+        Reader::Ticks { .. } => Some("--start and --interval"),
+        _ => None,
     });
+    detected.timezone = time.map(|_| options.timezone.as_deref().unwrap_or("UTC").into());
 }
 
 fn digest(source: &Source, detected: &Detected, options: &Options) -> Result<[u8; 32]> {

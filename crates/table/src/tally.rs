@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use priviot_error::{Code, Result, name_key};
+use priviot_error::{Code, Result, Warning, name_key};
 use unicode_normalization::UnicodeNormalization;
 
 use crate::{
@@ -95,14 +95,14 @@ impl Tally {
         self.typed > 0 && self.typed * 2 >= self.present
     }
 
-    pub fn finish(self, field: &Field, rows: u64, warnings: &mut Vec<String>) -> Column {
+    pub fn finish(self, field: &Field, rows: u64, warnings: &mut Vec<Warning>) -> Column {
         let name = shown(&field.name);
         if self.typed > 0 && self.typed * 5 >= self.present {
-            warnings.push(format!(
+            warnings.push(Warning::new("read_as_labels", format!(
                 "column {name} is read as labels, though {} of its {} values are numbers or times; \
                  --missing names words that mean no value",
                 self.typed, self.present
-            ));
+            )));
         }
         let kind = match field.reader {
             _ if self.present == 0 => Kind::Empty,
@@ -125,10 +125,11 @@ impl Tally {
                             levels.into_iter().map(String::from).collect();
                         levels.sort_unstable();
                         warnings.extend(near_twins(&levels).map(|(first, second)| {
-                            format!(
+                            let message = format!(
                                 "column {name} has both {first} and {second}, which count as \
                                 different"
-                            )
+                            );
+                            Warning::new("similar_levels", message)
                         }));
                         Kind::Category { levels }
                     }

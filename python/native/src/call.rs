@@ -35,14 +35,7 @@ pub fn json(value: &impl Serialize) -> String {
 
 pub fn parse<T: DeserializeOwned>(json: &str) -> Result<T> {
     serde_json::from_str(json).map_err(|error| {
-        let cause = error.to_string();
-        Code::Usage.error(
-            format!(
-                "an argument is wrong: {}",
-                cause.rsplit_once(" at line").map_or(&*cause, |(cause, _)| cause)
-            ),
-            "see the function's help",
-        )
+        Code::Usage.error(format!("an argument is wrong: {error}"), "see the function's help")
     })
 }
 

@@ -4,29 +4,36 @@ use std::{
     sync::{Mutex, PoisonError},
 };
 
-use priviot_error::{Error, Result};
+use priviot_cli::calls::{self, Run, Words};
+use priviot_error::{Code, Error, Result};
 use priviot_host::WorkerCommand;
 use priviot_model::Model;
 use priviot_owner::{
-    Access, Engine, Enrolment, Owner, PredictRequest, Progress, RunOptions,
-    joint::{JointResult, parse_hash},
+    Access, Engine, Enrolment, Owner, Progress,
+    joint::{Brought, Card, JointResult, parse_hash},
 };
 use priviot_table::Format;
 use pyo3::prelude::*;
 use serde_json::json;
 
-use crate::{
-    arguments::{self, Import, Join, Rows, Stats, Train},
-    call::{json, parse, released},
-};
+use crate::call::{json, released};
 
 #[pyclass(frozen)]
 pub struct Home {
     owner: Mutex<Owner>,
     engine: Option<Engine>,
-    memory_bytes: u64,
+    #[pyo3(get)]
+    folder: PathBuf,
     #[pyo3(get)]
     recovery_key: Option<String>,
+}
+
+fn engine_named(name: &str) -> Result<Engine> {
+    let engines = [Engine::Local, Engine::Enclave, Engine::InsecureSimulator];
+    engines.into_iter().find(|engine| engine.name() == name).ok_or_else(|| {
+        let hint = "choose local, enclave or insecure-simulator";
+        Code::Usage.error(format!("there is no engine {name:?}"), hint)
+    })
 }
 
 impl Home {
@@ -34,20 +41,12 @@ impl Home {
     fn with<T: Send>(
         &self,
         python: Python<'_>,
-        work: impl FnOnce(&mut Owner, &RunOptions<'_>) -> Result<T> + Send,
+        work: impl FnOnce(Run<'_>) -> Result<T> + Send,
     ) -> PyResult<T> {
         released(python, |progress: &dyn Fn(Progress)| {
             let owner = &mut *self.owner.lock().unwrap_or_else(PoisonError::into_inner);
             owner.refresh()?;
-            work(
-                owner,
-                &RunOptions {
-                    engine: self.engine.unwrap_or_default(),
-                    memory_bytes: self.memory_bytes,
-                    oblivious: false,
-                    progress,
-                },
-            )
+            work((owner, self.engine.unwrap_or_default(), progress))
         })
     }
 }
@@ -61,19 +60,19 @@ impl Home {
         folder: Option<PathBuf>,
         create: Option<&str>,
         passphrase: Option<&str>,
-        job: (Option<String>, u64),
+        engine: Option<&str>,
         mut launcher: Vec<OsString>,
     ) -> PyResult<Self> {
-        let (engine, memory_bytes) = job;
         released(python, |_| {
             let home = folder.map_or_else(priviot_owner::Home::usual, |folder| {
                 Ok(priviot_owner::Home::at(folder))
             })?;
+            let folder = home.folder().into();
             launcher.push("insecure-simulator".into());
             let simulator = WorkerCommand { program: launcher.remove(0), arguments: launcher };
             let (access, engine) = (
                 Access { passphrase, simulator: Some(&simulator) },
-                engine.as_deref().map(arguments::engine).transpose()?,
+                engine.map(engine_named).transpose()?,
             );
             let (owner, recovery_key) = match create {
                 None => (Owner::open(home, access)?, None),
@@ -86,20 +85,22 @@ impl Home {
                         .map(|(owner, key)| (owner, Some(key.expose().to_string())))?
                 }
             };
-            Ok(Self { owner: owner.into(), engine, memory_bytes, recovery_key })
+            Ok(Self { owner: owner.into(), engine, folder, recovery_key })
         })
     }
 
     fn streams(&self, python: Python<'_>) -> PyResult<String> {
-        self.with(python, |owner, _| Ok(json(&owner.streams()?)))
+        self.with(python, |(owner, ..)| Ok(json(&owner.streams()?)))
     }
 
     fn stream(&self, python: Python<'_>, name: &str) -> PyResult<String> {
-        self.with(python, |owner, _| Ok(json(&owner.stream(name)?)))
+        self.with(python, |(owner, ..)| Ok(json(&owner.stream(name)?)))
     }
 
     fn add_stream(&self, python: Python<'_>, name: &str, fields: Vec<String>) -> PyResult<()> {
-        self.with(python, |owner, _| owner.add_stream(name, &priviot_owner::parse_schema(&fields)?))
+        self.with(python, |(owner, ..)| {
+            owner.add_stream(name, &priviot_owner::parse_schema(&fields)?)
+        })
     }
 
     fn enrol(
@@ -109,9 +110,9 @@ impl Home {
         device: String,
         key_file: PathBuf,
     ) -> PyResult<()> {
-        self.with(python, |owner, _| {
+        self.with(python, |(owner, ..)| {
             if key_file.exists() {
-                return Err(priviot_error::Code::AlreadyExists.error(
+                return Err(Code::AlreadyExists.error(
                     format!("{} exists already", key_file.display()),
                     "choose another name",
                 ));
@@ -122,7 +123,7 @@ impl Home {
     }
 
     fn devices(&self, python: Python<'_>, stream: Option<&str>) -> PyResult<String> {
-        self.with(python, |owner, _| {
+        self.with(python, |(owner, ..)| {
             owner
                 .activity(stream)
                 .map(|(devices, warnings)| json(&json!({"devices": devices, "warnings": warnings})))
@@ -130,89 +131,80 @@ impl Home {
     }
 
     fn ingest(&self, python: Python<'_>, frames: Vec<Vec<u8>>) -> PyResult<u64> {
-        self.with(python, |owner, _| crate::ingest(owner.cloud(), &frames))
+        self.with(python, |(owner, ..)| crate::ingest(owner.cloud(), &frames))
     }
 
-    fn import_file(&self, python: Python<'_>, file: PathBuf, arguments: &str) -> PyResult<String> {
-        self.with(python, |owner, run| {
-            Ok(json(&owner.import(&parse::<Import>(arguments)?.request(file), run.progress)?[0]))
+    fn import_file(&self, python: Python<'_>, flags: Words) -> PyResult<String> {
+        self.with(python, |(owner, _, progress)| {
+            Ok(json(&owner.import(&calls::import_request(flags)?, progress)?[0]))
         })
     }
 
-    fn read(&self, python: Python<'_>, rows: &str) -> PyResult<(Vec<u8>, String)> {
-        self.with(python, |owner, run| {
-            let mut table = Vec::new();
-            let exported = owner.export(
-                &parse::<Rows>(rows)?.scope()?,
-                &mut table,
-                (Format::Parquet, false),
-                run.progress,
-            )?;
+    fn read(&self, python: Python<'_>, flags: Words) -> PyResult<(Vec<u8>, String)> {
+        self.with(python, |(owner, _, progress)| {
+            let (scope, mut table) = (calls::scope(flags)?, Vec::new());
+            let exported = owner.export(&scope, &mut table, (Format::Parquet, false), progress)?;
             Ok((table, json(&exported)))
         })
     }
 
-    fn latest(&self, python: Python<'_>, rows: &str) -> PyResult<String> {
-        self.with(python, |owner, _| Ok(json(&owner.latest(&parse::<Rows>(rows)?.scope()?)?)))
+    fn latest(&self, python: Python<'_>, flags: Words) -> PyResult<String> {
+        self.with(python, |(owner, ..)| Ok(json(&owner.latest(&calls::scope(flags)?)?)))
     }
 
-    fn stats(&self, python: Python<'_>, rows: &str, arguments: &str) -> PyResult<String> {
-        self.with(python, |owner, run| {
-            Ok(json(
-                &owner.stats(
-                    &parse::<Stats>(arguments)?.request(parse::<Rows>(rows)?.scope()?)?,
-                    run,
-                )?,
-            ))
-        })
+    fn stats(&self, python: Python<'_>, flags: Words) -> PyResult<String> {
+        self.with(python, |run| Ok(json(&calls::stats(run, flags)?)))
     }
 
-    fn train(&self, python: Python<'_>, rows: &str, arguments: &str) -> PyResult<String> {
-        self.with(python, |owner, run| {
-            Ok(json(
-                &owner
-                    .train(
-                        &parse::<Train>(arguments)?.request(parse::<Rows>(rows)?.scope()?)?,
-                        run,
-                    )?
-                    .model,
-            ))
-        })
+    fn train(&self, python: Python<'_>, flags: Words) -> PyResult<String> {
+        self.with(python, |run| Ok(json(&calls::train(run, flags)?)))
     }
 
     fn predict(
         &self,
         python: Python<'_>,
         model: &str,
-        stream: String,
-        last: usize,
+        stream: &str,
+        flags: Words,
     ) -> PyResult<String> {
-        self.with(python, |owner, run| {
-            Ok(json(&owner.predict(
-                &Model::from_json(model.as_bytes())?,
-                &PredictRequest { stream, at: None, last },
-                run,
-            )?))
+        self.with(python, |run| {
+            Ok(json(&calls::predict(run, &Model::from_json(model.as_bytes())?, stream, flags)?))
         })
     }
 
     fn card(&self, python: Python<'_>) -> PyResult<String> {
-        self.with(python, |owner, _| Ok(json(&owner.card())))
+        self.with(python, |(owner, ..)| Ok(json(&owner.card())))
     }
 
     fn job(&self, python: Python<'_>, hash: &str) -> PyResult<String> {
-        self.with(python, |owner, _| {
+        self.with(python, |(owner, ..)| {
             let invitation = owner.invitation(parse_hash(hash)?)?;
             Ok(json(&invitation.document(&owner.job_status(&invitation)?)))
         })
     }
 
-    fn join(&self, python: Python<'_>, hash: &str, arguments: &str) -> PyResult<String> {
-        self.with(python, |owner, run| {
+    /// `cards` are JSON, each with its party's name.
+    fn join(
+        &self,
+        python: Python<'_>,
+        hash: &str,
+        flags: Words,
+        (inputs, rule): (Vec<String>, Option<String>),
+        cards: Vec<(String, String)>,
+    ) -> PyResult<String> {
+        self.with(python, |(owner, _, progress)| {
             let invitation = owner.invitation(parse_hash(hash)?)?;
-            let joining = parse::<Join>(arguments)?
-                .joining(&invitation, self.engine.unwrap_or(Engine::Enclave))?;
-            Ok(json(&owner.join_job(&invitation, &joining, run.progress)?))
+            let mut joining = calls::joining(self.engine.unwrap_or(Engine::Enclave), flags)?;
+            for (name, card) in cards {
+                joining.pinned.push((name, Card::from_json(card.as_bytes())?));
+            }
+            if !inputs.is_empty() {
+                joining.input = Some(Brought::Bits(invitation.input(&inputs)?));
+            }
+            if let Some(rule) = rule {
+                joining.program = Some(Brought::Bits(invitation.program_for_rule(&rule)?));
+            }
+            Ok(json(&owner.join_job(&invitation, &joining, progress)?))
         })
     }
 
@@ -222,25 +214,21 @@ impl Home {
         python: Python<'_>,
         hash: &str,
     ) -> PyResult<(&'static str, String, Vec<u8>)> {
-        self.with(python, |owner, _| {
+        self.with(python, |(owner, ..)| {
             let mut table = Vec::new();
-            let (kind, document) = match owner.job_result(
-                &owner.invitation(parse_hash(hash)?)?,
-                None,
-                false,
-            )? {
-                JointResult::NotForThisParty => ("none", json!({"warnings": []})),
-                JointResult::Model(model) => ("model", json!(model)),
-                JointResult::Statistics(statistics) => ("document", json!(statistics)),
-                JointResult::Outputs(outputs, provenance, warnings) => (
-                    "document",
-                    json!({"outputs": outputs, "trust": provenance.trust, "warnings": warnings}),
-                ),
-                JointResult::Rule(results) => results
-                    .write(&mut table, Format::Parquet, false)
-                    .map(|()| ("rows", json!({"warnings": results.warnings})))
-                    .map_err(Error::output)?,
-            };
+            let (kind, document) =
+                match owner.job_result(&owner.invitation(parse_hash(hash)?)?, None, false)? {
+                    JointResult::NotForThisParty => ("none", json!({"warnings": []})),
+                    JointResult::Model(model) => ("model", json!(model)),
+                    JointResult::Statistics(statistics) => ("document", json!(statistics)),
+                    JointResult::Outputs(outputs, provenance, warnings) => {
+                        ("document", calls::outputs_document(&outputs, &provenance, &warnings))
+                    }
+                    JointResult::Rule(results) => results
+                        .write(&mut table, Format::Parquet, false)
+                        .map(|()| ("rows", json!({"warnings": results.warnings})))
+                        .map_err(Error::output)?,
+                };
             Ok((kind, document.to_string(), table))
         })
     }

@@ -1,12 +1,12 @@
-//! `priviot._native`. Arguments come as JSON and results go as JSON or Parquet, so this only calls.
+//! `priviot._native`. Arguments come as the command's flags, and results go as JSON or Parquet.
 
-mod arguments;
 mod call;
 mod home;
 
 use std::{ffi::OsString, path::PathBuf};
 
 use priviot_api::{Client, Cloud};
+use priviot_cli::calls::{self, Words};
 use priviot_error::{Code, Result};
 use priviot_frame::BatchBuilder;
 use priviot_model::{Model, Predictor};
@@ -57,20 +57,37 @@ fn send(python: Python<'_>, invite: &str, frames: Vec<Vec<u8>>) -> PyResult<u64>
     released(python, |_| ingest(&Client::new(invite.parse()?), &frames))
 }
 
-/// The title and the HTML of a model, which also checks it.
+/// The text and the HTML of a model, which also checks it.
 #[pyfunction]
 fn summarise(model: &str) -> PyResult<(String, String)> {
     Model::from_json(model.as_bytes())
-        .map(|model| (priviot_cli::model_text(&model), model.summary()))
+        .map(|model| (calls::model_text(&model), model.summary()))
+        .raise()
+}
+
+#[pyfunction]
+fn load_model(path: PathBuf) -> PyResult<String> {
+    Model::read(&path).map(|model| json(&model)).raise()
+}
+
+#[pyfunction]
+fn save_model(model: &str, path: PathBuf) -> PyResult<()> {
+    Model::from_json(model.as_bytes())
+        .and_then(|model| priviot_files::replace_private(&path, &model.bytes_for(&path)))
         .raise()
 }
 
 /// The file's rows with their predictions, as Parquet, and the warnings.
 #[pyfunction]
-fn predict(python: Python<'_>, model: &str, file: PathBuf) -> PyResult<(Vec<u8>, String)> {
+fn predict(
+    python: Python<'_>,
+    model: &str,
+    file: PathBuf,
+    flags: Words,
+) -> PyResult<(Vec<u8>, String)> {
     released(python, |_| {
         let (model, mut table) = (Model::from_json(model.as_bytes())?, Vec::new());
-        let warnings = Predictor::open(&model, &file, Default::default())?.write(
+        let warnings = Predictor::open(&model, &file, calls::table_options(flags)?)?.write(
             &mut table,
             Format::Parquet,
             false,
@@ -92,6 +109,8 @@ fn native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Sensor>()?;
     module.add_function(wrap_pyfunction!(send, module)?)?;
     module.add_function(wrap_pyfunction!(summarise, module)?)?;
+    module.add_function(wrap_pyfunction!(load_model, module)?)?;
+    module.add_function(wrap_pyfunction!(save_model, module)?)?;
     module.add_function(wrap_pyfunction!(predict, module)?)?;
     module.add_function(wrap_pyfunction!(main, module)?)
 }

@@ -18,7 +18,7 @@ const PERIODS: i64 = 500;
 const DAY: i64 = 86_400_000_000;
 /// No shorter time is drawn.
 const SPAN_MIN: i64 = 1_000_000;
-const DEVICES_LISTED_MAX: usize = 2_000;
+const LISTED_MAX: usize = 2_000;
 
 pub(super) fn link(fields: &[(&str, &str)]) -> String {
     format!(
@@ -53,8 +53,7 @@ pub(super) fn render(mut visit: Visit<'_>) -> Result<Markup> {
         by_device: device.is_some() || devices.len() <= chart::COLOURS.len(),
         ..StatsRequest::default()
     };
-    let plain =
-        |names: &'_ [String]| names.iter().take(DEVICES_LISTED_MAX).cloned().collect::<Vec<_>>();
+    let plain = |names: &'_ [String]| names.iter().take(LISTED_MAX).cloned().collect::<Vec<_>>();
     let pairs = |label, name, names: Vec<String>, first: Option<(&str, &str)>, chosen| {
         choice(
             label,

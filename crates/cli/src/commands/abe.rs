@@ -146,12 +146,6 @@ impl PublicFlag {
     }
 }
 
-/// A file in the working folder, whatever `name` holds.
-pub fn file_name(name: &str, extension: &str) -> PathBuf {
-    let plain = name.replace(|letter: char| !letter.is_alphanumeric() && letter != '-', "_");
-    format!("{}.{extension}", plain.trim_start_matches('-')).into()
-}
-
 impl Abe {
     pub fn run(self, context: &Context) -> Result<()> {
         let authority = self.authority;
@@ -165,7 +159,7 @@ impl Abe {
             Action::Revoke { name, confirm } => keys::revoke(&authority, &name, &confirm, context),
             Action::Attach { agent, devices } => {
                 authority.open(context)?.attach(&agent, &devices)?;
-                context.print(&json!({"agent": agent, "attached": devices}), |_| {
+                context.print(&json!({"agent": agent, "devices": devices}), |_| {
                     format!("Attached to {agent}. It takes effect with: priviot abe provision")
                 })
             }

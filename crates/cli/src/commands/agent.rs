@@ -16,11 +16,11 @@ use serde_json::json;
 
 use super::{
     abe::{AuthorityFlag, PublicFlag},
-    serve::{self, Collateral},
+    serve::Collateral,
 };
 use crate::{
     context::{Context, simulator},
-    output,
+    flags, output,
 };
 
 const SIMULATED: &str =
@@ -54,7 +54,7 @@ pub struct Serve {
     #[arg(long, value_name = "IP:PORT", default_value = "127.0.0.1:7447")]
     listen: SocketAddr,
     /// The command that starts `priviot-agent` in an enclave, on its standard input and output
-    #[arg(long, value_name = "COMMAND", value_parser = serve::command)]
+    #[arg(long, value_name = "COMMAND", value_parser = flags::command)]
     enclave: Option<WorkerCommand>,
     #[command(flatten)]
     public: PublicFlag,
@@ -109,7 +109,7 @@ impl Agent {
             Self::Send(send) => send.run(context),
             Self::Receive(receive) => receive.run(context),
             Self::Transform { keys, listen } => {
-                serve::start_log(context);
+                output::start_log(context);
                 let keys =
                     keys.iter().map(|path| TransformKey::read(path)).collect::<Result<_>>()?;
                 let (listener, address) = priviot_edge::listen(listen)?;
@@ -144,7 +144,7 @@ impl Serve {
     }
 
     pub fn run(self, context: &Context) -> Result<()> {
-        serve::start_log(context);
+        output::start_log(context);
         let WorkerCommand { program, arguments } = self.worker(context)?;
         let bulletin = self.public.read(&self.authority, context)?;
         let cache = self
@@ -164,9 +164,9 @@ impl Serve {
             .map_err(|error| Error::file("start", program.as_ref(), &error))?;
         let streams = worker.stdin.take().zip(worker.stdout.take()).expect("both are piped");
         let host = Host::new(streams, bulletin.parameters().id(), collateral)?;
-        let authority = bulletin.parameters().fingerprint();
-        context.print(&json!({"address": address, "authority": authority}), |_| {
-            format!("Serving at {address}, for the authority {authority}.\nIt has no key until the authority runs: priviot abe provision")
+        let fingerprint = bulletin.parameters().fingerprint();
+        context.print(&json!({"address": address, "fingerprint": fingerprint}), |_| {
+            format!("Serving at {address}, for the authority {fingerprint}.\nIt has no key until the authority runs: priviot abe provision")
         })?;
         Err(host.run(listener))
     }

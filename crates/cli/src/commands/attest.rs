@@ -1,7 +1,8 @@
 use std::path::PathBuf;
 
 use priviot_attest::{AmdProduct, Evidence, Policy, SnpTcb};
-use priviot_error::Result;
+use priviot_error::{Result, Warning};
+use serde_json::{Value, json};
 
 use crate::{context::Context, flags, output};
 
@@ -59,6 +60,17 @@ impl Expected {
     }
 }
 
+/// Findings for programs, with warnings in the shape of all others.
+pub fn document(findings: &impl serde::Serialize, warnings: &[String]) -> Value {
+    let mut document = json!(findings);
+    document["warnings"] = json!(coded(warnings));
+    document
+}
+
+fn coded(warnings: &[String]) -> Vec<Warning> {
+    warnings.iter().map(|warning| Warning::new("attestation", warning)).collect()
+}
+
 impl Attest {
     pub fn run(self, context: &Context) -> Result<()> {
         let Self::Verify { evidence, collateral, expected, at } = self;
@@ -73,7 +85,7 @@ impl Attest {
             &expected.policy(&evidence)?,
             at,
         )?;
-        context.print(&findings, |findings| {
+        context.print(&document(&findings, &findings.warnings), |_| {
             let mut facts = vec![
                 ("kind", findings.kind.to_string()),
                 ("measurement", findings.measurement.to_string()),
@@ -104,7 +116,7 @@ impl Attest {
             ]);
             format!("The evidence verifies.\n{}", output::facts(facts))
         })?;
-        findings.warnings.iter().for_each(|warning| output::warn(warning));
+        output::warn_all(&coded(&findings.warnings));
         Ok(())
     }
 }

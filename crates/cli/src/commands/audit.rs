@@ -19,8 +19,8 @@ impl Audit {
         let events = context.owner()?.audit()?;
         match self {
             Self::Export(rows) => {
-                if !context.json || rows.output.is_some() {
-                    output::write_to(rows.output.as_deref(), |out| {
+                if !context.json || rows.file().is_some() {
+                    output::write_to(rows.file(), |out| {
                         Event::write_all(&events, out, rows.format(), !rows.no_escape)
                             .map_err(Error::output)
                     })?;

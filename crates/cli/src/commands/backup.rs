@@ -47,7 +47,7 @@ impl Backup {
         };
         store.back_up(&self.file)?;
         let path = self.file.display().to_string();
-        context.print(&json!({"backup": path}), |_| {
+        context.print(&json!({"file": path}), |_| {
             format!("Wrote {path}. It holds only ciphertext; keep the recovery key apart from it.")
         })
     }
@@ -82,7 +82,7 @@ impl Restore {
         if self.store.data.is_none() && url.is_none() {
             return republish(context, |_| Ok(()));
         }
-        context.print(&json!({"restored": name}), |_| {
+        context.print(&json!({"store": name}), |_| {
             "Restored. An admin of each owner now runs `priviot republish`; until then their homes refuse the older catalogue.".into()
         })
     }

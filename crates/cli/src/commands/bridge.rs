@@ -4,7 +4,10 @@ use priviot_bridge::{BrokerSettings, Settings};
 use priviot_error::{Code, Result};
 use serde_json::json;
 
-use crate::context::{Context, secret};
+use crate::{
+    context::{Context, secret},
+    output,
+};
 
 #[derive(clap::Args)]
 pub struct Bridge {
@@ -42,7 +45,7 @@ pub struct Bridge {
 
 impl Bridge {
     pub fn run(self, context: &Context) -> Result<()> {
-        super::serve::start_log(context);
+        output::start_log(context);
         let mut models = Vec::<(String, _)>::new();
         for path in &self.model {
             let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
@@ -50,7 +53,7 @@ impl Bridge {
                 return Err(Code::Usage
                     .error(format!("two models are named {name:?}"), "rename one of the files"));
             }
-            models.push((name, super::predict::read_model(path)?));
+            models.push((name, priviot_model::Model::read(path)?));
         }
         let password = self
             .username

@@ -39,7 +39,7 @@ pub struct Bench {
     #[arg(long, value_name = "N,M", value_delimiter = ',', default_value = "16,64,1024")]
     bytes: Vec<u16>,
     /// The command that starts a hardware worker on this machine [default: the simulator]
-    #[arg(long, value_name = "COMMAND", value_parser = super::serve::command)]
+    #[arg(long, value_name = "COMMAND", value_parser = flags::command)]
     enclave: Option<WorkerCommand>,
     /// Also draw the times, as SVG
     #[arg(long, value_name = "FILE")]
@@ -92,7 +92,7 @@ impl Bench {
         }
         let command = self.enclave.map_or_else(simulator, Ok)?;
         let ciphers = if self.cipher.is_empty() { Cipher::ALL } else { &self.cipher };
-        let chart = super::train::draft(&self.chart)?;
+        let chart = output::draft(&self.chart)?;
         let report = output::with_progress(|progress| {
             bench::run(&command, ciphers, &self.bytes, &|done, total| {
                 progress(Progress { stage: "timing", done: done as u64, total: total as u64 });

@@ -11,7 +11,7 @@ use priviot_circuit::{
 use priviot_error::{Error, Result};
 use serde_json::json;
 
-use crate::{context::Context, output};
+use crate::{context::Context, flags::in_file, output};
 
 const VALUE_BYTES_MAX: u64 = 16 << 20;
 
@@ -75,10 +75,6 @@ pub fn open(path: &Path) -> Result<BufReader<File>> {
     File::open(path)
         .map(|file| BufReader::with_capacity(1 << 18, file))
         .map_err(|error| Error::file("read", path, &error))
-}
-
-pub fn in_file(path: &Path) -> impl Fn(Error) -> Error {
-    move |error| Error { cause: format!("{}: {}", path.display(), error.cause), ..error }
 }
 
 pub fn read_text(path: &Path) -> Result<String> {

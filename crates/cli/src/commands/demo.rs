@@ -52,7 +52,6 @@ impl Demo {
         let story = story(&shown)?;
         context
             .print(&shown.trained.model, |model| format!("{story}\n4. {}", train::text(model)))?;
-        shown.file_warnings.iter().for_each(|warning| output::warn(warning));
         output::warn_all(&shown.trained.model.warnings);
         Ok(())
     }

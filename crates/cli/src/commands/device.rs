@@ -57,26 +57,39 @@ pub enum Device {
 
 impl Device {
     pub fn run(self, context: &Context) -> Result<()> {
-        let time = |text: Option<String>| text.map(|text| flags::time(&text, None)).transpose();
         match self {
             Self::Add(add) => add.run(context),
             Self::Rekey(rekey) => rekey.run(context),
             Self::Erase { name, stream, before, confirm } => {
                 let owner = context.owner()?;
-                let plan = owner.plan_device_erasure(&name, stream.as_deref(), time(before)?)?;
+                let plan = owner.plan_device_erasure(
+                    &name,
+                    stream.as_deref(),
+                    flags::time(&before, None)?,
+                )?;
                 super::erase::erase(context, owner, &confirm, vec![plan])
             }
-            Self::Label { name, labels, stream, from } => context.print(&context.owner()?.label(&name, stream.as_deref(), &labels, time(from)?)?, |labels| {
-                let from = |from: Option<jiff::Timestamp>| from.map_or("always".into(), |from| from.to_string());
-                let rows = labels.iter().map(|label| [label.name.clone(), label.value.clone().unwrap_or("-".into()), from(label.from)]);
-                output::listing(["label", "value", "from"], rows, "No labels.")
-            }),
+            Self::Label { name, labels, stream, from } => {
+                let from = flags::time(&from, None)?;
+                let labels = context.owner()?.label(&name, stream.as_deref(), &labels, from)?;
+                context.print(&labels, |labels| {
+                    let rows = labels.iter().map(|label| {
+                        let from = label.from.map_or("always".into(), |from| from.to_string());
+                        [label.name.clone(), label.value.clone().unwrap_or("-".into()), from]
+                    });
+                    output::listing(["label", "value", "from"], rows, "No labels.")
+                })
+            }
             Self::List { stream } => list(context, stream.as_deref()),
-            Self::Revoke { name, stream } => context.print(&context.owner()?.revoke_device(&name, stream.as_deref())?, |revoked| {
+            Self::Revoke { name, stream } => {
+                let revoked = context.owner()?.revoke_device(&name, stream.as_deref())?;
                 output::warn_all(&revoked.warnings);
-                let newest = revoked.newest.map(|time| format!(", up to {time}")).unwrap_or_default();
-                format!("Revoked {name}. Its {} frames so far still count{newest}; no later one will.", revoked.frames)
-            }),
+                let newest = revoked.newest.map(|time| format!(", up to {time}"));
+                let (frames, newest) = (revoked.frames, newest.unwrap_or_default());
+                context.print(&revoked, |_| {
+                    format!("Revoked {name}. Its {frames} frames so far still count{newest}; no later one will.")
+                })
+            }
         }
     }
 }

@@ -34,8 +34,8 @@ impl Export {
         (rows, cursor, follow): (RowsOutput, Option<PathBuf>, bool),
     ) -> Result<()> {
         let format =
-            if context.json && rows.output.is_none() { Format::Jsonl } else { rows.format() };
-        let file = rows.output.as_deref().filter(|path| path.as_os_str() != "-");
+            if context.json && rows.file().is_none() { Format::Jsonl } else { rows.format() };
+        let file = rows.file();
         let mut tail = Tail::new(&mut owner, scope, cursor, file, (format, !rows.no_escape))?;
         if follow {
             return Err(tail.follow(&mut owner, &mut output::warn_all));
@@ -65,17 +65,16 @@ impl Export {
                 owner.export(&scope, out, (format, !self.rows.no_escape), progress)
             })
         };
-        if context.json && self.rows.output.is_none() {
+        if context.json && self.rows.file().is_none() {
             let (exported, rows) = output::json_rows(|out| export(out, Format::Jsonl))?;
             let mut document = serde_json::json!(exported);
             document["readings"] = rows;
             output::warn_all(&exported.warnings);
             return context.print(&document, |_| String::new());
         }
-        let exported =
-            output::write_to(self.rows.output.as_deref(), |out| export(out, self.rows.format()))?;
+        let exported = output::write_to(self.rows.file(), |out| export(out, self.rows.format()))?;
         output::warn_all(&exported.warnings);
-        match self.rows.output.filter(|path| path.as_os_str() != "-") {
+        match self.rows.file() {
             Some(path) => context.print(&exported, |exported| {
                 format!(
                     "Wrote {} rows to {}.\nFrames: {}",

@@ -57,7 +57,7 @@ impl Gateway {
                 )
             }
             None => {
-                super::serve::start_log(context);
+                output::start_log(context);
                 let plan = Plan::new(Config::read(&self.settings.file)?)?;
                 let server = plan.server().to_owned();
                 let gateway = plan.start()?;

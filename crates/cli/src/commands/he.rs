@@ -1,6 +1,6 @@
 use std::path::{Path, PathBuf};
 
-use priviot_error::{Code, Error, Result};
+use priviot_error::{Code, Result};
 use priviot_files::Draft;
 use priviot_model::short;
 use priviot_owner::{Engine, Formula, Pooled};
@@ -10,7 +10,7 @@ use serde_json::json;
 use super::train;
 use crate::{
     context::Context,
-    flags::{ScopeFlags, has_extension},
+    flags::{ScopeFlags, in_file},
     output,
 };
 
@@ -85,12 +85,8 @@ pub struct Conclude {
     output: Option<PathBuf>,
 }
 
-fn in_file(path: &Path, error: Error) -> Error {
-    Error { cause: format!("{}: {}", path.display(), error.cause), ..error }
-}
-
 fn load<T>(path: &Path, parse: fn(&[u8]) -> Result<T>) -> Result<T> {
-    parse(&priviot_files::read(path, FILE_BYTES_MAX)?).map_err(|error| in_file(path, error))
+    parse(&priviot_files::read(path, FILE_BYTES_MAX)?).map_err(in_file(path))
 }
 
 impl He {
@@ -134,7 +130,7 @@ impl New {
 impl Contribute {
     fn run(self, context: &Context) -> Result<()> {
         let (study, scope) = (load(&self.study, Study::from_json)?, self.scope.scope()?);
-        let (mut owner, file) = (context.owner()?, train::draft(&self.output)?);
+        let (mut owner, file) = (context.owner()?, output::draft(&self.output)?);
         let made = output::with_progress(|progress| owner.contribution(&scope, &study, progress))?;
         let outcome = match file {
             Some(file) => {
@@ -190,13 +186,13 @@ fn add(context: &Context, paths: &[PathBuf], output: &Path) -> Result<()> {
         .split_first()
         .ok_or_else(|| Code::Usage.error("there is nothing to add", "name files"))?;
     let add = |total: Sum, path: &PathBuf| {
-        total.plus(&load(path, Sum::from_bytes)?).map_err(|error| in_file(path, error))
+        total.plus(&load(path, Sum::from_bytes)?).map_err(in_file(path))
     };
     let total = rest.iter().try_fold(load(first, Sum::from_bytes)?, add)?;
     total.require_enough()?;
     priviot_files::create_private(output, &total.to_bytes())?;
     let count = total.contributions().len();
-    context.print(&json!({"study": total.terms().id(), "contributions": count}), |_| {
+    context.print(&json!({"study": total.terms().id(), "contributions": count, "file": output.display().to_string()}), |_| {
         format!(
             "Added {count} contributions into {}. Give the analyst no other total of this study.",
             output.display()
@@ -212,7 +208,7 @@ impl Conclude {
             .target
             .map(|target| Formula::new(&key.study()?, &target, &self.features))
             .transpose()?;
-        let file = train::draft(&self.output)?;
+        let file = output::draft(&self.output)?;
         if self
             .output
             .as_ref()
@@ -227,9 +223,8 @@ impl Conclude {
             None => context.owner()?.close_study(&key)?,
         };
         let pooled = Pooled::open(&key, &total, formula.as_ref())?;
-        if let Some((file, model)) = file.zip(pooled.model.as_ref()) {
-            let as_onnx = self.output.as_deref().is_some_and(|path| has_extension(path, "onnx"));
-            file.with(&if as_onnx { model.to_onnx() } else { model.to_json() })?.replace()?;
+        if let (Some(file), Some(path), Some(model)) = (file, &self.output, &pooled.model) {
+            file.with(&model.bytes_for(path))?.replace()?;
         }
         context.print(&pooled, text)?;
         pooled.model.iter().for_each(|model| output::warn_all(&model.warnings));

@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use priviot_error::{Code, Result};
+use priviot_error::{Code, Result, Warning};
 use priviot_owner::{FileReport, ImportRequest};
 use serde_json::json;
 
@@ -56,7 +56,7 @@ impl Past {
 pub struct Import {
     #[command(subcommand)]
     past: Option<Past>,
-    /// CSV, TSV, whitespace tables, xlsx, JSON Lines or SenML, gzipped or not; - is standard input
+    /// CSV, TSV, whitespace tables, xlsx, Parquet, JSON Lines or SenML, gzipped or not; - is standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// The stream to add to, which is created if it is new
@@ -81,22 +81,24 @@ pub struct Import {
 }
 
 impl Import {
+    pub fn request(self) -> Result<ImportRequest> {
+        Ok(ImportRequest {
+            stream: self.stream.unwrap_or_default(),
+            files: self.files,
+            options: self.options,
+            device: self.device,
+            suite: self.suite.suite()?,
+            rows_per_frame: self.rows_per_frame,
+            again: self.again,
+            dry_run: self.dry_run,
+        })
+    }
+
     pub fn run(self, context: &Context) -> Result<()> {
-        let Self { past, files, stream, device, suite, rows_per_frame, again, dry_run, options } =
-            self;
-        if let Some(past) = past {
+        if let Some(past) = self.past {
             return past.run(context);
         }
-        let request = ImportRequest {
-            stream: stream.unwrap_or_default(),
-            files,
-            options,
-            device,
-            suite: suite.suite()?,
-            rows_per_frame,
-            again,
-            dry_run,
-        };
+        let (dry_run, request) = (self.dry_run, self.request()?);
         let has_no_home = || {
             context
                 .home()
@@ -110,15 +112,15 @@ impl Import {
             output::with_progress(|progress| owner.import(&request, progress))?
         };
         for report in &reports {
-            report
-                .warnings
-                .iter()
-                .for_each(|warning| output::warn(&format!("{}: {warning}", report.file)));
+            report.warnings.iter().for_each(|Warning { code, message }| {
+                output::warn(&format!("{}: {message} [{code}]", report.file))
+            });
         }
         let total = |count: fn(&FileReport) -> u64| reports.iter().map(count).sum::<u64>();
         let (rows, skipped, frames) =
             (total(|file| file.rows), total(|file| file.skipped_rows), total(|file| file.frames));
-        let summary = json!({"stream": request.stream, "rows": rows, "skipped_rows": skipped, "frames": frames, "dry_run": dry_run, "files": reports});
+        let stream = Some(&request.stream).filter(|stream| !stream.is_empty());
+        let summary = json!({"stream": stream, "rows": rows, "skipped_rows": skipped, "frames": frames, "dry_run": dry_run, "files": reports});
         context.print(&summary, |_| {
             let describe = |file: &FileReport| {
                 format!(

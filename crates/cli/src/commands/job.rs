@@ -1,19 +1,19 @@
-mod join;
+pub mod join;
 mod new;
 
 use std::path::{Path, PathBuf};
 
-use priviot_error::{Code, Error, Result};
-use priviot_model::trust_statement;
+use priviot_error::{Code, Error, Result, Warning};
+use priviot_model::{Provenance, trust_statement};
 use priviot_owner::{
     Engine, Owner,
     joint::{Card, Invitation, JointResult, JointStatus, parse_hash},
 };
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{
     context::Context,
-    flags::{RowsOutput, has_extension},
+    flags::{RowsOutput, in_file},
     output,
 };
 
@@ -73,7 +73,7 @@ fn engine(context: &Context) -> Engine {
 fn named_card(text: &str) -> Result<(String, Option<Card>)> {
     let Some((name, path)) = text.split_once('=') else { return Ok((text.into(), None)) };
     let card = Card::from_json(&priviot_files::read(Path::new(path), 1 << 20)?)
-        .map_err(super::circuit::in_file(path.as_ref()))?;
+        .map_err(in_file(path.as_ref()))?;
     Ok((name.into(), Some(card)))
 }
 
@@ -107,18 +107,25 @@ fn status_text(status: &JointStatus) -> String {
     }
 }
 
+pub fn outputs_document(
+    outputs: &[String],
+    provenance: &Provenance,
+    warnings: &[Warning],
+) -> Value {
+    let Provenance { trust, job, receipt, .. } = provenance;
+    json!({"outputs": outputs, "trust": trust, "job": job, "receipt": receipt, "warnings": warnings})
+}
+
 fn show_result(context: &Context, result: JointResult, rows: &RowsOutput) -> Result<()> {
     let save = |bytes: &dyn Fn(&Path) -> Vec<u8>| {
-        rows.output.iter().try_for_each(|path| priviot_files::replace_private(path, &bytes(path)))
+        rows.file().iter().try_for_each(|path| priviot_files::replace_private(path, &bytes(path)))
     };
     match result {
         JointResult::NotForThisParty => context.print(&json!({"recipient": false}), |_| {
             "The job has run. Its result is not for this party.".into()
         }),
         JointResult::Model(model) => {
-            save(&|path| {
-                if has_extension(path, "onnx") { model.to_onnx() } else { model.to_json() }
-            })?;
+            save(&|path| model.bytes_for(path))?;
             context.print(&*model, super::train::text).map(|()| output::warn_all(&model.warnings))
         }
         JointResult::Statistics(statistics) => {
@@ -129,19 +136,19 @@ fn show_result(context: &Context, result: JointResult, rows: &RowsOutput) -> Res
         }
         JointResult::Outputs(outputs, provenance, warnings) => {
             save(&|_| (outputs.join("\n") + "\n").into())?;
-            let document = json!({"outputs": outputs, "trust": provenance.trust, "job": provenance.job, "receipt": provenance.receipt, "warnings": warnings});
+            let document = outputs_document(&outputs, &provenance, &warnings);
             output::note(&format!("trust: {}", trust_statement(provenance.trust)));
             context.print(&document, |_| outputs.join("\n")).map(|()| output::warn_all(&warnings))
         }
         JointResult::Rule(results) => {
             let mut document = json!(results.provenance);
-            if context.json && rows.output.is_none() {
-                document["rows"] = output::json_rows(|out| {
+            if context.json && rows.file().is_none() {
+                document["readings"] = output::json_rows(|out| {
                     results.write(out, priviot_table::Format::Jsonl, false).map_err(Error::output)
                 })?
                 .1;
             } else {
-                output::write_to(rows.output.as_deref(), |out| {
+                output::write_to(rows.file(), |out| {
                     results.write(out, rows.format(), !rows.no_escape).map_err(Error::output)
                 })?;
             }
@@ -159,7 +166,7 @@ impl Job {
             Self::Card { output } => {
                 let card = context.owner()?.card();
                 priviot_files::replace_private(&output, json!(card).to_string().as_bytes())?;
-                context.print(&json!({"file": output, "fingerprint": card.fingerprint()}), |_| {
+                context.print(&json!({"file": output.display().to_string(), "fingerprint": card.fingerprint()}), |_| {
                     format!("Wrote {}, which holds no secret. Hand it to the other parties; its fingerprint is {}.", output.display(), card.fingerprint())
                 })
             }
@@ -168,8 +175,10 @@ impl Job {
                 let rows = waiting.iter().map(|invitation| {
                     [invitation.job.hash().to_string(), invitation.terms.parties.join(", ")]
                 });
-                let hashes = Vec::from_iter(waiting.iter().map(|invitation| invitation.job.hash()));
-                context.print(&hashes, |_| {
+                let jobs = waiting.iter().map(|Invitation { job, terms, .. }| {
+                    json!({"job_hash": job.hash(), "kind": job.kind, "parties": terms.parties})
+                });
+                context.print(&Vec::from_iter(jobs), |_| {
                     output::listing(["job", "parties"], rows, "No job waits for this home.")
                 })
             }
@@ -199,8 +208,9 @@ impl Job {
             }
             Self::Forget { name } => {
                 context.owner()?.forget_input(&name)?;
-                context
-                    .print(&json!({"forgotten": name}), |_| format!("Destroyed the key of {name}."))
+                context.print(&json!({"name": name, "forgotten": true}), |_| {
+                    format!("Destroyed the key of {name}.")
+                })
             }
         }
     }

@@ -35,7 +35,7 @@ impl Key {
                 )?;
                 let (key, exposed) =
                     (owner.rotate_keys(stolen)?.expose(), owner.exposed_devices()?);
-                context.print(&json!({"recovery_key": *key, "needs_rekey": exposed}), |_| {
+                context.print(&json!({"recovery_key": *key, "devices_to_rekey": exposed}), |_| {
                     format!("New recovery key, shown only now:\n\n  {}\n\nMake a new backup, then destroy the old key.\n{}", *key, exposure(&exposed))
                 })
             }

@@ -66,7 +66,7 @@ impl Member {
                 let request = context.home()?.request_membership(access(&lock.passphrase()?))?;
                 priviot_files::replace_private(&output, json!(request).to_string().as_bytes())?;
                 let (path, fingerprint) = (output.display().to_string(), request.fingerprint());
-                context.print(&json!({"request": path, "fingerprint": fingerprint}), |_| {
+                context.print(&json!({"file": path, "fingerprint": fingerprint}), |_| {
                     format!("Send {path} to an admin, and read them its fingerprint: {fingerprint}\nThey run `priviot member add`, and you then run `priviot member join welcome.json`.")
                 })
             }
@@ -106,9 +106,10 @@ impl Member {
                 confirm.ask(&format!("This removes member {name} for good, and replaces the keys of the catalogue and of every stream."))?;
                 owner.remove_member(&name)?;
                 let exposed = owner.exposed_devices()?;
-                context.print(&json!({"removed": name, "needs_rekey": exposed}), |_| {
-                    format!("Removed {name}.\n{}", super::key::exposure(&exposed))
-                })
+                context.print(
+                    &json!({"name": name, "removed": true, "devices_to_rekey": exposed}),
+                    |_| format!("Removed {name}.\n{}", super::key::exposure(&exposed)),
+                )
             }
         }
     }
@@ -136,7 +137,7 @@ impl Add {
             request.fingerprint(),
             owner.catalogue_fingerprint(),
         );
-        context.print(&json!({"name": name, "fingerprint": fingerprint, "welcome": path, "catalogue": catalogue}), |_| {
+        context.print(&json!({"name": name, "fingerprint": fingerprint, "file": path, "catalogue": catalogue}), |_| {
             format!("Added {name}, whose fingerprint is {fingerprint}.\nSend them {path}, and read them the catalogue's fingerprint: {catalogue}")
         })
     }

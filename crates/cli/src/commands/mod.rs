@@ -14,27 +14,26 @@ mod export;
 mod gateway;
 mod he;
 mod home;
-mod import;
-mod job;
+pub mod import;
+pub mod job;
 mod key;
 mod latest;
 mod member;
-mod predict;
+pub mod predict;
 mod receipt;
 mod serve;
 mod shard;
 mod share;
 mod simulate;
-mod stats;
+pub mod stats;
 mod store;
 mod stream;
 mod token;
-mod train;
+pub mod train;
 mod trust;
 mod ui;
 
 use priviot_error::{Error, Result};
-pub use train::text as model_text;
 
 use crate::context::Context;
 

@@ -1,9 +1,9 @@
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use priviot_error::{Error, Result};
-use priviot_model::{Model, Predictor, json_value};
-use priviot_owner::{PredictRequest, RunOptions};
-use serde_json::json;
+use priviot_error::{Error, Result, Warning};
+use priviot_model::{Model, Prediction, Predictor, json_value};
+use priviot_owner::{Engine, Owner, PredictRequest, Predictions, Progress, RunOptions};
+use serde::Serialize;
 
 use crate::{
     context::Context,
@@ -11,63 +11,53 @@ use crate::{
     output,
 };
 
-const MODEL_BYTES_MAX: u64 = 256 << 20;
-
 #[derive(clap::Args)]
 pub struct Predict {
     /// A JSON model from `priviot train -o`
     model: PathBuf,
     /// A file with the model's fields, in any form that `import` reads
-    #[arg(required_unless_present = "stream")]
+    #[arg(required_unless_present = "stream", conflicts_with_all = ["last", "at", "memory"])]
     file: Option<PathBuf>,
     /// Apply it to this stream's newest readings instead
     #[arg(long, value_name = "NAME", conflicts_with = "file")]
     stream: Option<String>,
-    /// Predict from each of the newest N periods
-    #[arg(long, value_name = "N", default_value_t = 1, conflicts_with = "file")]
-    last: usize,
-    /// Use only the readings before this time
-    #[arg(long, value_name = "TIME", conflicts_with = "file")]
-    at: Option<String>,
-    /// The job's memory
-    #[arg(long, value_name = "SIZE", value_parser = flags::bytes, default_value = "1GiB", conflicts_with = "file")]
-    memory: u64,
+    #[command(flatten)]
+    newest: Newest,
     #[command(flatten)]
     rows: RowsOutput,
     #[command(flatten)]
     options: priviot_table::Options,
 }
 
-pub fn read_model(path: &Path) -> Result<Model> {
-    Model::from_json(&priviot_files::read(path, MODEL_BYTES_MAX)?)
+#[derive(clap::Args)]
+pub struct Newest {
+    /// Predict from each of the newest N periods
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    last: usize,
+    /// Use only the readings before this time
+    #[arg(long, value_name = "TIME")]
+    at: Option<String>,
+    /// The job's memory
+    #[arg(long, value_name = "SIZE", value_parser = flags::bytes, default_value = "1GiB")]
+    memory: u64,
 }
 
 impl Predict {
     pub fn run(self, context: &Context) -> Result<()> {
-        let model = read_model(&self.model)?;
-        match self.stream.clone() {
+        let model = Model::read(&self.model)?;
+        match &self.stream {
             Some(stream) => self.on_stream(context, &model, stream),
             None => self.on_file(context, &model),
         }
     }
 
-    fn on_stream(self, context: &Context, model: &Model, stream: String) -> Result<()> {
-        let zone = model.recipe.as_ref().map(|recipe| recipe.timezone.as_str());
-        let request = PredictRequest {
-            stream,
-            at: self.at.map(|text| flags::time(&text, zone)).transpose()?,
-            last: self.last,
-        };
+    fn on_stream(&self, context: &Context, model: &Model, stream: &str) -> Result<()> {
         let (mut owner, engine) = (context.owner()?, context.engine().unwrap_or_default());
         let found = output::with_progress(|progress| {
-            owner.predict(
-                model,
-                &request,
-                &RunOptions { engine, memory_bytes: self.memory, oblivious: false, progress },
-            )
+            self.newest.predict(&mut owner, model, stream, engine, progress)
         })?;
-        if !context.json || self.rows.output.is_some() {
-            output::write_to(self.rows.output.as_deref(), |out| {
+        if !context.json || self.rows.file().is_some() {
+            output::write_to(self.rows.file(), |out| {
                 found.write(out, self.rows.format(), !self.rows.no_escape).map_err(Error::output)
             })?;
         }
@@ -76,25 +66,52 @@ impl Predict {
     }
 
     fn on_file(self, context: &Context, model: &Model) -> Result<()> {
+        #[derive(Serialize)]
+        struct Predicted {
+            prediction: serde_json::Value,
+            probability: Option<f64>,
+        }
+        #[derive(Serialize)]
+        struct Document<'a> {
+            target: &'a str,
+            predictions: Vec<Predicted>,
+            warnings: Vec<Warning>,
+        }
         let predictor = Predictor::open(model, &self.file.unwrap_or_default(), self.options)?;
-        predictor.table.warnings().iter().for_each(|warning| output::warn(warning));
-        if !context.json || self.rows.output.is_some() {
-            let warnings = output::write_to(self.rows.output.as_deref(), |out| {
+        if !context.json || self.rows.file().is_some() {
+            let warnings = output::write_to(self.rows.file(), |out| {
                 predictor.write(out, self.rows.format(), !self.rows.no_escape)
             })?;
-            output::warn_all(&warnings);
             if !context.json {
+                output::warn_all(&warnings);
                 return Ok(());
             }
         }
-        let (mut predictions, mut probabilities) = (Vec::new(), Vec::new());
-        let warnings = predictor.run(|_, prediction| {
-            predictions.push(json_value(prediction.value));
-            probabilities.push(prediction.probability);
+        let mut predictions = Vec::new();
+        let warnings = predictor.run(|_, Prediction { value, probability }| {
+            predictions.push(Predicted { prediction: json_value(value), probability });
             Ok(())
         })?;
-        let probabilities = model.classes.is_some().then_some(probabilities);
-        let document = json!({"target": model.target, "predictions": predictions, "probabilities": probabilities, "warnings": warnings});
-        context.print(&document, |_| String::new())
+        output::warn_all(&warnings);
+        context.print(&Document { target: &model.target, predictions, warnings }, |_| String::new())
+    }
+}
+
+impl Newest {
+    pub fn predict(
+        &self,
+        owner: &mut Owner,
+        model: &Model,
+        stream: &str,
+        engine: Engine,
+        progress: &dyn Fn(Progress),
+    ) -> Result<Predictions> {
+        let at = flags::time(&self.at, model.recipe.as_ref().map(|recipe| &*recipe.timezone))?;
+        let options = RunOptions { engine, memory_bytes: self.memory, oblivious: false, progress };
+        owner.predict(
+            model,
+            &PredictRequest { stream: stream.into(), at, last: self.last },
+            &options,
+        )
     }
 }

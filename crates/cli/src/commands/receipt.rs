@@ -1,12 +1,13 @@
 use std::path::PathBuf;
 
+use jiff::Timestamp;
 use priviot_attest::{Policy, Trust};
 use priviot_error::Result;
 use priviot_model::trust_statement;
 use priviot_owner::Home;
 use serde_json::{Value, json};
 
-use super::attest::Expected;
+use super::attest::{self, Expected};
 use crate::{context::Context, flags, output};
 
 #[derive(clap::Subcommand)]
@@ -74,9 +75,11 @@ impl Verify {
         let disclosed = |json: &str| serde_json::from_str::<Value>(json).ok();
         let (job, frames, owner) =
             (&receipt.job, receipt.statement.frames, receipt.job.parties[0].fingerprint());
+        let checked_at = i64::try_from(at).ok().and_then(|at| Timestamp::from_second(at).ok());
+        let evidence = verified.as_ref().map(|found| attest::document(found, found.warnings()));
         let document = json!({
             "trust": trust, "self_asserted": verified.is_none(), "job": job.id, "job_hash": job.hash(), "kind": job.kind, "party": owner,
-            "frames": frames, "shards": receipt.statement.shards, "checked_as_of": at, "evidence": verified,
+            "frames": frames, "shards": receipt.statement.shards, "checked_at": checked_at, "evidence": evidence,
             "task": receipt.disclosure.as_ref().and_then(|disclosure| disclosed(&disclosure.task)),
             "result": receipt.disclosure.as_ref().and_then(|disclosure| disclosed(&disclosure.result)),
         });

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use crate::{
     context::{Context, simulator},
-    flags,
+    flags, output,
 };
 
 #[derive(clap::Args)]
@@ -62,10 +62,10 @@ pub struct Serve {
 #[command(next_help_heading = "Workers")]
 pub struct Programs {
     /// The command that starts a hardware worker on its standard input and output
-    #[arg(long, value_name = "COMMAND", value_parser = command)]
+    #[arg(long, value_name = "COMMAND", value_parser = flags::command)]
     enclave: Option<WorkerCommand>,
     /// The command that starts a simulated worker [default: this program]
-    #[arg(long, value_name = "COMMAND", value_parser = command)]
+    #[arg(long, value_name = "COMMAND", value_parser = flags::command)]
     simulator: Option<WorkerCommand>,
     /// Run no simulated workers
     #[arg(long, conflicts_with = "simulator")]
@@ -118,17 +118,6 @@ pub struct Collateral {
     collateral_proxy: Option<String>,
 }
 
-pub fn command(text: &str) -> Result<WorkerCommand, String> {
-    let mut words = shlex::split(text).ok_or("a quote is not closed")?.into_iter().map(Into::into);
-    Ok(WorkerCommand { program: words.next().ok_or("it is empty")?, arguments: words.collect() })
-}
-
-/// One event on each line of the standard error: `key=value` pairs, or with `--json` an object.
-pub fn start_log(context: &Context) {
-    let log = tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false);
-    if context.json { log.json().flatten_event(true).init() } else { log.init() }
-}
-
 impl Programs {
     /// With no limits.
     pub fn settings(self) -> Result<Settings> {
@@ -160,7 +149,7 @@ impl Collateral {
 
 impl Serve {
     pub fn run(self, context: &Context) -> Result<()> {
-        start_log(context);
+        output::start_log(context);
         self.data.as_deref().map(priviot_files::create_folder).transpose()?;
         let collateral = match &self.data {
             Some(data) => self.collateral.fetcher(data.join("collateral"))?,

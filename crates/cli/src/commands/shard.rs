@@ -9,7 +9,7 @@ use super::serve::{Collateral, Programs};
 #[derive(clap::Args)]
 pub struct Shard {
     /// The servers' store: a postgres:// URL, or on one machine the path of store.sqlite
-    #[arg(long, value_name = "URL", env = "PRIVIOT_DATABASE", hide_env_values = true)]
+    #[arg(long, value_name = "URL", env = super::store::DATABASE_VARIABLE, hide_env_values = true)]
     database: String,
     /// The folder in which fetched collateral is kept
     #[arg(long, value_name = "DIR", default_value = "/var/cache/priviot")]

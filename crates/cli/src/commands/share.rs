@@ -5,7 +5,7 @@ use priviot_error::{Code, Result};
 use priviot_owner::{Access, Owner, ShareRequest};
 use serde_json::json;
 
-use super::abe::{AuthorityFlag, file_name};
+use super::abe::AuthorityFlag;
 use crate::{
     context::{Context, simulator},
     flags::ScopeFlags,
@@ -44,12 +44,12 @@ impl Share {
         };
         let (mut owner, authority) = (context.owner()?, self.authority.open(context)?);
         self.with.map(|name| authority.record(&name).map(drop)).transpose()?;
-        let path = self.output.unwrap_or_else(|| file_name(&name, "share"));
+        let path = self.output.unwrap_or_else(|| (output::file_stem(&name) + ".share").into());
         let request = ShareRequest { scope, fields: self.fields, policy, path };
         let shared = output::with_progress(|progress| owner.share(&request, &authority, progress))?;
         output::warn_all(&shared.warnings);
         let (path, mut document) = (request.path.display().to_string(), json!(shared));
-        (document["share"], document["policy"]) = (path.clone().into(), json!(request.policy));
+        (document["file"], document["policy"]) = (path.clone().into(), json!(request.policy));
         context.print(&document, |_| {
             let (rows, total, mut readers) = (shared.rows, shared.total_rows, shared.readers.clone());
             if readers.len() > READERS_SHOWN {
@@ -62,7 +62,7 @@ impl Share {
                 _ if rows == total => format!("Shared {rows} rows in {path}."),
                 _ => format!("Added {rows} rows to {path}, which now has {total}."),
             };
-            format!("{done}\nCurrent keys that meet the policy: {readers}\nA reader runs: priviot stats {path} --key KEY")
+            format!("{done}\nCurrent keys that meet the policy: {readers}\nA reader runs: priviot stats {} --key KEY", output::word(&path))
         })
     }
 }

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use priviot_error::{Code, Result};
 use priviot_learn::{Bin, FieldStats};
 use priviot_model::{short, trust_statement};
-use priviot_owner::{Statistics, StatsRequest};
+use priviot_owner::{Engine, Owner, Progress, Statistics, StatsRequest};
 
 use crate::{
     context::Context,
@@ -32,28 +32,43 @@ pub struct Stats {
 }
 
 impl Stats {
-    pub fn run(self, context: &Context) -> Result<()> {
+    pub fn request(&self) -> Result<StatsRequest> {
         let (devices, mut others): (Vec<_>, Vec<_>) =
-            self.by.into_iter().partition(|name| name == "device");
+            self.by.iter().cloned().partition(|name| name == "device");
         if others.len() > 1 {
             return Err(Code::Usage.error(
                 "--by takes one label or category, and `device`",
                 "pick the others with --where",
             ));
         }
-        let request = StatsRequest {
+        Ok(StatsRequest {
             scope: self.scope.scope()?,
-            fields: self.fields,
+            fields: self.fields.clone(),
             by_device: !devices.is_empty(),
             by: others.pop(),
             every: self.every,
-        };
-        let mut owner = self.share.owner(context, &request.scope.stream)?;
-        let receipt = super::train::draft(&self.job.receipt)?;
-        let statistics = output::with_progress(|progress| {
-            owner.stats(&request, &self.job.options(context.engine().unwrap_or_default(), progress))
-        })?;
+        })
+    }
+
+    /// Also writes the receipt, if that was asked for.
+    pub fn perform(
+        &self,
+        owner: &mut Owner,
+        request: &StatsRequest,
+        engine: Engine,
+        progress: &dyn Fn(Progress),
+    ) -> Result<Statistics> {
+        let receipt = output::draft(&self.job.receipt)?;
+        let statistics = owner.stats(request, &self.job.options(engine, progress))?;
         receipt.map(|file| file.with(&statistics.receipt.to_json())?.replace()).transpose()?;
+        Ok(statistics)
+    }
+
+    pub fn run(self, context: &Context) -> Result<()> {
+        let (request, engine) = (self.request()?, context.engine().unwrap_or_default());
+        let mut owner = self.share.owner(context, &request.scope.stream)?;
+        let statistics =
+            output::with_progress(|progress| self.perform(&mut owner, &request, engine, progress))?;
         context.print(&statistics, text)?;
         output::warn_all(&statistics.warnings);
         Ok(())

@@ -6,7 +6,11 @@ use priviot_frame::Schema;
 use priviot_owner::{StreamDetails, describe_type, parse_schema};
 use serde_json::json;
 
-use crate::{context::Context, flags::Confirm, output};
+use crate::{
+    context::Context,
+    flags::{Confirm, named_file},
+    output,
+};
 
 const FIELD_HELP: &str = "\
 A field is NAME:TYPE[,OPTION]...
@@ -72,7 +76,7 @@ impl Stream {
         match self {
             Self::Evolve { name, fields } => {
                 let version = owner.evolve_stream(&name, &parse_schema(&fields)?)?;
-                context.print(&owner.stream(&name)?, |_| format!("Added schema version {version}. Devices keep their keys.\nNext: priviot stream codegen {name}"))
+                context.print(&owner.stream(&name)?, |_| format!("Added schema version {version}. Devices keep their keys.\nNext: priviot stream codegen {}", output::word(&name)))
             }
             Self::Retention { name, keep } => {
                 let duration =
@@ -87,7 +91,11 @@ impl Stream {
             Self::Add { name, fields } => {
                 owner.add_stream(&name, &parse_schema(&fields)?)?;
                 context.print(&owner.stream(&name)?, |stream| {
-                    format!("{}\n\nNext: priviot device add NAME --stream {name}", details(stream))
+                    format!(
+                        "{}\n\nNext: priviot device add NAME --stream {}",
+                        details(stream),
+                        output::word(&name)
+                    )
                 })
             }
             Self::List => context.print(&owner.streams()?, |streams| {
@@ -109,13 +117,13 @@ impl Stream {
             Self::Codegen { name, schema_version, output } => {
                 let (version, schema) = owner.live_schema(&name, schema_version)?;
                 let header = codegen::header(&name, version, schema)?;
-                let Some(path) = output.filter(|path| path.as_os_str() != "-") else {
+                let Some(path) = named_file(&output) else {
                     let result = json!({"schema_version": version, "header": header});
                     return context.print(&result, |_| header);
                 };
-                output::write_to(Some(&path), |file| {
+                output::write_to(Some(path), |file| {
                     file.write_all(header.as_bytes())
-                        .map_err(|error| Error::file("write", &path, &error))
+                        .map_err(|error| Error::file("write", path, &error))
                 })?;
                 let path = path.display().to_string();
                 context.print(&json!({"schema_version": version, "file": path}), |_| {

@@ -4,12 +4,12 @@ use priviot_error::Result;
 use priviot_files::Draft;
 use priviot_learn::{CalendarFeature, ModelKind, Solver, Training};
 use priviot_model::Model;
-use priviot_owner::{GridRequest, Holdout, TrainRequest, Trained};
+use priviot_owner::{Engine, GridRequest, Holdout, Owner, Progress, TrainRequest, Trained};
 
 use crate::{
     context::Context,
-    flags::{self, JobFlags, ScopeFlags, has_extension},
-    output,
+    flags::{self, JobFlags, ScopeFlags},
+    output::{self, draft},
 };
 
 #[derive(clap::Args)]
@@ -60,21 +60,21 @@ struct GridFlags {
 }
 
 impl GridFlags {
-    fn request(self) -> Option<GridRequest> {
+    fn request(&self) -> Option<GridRequest> {
         let parts = [("hour", CalendarFeature::Hour), ("weekday", CalendarFeature::Weekday)];
         Some(GridRequest {
             every: self.every.or(self.horizon)?,
             horizon: self.horizon.unwrap_or_default(),
             fill: self.fill.unwrap_or_default(),
             nearest: self.nearest,
-            lags: self.lag,
-            aggregates: self.aggregate,
+            lags: self.lag.clone(),
+            aggregates: self.aggregate.clone(),
             calendar: parts
                 .into_iter()
                 .filter(|(name, _)| self.calendar.iter().any(|part| part == name))
                 .map(|(_, part)| part)
                 .collect(),
-            joined: self.join,
+            joined: self.join.clone(),
         })
     }
 }
@@ -157,10 +157,6 @@ enum HoldoutBy {
     Device,
 }
 
-pub fn draft(path: &Option<PathBuf>) -> Result<Option<Draft>> {
-    path.as_deref().map(Draft::new).transpose()
-}
-
 impl ModelFlags {
     pub fn request(&self, target: String) -> TrainRequest {
         let holdout = self.holdout.map(match self.holdout_by {
@@ -183,14 +179,12 @@ impl ModelFlags {
     pub fn writer(&self) -> Result<impl FnOnce(&Trained) -> Result<()>> {
         let (model, report, receipt) =
             (draft(&self.output)?, draft(&self.report)?, draft(&self.job.receipt)?);
-        let as_onnx = self.output.as_deref().is_some_and(|path| has_extension(path, "onnx"));
+        let path = self.output.clone().unwrap_or_default();
         Ok(move |trained: &Trained| {
             let write = |file: Option<Draft>, bytes: &dyn Fn() -> Vec<u8>| {
                 file.map_or(Ok(()), |file| file.with(&bytes())?.replace())
             };
-            write(model, &|| {
-                if as_onnx { trained.model.to_onnx() } else { trained.model.to_json() }
-            })?;
+            write(model, &|| trained.model.bytes_for(&path))?;
             write(report, &|| trained.model.report(&trained.plots).into())?;
             write(receipt, &|| trained.receipt.to_json())
         })
@@ -198,21 +192,33 @@ impl ModelFlags {
 }
 
 impl Train {
-    pub fn run(self, context: &Context) -> Result<()> {
-        let mut request = self.model.request(self.target);
+    pub fn request(&self) -> Result<TrainRequest> {
+        let mut request = self.model.request(self.target.clone());
         (request.scope, request.grid) = (self.scope.scope()?, self.grid.request());
-        request.holdout = request.holdout.or(self.test.map(Holdout::Stream));
-        let mut owner = self.share.owner(context, &request.scope.stream)?;
+        request.holdout = request.holdout.or(self.test.clone().map(Holdout::Stream));
+        Ok(request)
+    }
+
+    /// Also writes the files that were asked for.
+    pub fn perform(
+        &self,
+        owner: &mut Owner,
+        request: &TrainRequest,
+        engine: Engine,
+        progress: &dyn Fn(Progress),
+    ) -> Result<Model> {
         let write = self.model.writer()?;
-        let trained = output::with_progress(|progress| {
-            owner.train(
-                &request,
-                &self.model.job.options(context.engine().unwrap_or_default(), progress),
-            )
-        })?;
-        write(&trained)?;
-        context.print(&trained.model, text)?;
-        output::warn_all(&trained.model.warnings);
+        let trained = owner.train(request, &self.model.job.options(engine, progress))?;
+        write(&trained).map(|()| trained.model)
+    }
+
+    pub fn run(self, context: &Context) -> Result<()> {
+        let (request, engine) = (self.request()?, context.engine().unwrap_or_default());
+        let mut owner = self.share.owner(context, &request.scope.stream)?;
+        let model =
+            output::with_progress(|progress| self.perform(&mut owner, &request, engine, progress))?;
+        context.print(&model, text)?;
+        output::warn_all(&model.warnings);
         Ok(())
     }
 }

@@ -215,7 +215,7 @@ fn a_rule_runs_over_each_row_whether_public_or_secret() {
                 }
             },
         );
-        let found = result["rows"].as_array().unwrap();
+        let found = result["readings"].as_array().unwrap();
         assert_eq!(
             Vec::from_iter(found.iter().map(|row| json!([row["hot"], row["f"]]))),
             Vec::from_iter(expected)

@@ -98,7 +98,7 @@ fn a_fleet_comes_from_a_count_or_a_table() {
         ["bed-0001", "bed-0002", "bed-0003", "007", "../up", "Total"]
     );
     assert_eq!(files_under(&user.path("keys")).len(), 6);
-    send(&user, &mut boot(&user, added["devices"][1]["image"].as_str().unwrap()), 42);
+    send(&user, &mut boot(&user, added["devices"][1]["file"].as_str().unwrap()), 42);
     assert!(user.ok("export beds --device ../up").trim_end().ends_with("42"));
 }
 

@@ -24,3 +24,4 @@ mod server;
 mod shards;
 mod sharing;
 mod support;
+mod surface;

@@ -426,9 +426,9 @@ fn predict_applies_a_saved_model_to_a_rearranged_file() {
     user.ok("train s --target y -o model.json");
     user.write("new.csv", "SITE ;note;X\nsouth;=1+1;0,5\nwest;b;1\nnorth;c;\n");
     let result = user.json("predict model.json new.csv");
-    assert_close(&result["predictions"][0], 12.0, 1e-12);
+    assert_close(&result["predictions"][0]["prediction"], 12.0, 1e-12);
     assert_eq!(
-        (&result["predictions"][1], &result["predictions"][2]),
+        (&result["predictions"][1]["prediction"], &result["predictions"][2]["prediction"]),
         (&Value::Null, &Value::Null)
     );
     assert!(
@@ -439,6 +439,14 @@ fn predict_applies_a_saved_model_to_a_rearranged_file() {
         user.ok("predict model.json new.csv")
             .starts_with("site,note,x,prediction\nsouth,\"'=1+1\",0.5,1")
     );
+    user.write("ids.csv", "id,x,site\n9007199254740993,1,north\n");
+    user.ok("predict model.json ids.csv -o out.parquet");
+    user.ok("import out.parquet --stream out");
+    assert!(user.ok("export out").contains("\n9007199254740993,1,north,"));
+    let mut wide: Value = serde_json::from_str(&user.read("model.json")).unwrap();
+    wide["terms"] = vec![wide["terms"][0].clone(); 2_001].into();
+    user.write("wide.json", wide.to_string());
+    user.fails("predict wide.json new.csv", 1, "not a priviot model");
     user.write("short.csv", "x,sight\n1,north\n");
     user.fails("predict model.json short.csv", 1, "needs a column \"site\"");
 
@@ -449,9 +457,11 @@ fn predict_applies_a_saved_model_to_a_rearranged_file() {
         ));
         let predicted = user.json("predict model.json data.csv");
         let truths = user.read("data.csv");
-        let pairs = truths.lines().skip(1).zip(predicted["probabilities"].as_array().unwrap());
+        let pairs = truths.lines().skip(1).zip(predicted["predictions"].as_array().unwrap());
         let loss: f64 = pairs
-            .map(|(line, p)| -(f64::from(line.ends_with('0')) - p.as_f64().unwrap()).abs().ln())
+            .map(|(line, row)| {
+                -(f64::from(line.ends_with('0')) - row["probability"].as_f64().unwrap()).abs().ln()
+            })
             .sum();
         assert_close(&trained["metrics"]["log_loss"], loss / 300.0, 1e-10);
     }

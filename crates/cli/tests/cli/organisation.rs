@@ -85,9 +85,12 @@ fn each_role_can_do_its_part_and_no_more() {
     analyst.fails("import data.csv --stream new", 1, "may not");
 
     let removal = admin.json("member remove installer --yes");
-    assert_eq!(names(&removal["needs_rekey"]), ["south"]);
+    assert_eq!(names(&removal["devices_to_rekey"]), ["south"]);
     assert_eq!(rows(&analyst, "beds"), 2, "the others follow to the new keys");
-    assert_eq!(names(&admin.json("member remove cron --yes")["needs_rekey"]), ["north", "south"]);
+    assert_eq!(
+        names(&admin.json("member remove cron --yes")["devices_to_rekey"]),
+        ["north", "south"]
+    );
     admin.fails("member remove owner --yes", 2, "cannot remove itself");
 }
 
@@ -101,13 +104,13 @@ fn a_removed_member_with_a_copy_of_the_store_opens_nothing_new() {
 
     admin.fails("member remove leaver", 2, "--yes");
     assert_eq!(
-        names(&admin.json("member remove leaver --yes")["needs_rekey"]),
+        names(&admin.json("member remove leaver --yes")["devices_to_rekey"]),
         ["north", "cellar"]
     );
     admin.ok("device rekey north -o rekeyed.json");
     admin.ingest([&admin.device("beds", "south", "").seal(&[Cell::Integer(2)])]);
     let rotation = admin.json("key rotate --yes");
-    assert_eq!(names(&rotation["needs_rekey"]), ["cellar"]);
+    assert_eq!(names(&rotation["devices_to_rekey"]), ["cellar"]);
 
     leaver.fails("export beds", 1, "revoked");
     collude(&server);

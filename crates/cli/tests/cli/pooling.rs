@@ -60,12 +60,9 @@ fn the_server_adds_and_the_model_equals_the_one_of_the_pooled_rows() {
     let pooled = analyst.json("he result --key study.key --target harvest -o model.json");
     owners[3].fails(contribute, 1, "closed");
     assert_eq!(analyst.json("he result --key study.key")["fields"], pooled["fields"]);
-    assert!(
-        ids.iter().all(|made| pooled["contributions"]
-            .as_array()
-            .unwrap()
-            .contains(&made["contribution"]))
-    );
+    assert!(ids.iter().all(|made| {
+        pooled["contribution_ids"].as_array().unwrap().contains(&made["contribution"])
+    }));
 
     analyst.import("all", &readings(0..300), "");
     let expected = analyst.json("train all --target harvest --exclude bed");

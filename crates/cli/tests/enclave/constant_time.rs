@@ -182,7 +182,7 @@ fn circuits_and_rules() {
         let (result, report) =
             watched.watch(&format!("job join {} {growers} --yes --wait", job.trim()));
         assert!(
-            result["outputs"] == serde_json::json!(["04"]) || result["rows"][100].is_object(),
+            result["outputs"] == serde_json::json!(["04"]) || result["readings"][100].is_object(),
             "{result}"
         );
         assert!(

@@ -59,7 +59,7 @@ impl Invitation {
     /// All of it, for programs.
     pub fn document(&self, status: &super::JointStatus) -> serde_json::Value {
         serde_json::json!({
-            "job": self.job.hash(), "kind": self.job.kind, "simulated": self.is_simulated, "explanation": self.explanation(),
+            "job_hash": self.job.hash(), "kind": self.job.kind, "simulated": self.is_simulated, "explanation": self.explanation(),
             "parties": self.parties(), "terms": self.terms, "status": status,
         })
     }

@@ -4,7 +4,7 @@ mod names;
 mod reader;
 
 use jiff::{SignedDuration, Timestamp, tz::TimeZone};
-use priviot_error::{Code, Result};
+use priviot_error::{Code, Result, Warning};
 
 pub use self::names::Request;
 use self::{names::Wish, reader::Judge};
@@ -24,7 +24,7 @@ pub struct Plan {
     pub device: Option<usize>,
     pub zone: TimeZone,
     pub missing: Missing,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
 }
 
 #[derive(Clone, Debug)]

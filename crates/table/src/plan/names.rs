@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use priviot_error::{Code, Error, Result, name_key};
+use priviot_error::{Code, Error, Result, Warning, name_key};
 
 use super::Labels;
 use crate::{Class, NAME_BYTES_MAX, Options, cell::words, record::shown, source::Source};
@@ -14,7 +14,7 @@ pub struct Request {
     pub columns: Vec<Requested>,
     pub time: Option<usize>,
     pub date_and_clock: Option<(usize, usize)>,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
 }
 
 #[derive(Debug)]
@@ -118,8 +118,8 @@ impl Request {
             let name = first_free(&wanted, &taken);
             if is_named && name != wanted {
                 let (wanted, name) = (shown(&wanted), shown(&name));
-                self.warnings
-                    .push(format!("two columns are named {wanted}; the later is now {name}"));
+                let message = format!("two columns are named {wanted}; the later is now {name}");
+                self.warnings.push(Warning::new("renamed_column", message));
             }
             if !heading.is_dropped {
                 taken.insert(name_key(&name));

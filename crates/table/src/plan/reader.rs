@@ -1,6 +1,6 @@
 //! Picks one column's reader from the evidence, or says that the evidence allows two.
 
-use priviot_error::{Code, Error, Result, name_key};
+use priviot_error::{Code, Error, Result, Warning, name_key};
 
 use super::{Labels, NumberStyle, Reader, Request, TimeStyle, names::Wish};
 use crate::{
@@ -19,7 +19,7 @@ pub struct Judge<'a> {
     /// What all the columns that prove anything agree on. It settles those that prove nothing.
     file_decimal: Option<Decimal>,
     file_order: Option<DateOrder>,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
 }
 
 fn unanimous<T: PartialEq>(mut votes: impl Iterator<Item = T>) -> Option<T> {
@@ -69,29 +69,37 @@ impl<'a> Judge<'a> {
             let style = self.number_style(cell)?;
             let reading = seen.by_mark[usize::from(style.decimal == Some(Decimal::Comma))];
             if reading.has_oversize && !reading.has_fraction {
-                self.warnings.push(format!(
-                    "column {name} has too many digits for a number, and is kept as text"
+                self.warnings.push(Warning::new(
+                    "read_as_text",
+                    format!("column {name} has too many digits for a number, and is kept as text"),
                 ));
                 return Ok(Reader::Label(Labels::Text));
             }
             if is_timely && seen.day_numbers == seen.numbers {
-                self.warnings.push(format!(
-                    "column {name} is read as numbers; if they are a \
+                self.warnings.push(Warning::new(
+                    "read_as_numbers",
+                    format!(
+                        "column {name} is read as numbers; if they are a \
                         spreadsheet's dates, pass --time-column {name}"
+                    ),
                 ));
             }
             return Ok(Reader::Number(style));
         }
         if seen.booleans < seen.present && seen.booleans * 10 >= seen.present * 9 {
-            self.warnings.push(format!(
-                "column {name} is read as labels, since a few of its values \
+            self.warnings.push(Warning::new(
+                "read_as_labels",
+                format!(
+                    "column {name} is read as labels, since a few of its values \
                 are neither true nor false; --bool {name} finds them"
+                ),
             ));
         } else if seen.present > 0
             && (words::names_a_date(&column.name) || name_key(&column.name) == "time")
         {
-            self.warnings.push(format!(
-                "column {name} is read as labels, since it holds no dates in a known form"
+            self.warnings.push(Warning::new(
+                "read_as_labels",
+                format!("column {name} is read as labels, since it holds no dates in a known form"),
             ));
         }
         Ok(match seen.present {
@@ -118,20 +126,26 @@ impl<'a> Judge<'a> {
             (None, None, Some(example)) => {
                 decimal = Some(Decimal::Point);
                 if self.source.has_semicolons() {
-                    self.warnings.push(format!(
-                        "{} in column {name} is read with a decimal point; if the \
+                    self.warnings.push(Warning::new(
+                        "decimal_mark",
+                        format!(
+                            "{} in column {name} is read with a decimal point; if the \
                         point marks thousands, pass --decimal comma",
-                        shown(&example.text)
+                            shown(&example.text)
+                        ),
                     ));
                 }
             }
             (Some(Decimal::Comma), _, Some(example))
                 if self.options.decimal.or(seen.decimal()).is_none() =>
             {
-                self.warnings.push(format!(
-                    "{} in column {name} is read as thousands, since other \
+                self.warnings.push(Warning::new(
+                    "decimal_mark",
+                    format!(
+                        "{} in column {name} is read as thousands, since other \
                         columns have a decimal comma",
-                    shown(&example.text)
+                        shown(&example.text)
+                    ),
                 ));
             }
             _ => {}

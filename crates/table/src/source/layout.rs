@@ -5,7 +5,7 @@ use std::{
     collections::{BTreeMap, HashSet},
 };
 
-use priviot_error::{Code, Result, name_key};
+use priviot_error::{Code, Result, Warning, name_key};
 
 use super::Heading;
 use crate::{
@@ -24,7 +24,7 @@ pub struct Layout {
     pub cells_max: usize,
     /// The header, if no row of data can look like it.
     pub header: Option<Record>,
-    pub warning: Option<String>,
+    pub warning: Option<Warning>,
 }
 
 /// The row length that covers the most cells, where one long row counts for no more than two.
@@ -335,7 +335,7 @@ impl<'a> Grid<'a> {
     }
 
     /// Names that are too few or too many for the rows must not pass for a title.
-    fn check_no_header_was_missed(&self, input: &Input, top: usize) -> Result<Option<String>> {
+    fn check_no_header_was_missed(&self, input: &Input, top: usize) -> Result<Option<Warning>> {
         let Some(above) = self.rows[..top].last() else { return Ok(None) };
         let is_marked = matches!(self.separator, Some(Separator::Byte(_)));
         let is_names = above.extent() > 1
@@ -347,11 +347,12 @@ impl<'a> Grid<'a> {
         }
         if !is_marked {
             // Between spaces, a title looks just like names of two words.
-            return Ok(Some(format!(
+            let message = format!(
                 "line {} is taken for a title, since it has not one name for \
                     each column; --names names the columns",
                 above.line
-            )));
+            );
+            return Ok(Some(Warning::new("title_line", message)));
         }
         let cause = format!(
             "the header has {} names, but the rows have {} cells",

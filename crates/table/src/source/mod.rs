@@ -12,14 +12,14 @@ mod workbook;
 
 use std::{io::Read, ops::ControlFlow};
 
-use priviot_error::{Code, Error, Result};
+use priviot_error::{Code, Error, Result, Warning};
 
 use self::{
     delimited::Dialect, encoding::Decoder, json::Json, layout::Layout, senml::Senml,
     workbook::Sheet,
 };
 use crate::{
-    COLUMNS_MAX, Detected, InputFormat, Options, Quoting, Separator,
+    COLUMNS_MAX, Detected, InputFormat, Options, Separator,
     cell::words,
     input::{BUFFER_BYTES, Input},
     options::spelling,
@@ -89,8 +89,7 @@ impl Source {
             InputFormat::Text => {
                 let dialect = sniff::sniff(&input, &decoder, &head, options)?;
                 detected.separator = Some(dialect.separator.to_string());
-                detected.quoting =
-                    (dialect.quoting != Quoting::Double).then(|| spelling(&dialect.quoting));
+                detected.quoting = Some(spelling(&dialect.quoting));
                 let rows =
                     Sample::take(|visit| dialect.scan(&input, &decoder, visit)).rows(&input)?;
                 let (layout, headings) = layout::find(
@@ -236,7 +235,7 @@ impl Source {
         Ok(ignored)
     }
 
-    pub fn warning(&self) -> Option<String> {
+    pub fn warning(&self) -> Option<Warning> {
         match &self.syntax {
             Syntax::Text(_, layout) | Syntax::Workbook(_, layout) => layout.warning.clone(),
             Syntax::Json(_) | Syntax::Senml(_) | Syntax::Parquet => None,

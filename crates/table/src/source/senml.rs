@@ -200,9 +200,6 @@ pub fn senml_values(pack: &[u8], now: Timestamp) -> Option<Vec<SenmlValue>> {
     let (mut base, mut values) = (Base::default(), Vec::new());
     for record in serde_json::from_slice::<Vec<&RawValue>>(pack).ok()? {
         let reading = base.resolve(record.get()).ok()?;
-        // Each value repeats the base name and unit, so long ones would multiply the pack's size.
-        (base.name.len() + base.unit.as_ref().map_or(0, String::len) <= NAME_BYTES_MAX)
-            .then_some(())?;
         let time = reading.time(Some(now))?;
         let value =
             |(name, text, _)| SenmlValue { device: reading.device.clone(), time, name, text };
@@ -305,6 +302,10 @@ impl Base {
         }
         self.nanoseconds = entry.bt.map_or(Ok(self.nanoseconds), nanoseconds)?;
         self.unit = entry.bu.or(self.unit.take());
+        // Each value repeats these two, so long ones would multiply the pack's size.
+        if self.name.len() + self.unit.as_ref().map_or(0, String::len) > NAME_BYTES_MAX {
+            return Err(format!("the base name and unit are over {NAME_BYTES_MAX} bytes long"));
+        }
         (self.value, self.sum) = (entry.bv.unwrap_or(self.value), entry.bs.unwrap_or(self.sum));
 
         let unit = entry.u.or_else(|| self.unit.clone());

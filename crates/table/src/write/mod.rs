@@ -4,9 +4,8 @@ mod parquet;
 
 use std::io::{self, BufWriter, Write};
 
-pub use self::parquet::ValueType;
-
 use self::parquet::Parquet;
+pub use self::parquet::ValueType;
 use crate::{
     Value,
     cell::{self, words},

@@ -12,9 +12,10 @@ use parquet::{
     schema::types::Type,
 };
 
-use crate::Value;
+use crate::{Kind, Value};
 
 const GROUP_CELLS: usize = 2 << 20;
+const GROUP_TEXT_BYTES: usize = 32 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ValueType {
@@ -24,6 +25,19 @@ pub enum ValueType {
     Microseconds,
     Nanoseconds,
     Text,
+}
+
+impl From<&Kind> for ValueType {
+    fn from(kind: &Kind) -> Self {
+        match kind {
+            Kind::Integer { .. } => Self::Integer,
+            Kind::Number | Kind::Empty => Self::Number,
+            Kind::Bool => Self::Bool,
+            Kind::Time { nanoseconds: false } => Self::Microseconds,
+            Kind::Time { nanoseconds: true } => Self::Nanoseconds,
+            Kind::Category { .. } | Kind::Text { .. } => Self::Text,
+        }
+    }
 }
 
 #[derive(Default)]
@@ -40,6 +54,7 @@ struct Column {
 pub struct Parquet {
     names: Vec<String>,
     columns: Vec<Column>,
+    text_bytes: usize,
     /// Its bytes are passed on after each row group.
     file: Option<SerializedFileWriter<Vec<u8>>>,
 }
@@ -99,6 +114,7 @@ impl Parquet {
         Self {
             names: names.into(),
             columns: names.iter().map(|_| Column::default()).collect(),
+            text_bytes: 0,
             file: None,
         }
     }
@@ -114,8 +130,11 @@ impl Parquet {
                     "a value of {name:?} does not fit its Parquet column; write CSV instead"
                 ))
             })?;
+            self.text_bytes += if let Value::Text(text) = value { text.len() } else { 0 };
         }
-        if self.rows() * values.len() >= GROUP_CELLS { self.flush(out) } else { Ok(()) }
+        let is_full =
+            self.rows() * values.len() >= GROUP_CELLS || self.text_bytes >= GROUP_TEXT_BYTES;
+        if is_full { self.flush(out) } else { Ok(()) }
     }
 
     fn rows(&self) -> usize {
@@ -124,6 +143,7 @@ impl Parquet {
 
     fn flush(&mut self, out: &mut impl Write) -> io::Result<()> {
         let has_rows = self.rows() > 0;
+        self.text_bytes = 0;
         let file = match &mut self.file {
             Some(file) => file,
             None => {

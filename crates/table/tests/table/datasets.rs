@@ -30,7 +30,7 @@ fn every_reference_fit_finds_its_columns() {
             assert!(has_term(&table, term), "{}: {term}", case["file"]);
         }
         assert!(lines(&table).len() as u64 > case["rows_used"].as_u64().unwrap());
-        assert_eq!(table.warnings(), [""; 0], "{}", case["file"]);
+        assert_eq!(table.warnings(), [], "{}", case["file"]);
     }
 }
 

@@ -80,3 +80,9 @@ fn senml_that_cannot_be_resolved_is_refused() {
         &["Cel"],
     );
 }
+
+#[test]
+fn a_long_base_name_is_refused_before_records_multiply_it() {
+    let pack = format!(r#"[{{"bn": "{}"}}, {{"n": "a", "v": 1}}]"#, "x".repeat(1_001));
+    refused(pack, "--skip-bad-rows", Code::BadInput, &["base name", "1000 bytes"]);
+}

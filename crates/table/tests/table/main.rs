@@ -95,7 +95,7 @@ fn refused(content: impl AsRef<[u8]>, flags: &str, code: Code, parts: &[&str]) {
 #[track_caller]
 fn warns(table: &Table, part: &str) {
     assert!(
-        table.warnings().iter().any(|warning| warning.contains(part)),
+        table.warnings().iter().any(|warning| warning.message.contains(part)),
         "{:?}",
         table.warnings()
     );

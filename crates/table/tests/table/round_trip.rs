@@ -22,6 +22,15 @@ fn formulas_are_escaped_in_csv_text_and_names_only() {
     assert_eq!(write(Format::Jsonl, &names, &rows, true), json);
 }
 
+#[test]
+fn long_texts_leave_a_parquet_writer_before_it_finishes() {
+    let (mut out, text) = (Vec::new(), "x".repeat(16_000));
+    let mut writer = Writer::new(&mut out, Format::Parquet, &["text".into()], false).unwrap();
+    (0..2_200).for_each(|_| writer.write_row(&[Value::Text(&text)]).unwrap());
+    drop(writer);
+    assert!(out.starts_with(b"PAR1"));
+}
+
 fn config() -> ProptestConfig {
     ProptestConfig {
         cases: 1_000,

@@ -1,15 +1,15 @@
 use std::{
     fs::File,
     io::{self, IsTerminal, Read, Write},
-    path::{Path, PathBuf},
+    path::PathBuf,
 };
 
 use priviot_abe::{Capsule, Document, Key, envelope};
 use priviot_error::{Code, Error, Result};
 use serde_json::json;
 
-use super::{AccessFlags, AuthorityFlag, PublicFlag, file_name};
-use crate::{context::Context, output};
+use super::{AccessFlags, AuthorityFlag, PublicFlag};
+use crate::{context::Context, flags::named_file, output};
 
 #[derive(clap::Args)]
 pub struct Encrypt {
@@ -53,10 +53,6 @@ struct Streams {
     output: Option<PathBuf>,
 }
 
-fn named(path: &Option<PathBuf>) -> Option<&Path> {
-    path.as_deref().filter(|path| *path != Path::new("-"))
-}
-
 impl Streams {
     /// `work` returns the size of the plaintext.
     fn run(
@@ -65,20 +61,20 @@ impl Streams {
         context: &Context,
         work: impl FnOnce(&mut dyn Read, &mut dyn Write) -> Result<u64>,
     ) -> Result<()> {
-        if context.json && named(&self.output).is_none() {
+        if context.json && named_file(&self.output).is_none() {
             return Err(Code::Usage.error("--json takes the standard output", "pass -o FILE"));
         }
-        let mut input: Box<dyn Read> = match named(&self.input) {
+        let mut input: Box<dyn Read> = match named_file(&self.input) {
             Some(path) => {
                 Box::new(File::open(path).map_err(|error| Error::file("read", path, &error))?)
             }
             None => Box::new(io::stdin().lock()),
         };
-        let bytes = output::write_to(named(&self.output), |out| work(&mut input, out))?;
-        let Some(path) = named(&self.output).map(|path| path.display().to_string()) else {
+        let bytes = output::write_to(named_file(&self.output), |out| work(&mut input, out))?;
+        let Some(path) = named_file(&self.output).map(|path| path.display().to_string()) else {
             return Ok(());
         };
-        let document = json!({"output": path, "bytes": bytes});
+        let document = json!({"file": path, "bytes": bytes});
         context.print(&document, |_| format!("{verb} {bytes} bytes into {path}."))
     }
 }
@@ -88,7 +84,7 @@ impl Encrypt {
         let access = self.access.access()?.ok_or_else(|| {
             Code::Usage.error("nothing says who may decrypt", "pass --policy, or --attributes")
         })?;
-        if named(&self.streams.output).is_none() && io::stdout().is_terminal() {
+        if named_file(&self.streams.output).is_none() && io::stdout().is_terminal() {
             return Err(Code::Usage.error("a ciphertext would garble the terminal", "pass -o FILE"));
         }
         let bulletin = self.public.read(authority, context)?;
@@ -118,11 +114,13 @@ impl Decrypt {
 impl Blind {
     pub fn run(self, context: &Context) -> Result<()> {
         let key = Key::read(&self.key)?;
-        let path = self.output.unwrap_or_else(|| file_name(&key.holder.name, "transform"));
+        let path = self
+            .output
+            .unwrap_or_else(|| (output::file_stem(&key.holder.name) + ".transform").into());
         priviot_files::create_private(&path, &key.transform_key()?.to_json())?;
         let path = path.display().to_string();
-        context.print(&json!({"transformation_key": path}), |_| {
-            format!("Wrote {path}. It shows the key's name and attributes, and opens nothing.\nThe agent runs: priviot agent transform {path}")
+        context.print(&json!({"file": path}), |_| {
+            format!("Wrote {path}. It shows the key's name and attributes, and opens nothing.\nThe agent runs: priviot agent transform {}", output::word(&path))
         })
     }
 }

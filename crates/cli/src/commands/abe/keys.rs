@@ -6,7 +6,7 @@ use priviot_error::{Code, Result};
 use priviot_files::Draft;
 use serde_json::{Value, json};
 
-use super::{AccessFlags, AuthorityFlag, file_name, passphrase};
+use super::{AccessFlags, AuthorityFlag, passphrase};
 use crate::{context::Context, flags::Confirm, output};
 
 #[derive(clap::Args)]
@@ -41,7 +41,7 @@ impl Keygen {
                 format!("Issued the key of {name}. Once `priviot agent serve` runs there: priviot abe provision")
             });
         }
-        let path = self.output.unwrap_or_else(|| file_name(&name, "key"));
+        let path = self.output.unwrap_or_else(|| (output::file_stem(&name) + ".key").into());
         // Before the key is on record, which would take its name.
         if path.exists() && authority.record(&name).is_err() {
             let cause = format!("{} exists already", path.display());
@@ -51,7 +51,7 @@ impl Keygen {
             (Draft::new(&path)?, if self.device { Role::Device } else { Role::Reader });
         file.with(&authority.issue(&name, role, access)?.to_json())?.create()?;
         let (path, mut document) = (path.display().to_string(), describe(authority.record(&name)?));
-        document["key"] = path.clone().into();
+        document["file"] = path.clone().into();
         context
             .print(&document, |_| format!("Wrote {path}. It is secret: hand it to {name} alone."))
     }
@@ -136,7 +136,7 @@ pub fn provision(
     };
     let mut outcomes = round()?;
     if let Some(pause) = every {
-        crate::commands::serve::start_log(context);
+        output::start_log(context);
         loop {
             for (agent, outcome) in outcomes {
                 match outcome {

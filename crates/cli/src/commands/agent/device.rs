@@ -188,17 +188,17 @@ impl Receive {
         output::note(&format!("Receiving. A sender passes: --to {to}"));
 
         let ((collect, collected), json) = (mpsc::channel::<Value>(), context.json);
-        let mut senders = std::collections::HashMap::new();
+        let mut signatures = std::collections::HashMap::new();
         receiver.run(move |event| {
             match event {
                 Event::Opened(number, proof) => {
                     output::note(&format!("conversation {number} is signed by: {proof}"));
-                    senders.insert(number, proof.to_string());
+                    signatures.insert(number, proof.to_string());
                 }
                 Event::Message(number, bytes) if json => drop(collect.send(json!({
                     "text": str::from_utf8(&bytes).ok(),
                     "hex": hex::encode(&bytes),
-                    "sender": senders.get(&number),
+                    "signature": signatures.get(&number),
                 }))),
                 Event::Message(_, bytes) => self.format.write(bytes).map_err(Error::output)?,
                 Event::Undecryptable(number, error) => {
@@ -211,7 +211,7 @@ impl Receive {
                     return error.map_or(Ok(ControlFlow::Break(())), Err);
                 }
                 Event::Ended(number, error) => {
-                    senders.remove(&number);
+                    signatures.remove(&number);
                     error.inspect(|error| {
                         output::warn(&format!("conversation {number} broke off: {error}"))
                     });

@@ -15,8 +15,9 @@ use priviot_frame::{Cipher, SenderId};
 use priviot_owner::Enrolled;
 use serde::Serialize;
 
+use crate::output::file_stem;
+
 const PATIENCE: Duration = Duration::from_secs(10);
-const FILE_STEM_CHARACTERS_MAX: usize = 50;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Where the key goes")]
@@ -60,8 +61,7 @@ pub struct Delivered {
 #[serde(rename_all = "snake_case")]
 pub enum Place {
     Serial(String),
-    Image(String),
-    KeyFile(String),
+    File(String),
 }
 
 impl DeliveryFlags {
@@ -131,18 +131,8 @@ fn record(enrolled: &Enrolled) -> Record {
 }
 
 fn write(path: &Path, geometry: Option<Geometry>, enrolled: &Enrolled) -> Result<Place> {
-    let shown = path.display().to_string();
-    let (bytes, place) = match geometry {
-        Some(geometry) => (record(enrolled).image(geometry), Place::Image(shown)),
-        None => (enrolled.key_file(), Place::KeyFile(shown)),
-    };
+    let bytes =
+        geometry.map_or_else(|| enrolled.key_file(), |geometry| record(enrolled).image(geometry));
     priviot_files::create_private(path, &bytes)?;
-    Ok(place)
-}
-
-fn file_stem(name: &str) -> String {
-    let safe = |(index, character): (usize, char)| {
-        if character.is_alphanumeric() || (character == '-' && index > 0) { character } else { '_' }
-    };
-    name.chars().take(FILE_STEM_CHARACTERS_MAX).enumerate().map(safe).collect()
+    Ok(Place::File(path.display().to_string()))
 }

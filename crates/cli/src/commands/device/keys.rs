@@ -30,7 +30,7 @@ pub struct Add {
     #[arg(long, value_name = "FILE", conflicts_with_all = ["name", "count", "serial"])]
     csv: Option<PathBuf>,
     /// The column of --csv that has the names
-    #[arg(long, value_name = "COLUMN", default_value = "name", conflicts_with = "name")]
+    #[arg(long, value_name = "COL", default_value = "name", conflicts_with = "name")]
     name_column: String,
     #[command(flatten)]
     suite: SuiteFlags,
@@ -104,15 +104,16 @@ impl Add {
         let enrolled = owner.enrol(&enrolment)?;
         let delivered = enrolled.iter().map(|device| delivery.deliver(device));
         let delivered = delivered.collect::<Result<Vec<_>>>()?;
-        if !is_fleet {
-            return context.print(&delivered[0], |device| {
-                let Delivered { name, sender_id, place } = device;
-                format!("Enrolled {name} as sender {sender_id}.{fit}\n{}", next_step(place))
-            });
-        }
         context.print(&json!({"devices": delivered}), |_| {
+            if !is_fleet {
+                let Delivered { name, sender_id, place } = &delivered[0];
+                return format!(
+                    "Enrolled {name} as sender {sender_id}.{fit}\n{}",
+                    next_step(place)
+                );
+            }
             let rows = delivered.iter().map(|Delivered { name, sender_id, place }| {
-                let (Place::Serial(path) | Place::Image(path) | Place::KeyFile(path)) = place;
+                let (Place::Serial(path) | Place::File(path)) = place;
                 [name.clone(), sender_id.to_string(), path.clone()]
             });
             let table = output::listing(["device", "sender", "file"], rows, "");
@@ -154,6 +155,7 @@ impl Rekey {
         let delivered = delivery.deliver(&enrolled)?;
         let mut result = json!(delivered);
         result["frames_kept"] = revoked.frames.into();
+        result["warnings"] = json!(revoked.warnings);
         context.print(&result, |_| {
             format!(
                 "{} is now sender {}. Its {} frames so far still count; no later one under the old key will.{fit}\n{}",
@@ -169,7 +171,7 @@ impl Rekey {
 fn next_step(place: &Place) -> String {
     match place {
         Place::Serial(port) => format!("The device on {port} has stored its key."),
-        Place::Image(path) | Place::KeyFile(path) => {
+        Place::File(path) => {
             format!("Its key is in {path}: load it into one device once, then delete the file.")
         }
     }

@@ -11,9 +11,9 @@ use priviot_owner::{
 
 use super::{Named, explanation, named_card, needs_card, show_result, status_text};
 use crate::{
-    commands::circuit::{Order, in_file, open, read_text, values},
+    commands::circuit::{Order, open, read_text, values},
     context::Context,
-    flags::{self, Confirm, RowsOutput},
+    flags::{Confirm, RowFlags, RowsOutput, in_file},
     output,
 };
 
@@ -38,23 +38,16 @@ pub struct Join {
 }
 
 #[derive(clap::Args)]
-#[command(next_help_heading = "Readings")]
-struct Readings {
+#[command(next_help_heading = "Readings", mut_group("RowFlags", |group| group.requires("stream")))]
+pub struct Readings {
     /// The stream that you bring, as it is now
     #[arg(long, value_name = "NAME")]
     stream: Option<String>,
-    /// Only rows from this time on
-    #[arg(long, value_name = "TIME", requires = "stream")]
-    from: Option<String>,
-    /// Only rows before this time
-    #[arg(long, value_name = "TIME", requires = "stream")]
-    to: Option<String>,
+    #[command(flatten)]
+    chosen: RowFlags,
     /// Only this device; may be repeated
-    #[arg(long, value_name = "NAME", requires = "stream")]
+    #[arg(long, value_name = "NAME", requires = "stream", help_heading = "Rows")]
     device: Vec<String>,
-    /// Only rows where this holds
-    #[arg(long = "where", value_name = "CONDITION", requires = "stream")]
-    filter: Vec<String>,
     /// Release no figure that rests on fewer of your rows
     #[arg(long, value_name = "N", default_value_t = 0, requires = "stream")]
     min_rows: u64,
@@ -92,17 +85,9 @@ struct Secrets {
 }
 
 impl Readings {
-    fn fill(self, joining: &mut Joining) -> Result<()> {
-        let time = |text: Option<String>| text.map(|text| flags::time(&text, None)).transpose();
-        let (from, to) = (time(self.from)?, time(self.to)?);
-        joining.scope = self.stream.map(|stream| Scope {
-            stream,
-            from,
-            to,
-            devices: self.device,
-            filters: self.filter,
-            ..Scope::default()
-        });
+    pub fn fill(self, joining: &mut Joining) -> Result<()> {
+        let chosen = self.chosen.scope()?;
+        joining.scope = self.stream.map(|stream| Scope { stream, devices: self.device, ..chosen });
         let allows = |what| self.allow.iter().any(|allowed| allowed == what);
         let minimum = Minimum { rows: self.min_rows, devices: self.min_devices };
         joining.demands = Demands {

@@ -2,10 +2,7 @@ use std::{path::PathBuf, time::Duration};
 
 use priviot_error::Result;
 use priviot_learn::{Split, Training};
-use priviot_owner::{
-    Scope,
-    joint::{Party, Plan, Proposing},
-};
+use priviot_owner::joint::{Party, Plan, Proposing};
 use serde_json::json;
 
 use crate::{
@@ -14,7 +11,7 @@ use crate::{
         train::FitFlags,
     },
     context::Context,
-    flags,
+    flags::{self, RowFlags},
 };
 
 #[derive(clap::Subcommand)]
@@ -31,7 +28,7 @@ pub enum New {
         #[command(flatten)]
         fit: FitFlags,
         #[command(flatten)]
-        rows: Rows,
+        rows: RowFlags,
         #[command(flatten)]
         parties: Parties,
     },
@@ -46,7 +43,7 @@ pub enum New {
         #[arg(long, value_name = "DURATION", value_parser = flags::duration)]
         every: Option<Duration>,
         #[command(flatten)]
-        rows: Rows,
+        rows: RowFlags,
         #[command(flatten)]
         parties: Parties,
     },
@@ -86,23 +83,6 @@ pub enum New {
 }
 
 #[derive(clap::Args)]
-#[command(next_help_heading = "Rows")]
-pub struct Rows {
-    /// Only rows from this time on
-    #[arg(long, value_name = "TIME")]
-    from: Option<String>,
-    /// Only rows before this time
-    #[arg(long, value_name = "TIME")]
-    to: Option<String>,
-    /// Only rows where this holds
-    #[arg(long = "where", value_name = "CONDITION")]
-    filter: Vec<String>,
-    /// The zone of times given with no offset [default: UTC]
-    #[arg(long, value_name = "ZONE")]
-    timezone: Option<String>,
-}
-
-#[derive(clap::Args)]
 #[command(next_help_heading = "Parties")]
 pub struct Parties {
     /// Someone who brings an input, with their card; with no card, this home
@@ -117,21 +97,6 @@ pub struct Parties {
     /// The enclave's memory
     #[arg(long, value_name = "SIZE", value_parser = flags::bytes, default_value = "1GiB")]
     memory: u64,
-}
-
-impl Rows {
-    fn scope(self) -> Result<Scope> {
-        let time = |text: &Option<String>| {
-            text.as_deref().map(|text| flags::time(text, self.timezone.as_deref())).transpose()
-        };
-        Ok(Scope {
-            from: time(&self.from)?,
-            to: time(&self.to)?,
-            filters: self.filter,
-            timezone: self.timezone,
-            ..Scope::default()
-        })
-    }
 }
 
 impl Parties {
@@ -195,6 +160,6 @@ impl New {
         crate::output::note(
             "Hand this hash to each party, and not through the server. Each of them, you too if you are one, runs `priviot job join HASH`.",
         );
-        context.print(&json!({"job": hash}), |_| hash.to_string())
+        context.print(&json!({"job_hash": hash}), |_| hash.to_string())
     }
 }

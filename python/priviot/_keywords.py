@@ -1,0 +1,84 @@
+"""The keywords that several calls share."""
+
+import difflib
+from collections.abc import Collection, Iterable, Mapping
+from datetime import date, timedelta
+from typing import Literal, TypedDict
+
+from priviot._convert import flags
+from priviot._errors import KEYWORDS, UsageError
+
+Names = str | Iterable[str]
+Length = str | timedelta
+Moment = str | date | timedelta
+Size = str | int
+# Reading has a key named bool.
+_Switch = bool
+
+
+class Rows(TypedDict, total=False):
+    """Which rows a call reads. `start` and `end` are times, or lengths such as "24h" for so long ago."""
+
+    start: Moment | None
+    end: Moment | None
+    device: Names
+    where: Names | None
+    timezone: str | None
+    walk: int | None
+
+
+class Reading(TypedDict, total=False):
+    """How a table is read. Each overrides a guess, as the flag of `priviot import` does."""
+
+    device_column: str | None
+    names: Names
+    missing: str | float | Iterable[str | float]
+    category: Names
+    number: Names
+    bool: Names
+    text: Names
+    skip_bad_rows: _Switch
+    time_column: str | None
+    no_time_column: _Switch
+    timezone: str | None
+    date_order: Literal["dmy", "mdy", "ymd"]
+    time_unit: Literal["s", "ms", "us", "ns", "days"]
+    start: str | date | None
+    interval: Length | None
+    input_format: Literal["text", "xlsx", "json", "senml", "parquet"]
+    sheet: str | int | None
+    encoding: str
+    separator: str
+    quoting: Literal["double", "backslash", "single", "none"]
+    decimal: Literal["point", "comma"]
+    skip_lines: int
+    header: _Switch
+    no_header: _Switch
+    units_row: _Switch
+    short_rows: _Switch
+    keep_row_names: _Switch
+    keep_totals: _Switch
+
+
+def _check(keywords: Iterable[str], known: Collection[str]) -> None:
+    for name in keywords:
+        if name not in known:
+            near = difflib.get_close_matches(name, known, 1)
+            hint = f"did you mean {near[0]}=?" if near else f"beside its own, the call takes {', '.join(known)}"
+            raise UsageError("usage", f"there is no keyword {name!r}", hint)
+
+
+def row_flags(rows: Mapping[str, object]) -> list[str]:
+    _check(rows, Rows.__annotations__)
+    renamed = {keyword: flag for flag, keyword in KEYWORDS.items()}
+    return flags({renamed.get(name, name): value for name, value in rows.items()})
+
+
+def reading_flags(reading: Mapping[str, object]) -> list[str]:
+    _check(reading, Reading.__annotations__)
+    spelt = dict(reading)
+    if spelt.get("header") is False:
+        spelt["no_header"] = True
+    if spelt.get("units_row") is not None:
+        spelt["units_row"] = str(spelt["units_row"]).lower()
+    return flags(spelt)
