@@ -3,7 +3,9 @@
 
 mod agent;
 mod attestation;
+mod catalogue;
 mod circuits;
+mod dashboard;
 mod gateway;
 mod mutate;
 mod owner;
@@ -41,6 +43,8 @@ impl Target {
             "attestation" => attestation::parsers(),
             "circuits" => circuits::parsers(),
             "gateway" => gateway::parsers(),
+            "owner" if name == "catalogue" => vec![catalogue::parser_of_changes()],
+            "owner" if name == "dashboard" => vec![dashboard::parser_of_forms()],
             "owner" => owner::parsers(),
             "server" => server::parsers(),
             "sharing" => sharing::parsers(),

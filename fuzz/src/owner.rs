@@ -31,8 +31,8 @@ const KNOWN_ANSWER: &str = "Count = 1\nKey = 000102030405060708090A0B0C0D0E0F\n\
     Nonce = 000102030405060708090A0B0C0D0E0F\nPT = 00\nAD = \nCT = 00112233445566778899AABBCCDDEEFF00\n";
 
 /// A new home, with an embedded store that holds one stream.
-pub fn home() -> (Owner, RecoveryKey) {
-    let (mut owner, key) = Owner::init(Home::at(folder("home")), None, Access::default()).unwrap();
+pub fn home_in(name: &str) -> (Owner, RecoveryKey) {
+    let (mut owner, key) = Owner::init(Home::at(folder(name)), None, Access::default()).unwrap();
     let options = Options {
         device_column: Some("probe".into()),
         category: vec!["site".into()],
@@ -58,7 +58,7 @@ fn forecast(text: &str) -> TrainRequest {
 }
 
 pub fn parsers() -> Vec<Parser> {
-    let (mut owner, key) = home();
+    let (mut owner, key) = home_in("home");
     let network = Training {
         model: Some(ModelKind::Mlp),
         solver: Solver::Sgd,

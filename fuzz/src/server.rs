@@ -1,14 +1,27 @@
 //! What the server does with a request once its token is accepted. `fuzz/http` covers the rest.
 
-use priviot_api::{CALL_PATHS, Feed, NewsSince, Nothing, dispatch};
+use priviot_api::{CALL_PATHS, Feed, NewsSince, Nothing, WorkerKind, dispatch};
+use priviot_error::Code;
 use priviot_frame::{Batch, BatchBuilder};
-use priviot_job::{Digest, Envelope, Identity, Job, JobKind, decode, encode};
+use priviot_job::{
+    Digest, Envelope, Identity, Job, JobKind, decode, encode,
+    wire::{self, Kind},
+};
+use priviot_store::Store;
 use serde_json::json;
 
-use crate::{Parser, gateway::FRAME, join, json, owner::home, parser, split, write};
+use crate::{
+    Parser, gateway::FRAME, join, json, owner::home_in, parser, split, text_parser, write,
+};
+
+const DATABASES: [&str; 3] = [
+    "postgres://user:se%40cret@localhost:5432,[::1]/db?schema=farm&pool_size=4&sslmode=require",
+    "postgresql:///db?host=/run/postgresql&connect_timeout=5&password=x",
+    "postgres://db.invalid/db?sslmode=disable&hostaddr=127.0.0.1",
+];
 
 pub fn parsers() -> Vec<Parser> {
-    let cloud = Box::leak(Box::new(home().0)).cloud();
+    let cloud = Box::leak(Box::new(home_in("home").0)).cloud();
     let (party, digest) = (Identity::generate(), Digest::default());
     let [job, joint] = [JobKind::Training, JobKind::Rule]
         .map(|kind| Job::new(kind, digest, 1 << 26, party.public()));
@@ -51,6 +64,9 @@ pub fn parsers() -> Vec<Parser> {
     let delivery =
         json!({"inquiry": inquiry, "greeting": "AAAA", "batches": ["AAAA"], "feed": feed});
     let delivery: priviot_api::Delivery = serde_json::from_value(delivery).unwrap();
+    let mut order = Vec::new();
+    let fields = (1_i64, &job, WorkerKind::Enclave, [0_u8; 32], 0_u32, &delivery.feed);
+    wire::write(&mut order, Kind::Order, &encode(&fields)).unwrap();
     let mut batch = BatchBuilder::default();
     [None, Some(1 << 40)].into_iter().for_each(|time| batch.push(time, FRAME).unwrap());
 
@@ -77,6 +93,17 @@ pub fn parsers() -> Vec<Parser> {
                 Ok(())
             };
             cloud.read(&feed, whole).ok()
+        }),
+        // This only parses, and connects to nothing.
+        text_parser("database", DATABASES, |input| Store::name_of(input).ok().map(drop)),
+        parser("calls", [order], |input| {
+            let mut is_read = false;
+            let no_host = || {
+                is_read = true;
+                Err(Code::Unavailable.error("", ""))
+            };
+            priviot_host::serve_shard(input, std::io::sink(), no_host).unwrap();
+            is_read.then_some(())
         }),
         parser("calls", [encode(&delivery)], |input| {
             drop(cloud.deliver(decode("", input).ok()?));

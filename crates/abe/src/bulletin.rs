@@ -41,9 +41,8 @@ impl Parameters {
         Digest::of("priviot 1 authority", &[&encode(self)])
     }
 
-    /// Short enough to read out, and too long to find a second authority for.
     pub fn fingerprint(&self) -> String {
-        self.id().0[..16].chunks(2).map(hex::encode).collect::<Vec<_>>().join("-")
+        self.id().spoken()
     }
 
     pub fn signed(&self, digest: Digest, signature: &Signature) -> bool {

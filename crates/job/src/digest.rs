@@ -15,6 +15,11 @@ impl Digest {
         }
         Self(hasher.finalize().into())
     }
+
+    /// Short enough to read out, and too long to find a second key for.
+    pub fn spoken(&self) -> String {
+        Vec::from_iter(self.0[..16].chunks(2).map(hex::encode)).join("-")
+    }
 }
 
 impl fmt::Display for Digest {

@@ -1,6 +1,6 @@
 //! The model file, which is also what `train --json` prints. `docs/models.md` describes it.
 
-use priviot_error::{Code, Error, Result, Warning};
+use priviot_error::{Code, Result, Warning};
 use priviot_learn::{
     Class, Fit, Input, Metrics, ModelKind, Network, Parameters, Term, Uncertainty,
 };

@@ -61,18 +61,13 @@ pub(crate) fn parse<T: serde::de::DeserializeOwned>(
     priviot_json::parse(what, FORMAT, json, malformed)
 }
 
-/// Short enough to read out, and too long to find a second key for.
-pub(crate) fn fingerprint(digest: Digest) -> String {
-    digest.0[..16].chunks(2).map(hex::encode).collect::<Vec<_>>().join("-")
-}
-
 impl MemberRequest {
     pub fn from_json(json: &[u8]) -> Result<Self> {
         parse("a member's request", "priviot member request", json)
     }
 
     pub fn fingerprint(&self) -> String {
-        fingerprint(self.keys.fingerprint())
+        self.keys.fingerprint().spoken()
     }
 }
 
@@ -143,7 +138,7 @@ impl Owner {
                     .collect(),
                 _ => Vec::new(),
             },
-            fingerprint: fingerprint(member.keys.fingerprint()),
+            fingerprint: member.keys.fingerprint().spoken(),
             removed: member.removed,
             this_home: member.keys == *own,
         };
@@ -152,7 +147,7 @@ impl Owner {
 
     /// For the member to compare with the admin, over a channel that the cloud does not carry.
     pub fn catalogue_fingerprint(&self) -> String {
-        fingerprint(self.catalogue().id)
+        self.catalogue().id.spoken()
     }
 
     /// Adding the same member again only gives the welcome again.

@@ -112,7 +112,7 @@ fn a_joint_result_opens_and_its_stored_input_serves_again() {
     assert_eq!(job(format!("result {}", user.read("job.txt")))["outputs"], json!(["2"]));
 
     let parties = "--party a --party b=neighbour.json --input a --input b --recipient a";
-    let hash = job(format!("new circuit adder.txt {parties}"))["job"].clone();
+    let hash = job(format!("new circuit adder.txt {parties}"))["job_hash"].clone();
     job(format!("join {hash} --circuit adder.txt --input 0 --home neighbour --yes"));
     let joined = job(format!("join {hash} --circuit adder.txt --stored one --yes --wait"));
     assert_eq!(joined["outputs"], json!(["1"]));
@@ -175,7 +175,7 @@ fn a_newer_file_is_refused_untouched() {
         ("authority/authority.json", &in_json, "abe keygen later --attributes a"),
         ("study.json", &in_json, "he status --study study.json"),
         ("study.key", &in_json, "he result --key study.key --total total.sum"),
-        ("north.transform", &in_json, "abe helper --key north.transform"),
+        ("north.transform", &in_json, "agent transform north.transform"),
         ("total.sum", &after_name, "he result --key study.key --total total.sum"),
         ("beds.share", &after_name, "export beds.share --key north.key"),
         ("beds.abe", &after_name, "abe decrypt beds.abe --key north.key"),

@@ -77,7 +77,7 @@ impl Invitation {
             ];
             PartyInfo {
                 name: self.terms.name(role).into(),
-                fingerprint: crate::members::fingerprint(keys.fingerprint()),
+                fingerprint: keys.fingerprint().spoken(),
                 brings: parts
                     .into_iter()
                     .flatten()

@@ -60,7 +60,7 @@ impl Card {
     }
 
     pub fn fingerprint(&self) -> String {
-        members::fingerprint(self.keys.fingerprint())
+        self.keys.fingerprint().spoken()
     }
 }
 

@@ -1,0 +1,100 @@
+//! The changes in a catalogue's entry, as an admin with a modified client could write them, and what
+//! the other members then do with that catalogue.
+
+use std::{fs, io::sink, path::Path};
+
+use priviot_api::{Blob, EntriesFrom, Entry};
+use priviot_job::{Digest, Identity, Sealed, SecretKey, Signature, decode, encode};
+use priviot_owner::{Access, Enrolment, Home, NewRole, Owner, RunOptions, Scope, StatsRequest};
+use priviot_table::Format;
+use serde_json::{Value, json};
+
+use crate::{Parser, folder, json, owner::home_in, parser};
+
+/// Format, number, previous entry, grants, earlier key and body.
+type Signed = (u8, u64, Digest, Vec<Sealed>, Option<Vec<u8>>, Vec<u8>);
+
+const ORIGINAL: &str = "original";
+
+fn signed(entry: &Entry) -> Signed {
+    decode::<(Signed, Signature)>("", &entry.sealed.0).unwrap().0
+}
+
+fn history() -> Vec<Entry> {
+    let (mut owner, _) = home_in(ORIGINAL);
+    let schema = priviot_owner::parse_schema(&["at:time".into(), "t:i16,scale=0.5".into()]);
+    owner.add_stream("live", &schema.unwrap()).unwrap();
+    let devices = ["kept", "revoked", "erased"].map(String::from);
+    owner.enrol(&Enrolment::new("live", devices.into())).unwrap();
+    owner.label("kept", None, &["site=north".into()], None).unwrap();
+    owner.revoke_device("revoked", None).unwrap();
+    owner.erase(&owner.plan_device_erasure("erased", None, None).unwrap()).unwrap();
+    owner.set_retention("live", Some(std::time::Duration::from_secs(1 << 20))).unwrap();
+    let request = Home::at(folder("installer")).request_membership(Access::default()).unwrap();
+    owner.add_member("installer", &NewRole::Enroller, &request).unwrap();
+    owner.cloud().entries(EntriesFrom { number: 0 }).unwrap().entries
+}
+
+fn copy_of_home() -> Owner {
+    let copy = folder("copy");
+    for path in fs::read_dir(ORIGINAL).unwrap().map(|entry| entry.unwrap().path()) {
+        if path.is_file() {
+            fs::copy(&path, copy.join(path.file_name().unwrap())).unwrap();
+        }
+    }
+    Owner::open(Home::at(copy), Access::default()).unwrap()
+}
+
+fn look_around(owner: &mut Owner) -> Option<()> {
+    drop((owner.audit(), owner.activity(None), owner.members(), owner.exposed_devices()));
+    drop((owner.imports(None), owner.policy(), owner.losses()));
+    drop(owner.plan_expiry("2100-01-01T00:00:00Z".parse().unwrap()));
+    for stream in owner.streams().ok()? {
+        let scope = Scope::of(&stream.name);
+        drop((owner.stream(&stream.name), owner.live_layout(&stream.name), owner.latest(&scope)));
+        drop(owner.export(&scope, &mut sink(), (Format::Csv, true), &|_| ()));
+        let request = StatsRequest { scope, by_device: true, ..StatsRequest::default() };
+        drop((
+            owner.stats(&request, &RunOptions::default()),
+            owner.plan_stream_deletion(&stream.name),
+        ));
+    }
+    Some(())
+}
+
+pub fn parser_of_changes() -> Parser {
+    let entries = history();
+    let settings = fs::read(Path::new(ORIGINAL).join("home.json")).unwrap();
+    let settings: Value = serde_json::from_slice(&settings).unwrap();
+    let seed = hex::decode(settings["seed"].as_str().unwrap()).unwrap();
+    let admin = Identity::from_seed(<[u8; 32]>::try_from(seed).unwrap().into());
+    let context = Digest::of("priviot 1 catalogue key", &[]);
+    let mut grants = entries.iter().flat_map(|entry| signed(entry).3);
+    let key =
+        grants.find_map(|grant| SecretKey::from_slice(&admin.open(context, &grant)?)).unwrap();
+    let seeds = Vec::from_iter(entries.iter().map(signed).map(|(_, _, previous, _, _, body)| {
+        let body: Value = serde_json::from_slice(&key.open(&previous.0, &body).unwrap()).unwrap();
+        json(&body["changes"])
+    }));
+    let rare = [
+        json!([{"member_removed": {"member": 2, "exposes": true}}, {"stream_deleted": {"stream": 1}}]),
+        json!([{"republished": {"from": 3}}]),
+        json!([{"queried": {"streams": [0], "action": "stats", "engine": "local", "detail": ""}}]),
+    ];
+    let (number, previous) = (entries.len() as u64, entries.last().unwrap().digest());
+
+    parser("catalogue", seeds.into_iter().chain(rare.iter().map(json)), move |input| {
+        let changes: Value = serde_json::from_slice(input).ok()?;
+        let body =
+            json!({"author": admin.public().fingerprint(), "time": 1 << 30, "changes": changes});
+        let body = key.seal(&previous.0, &json(&body));
+        let signed: Signed = (1, number, previous, Vec::new(), None, body);
+        let signature = admin.sign(Digest::of("priviot 1 signed entry", &[&encode(&signed)]));
+        let sealed = Blob(encode(&(signed, signature)).to_vec());
+        let mut owner = copy_of_home();
+        let entry = Entry { number, sealed, secrets: Vec::new(), destroys: Vec::new() };
+        owner.cloud().append_entry(entry).unwrap();
+        owner.refresh().ok()?;
+        look_around(&mut owner)
+    })
+}
