@@ -21,6 +21,7 @@ const FORMS: [&str; 4] = [
 /// An input's first byte picks the page.
 pub fn parser_of_forms() -> Parser {
     let dashboard = Dashboard::start(home_in("shown").0, Engine::Local, 0).unwrap();
+    let dashboard = &*Box::leak(Box::new(dashboard));
     parser("dashboard", FORMS, move |input| {
         let (page, form) = input.split_first()?;
         let (host, token) = dashboard.url["http://".len()..].split_once('/').unwrap();

@@ -180,7 +180,7 @@ class Home:
         words = flags({"stream": stream, "min_rows": min_rows, "min_devices": min_devices, "allow": allow})
         values = [f"{value:x}" for value in (input if isinstance(input, Iterable) else [input])]
         cards = [(name, encode(card)) for name, card in (expect or {}).items()]
-        return decode(self._native.join(job, words + row_flags(rows), (values, rule), cards))
+        return decode(self._native.join(job, words + row_flags(rows), values, rule, cards))
 
     def job_result(self, job: str, *, wait: bool = False, library: Library = "pandas") -> Any:
         """A model, a document of statistics or `outputs`, a rule's frame, or None for a party that is no recipient."""

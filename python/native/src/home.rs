@@ -189,7 +189,8 @@ impl Home {
         python: Python<'_>,
         hash: &str,
         flags: Words,
-        (inputs, rule): (Vec<String>, Option<String>),
+        inputs: Vec<String>,
+        rule: Option<String>,
         cards: Vec<(String, String)>,
     ) -> PyResult<String> {
         self.with(python, |(owner, _, progress)| {

@@ -167,7 +167,7 @@ fn a_revoked_device_keeps_its_history_and_adds_nothing() {
     user.ingest(&readings(&mut stolen, 0..6));
     user.fails("device add north --stream beds -o again.json", 1, "already");
     user.fails("device revoke nort", 1, "did you mean \"north\"");
-    assert_eq!(user.json("device revoke north")["frames"], 6);
+    assert_eq!(user.json("device revoke north")["frames_kept"], 6);
     user.ingest(&readings(&mut stolen, 100..110));
     user.ingest(&readings(&mut user.device("beds", "north", ""), 6..9));
     let result = user.json("stats beds --by device");

@@ -47,7 +47,8 @@ fn simulator_routes() -> HashMap<String, Answer> {
 /// Moves the TCB info's next update, at the cost of its signature.
 fn expire_at(pccs: &Mock, unix: u64) {
     let date = jiff::Timestamp::from_second(unix as i64).unwrap();
-    let body = format!(r#"{{"tcbInfo":{{"nextUpdate":"{date}"}},"signature":"00"}}"#);
+    let dates = format!(r#""issueDate":"2020-01-01T00:00:00Z","nextUpdate":"{date}""#);
+    let body = format!(r#"{{"tcbInfo":{{{dates}}},"signature":"00"}}"#);
     pccs.change("/tcb", |answer| answer.body = body.into());
 }
 
