@@ -39,7 +39,7 @@ fn copy_of_home() -> Owner {
     let copy = folder("copy");
     for path in fs::read_dir(ORIGINAL).unwrap().map(|entry| entry.unwrap().path()) {
         if path.is_file() {
-            fs::copy(&path, copy.join(path.file_name().unwrap())).unwrap();
+            fs::write(copy.join(path.file_name().unwrap()), fs::read(&path).unwrap()).unwrap();
         }
     }
     Owner::open(Home::at(copy), Access::default()).unwrap()

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use priviot_api::Blob;
 use priviot_attest::Policy;
-use priviot_frame::{Position, Schema, SenderId, Suite};
+use priviot_frame::{Layout, Position, Schema, SenderId, Suite};
 use priviot_job::{Digest, PublicKeys, Sealed, Signature};
 use serde::{Deserialize, Serialize};
 
@@ -174,6 +174,14 @@ impl Change {
             }
     }
 
+    pub(super) fn schema(&self) -> Option<&Schema> {
+        match self {
+            Self::VersionAdded { schema, .. } => Some(schema),
+            Self::ImportBegun { import, .. } => Some(&import.schema),
+            _ => None,
+        }
+    }
+
     pub(super) fn changes_senders(&self) -> bool {
         use Change::*;
         matches!(
@@ -234,6 +242,8 @@ impl Stream {
 impl Catalogue {
     /// None if the change does not fit the catalogue.
     pub(super) fn apply(&mut self, change: Change, occasion: &Occasion<'_>) -> Option<()> {
+        // Every reader of the catalogue relies on its schemas being sound.
+        change.schema().map(Layout::new).transpose().ok()?;
         if matches!(change, Change::Erased { .. } | Change::Republished { .. }) {
             self.erased_at = self.length + 1;
         }

@@ -80,6 +80,9 @@ impl Draft<'_> {
                 return Err(role.refusal());
             }
         }
+        for schema in self.changes.iter().filter_map(Change::schema) {
+            crate::fields::layout(schema)?;
+        }
         let time = priviot_host::unix_time().as_secs() as i64;
         let body = Body { author: self.author.public().fingerprint(), time, changes: self.changes };
         let mut json = serde_json::to_vec(&body).expect("an entry has only string keys");

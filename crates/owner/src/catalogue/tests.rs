@@ -1,10 +1,10 @@
 //! Entries that only a modified client would write.
 
 use priviot_error::Result;
-use priviot_frame::Suite;
+use priviot_frame::{Schema, Suite};
 use priviot_job::Identity;
 
-use super::{Catalogue, Change, Draft, Member, Role};
+use super::{Catalogue, Change, Draft, Member, Role, change::Occasion};
 
 fn append(
     catalogue: &mut Catalogue,
@@ -57,4 +57,21 @@ fn an_enroller_cannot_repeat_a_devices_name_or_id() {
             .into_iter()
             .all(|refused| refused.unwrap_err().cause.contains("a second device"))
     );
+}
+
+#[test]
+fn an_unsound_schema_is_neither_written_nor_applied() {
+    let (admin, mut catalogue) = (Identity::generate(), Catalogue::generate());
+    append(&mut catalogue, &admin, |draft| draft.add_recovery_key(&admin)).unwrap();
+    append(&mut catalogue, &admin, |draft| drop(draft.stream("beds"))).unwrap();
+    let version = |time_field| {
+        let schema = crate::parse_schema(&["at:time".into()]).unwrap();
+        Change::VersionAdded { stream: 0, schema: Schema { time_field, ..schema } }
+    };
+    let mut draft = Draft::new(&catalogue, &admin, None);
+    draft.changes.push(version(Some(3)));
+    assert!(draft.seal().is_err());
+    let occasion = Occasion { author: 0, time: 0, secrets: Default::default() };
+    assert_eq!(catalogue.apply(version(Some(3)), &occasion), None);
+    assert_eq!(catalogue.apply(version(Some(0)), &occasion), Some(()));
 }
