@@ -100,9 +100,15 @@ impl Invite {
 impl FromStr for Invite {
     type Err = Error;
 
+    /// The words around an invite do not count, so a command's whole output will do.
     fn from_str(text: &str) -> Result<Self> {
+        let mut invites = text.split_whitespace().filter_map(|word| word.strip_prefix(SCHEME));
+        let (invite, another) = (invites.next(), invites.next());
+        if another.is_some() {
+            return Err(Code::Ambiguous.error("there are two invites here", "keep one"));
+        }
         let parse = || {
-            let (token, rest) = text.trim().strip_prefix(SCHEME)?.split_once('@')?;
+            let (token, rest) = invite?.split_once('@')?;
             let (authority, pin) = match rest.split_once('/') {
                 Some((authority, pin)) => (authority, Some(Pin(hex::FromHex::from_hex(pin).ok()?))),
                 None => (rest, None),

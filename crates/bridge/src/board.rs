@@ -57,7 +57,7 @@ impl Board {
         match (problems.remove(part), &problem) {
             (Some(_), None) => tracing::info!(part, "works again"),
             (before, Some(cause)) if before != problem => {
-                tracing::warn!(part, ?cause, "does not work; trying again")
+                tracing::warn!(part, cause, "does not work; trying again")
             }
             _ => {}
         }

@@ -176,7 +176,7 @@ impl Outlets {
         for Warning { code, message } in
             warnings.into_iter().filter(|warning| self.warned.insert(warning.message.clone()))
         {
-            tracing::warn!(code, ?message);
+            tracing::warn!(code, cause = message, "readings are in doubt");
         }
     }
 }

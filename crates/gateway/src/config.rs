@@ -53,7 +53,11 @@ pub struct Certificate {
 
 impl Default for Certificate {
     fn default() -> Self {
-        Self { names: vec!["localhost".into()], chain_file: None, key_file: None }
+        Self {
+            names: vec!["localhost".into(), "127.0.0.1".into()],
+            chain_file: None,
+            key_file: None,
+        }
     }
 }
 

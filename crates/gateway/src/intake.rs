@@ -97,6 +97,11 @@ impl Intake {
             _ => {}
         }
     }
+
+    /// The gateway is not healthy until the part reports, but its log has nothing to warn of.
+    pub fn expect(&self, part: &str) {
+        lock(&self.problems).insert(part.into(), "starting".into());
+    }
 }
 
 impl Status for Intake {

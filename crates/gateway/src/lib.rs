@@ -25,7 +25,7 @@ use std::{
 };
 
 use priviot_api::{Client, Invite};
-use priviot_error::{Code, Result};
+use priviot_error::{Code, Error, Result};
 use priviot_service::{Identity, Service, status_routes};
 
 pub use config::{Config, TEMPLATE};
@@ -61,7 +61,11 @@ pub struct Gateway {
 
 impl Plan {
     pub fn new(config: Config) -> Result<Self> {
-        let invite = config::secret(&config.invite_file)?.parse()?;
+        let invite = config::secret(&config.invite_file).map_err(|error| Error {
+            hint: "at home, run `priviot token add`, and save what it prints as that file".into(),
+            ..error
+        })?;
+        let invite = invite.parse()?;
         let own = config.certificate.chain_file.as_ref().zip(config.certificate.key_file.as_ref());
         let webhook = config.webhook.as_ref();
         Ok(Self {

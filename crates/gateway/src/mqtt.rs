@@ -56,7 +56,7 @@ impl Subscription {
 
     /// Until it has subscribed, the gateway is not healthy.
     pub fn announce(&self, intake: &Intake) {
-        intake.report(&part(&self.config), Some("not yet subscribed"));
+        intake.expect(&part(&self.config));
     }
 
     pub fn run(&self, intake: &Intake, stop: &Stop) {

@@ -352,8 +352,10 @@ fn init_writes_settings_that_check_accepts_once_the_invite_is_there() {
     let user = beds(&server);
     user.ok("gateway init");
     user.fails("gateway init", 1, "exists already");
-    user.fails("gateway check", 1, "invite");
-    user.write("invite", user.json("token add")["invite"].as_str().unwrap());
+    user.fails("gateway check", 1, "token add");
+    user.write("invite", user.ok("token add").repeat(2));
+    user.fails("gateway check", 1, "two invites");
+    user.write("invite", user.ok("token add"));
     assert_eq!(user.json("gateway check")["sealed"], json!([]));
     assert!(!user.path("state").exists());
 

@@ -128,7 +128,7 @@ pub fn read_serial(serial: &Serial, mut queue: Queue, stop: &Stop) {
     let mut take = |bytes: &[u8]| {
         packets.frames(bytes, &intake).iter().for_each(|frame| queue.offer(None, frame))
     };
-    intake.report(&part, Some("not yet open"));
+    intake.expect(&part);
     while !stop.is_due() {
         let mut read = || -> io::Result<()> {
             let mut port =
