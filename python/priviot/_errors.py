@@ -6,9 +6,11 @@ KEYWORDS = {"from": "start", "to": "end"}
 
 
 def _with_keywords(message: str) -> str:
-    """Messages name the command's flags."""
-    found = dict.fromkeys(re.findall(r"(?<![\w\"-])--([a-z][a-z0-9-]*)", message))
-    spelt = [f"--{flag} is {KEYWORDS.get(flag, flag.replace('-', '_'))}=" for flag in found]
+    """Messages name the command's flags. Those between backticks belong to a command to run."""
+    prose = re.sub(r"`[^`]*`", "", message)
+    found = dict.fromkeys(re.findall(r"(?<![\w\"-])--([a-z][a-z0-9-]*)", prose))
+    keywords = {**KEYWORDS, "home": "folder"}
+    spelt = [f"--{flag} is {keywords.get(flag, flag.replace('-', '_'))}=" for flag in found]
     return f"{message} (in Python, {', '.join(spelt)})" if spelt else message
 
 

@@ -72,7 +72,8 @@ class Home:
         It takes every flag of `priviot import`, such as `device_column`, `time_column`, `timezone`,
         `category`, `missing` and `skip_bad_rows`.
         """
-        words = flags({"stream": stream, "device": device, "again": again, "dry_run": dry_run}) + reading_flags(reading)
+        words = flags({"stream": stream, "device": device, "again": again, "dry_run": dry_run})
+        words += reading_flags(reading, self.import_table)
         words += flags({"cipher": cipher, "tag_bytes": tag_bytes, "rows_per_frame": rows_per_frame})
         with as_file(table, reading) as (file, categories):
             return decode(self._native.import_file([*words, *flags({"category": categories}), "--", file]))
@@ -80,7 +81,7 @@ class Home:
     def read(self, stream: str, *, library: Library = "pandas", **rows: Unpack[Rows]) -> Any:
         """The readings themselves, with times in UTC. They are decrypted on this machine whatever the engine."""
         check_library(library)
-        table, report = self._native.read([*row_flags(rows), "--", stream])
+        table, report = self._native.read([*row_flags(rows, self.read), "--", stream])
         decode(report)
         return as_frame(table, library)
 
@@ -102,7 +103,7 @@ class Home:
     ) -> Document:
         """Its `groups` summarise each field. `by` takes "device", a label or a category."""
         words = flags({"fields": fields, "by": by, "every": every}) + _job_flags(memory, oblivious, receipt)
-        return decode(self._native.stats([*words, *row_flags(rows), "--", stream]))
+        return decode(self._native.stats([*words, *row_flags(rows, self.stats), "--", stream]))
 
     def train(
         self,
@@ -143,7 +144,7 @@ class Home:
             *flags({"nearest": nearest, "fill": fill, "calendar": calendar, "join": join}),
             *_job_flags(memory, oblivious, receipt),
         ]
-        return Model(decode(self._native.train([*words, *row_flags(rows), "--", stream])))
+        return Model(decode(self._native.train([*words, *row_flags(rows, self.train), "--", stream])))
 
     def predict(
         self, model: Model, stream: str, *, last: int = 1, at: Moment | None = None, memory: Size | None = None
@@ -180,7 +181,7 @@ class Home:
         words = flags({"stream": stream, "min_rows": min_rows, "min_devices": min_devices, "allow": allow})
         values = [f"{value:x}" for value in (input if isinstance(input, Iterable) else [input])]
         cards = [(name, encode(card)) for name, card in (expect or {}).items()]
-        return decode(self._native.join(job, words + row_flags(rows), values, rule, cards))
+        return decode(self._native.join(job, words + row_flags(rows, self.join), values, rule, cards))
 
     def job_result(self, job: str, *, wait: bool = False, library: Library = "pandas") -> Any:
         """A model, a document of statistics or `outputs`, a rule's frame, or None for a party that is no recipient."""

@@ -1,7 +1,8 @@
 """The keywords that several calls share."""
 
 import difflib
-from collections.abc import Collection, Iterable, Mapping
+import inspect
+from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import date, timedelta
 from typing import Literal, TypedDict
 
@@ -60,22 +61,22 @@ class Reading(TypedDict, total=False):
     keep_totals: _Switch
 
 
-def _check(keywords: Iterable[str], known: Collection[str]) -> None:
+def _check(keywords: Iterable[str], known: Collection[str], call: Callable[..., object]) -> None:
     for name in keywords:
         if name not in known:
-            near = difflib.get_close_matches(name, known, 1)
+            near = difflib.get_close_matches(name, [*known, *inspect.signature(call).parameters], 1)
             hint = f"did you mean {near[0]}=?" if near else f"beside its own, the call takes {', '.join(known)}"
             raise UsageError("usage", f"there is no keyword {name!r}", hint)
 
 
-def row_flags(rows: Mapping[str, object]) -> list[str]:
-    _check(rows, Rows.__annotations__)
+def row_flags(rows: Mapping[str, object], call: Callable[..., object]) -> list[str]:
+    _check(rows, Rows.__annotations__, call)
     renamed = {keyword: flag for flag, keyword in KEYWORDS.items()}
     return flags({renamed.get(name, name): value for name, value in rows.items()})
 
 
-def reading_flags(reading: Mapping[str, object]) -> list[str]:
-    _check(reading, Reading.__annotations__)
+def reading_flags(reading: Mapping[str, object], call: Callable[..., object]) -> list[str]:
+    _check(reading, Reading.__annotations__, call)
     spelt = dict(reading)
     if spelt.get("header") is False:
         spelt["no_header"] = True

@@ -95,7 +95,7 @@ class Model:
         if isinstance(rows, list) or hasattr(rows, "__array_interface__") and not hasattr(rows, "columns"):
             rows = self._by_name(rows)
         with as_file(rows, reading, only=list(self.feature_names_in_)) as (file, _):
-            table, warnings = _native.predict(encode(self.document), file, reading_flags(reading))
+            table, warnings = _native.predict(encode(self.document), file, reading_flags(reading, self.predict))
         warn(json.loads(warnings))
         added = as_frame(table, "arrow").columns[-2 if self.document["classes"] else -1 :]
         return [column.to_numpy() for column in added]

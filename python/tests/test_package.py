@@ -128,6 +128,11 @@ def test_keywords_are_the_commands_flags(home, beds):
 
 
 def test_a_hint_can_be_followed(home):
+    with pytest.raises(priviot.NotFoundError, match="--home is folder="):
+        priviot.open("nowhere")
+    with pytest.raises(priviot.UsageError, match="did you mean features="):
+        home.train("s", "a", feature="b")
+    assert "in Python" not in str(priviot.UsageError("usage", "no enclave", "run `priviot serve --enclave X`"))
     Path("in.csv").write_text('a,b\n"1,234",2\n')
     with pytest.raises(priviot.InputError, match="--decimal is decimal="):
         home.import_table("in.csv", "s")
