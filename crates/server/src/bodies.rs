@@ -16,9 +16,6 @@ const HELD_BYTES_MAX: usize = 1 << 30;
 /// So much of each body is not counted, so that large requests cannot shut out small ones.
 const FREE_BYTES: usize = 256 << 10;
 const RESERVED_BYTES_MAX: u64 = 2 << 20;
-/// A client that is cut off while it sends never hears why, so a refused body is read on this far
-/// past its limit.
-const SKIPPED_BYTES_MAX: usize = 256 << 20;
 
 #[derive(Clone)]
 pub struct Bodies(Arc<Semaphore>);
@@ -45,26 +42,21 @@ impl Bodies {
 
     async fn receive(&self, request: Request, bytes_max: usize) -> Result<Held> {
         let announced = request.body().size_hint().lower();
-        let (mut pieces, mut received) = (request.into_body().into_data_stream(), 0);
+        let mut pieces = request.into_body().into_data_stream();
         // Growing would copy it. Pages that are only announced are never touched.
         let bytes = Vec::with_capacity(announced.min(RESERVED_BYTES_MAX) as usize);
-        let mut outcome = Ok(Held { bytes, permit: None });
-        while received <= bytes_max + SKIPPED_BYTES_MAX
-            && let Some(piece) = pieces.next().await
-        {
+        let mut held = Held { bytes, permit: None };
+        while let Some(piece) = pieces.next().await {
             let piece = piece.map_err(|error| {
                 Code::BadInput.error(format!("cannot read the request: {error}"), "send it again")
             })?;
-            received += piece.len();
-            outcome = outcome.and_then(|held| {
-                if announced.max(received as u64) > bytes_max as u64 {
-                    let cause = format!("the request is larger than {bytes_max} bytes");
-                    return Err(Code::Limit.error(cause, "send less at once"));
-                }
-                self.add(held, &piece)
-            });
+            if announced.max((held.len() + piece.len()) as u64) > bytes_max as u64 {
+                let cause = format!("the request is larger than {bytes_max} bytes");
+                return Err(Code::Limit.error(cause, "send less at once"));
+            }
+            held = self.add(held, &piece)?;
         }
-        outcome
+        Ok(held)
     }
 
     fn add(&self, mut held: Held, piece: &[u8]) -> Result<Held> {

@@ -6,6 +6,7 @@ mod listen;
 pub mod mqtt;
 pub mod socket;
 mod status;
+mod unread;
 
 pub use backoff::Backoff;
 pub use identity::Identity;

@@ -3,6 +3,11 @@
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use axum::Router;
+use hyper::{
+    Request,
+    body::Incoming,
+    service::{Service as _, service_fn},
+};
 use hyper_util::{
     rt::{TokioIo, TokioTimer},
     service::TowerToHyperService,
@@ -20,10 +25,12 @@ use tokio::{
 };
 use tokio_rustls::TlsAcceptor;
 
+use crate::unread::SkippedOnDrop;
+
 const CONNECTIONS_MAX: u32 = 900;
 const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
 /// Also how long an idle connection stays open.
-const HEADER_TIME: Duration = Duration::from_secs(60);
+pub(crate) const HEADER_TIME: Duration = Duration::from_secs(60);
 const SHUTDOWN_TIME: Duration = Duration::from_secs(10);
 
 /// Dropping it stops the listeners, and lets requests under way finish.
@@ -128,7 +135,10 @@ impl Service {
         router: Router,
     ) -> Result<SocketAddr> {
         self.accept(address, move |socket, mut stop| {
-            let (tls, service) = (tls.clone(), TowerToHyperService::new(router.clone()));
+            let (tls, routes) = (tls.clone(), TowerToHyperService::new(router.clone()));
+            let service = service_fn(move |request: Request<Incoming>| {
+                routes.call(request.map(SkippedOnDrop::new))
+            });
             async move {
                 let Some(stream) = secure(socket, tls).await else { return };
                 let mut http = hyper::server::conn::http1::Builder::new();

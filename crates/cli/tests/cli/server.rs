@@ -219,6 +219,24 @@ fn malformed_requests_are_refused_and_the_server_goes_on() {
 }
 
 #[test]
+fn a_client_that_is_still_sending_hears_why_it_is_refused() {
+    let server = Server::start("");
+    let (owner, _) = raw_owner(&server);
+    let invite = server.invite.parse::<Invite>().unwrap();
+    let stranger = Client::new(Invite { token: Token::generate(), ..invite });
+    let body = vec![0; 32 << 20];
+    for (client, path, code) in [
+        (&stranger, "/v1/frames", Code::Denied),
+        (&stranger, "/v1/owners", Code::Denied),
+        (&owner, "/v2/frames", Code::NotFound),
+        (&owner, "/v1/openapi.json", Code::Usage),
+        (&owner, "/v1/frames", Code::Limit),
+    ] {
+        assert_eq!(client.post(path, &body).err().unwrap().code, code, "{path}");
+    }
+}
+
+#[test]
 fn each_owner_and_the_invite_have_a_rate_of_their_own() {
     let server = Server::start("--owner-rate 1MiB");
     let [(greedy, _), (modest, _)] = [(); 2].map(|()| raw_owner(&server));
