@@ -85,13 +85,15 @@ impl Job {
             return Err(Error::newer_format("the job", self.format));
         }
         let parties_max = if self.kind.is_joint() { PARTIES_MAX } else { 1 };
-        if self.parties.len() > parties_max
-            || !(1..=self.parties.len()).contains(&self.recipients.len())
-        {
-            let cause = format!(
-                "this kind of job has 1 to {parties_max} parties, and at least one of them is a recipient"
-            );
+        if self.parties.len() > parties_max {
+            let cause = format!("this kind of job has at most {parties_max} parties");
             return Err(Code::Limit.error(cause, "split the job"));
+        }
+        if !(1..=self.parties.len()).contains(&self.recipients.len()) {
+            let (parties, recipients) = (self.parties.len(), self.recipients.len());
+            let cause = format!("the job has {parties} parties and {recipients} recipients");
+            let hint = "name at least one party as a recipient, and none twice";
+            return Err(Code::BadInput.error(cause, hint));
         }
         let distinct =
             std::collections::BTreeSet::from_iter(self.parties.iter().map(|party| party.signing));

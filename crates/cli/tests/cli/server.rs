@@ -203,6 +203,28 @@ fn malformed_requests_are_refused_and_the_server_goes_on() {
     ] {
         assert_eq!(client.post(path, body).err().unwrap().code, Code::BadInput, "{path}");
     }
+    let zeros = "0".repeat(64);
+    let keys = serde_json::json!({"signing": zeros, "receiving": ""});
+    let salt = serde_json::json!({"encapsulation": "", "ciphertext": ""});
+    for (parties, recipients, code) in [
+        (0, 1, Code::BadInput),
+        (1, 0, Code::BadInput),
+        (1, 2, Code::BadInput),
+        (257, 1, Code::Limit),
+    ] {
+        let body = serde_json::json!({
+            "job": {
+                "format": 1, "id": zeros[..32], "kind": "rule", "task": zeros, "memory_bytes": 0,
+                "parties": vec![&keys; parties], "recipients": vec![&keys; recipients],
+            },
+            "worker": "enclave", "nonce": zeros, "deadline": 0,
+            "envelope": {"terms": "", "salts": vec![&salt; parties]},
+        });
+        for path in ["/v1/jobs/open", "/v1/joint/propose"] {
+            let error = client.post(path, body.to_string().as_bytes()).err().unwrap();
+            assert!(error.code == code && error.cause.contains("parties"), "{path}: {error}");
+        }
+    }
     for (path, code) in [
         ("/v1/no/such", Code::NotFound),
         ("/v2/frames", Code::NotFound),
