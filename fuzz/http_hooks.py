@@ -1,5 +1,6 @@
-"""Keeps schemathesis from reporting two things that are no faults of the API."""
+"""Keeps schemathesis from locking itself out, and from reporting what is no fault of the API."""
 
+import os
 from typing import Any
 
 import schemathesis
@@ -22,8 +23,11 @@ def loosen_tuples(schema: Any) -> None:
 
 
 def before_call(context: Any, case: Any, kwargs: Any) -> None:
-    """To JSON Schema 1.0 is an integer, and it cannot say otherwise. The API's description does."""
+    # To JSON Schema 1.0 is an integer, and it cannot say otherwise. The API's description does.
     case.body = with_plain_integers(case.body)
+    # It learns its own token's hash from a reply, and would revoke it.
+    if isinstance(case.body, dict) and case.body.get("hash") == os.environ["OWN_TOKEN_HASH"]:
+        case.body["hash"] = case.body["hash"][::-1]
 
 
 def before_load_schema(context: Any, raw_schema: Any) -> None:
