@@ -11,7 +11,7 @@ use crate::{
     input::Input,
     options::spelling,
     parse_time,
-    plan::{Missing, Plan, Reader, Request},
+    plan::{Field, Missing, Plan, Reader, Request},
     source::{self, Ignored, Source},
     tally::Tally,
 };
@@ -22,8 +22,13 @@ const SAMPLE_CELLS: usize = 100_000;
 #[derive(Debug)]
 pub struct Table {
     source: Source,
+    /// With the fields that are dropped too, since a cell in one of them can make its row bad.
     plan: Plan,
+    /// For each of the plan's fields, whether it is one of `columns`.
+    kept: Vec<bool>,
     columns: Vec<Column>,
+    time: Option<usize>,
+    device: Option<usize>,
     rows: u64,
     skipped: u64,
     digest: [u8; 32],
@@ -85,20 +90,17 @@ impl Table {
         }
         let mut warnings = std::mem::take(&mut plan.warnings);
         warnings.extend(source.warning());
-        let (mut columns, mut fields) = (Vec::new(), Vec::new());
-        let (time, device) = (plan.time.take(), plan.device.take());
-        for (index, (field, tally)) in plan.fields.drain(..).zip(tallies).enumerate() {
-            let column = tally.finish(&field, rows, &mut warnings);
-            if column.kind != Kind::Empty {
-                plan.time = plan.time.or((time == Some(index)).then_some(columns.len()));
-                plan.device = plan.device.or((device == Some(index)).then_some(columns.len()));
-            } else if !field.is_named {
-                continue;
+        let (mut columns, mut kept, mut time, mut device) = (Vec::new(), Vec::new(), None, None);
+        for (index, (field, tally)) in plan.fields.iter().zip(tallies).enumerate() {
+            let column = tally.finish(field, rows, &mut warnings);
+            let has_values = column.kind != Kind::Empty;
+            if has_values {
+                time = time.or((plan.time == Some(index)).then_some(columns.len()));
+                device = device.or((plan.device == Some(index)).then_some(columns.len()));
             }
-            columns.push(column);
-            fields.push(field);
+            kept.push(has_values || field.is_named);
+            columns.extend(kept[index].then_some(column));
         }
-        plan.fields = fields;
         if columns.is_empty() {
             return Err(source::no_rows(&source.input));
         }
@@ -132,9 +134,23 @@ impl Table {
         }
         detected.encoding = source.encoding();
         detected.ignored_lines = ignored.remarks;
-        describe(&plan, options, &mut detected);
+        let mut fields = Vec::from_iter(&plan.fields);
+        retain(&mut fields, &kept);
+        describe(&fields, time, device, options, &mut detected);
         let digest = digest(&source, &detected, options)?;
-        Ok(Self { source, plan, columns, rows, skipped, digest, detected, warnings })
+        Ok(Self {
+            source,
+            plan,
+            kept,
+            columns,
+            time,
+            device,
+            rows,
+            skipped,
+            digest,
+            detected,
+            warnings,
+        })
     }
 
     pub fn columns(&self) -> &[Column] {
@@ -143,12 +159,12 @@ impl Table {
 
     /// The column that holds each row's time.
     pub fn time_column(&self) -> Option<usize> {
-        self.plan.time
+        self.time
     }
 
     /// The column that names each row's device: a category that is never missing.
     pub fn device_column(&self) -> Option<usize> {
-        self.plan.device
+        self.device
     }
 
     /// The number of rows that `for_each_row` yields.
@@ -182,8 +198,11 @@ impl Table {
         let (mut rows, mut skipped) = (0, 0);
         self.source.scan(&mut |record| {
             match converter.row(record) {
-                Ok(values) if rows < self.rows => {
+                Ok(mut values) if rows < self.rows => {
                     rows += 1;
+                    if values.len() > self.columns.len() {
+                        retain(&mut values, &self.kept);
+                    }
                     visit(&values)?;
                 }
                 Err(_) if skipped < self.skipped => skipped += 1,
@@ -193,6 +212,11 @@ impl Table {
         })?;
         Ok(())
     }
+}
+
+fn retain<T>(items: &mut Vec<T>, kept: &[bool]) {
+    let mut kept = kept.iter();
+    items.retain(|_| kept.next() == Some(&true));
 }
 
 /// The evidence of the first `cells_max` cells, and whether those were all.
@@ -236,8 +260,14 @@ fn measure(source: &Source, plan: Plan, skip_bad_rows: bool) -> Result<Measured>
     Ok(Measured { plan, tallies, rows, skipped, first_skipped, repeated_times, ignored })
 }
 
-fn describe(plan: &Plan, options: &Options, detected: &mut Detected) {
-    for field in &plan.fields {
+fn describe(
+    fields: &[&Field],
+    time: Option<usize>,
+    device: Option<usize>,
+    options: &Options,
+    detected: &mut Detected,
+) {
+    for field in fields {
         match field.reader {
             Reader::Number(style)
                 if style.decimal == Some(Decimal::Comma) || detected.decimal.is_none() =>
@@ -250,8 +280,8 @@ fn describe(plan: &Plan, options: &Options, detected: &mut Detected) {
             _ => {}
         }
     }
-    let time = plan.time.map(|index| &plan.fields[index]);
-    detected.device_column = plan.device.map(|index| plan.fields[index].name.clone());
+    let time = time.map(|index| fields[index]);
+    detected.device_column = device.map(|index| fields[index].name.clone());
     detected.time_column = time.map(|field| field.name.clone());
     detected.time_origin = time.and_then(|field| match field.reader {
         Reader::Time(style) if style.clock.is_some() => Some("a date and a time of day"),

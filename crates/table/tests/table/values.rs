@@ -90,6 +90,14 @@ fn a_skipped_row_leaves_no_trace_in_the_kinds() {
 }
 
 #[test]
+fn a_row_stays_skipped_when_the_column_that_spoiled_it_is_dropped() {
+    let content = "n,,v\n1,,1\nx,5,2\nx,6,3\n2,oops,4\n3,,5\n4,,6\n";
+    let table = open(content, "--skip-bad-rows --header");
+    assert_eq!(table.skipped_rows(), 3);
+    assert_eq!(lines(&table), ["n|v", "1|1", "3|5", "4|6"]);
+}
+
+#[test]
 fn missing_values_depend_on_the_column() {
     assert_eq!(
         column(&["1", "", "NA", "n/a", "NaN", "None", "?", "-", "#DIV/0!"], ""),
