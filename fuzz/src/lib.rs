@@ -1,5 +1,6 @@
 //! Every parser, with seeds and with what usually follows a successful parse. A target is named
-//! GROUP/NAME. Where several parsers share a name, an input's first byte picks one. `docs/fuzzing.md` says how to run them.
+//! GROUP/NAME. Where several parsers share a name, an input's first byte picks one.
+//! `docs/fuzzing.md` says how to run them.
 
 mod agent;
 mod attestation;

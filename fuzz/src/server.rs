@@ -65,7 +65,8 @@ pub fn parsers() -> Vec<Parser> {
         json!({"inquiry": inquiry, "greeting": "AAAA", "batches": ["AAAA"], "feed": feed});
     let delivery: priviot_api::Delivery = serde_json::from_value(delivery).unwrap();
     let mut order = Vec::new();
-    let fields = (1_i64, &job, WorkerKind::Enclave, [0_u8; 32], 0_u32, &delivery.feed);
+    let shard_feed: Feed = serde_json::from_value(feed.clone()).unwrap();
+    let fields = (1_i64, &job, WorkerKind::Enclave, [0_u8; 32], 0_u32, shard_feed);
     wire::write(&mut order, Kind::Order, &encode(&fields)).unwrap();
     let mut batch = BatchBuilder::default();
     [None, Some(1 << 40)].into_iter().for_each(|time| batch.push(time, FRAME).unwrap());
