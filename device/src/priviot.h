@@ -45,7 +45,8 @@ typedef struct priviot_storage {
     uint8_t slots;
 } priviot_storage;
 
-/* Hooks for the chip that is being compiled for, where src/storage has them. */
+/* Hooks for the chip that is being compiled for, where src/storage has them. On a microcontroller,
+ * place 0 is its default area. Slots that would overlap the firmware fail, and write nothing. */
 bool priviot_board_read(uintptr_t place, uint8_t slot, uint8_t record[PRIVIOT_RECORD_BYTES]);
 bool priviot_board_write(uintptr_t place, uint8_t slot, const uint8_t record[PRIVIOT_RECORD_BYTES]);
 #define PRIVIOT_BOARD_STORAGE(place, slots)                                                        \

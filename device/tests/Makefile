@@ -16,7 +16,7 @@ ARM := arm-none-eabi-gcc -mthumb $(SMALL) $(COMMON) -Wconversion -nostartfiles -
 
 PROGRAMS := uno unframe behaviour power_cuts constant_time-O2 constant_time-Os probe probe-table \
 	probe-uno.elf probe-m0.elf greenhouse.elf greenhouse-fast.elf freertos.elf freertos-fast.elf \
-	cortex_m0.elf posix_tls xtensa.o
+	cortex_m0.elf posix_tls xtensa.o board-rp2040 board-rp2040-arduino board-esp8266 board-esp32
 MEASURED := $(foreach build,ascon aes everything,measure-uno-$(build).elf measure-m0-$(build).elf)
 
 .PHONY: all measured $(PROGRAMS)
@@ -32,6 +32,14 @@ $(OUT)/unframe: unframe.c $(INPUTS)
 
 $(OUT)/behaviour $(OUT)/power_cuts: $(OUT)/%: %.c $(INPUTS)
 	$(SANITIZED) $< $(SOURCES) -lmbedcrypto -o $@
+
+# Each board's storage hooks, on a model of its flash.
+BOARD_rp2040 := -DPRIVIOT_PICO_SDK boards/rp2040.c
+BOARD_rp2040-arduino := -DARDUINO_ARCH_RP2040 boards/rp2040.c
+BOARD_esp8266 := -DARDUINO_ARCH_ESP8266 boards/esp8266.c
+BOARD_esp32 := -DESP_PLATFORM boards/esp32.c
+$(OUT)/board-%: $(shell find boards -type f) $(INPUTS)
+	$(SANITIZED) -Iboards/sdk $(BOARD_$*) $(filter-out %_posix.c,$(SOURCES)) -o $@
 
 $(OUT)/constant_time-%: constant_time.c $(INPUTS)
 	cc $(COMMON) -$* -g -D_XOPEN_SOURCE=700 -include declassify.h $< $(filter %.c,$(SOURCES)) -o $@

@@ -14,15 +14,9 @@ const uint64_t SLEEP_MICROSECONDS = 60000000;
 const uint8_t SLOTS = 4, SCHEMA_VERSION = 1;
 
 #if defined(ESP32)
-#include <esp_partition.h>
 #include <esp_sleep.h>
 
 RTC_DATA_ATTR priviot_sleep_state kept;
-
-uintptr_t storagePlace() {
-    return (uintptr_t)esp_partition_find_first(ESP_PARTITION_TYPE_DATA, ESP_PARTITION_SUBTYPE_ANY,
-                                               "priviot");
-}
 
 priviot_status wake(priviot_device *device) {
     return priviot_resume(device, &kept);
@@ -33,14 +27,8 @@ void sleepDeeply(priviot_device *device) {
     esp_deep_sleep(SLEEP_MICROSECONDS);
 }
 #elif defined(ESP8266)
-#include <flash_hal.h>
-
 // The first 32 blocks belong to the bootloader.
 const uint32_t RTC_BLOCK = 32;
-
-uintptr_t storagePlace() {
-    return FS_PHYS_ADDR / FLASH_SECTOR_SIZE;
-}
 
 // RTC memory is reached through a copy here. The original must be gone before anything is sealed,
 // or a reset would resume it a second time.
@@ -70,7 +58,7 @@ void put(uint8_t byte) {
 
 void setup() {
     Serial.begin(115200);
-    const priviot_storage storage = PRIVIOT_BOARD_STORAGE(storagePlace(), SLOTS);
+    const priviot_storage storage = PRIVIOT_BOARD_STORAGE(0, SLOTS);
     priviot_device device;
     priviot_init(&device, &storage, PRIVIOT_ASCON);
     // If this fails, as after a power cut, sealing opens a new epoch.
