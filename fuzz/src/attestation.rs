@@ -69,6 +69,6 @@ fn verify(evidence: &Evidence, collateral: &Collateral, policy: &Policy) -> Opti
     if is_simulated(evidence) {
         drop(verify_insecure_simulator(evidence, collateral, NOW));
     }
-    drop(inspect_hardware(evidence, collateral, policy, NOW));
+    drop(inspect_hardware(evidence, collateral, policy, &priviot_attest::Check::ALL, NOW));
     evidence.platform().ok().map(drop)
 }

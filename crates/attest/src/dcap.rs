@@ -51,7 +51,7 @@ pub(crate) fn authenticate(
         test_root.map_or_else(QuoteVerifier::new_prod, |root| QuoteVerifier::new(root.to_vec()));
     let verified = verifier
         .verify(&evidence.0, &intel.into(), now_unix)
-        .map_err(|error| explain(&format!("{error:#}"), now_unix))?;
+        .map_err(|error| explain(&format!("{error:#}"), collateral, now_unix))?;
     let (enclave, report_data) = identify(&verified.report);
     Ok(Findings {
         advisories: verified.advisory_ids,
@@ -76,33 +76,67 @@ pub(crate) fn identify(report: &Report) -> (Enclave, [u8; 64]) {
 }
 
 /// dcap-qvl's errors are text. Matching on it picks only the wording: every one is a refusal.
-fn explain(message: &str, now_unix: u64) -> Error {
+fn explain(message: &str, collateral: &Collateral, now_unix: u64) -> Error {
     const UPDATE: &str = "have the operator update the platform's firmware, microcode and \
         DCAP packages, and register it with Intel again";
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| message.contains(phrase));
+    let worded = in_words(message);
     if says(&["Debug mode", "profiling"]) {
         debug_enclave()
     } else if says(&["expired", "Expired", "in the future", "NotValidYet"]) {
-        refuse("validity period", format!("at {}: {message}", date(now_unix)), STALE)
+        refuse("validity period", out_of_date(collateral, now_unix), STALE)
     } else if says(&["CertRevoked", "invalid: Revoked"]) {
-        refuse("revocation", message, UPDATE)
+        refuse("revocation", worded, UPDATE)
     } else if says(&["No matching TCB level", "below minimum"]) {
-        refuse("TCB level", message, UPDATE)
+        refuse("TCB level", worded, UPDATE)
     } else if says(&["Fmspc mismatch", "TCB info in the", "id/version", "UnknownRevocation"]) {
-        refuse("collateral", message, "get the collateral of the platform that made this quote")
+        refuse("collateral", worded, "get the collateral of the platform that made this quote")
     } else if says(&["root CA CRL", "certificate chain"]) {
-        refuse("root of trust", format!("no chain leads to the pinned root: {message}"), FORGED)
+        refuse("root of trust", format!("no chain leads to the pinned root: {worded}"), FORGED)
     } else if says(&["ignature is invalid", "hash mismatch"]) {
-        refuse("signature", message, FORGED)
+        refuse("signature", worded, FORGED)
     } else if says(&["TD attributes", "TD migration", "SERVTD", "service TD", "SEPT_VE"]) {
         let remedy = "have the operator launch the trust domain with SEPT_VE_DISABLE, \
             no migration and no service TD";
-        refuse("TD attributes", message, remedy)
+        refuse("TD attributes", worded, remedy)
     } else if says(&["PCK cert format"]) {
         no_pck_chain()
     } else {
-        refuse("quote", message, FORGED)
+        refuse("quote", worded, FORGED)
     }
+}
+
+fn out_of_date(collateral: &Collateral, now_unix: u64) -> String {
+    let now = date(now_unix);
+    let end = collateral.next_update_unix().filter(|end| *end <= now_unix);
+    let start = collateral.issued_unix().filter(|start| *start > now_unix);
+    match (end, start) {
+        (Some(end), _) => format!("the collateral expired at {}, and it is {now}", date(end)),
+        (_, Some(start)) => {
+            format!("the collateral holds only from {}, and it is {now}", date(start))
+        }
+        _ => format!("one of Intel's certificates is not valid at {now}"),
+    }
+}
+
+/// The certificate library gives its errors as Rust values, such as `UnknownIssuer`, after the last
+/// colon of dcap-qvl's message.
+fn in_words(message: &str) -> String {
+    let without_fields = message.split(" {").next().unwrap_or(message);
+    let Some((context, value)) = without_fields.rsplit_once(": ") else { return message.into() };
+    let name = value.split('(').next().unwrap_or(value);
+    let is_type_name = name.starts_with(|first: char| first.is_ascii_uppercase())
+        && name.chars().all(|letter| letter.is_ascii_alphabetic())
+        && !name.as_bytes().windows(2).any(|pair| pair.iter().all(u8::is_ascii_uppercase));
+    if !is_type_name {
+        return message.into();
+    }
+    let mut words = format!("{context}:");
+    for letter in name.chars() {
+        words.extend(letter.is_ascii_uppercase().then_some(' '));
+        words.push(letter.to_ascii_lowercase());
+    }
+    words
 }
 
 fn no_pck_chain() -> Error {

@@ -6,13 +6,18 @@ use priviot_error::{Code, Error, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AmdProduct, Bytes, Enclave, Evidence, Findings, Release, SnpTcb, Trust,
+    AmdProduct, Bytes, Check, Enclave, Evidence, Findings, Release, SnpTcb, Trust,
+    gap::Gap,
     refusal::{date, refuse},
     release::{COPY_HINT, Format, parse_hex},
-    verify::Purpose,
 };
 
 const UP_TO_DATE: &str = "UpToDate";
+const ONLY_FIRMWARE: &str = "this SEV-SNP measurement is from no release manifest, so it may cover \
+    only the firmware, on which any kernel can boot";
+const ONLY_FIRMWARE_HINT: &str = "measure the image with `enclave/release`, and allow its manifest \
+    with `priviot trust release`; if you have measured its kernel, initramfs and command line \
+    yourself, pass --skip-check kernel to `priviot trust allow`";
 
 /// The default trusts nothing. An unknown field is an error, since it might be a restriction.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -32,6 +37,16 @@ pub struct AllowedEnclave {
     pub release: Option<String>,
     /// The first second at which it is refused.
     pub until_unix: Option<u64>,
+    /// The owner vouches that a bare SEV-SNP measurement covers the kernel.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub skips_kernel_check: bool,
+}
+
+impl AllowedEnclave {
+    /// A launch measurement is one digest, and nothing in it or in a report says what went in.
+    fn may_cover_only_firmware(&self) -> bool {
+        self.enclave.kind == Trust::Snp && self.release.is_none()
+    }
 }
 
 impl Policy {
@@ -49,7 +64,8 @@ impl Policy {
         "TDRelaunchAdvisedConfigurationNeeded",
     ];
 
-    /// Allows one measurement, for whichever hardware `evidence` is from.
+    /// Allows one measurement, for whichever hardware `evidence` is from. It serves to compare
+    /// evidence with that measurement, and never to release keys.
     pub fn expecting(evidence: &Evidence, measurement: &str, rtmrs: &[String]) -> Result<Self> {
         let bytes = parse_hex("measurement", measurement)?;
         let kind = evidence.kind()?;
@@ -58,13 +74,28 @@ impl Policy {
             .check_shape()
             .map_err(|problem| refuse("measurement", problem, COPY_HINT))?;
         let mut policy = Self::default();
-        policy.allow(Enclave::from_hex(kind, measurement, rtmrs)?, None)?;
+        policy.allow_skipping_kernel_check(Enclave::from_hex(kind, measurement, rtmrs)?, None)?;
         Ok(policy)
     }
 
     /// Allowing an enclave again replaces its end date.
     pub fn allow(&mut self, enclave: Enclave, until_unix: Option<u64>) -> Result<()> {
-        self.insert(AllowedEnclave { enclave, release: None, until_unix })
+        let allowed =
+            AllowedEnclave { enclave, release: None, until_unix, skips_kernel_check: false };
+        if allowed.may_cover_only_firmware() {
+            return Err(Code::TrustRefused.error(ONLY_FIRMWARE, ONLY_FIRMWARE_HINT));
+        }
+        self.insert(allowed)
+    }
+
+    /// Like [`Self::allow`], but takes the owner's word for what a SEV-SNP measurement covers.
+    pub fn allow_skipping_kernel_check(
+        &mut self,
+        enclave: Enclave,
+        until_unix: Option<u64>,
+    ) -> Result<()> {
+        let skips_kernel_check = enclave.kind == Trust::Snp;
+        self.insert(AllowedEnclave { enclave, release: None, until_unix, skips_kernel_check })
     }
 
     /// Allows the release's enclaves with no end date. With `others_until_unix`, every other
@@ -80,7 +111,12 @@ impl Policy {
         }
         for enclave in release.enclaves().iter().cloned() {
             let release = Some(release.name().into());
-            next.insert(AllowedEnclave { enclave, release, until_unix: None })?;
+            next.insert(AllowedEnclave {
+                enclave,
+                release,
+                until_unix: None,
+                skips_kernel_check: false,
+            })?;
         }
         *self = next;
         Ok(())
@@ -164,16 +200,17 @@ impl Policy {
         Ok(())
     }
 
-    /// Judges findings that are already known to come from the vendor's hardware.
+    /// Judges findings that are already known to come from the vendor's hardware, and adds the
+    /// checks that it cannot make to `gaps`.
     pub(crate) fn judge(
         &self,
         found: &mut Findings,
-        purpose: Purpose,
+        gaps: &mut Vec<Gap>,
         now_unix: u64,
     ) -> Result<()> {
-        self.judge_enclave(found, purpose, now_unix)?;
+        self.judge_enclave(found, gaps, now_unix)?;
         match found.amd_product.zip(found.snp_tcb) {
-            Some((product, tcb)) => self.judge_snp_tcb(product, tcb, found, purpose)?,
+            Some((product, tcb)) => self.judge_snp_tcb(product, tcb, found, gaps)?,
             None => self.judge_intel_tcb(found)?,
         }
         if !self.platforms.is_empty() && !self.platforms.contains(&found.platform) {
@@ -186,7 +223,12 @@ impl Policy {
         Ok(())
     }
 
-    fn judge_enclave(&self, found: &mut Findings, purpose: Purpose, now_unix: u64) -> Result<()> {
+    fn judge_enclave(
+        &self,
+        found: &mut Findings,
+        gaps: &mut Vec<Gap>,
+        now_unix: u64,
+    ) -> Result<()> {
         let Findings { kind, measurement, rtmrs, .. } = &*found;
         let same_measurement = || {
             let all = self.enclaves.iter();
@@ -224,12 +266,20 @@ impl Policy {
         }
         found.release.clone_from(&allowed.release);
         if found.kind == Trust::Tdx && exact.is_none() {
-            let warning = purpose.gap(
-                "RTMR",
-                "the RTMRs are not pinned, and the MRTD covers the firmware but not the worker",
-                "allow the MRTD together with its four RTMRs",
-            )?;
-            found.warnings.push(warning);
+            gaps.push(Gap {
+                check: Check::Rtmr,
+                name: "RTMR",
+                detail: "the RTMRs are not pinned, and the MRTD covers the firmware but not the \
+                         worker"
+                    .into(),
+                remedy: "pin the four RTMRs with --rtmr",
+            });
+        }
+        if allowed.may_cover_only_firmware() {
+            if !allowed.skips_kernel_check {
+                return Err(refuse("kernel", ONLY_FIRMWARE, ONLY_FIRMWARE_HINT));
+            }
+            found.warnings.push(ONLY_FIRMWARE.into());
         }
         Ok(())
     }
@@ -259,15 +309,16 @@ impl Policy {
         product: AmdProduct,
         tcb: SnpTcb,
         found: &mut Findings,
-        purpose: Purpose,
+        gaps: &mut Vec<Gap>,
     ) -> Result<()> {
         let Some(minimum) = self.snp_minimums.get(&product) else {
-            let warning = purpose.gap(
-                "minimum TCB",
-                &format!("no minimum TCB is set for {product}; this platform has {tcb}"),
-                "set one from AMD's security bulletins with `priviot trust`",
-            )?;
-            found.warnings.push(warning);
+            gaps.push(Gap {
+                check: Check::Tcb,
+                name: "minimum TCB",
+                detail: format!("no minimum TCB is set for {product}, and this platform has {tcb}"),
+                remedy: "set a minimum from AMD's security bulletins (`priviot trust snp-minimum`, \
+                         or --snp-minimum)",
+            });
             return Ok(());
         };
         if !tcb.meets(*minimum) {

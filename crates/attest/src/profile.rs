@@ -3,7 +3,7 @@
 use priviot_error::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::{AmdProduct, Bytes, Enclave, Findings, Policy, SnpTcb, Verified, verify::Purpose};
+use crate::{AmdProduct, Bytes, Enclave, Findings, Policy, SnpTcb, Verified, gap::Purpose};
 
 /// It proves nothing by itself, and is as good as whoever signed it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -31,6 +31,9 @@ impl Policy {
         let Profile { enclave, tcb_status, platform, amd } = profile.clone();
         let mut findings = Findings::new(enclave, [0; 64], platform, tcb_status);
         (findings.amd_product, findings.snp_tcb) = amd.unzip();
-        self.judge(&mut findings, Purpose::ReleaseKeys, now_unix).map(|()| findings.warnings)
+        let mut gaps = Vec::new();
+        self.judge(&mut findings, &mut gaps, now_unix)?;
+        Purpose::ReleaseKeys.settle(&gaps)?;
+        Ok(findings.warnings)
     }
 }

@@ -4,10 +4,12 @@ use priviot_error::{Error, Result};
 use serde::Serialize;
 
 use crate::{
-    AmdProduct, Bytes, Collateral, Enclave, Evidence, Policy, SIMULATOR_MEASUREMENT, SnpTcb, Trust,
+    AmdProduct, Bytes, Check, Collateral, Enclave, Evidence, Policy, SIMULATOR_MEASUREMENT, SnpTcb,
+    Trust,
     collateral::too_large,
     dcap,
     evidence::Parsed,
+    gap::Purpose,
     is_simulated,
     refusal::refuse,
     simulator::TEST_ROOT,
@@ -50,15 +52,15 @@ pub fn verify_hardware(
     check_hardware(evidence, collateral, policy, Purpose::ReleaseKeys, now_unix).map(Verified)
 }
 
-/// Like [`verify_hardware`], but three gaps are warnings: unpinned RTMRs, no minimum SNP TCB
-/// and no revocation list from AMD.
+/// Like [`verify_hardware`], but a check in `skipped` that cannot be made is only a warning.
 pub fn inspect_hardware(
     evidence: &Evidence,
     collateral: &Collateral,
     policy: &Policy,
+    skipped: &[Check],
     now_unix: u64,
 ) -> Result<Findings> {
-    check_hardware(evidence, collateral, policy, Purpose::Inspect, now_unix)
+    check_hardware(evidence, collateral, policy, Purpose::Inspect(skipped), now_unix)
 }
 
 /// Accepts the simulator's quotes, which anyone can make. It proves nothing.
@@ -130,30 +132,16 @@ impl Roots<'_> {
         let is_fresh =
             |issued: &u64| matches!(purpose, Purpose::ReleaseKeys) && soon.contains(issued);
         let now_unix = collateral.issued_unix().filter(is_fresh).unwrap_or(now_unix);
+        let mut gaps = Vec::new();
         let mut findings = match evidence.parse()? {
             Parsed::Dcap(_) => dcap::authenticate(evidence, collateral, self.intel, now_unix)?,
             Parsed::Snp(report) => {
-                snp::authenticate(&report, collateral, self.amd, purpose, now_unix)?
+                snp::authenticate(&report, collateral, self.amd, &mut gaps, now_unix)?
             }
         };
-        policy.judge(&mut findings, purpose, now_unix)?;
+        policy.judge(&mut findings, &mut gaps, now_unix)?;
+        findings.warnings.extend(purpose.settle(&gaps)?);
         Ok(findings)
-    }
-}
-
-#[derive(Clone, Copy)]
-pub(crate) enum Purpose {
-    ReleaseKeys,
-    Inspect,
-}
-
-impl Purpose {
-    /// A check that could not be made refuses keys, and is a warning otherwise.
-    pub fn gap(self, check: &str, detail: &str, remedy: &str) -> Result<String> {
-        match self {
-            Self::ReleaseKeys => Err(refuse(check, detail, remedy)),
-            Self::Inspect => Ok(format!("{detail}; before keys are released, {remedy}")),
-        }
     }
 }
 

@@ -91,6 +91,21 @@ impl Receipt {
             .is_some_and(|claim| !priviot_attest::is_simulated(&claim.evidence))
     }
 
+    /// For a verifier who expects a measurement: only hardware has one.
+    pub fn require_hardware(&self) -> Result<()> {
+        if self.claims_hardware() {
+            return Ok(());
+        }
+        let place = match self.attestation {
+            Some(_) => "in the insecure simulator",
+            None => "on its owner's own machine",
+        };
+        Err(Code::TrustRefused.error(
+            format!("the receipt has no measurement to check, since its job ran {place}"),
+            "ask for a receipt of `--engine enclave`, or verify this one with no --measurement",
+        ))
+    }
+
     /// The verdict on its evidence as of `at_unix`, or None for a local run.
     pub fn verify(&self, policy: &Policy, at_unix: u64) -> Result<Option<Verified>> {
         self.job.check()?;

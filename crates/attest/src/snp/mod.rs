@@ -11,16 +11,16 @@ pub use report::SnpReport;
 pub use tcb::{AmdProduct, SnpTcb};
 
 use crate::{
-    Collateral, Enclave, Findings, Trust,
+    Check, Collateral, Enclave, Findings, Trust,
+    gap::Gap,
     refusal::{FORGED, debug_enclave, refuse},
-    verify::Purpose,
 };
 
 pub(crate) fn authenticate(
     report: &SnpReport,
     collateral: &Collateral,
     roots: &[AmdRoot],
-    purpose: Purpose,
+    gaps: &mut Vec<Gap>,
     now_unix: u64,
 ) -> Result<Findings> {
     let chain = chain::Chain::build(report, collateral, roots)?;
@@ -48,12 +48,22 @@ pub(crate) fn authenticate(
     // A firmware update under a running guest does not undo what older firmware exposed.
     findings.snp_tcb = Some(reported.lowest_of_each(report.launch_tcb(product)));
     if !chain.check_revocation(collateral, now_unix)? {
-        let warning = purpose.gap(
-            "revocation",
-            &format!("AMD's revocation list for {product} is missing"),
-            "add it to the collateral; AMD's key distribution service publishes it",
-        )?;
-        findings.warnings.push(warning);
+        gaps.push(Gap {
+            check: Check::Revocation,
+            name: "revocation",
+            detail: format!("AMD's revocation list for {product} is missing"),
+            remedy: "add the list, from AMD's key distribution service, to the collateral",
+        });
+    }
+    // With two addresses for one cell (BadRAM, CVE-2024-21944), a host can replay a guest's
+    // memory, and so forge any measurement.
+    if !report.has_passed_alias_check() {
+        gaps.push(Gap {
+            check: Check::Tcb,
+            name: "memory alias",
+            detail: "the platform has not shown that its memory has no aliases".into(),
+            remedy: "have the operator install firmware with AMD's alias check, and reboot",
+        });
     }
     Ok(findings)
 }

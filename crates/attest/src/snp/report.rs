@@ -10,6 +10,7 @@ const REPORT_BYTES: usize = 0x4A0;
 const GUEST_POLICY: usize = 0x08;
 const VMPL: usize = 0x30;
 const SIGNATURE_ALGORITHM: usize = 0x34;
+const PLATFORM_INFO: usize = 0x40;
 const KEY_INFO: usize = 0x48;
 const REPORT_DATA: usize = 0x50;
 const MEASUREMENT: usize = 0x90;
@@ -111,6 +112,11 @@ impl SnpReport {
 
     pub(super) fn allows_debug(&self) -> bool {
         self.word(GUEST_POLICY) & (1 << 19) != 0
+    }
+
+    /// ALIAS_CHECK_COMPLETE. Firmware that has no such check leaves the bit clear.
+    pub(super) fn has_passed_alias_check(&self) -> bool {
+        self.word(PLATFORM_INFO) & (1 << 5) != 0
     }
 
     fn version(&self) -> u32 {

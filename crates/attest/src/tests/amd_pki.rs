@@ -132,6 +132,7 @@ impl AmdHost {
             (0x00, &[self.version]),
             (0x0A, &[0b11]),
             (0x34, &[1]),
+            (0x40, &[1 << 5]),
             (0x50, &self.report_data),
             (0x90, &LAUNCH_MEASUREMENT),
             (0x180, &tcb),

@@ -3,10 +3,7 @@
 use priviot_error::Result;
 
 use super::{NOW, assert_refused, intel_pki::*};
-use crate::{
-    verify::{Purpose, Roots},
-    *,
-};
+use crate::{gap::Purpose, verify::Roots, *};
 
 pub fn sgx_enclave() -> Enclave {
     Enclave { kind: Trust::Sgx, measurement: SIMULATOR_MEASUREMENT[..].into(), rtmrs: vec![] }
@@ -97,6 +94,23 @@ fn each_expired_part_is_refused() {
     refused_on_each_host("validity period", |host| host.qe_identity_end_year = 2026);
     refused_on_each_host("validity period", |host| host.list_end_year = 2026);
     refused_on_each_host("validity period", |host| host.pck_end_year = 2026);
+}
+
+#[test]
+fn a_refusal_gives_dates_and_words_and_no_rust_value() {
+    let cause = |change: fn(&mut IntelHost)| {
+        let mut host = IntelHost::default();
+        change(&mut host);
+        host.attest().strictly(&both()).unwrap_err().cause
+    };
+    for (cause, expected) in [
+        (cause(|host| host.list_end_year = 2026), "the collateral expired at 2026-"),
+        (cause(|host| host.tcb_info_end_year = 2026), "the collateral expired at 2026-"),
+        (cause(|host| host.pck_end_year = 2026), "is not valid at 2027-"),
+        (cause(|host| host.revoked = vec![PCK_SERIAL]), "cert revoked"),
+    ] {
+        assert!(cause.contains(expected) && !cause.contains(['{', '(']), "{cause}");
+    }
 }
 
 #[test]

@@ -6,7 +6,7 @@ use super::{
     dcap::{allowing, sgx_enclave, tdx_enclave},
     intel_pki::{IntelHost, MRTD, PPID},
 };
-use crate::{verify::Purpose, *};
+use crate::{gap::Purpose, *};
 
 fn release(name: &str, enclave: Enclave) -> Release {
     Release::new(name, vec![enclave]).unwrap()
@@ -21,7 +21,9 @@ fn the_default_trusts_nothing() {
 
 #[test]
 fn a_measurement_holds_only_for_its_kind_of_hardware() {
-    let policy = allowing([Enclave { kind: Trust::Snp, rtmrs: vec![], ..tdx_enclave() }]);
+    let mut policy = Policy::default();
+    let snp = Enclave { kind: Trust::Snp, rtmrs: vec![], ..tdx_enclave() };
+    policy.allow_skipping_kernel_check(snp, None).unwrap();
     assert_refused(IntelHost::tdx(4).attest().strictly(&policy), "measurement");
 }
 
@@ -31,7 +33,7 @@ fn each_rtmr_must_match_and_is_named() {
     for index in 0..4 {
         let mut other = tdx_enclave();
         other.rtmrs[index].0[47] ^= 1;
-        let outcome = made.check(&allowing([other.clone()]), Purpose::Inspect, NOW);
+        let outcome = made.check(&allowing([other.clone()]), Purpose::Inspect(&Check::ALL), NOW);
         assert!(outcome.as_ref().unwrap_err().cause.contains(&format!("RTMR{index} is")));
         assert_refused(outcome, "RTMR");
         assert!(made.strictly(&allowing([other, tdx_enclave()])).is_ok());
@@ -39,11 +41,14 @@ fn each_rtmr_must_match_and_is_named() {
 }
 
 #[test]
-fn unpinned_rtmrs_warn_on_inspection_and_get_no_keys() {
+fn unpinned_rtmrs_get_no_keys_and_pass_only_an_inspection_that_skips_them() {
     let made = IntelHost::tdx(4).attest();
     let policy = Policy::expecting(&made.evidence, &hex::encode_upper(MRTD), &[]).unwrap();
     assert_refused(made.strictly(&policy), "RTMR");
-    let warnings = made.check(&policy, Purpose::Inspect, NOW).unwrap().warnings;
+    let others = made.check(&policy, Purpose::Inspect(&[Check::Tcb, Check::Revocation]), NOW);
+    assert!(others.as_ref().unwrap_err().hint.ends_with("pass --skip-check rtmr"));
+    assert_refused(others, "RTMR");
+    let warnings = made.check(&policy, Purpose::Inspect(&Check::ALL), NOW).unwrap().warnings;
     assert!(warnings[0].starts_with("the RTMRs are not pinned"), "{warnings:?}");
     assert_refused(Policy::expecting(&made.evidence, &"00".repeat(32), &[]), "measurement");
     assert_eq!(Policy::expecting(&made.evidence, "xyz", &[]).unwrap_err().code, Code::Usage);
@@ -137,7 +142,9 @@ fn a_stored_policy_reads_back_unless_it_says_more_than_is_understood() {
     });
     assert_eq!(serde_json::to_value(&policy).unwrap(), stored);
     assert_eq!(policy, serde_json::from_value(stored.clone()).unwrap());
-    assert_eq!(policy, postcard::from_bytes(&postcard::to_stdvec(&policy).unwrap()).unwrap());
+    // A policy travels only as JSON, but its enclaves also go into a shard's statement.
+    let encoded = postcard::to_stdvec(&sgx_enclave()).unwrap();
+    assert_eq!(sgx_enclave(), postcard::from_bytes(&encoded).unwrap());
     for key in ["format", "a_later_restriction"] {
         let mut later = stored.clone();
         later[key] = json!(2);

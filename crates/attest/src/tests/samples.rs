@@ -65,7 +65,7 @@ impl Sample {
     }
 
     fn inspect(&self, policy: &Policy, now: u64) -> Result<Findings> {
-        inspect_hardware(&self.evidence, &self.collateral, policy, now)
+        inspect_hardware(&self.evidence, &self.collateral, policy, &Check::ALL, now)
     }
 }
 
@@ -168,7 +168,7 @@ fn a_change_in_any_field_of_a_sample_is_refused() {
     for (sample, _) in valid_samples() {
         let (policy, now) = (sample.policy(), sample.valid_at());
         assert_every_flip_is_refused(&sample.evidence, |evidence| {
-            inspect_hardware(evidence, &sample.collateral, &policy, now)
+            inspect_hardware(evidence, &sample.collateral, &policy, &Check::ALL, now)
         });
     }
 }

@@ -56,7 +56,10 @@ fn no_policy_makes_the_test_root_pass_for_hardware() {
     let named = verify_hardware(&evidence, &collateral, &policy, NOW);
     assert!(named.as_ref().unwrap_err().cause.contains("insecure simulator"));
     assert_refused(named, "root of trust");
-    assert_refused(inspect_hardware(&evidence, &collateral, &policy, NOW), "root of trust");
+    assert_refused(
+        inspect_hardware(&evidence, &collateral, &policy, &Check::ALL, NOW),
+        "root of trust",
+    );
 
     // The copy of the root at the quote's end is not signed, so a server can change it.
     let mut disguised = evidence;

@@ -3,10 +3,11 @@
 use priviot_error::Result;
 use sev::{firmware::guest::AttestationReport, parser::ByteParser};
 
-use super::{NOW, amd_pki::*, assert_refused, dcap::allowing};
+use super::{NOW, amd_pki::*, assert_refused};
 use crate::{
     AmdProduct::{Genoa, Milan, Turin},
-    verify::{Purpose, Roots},
+    gap::Purpose,
+    verify::Roots,
     *,
 };
 
@@ -26,12 +27,14 @@ fn hosts() -> [AmdHost; 6] {
         .map(|(product, version)| AmdHost::new(product, version))
 }
 
+fn snp_enclave() -> Enclave {
+    Enclave { kind: Trust::Snp, measurement: LAUNCH_MEASUREMENT[..].into(), rtmrs: vec![] }
+}
+
 fn measurement_only() -> Policy {
-    allowing([Enclave {
-        kind: Trust::Snp,
-        measurement: LAUNCH_MEASUREMENT[..].into(),
-        rtmrs: vec![],
-    }])
+    let mut policy = Policy::default();
+    policy.allow_release(&Release::new("1.0", vec![snp_enclave()]).unwrap(), None).unwrap();
+    policy
 }
 
 pub fn policy_for(host: &AmdHost) -> Policy {
@@ -46,7 +49,7 @@ fn refused(check: &str, before_signing: impl Fn(&mut AmdHost), after: impl Fn(&m
         before_signing(&mut host);
         let mut made = host.attest();
         after(&mut made);
-        for purpose in [Purpose::ReleaseKeys, Purpose::Inspect] {
+        for purpose in [Purpose::ReleaseKeys, Purpose::Inspect(&Check::ALL)] {
             assert_refused(made.check(&policy_for(&host), purpose), check);
         }
     }
@@ -184,7 +187,8 @@ fn a_server_cannot_get_keys_by_withholding_or_swapping_the_revocation_list() {
         let mut made = host.attest();
         made.collateral.revocation_lists = lists;
         assert_refused(made.strictly(&policy_for(&host)), "revocation");
-        let warnings = made.check(&policy_for(&host), Purpose::Inspect).unwrap().warnings;
+        let warnings =
+            made.check(&policy_for(&host), Purpose::Inspect(&Check::ALL)).unwrap().warnings;
         assert!(warnings[0].starts_with("AMD's revocation list for Milan is missing"));
     }
 }
@@ -204,7 +208,7 @@ fn each_patch_level_must_meet_the_minimum_by_itself() {
     for minimum in ["bootloader=4", "tee=3", "snp=25", "microcode=220", "fmc=6"] {
         let mut policy = measurement_only();
         policy.set_snp_minimum(Turin, minimum.parse().unwrap());
-        assert_refused(made.check(&policy, Purpose::Inspect), "minimum TCB");
+        assert_refused(made.check(&policy, Purpose::Inspect(&Check::ALL)), "minimum TCB");
     }
 }
 
@@ -218,9 +222,57 @@ fn keys_need_a_minimum_for_this_generation() {
     let made = AmdHost::new(Genoa, 3).attest();
     let policy = policy_for(&AmdHost::new(Milan, 3));
     assert_refused(made.strictly(&policy), "minimum TCB");
-    let found = made.check(&policy, Purpose::Inspect).unwrap();
+    let found = made.check(&policy, Purpose::Inspect(&Check::ALL)).unwrap();
     assert_eq!(found.tcb_status, "Unchecked");
     assert!(found.warnings[0].contains("bootloader=3,tee=2,snp=24,microcode=219"));
+}
+
+#[test]
+fn a_platform_that_has_not_passed_its_alias_check_gets_no_keys() {
+    for host in hosts() {
+        let host = AmdHost { patch: Some((0x40, 0b1101_1111)), ..host };
+        let made = host.attest();
+        let policy = policy_for(&host);
+        assert!(
+            !AttestationReport::from_bytes(&made.evidence.0)
+                .unwrap()
+                .plat_info
+                .alias_check_complete()
+        );
+        assert_refused(made.strictly(&policy), "memory alias");
+        assert_refused(made.check(&policy, Purpose::Inspect(&[])), "memory alias");
+        let found = made.check(&policy, Purpose::Inspect(&[Check::Tcb])).unwrap();
+        assert!(found.warnings[0].contains("aliases"));
+    }
+}
+
+#[test]
+fn an_inspection_fails_until_it_skips_each_gap_by_name() {
+    let mut made = AmdHost::new(Milan, 3).attest();
+    made.collateral.revocation_lists.clear();
+    let inspect = |skipped| made.check(&measurement_only(), Purpose::Inspect(skipped));
+    assert!(inspect(&[]).unwrap_err().hint.ends_with("--skip-check tcb --skip-check revocation"));
+    assert_refused(inspect(&[Check::Tcb, Check::Rtmr]), "revocation");
+    assert_refused(inspect(&[Check::Revocation]), "minimum TCB");
+    assert_eq!(inspect(&[Check::Tcb, Check::Revocation]).unwrap().warnings.len(), 2);
+    assert!(!made.strictly(&measurement_only()).unwrap_err().hint.contains("--skip-check"));
+}
+
+#[test]
+fn a_measurement_from_no_release_gets_keys_only_if_the_owner_vouches_for_its_kernel() {
+    let host = AmdHost::new(Milan, 3);
+    let made = host.attest();
+    let mut policy = policy_for(&host);
+    assert!(policy.allow(snp_enclave(), None).unwrap_err().hint.contains("--skip-check kernel"));
+
+    let mut stored = serde_json::to_value(&policy).unwrap();
+    stored["enclaves"][0] =
+        serde_json::json!({"enclave": snp_enclave(), "release": null, "until_unix": null});
+    assert_refused(made.strictly(&serde_json::from_value(stored).unwrap()), "kernel");
+
+    policy.allow_skipping_kernel_check(snp_enclave(), None).unwrap();
+    let reread = serde_json::from_value(serde_json::to_value(&policy).unwrap()).unwrap();
+    assert!(made.strictly(&reread).unwrap().warnings[0].contains("only the firmware"));
 }
 
 #[test]

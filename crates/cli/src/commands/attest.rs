@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use priviot_attest::{AmdProduct, Evidence, Policy, SnpTcb};
+use priviot_attest::{AmdProduct, Check, Evidence, Policy, SnpTcb};
 use priviot_error::{Result, Warning};
 use serde_json::{Value, json};
 
@@ -18,6 +18,9 @@ pub enum Attest {
         collateral: Vec<PathBuf>,
         #[command(flatten)]
         expected: Expected,
+        /// Go on if this check cannot be made: rtmr, tcb or revocation; may be repeated
+        #[arg(long, value_name = "CHECK", value_delimiter = ',')]
+        skip_check: Vec<Check>,
         /// Judge it as of this time [default: now]
         #[arg(long, value_name = "UNIX", value_parser = flags::unix_time)]
         at: Option<u64>,
@@ -73,7 +76,7 @@ fn coded(warnings: &[String]) -> Vec<Warning> {
 
 impl Attest {
     pub fn run(self, context: &Context) -> Result<()> {
-        let Self::Verify { evidence, collateral, expected, at } = self;
+        let Self::Verify { evidence, collateral, expected, skip_check, at } = self;
         let (evidence, collateral) = (
             priviot_collateral::read_evidence(&evidence)?,
             priviot_collateral::read_collateral(&collateral)?,
@@ -83,6 +86,7 @@ impl Attest {
             &evidence,
             &collateral,
             &expected.policy(&evidence)?,
+            &skip_check,
             at,
         )?;
         context.print(&document(&findings, &findings.warnings), |_| {
@@ -114,7 +118,9 @@ impl Attest {
                 ("platform", findings.platform.to_string()),
                 ("report data", hex::encode(findings.report_data)),
             ]);
-            format!("The evidence verifies.\n{}", output::facts(facts))
+            let but =
+                if skip_check.is_empty() { "" } else { ", but for the checks that were skipped" };
+            format!("The evidence verifies{but}.\n{}", output::facts(facts))
         })?;
         output::warn_all(&coded(&findings.warnings));
         Ok(())

@@ -62,6 +62,9 @@ impl Verify {
             .filter(|_| !self.receipt.exists())
             .and_then(|home| home.receipt_path(&self.receipt));
         let receipt = Home::read_receipt(own.as_ref().unwrap_or(&self.receipt))?;
+        if self.expected.measurement.is_some() {
+            receipt.require_hardware()?;
+        }
         let policy = match receipt.attestation.as_ref().filter(|_| receipt.claims_hardware()) {
             Some(attestation) if self.expected.measurement.is_some() => {
                 self.expected.policy(&attestation.evidence)?

@@ -18,6 +18,9 @@ pub enum Trust {
         /// For TDX, each RTMR, from RTMR0 on
         #[arg(long, value_name = "HEX")]
         rtmr: Vec<String>,
+        /// For SEV-SNP, vouch that the measurement covers the kernel, initramfs and command line
+        #[arg(long, value_name = "CHECK", value_parser = ["kernel"])]
+        skip_check: Option<String>,
         /// Stop at this time
         #[arg(long, value_name = "TIME", value_parser = flags::unix_time)]
         until: Option<u64>,
@@ -57,8 +60,12 @@ impl Trust {
     fn edit(&self, policy: &mut Policy) -> Result<()> {
         match self {
             Self::Show => {}
-            Self::Allow { kind, measurement, rtmr, until } => {
-                policy.allow(Enclave::from_hex(kind.parse()?, measurement, rtmr)?, *until)?
+            Self::Allow { kind, measurement, rtmr, skip_check, until } => {
+                let enclave = Enclave::from_hex(kind.parse()?, measurement, rtmr)?;
+                match skip_check {
+                    Some(_) => policy.allow_skipping_kernel_check(enclave, *until)?,
+                    None => policy.allow(enclave, *until)?,
+                }
             }
             Self::Release { manifest, others_until } => {
                 policy.allow_release(&priviot_collateral::read_release(manifest)?, *others_until)?

@@ -10,6 +10,7 @@ mod hostile;
 mod layout;
 mod limits;
 mod live;
+mod measurements;
 mod models;
 mod organisation;
 mod parties;

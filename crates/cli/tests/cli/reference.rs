@@ -160,11 +160,15 @@ fn recorded_evidence_gives_its_verdict() {
         ["sgx", mrenclave, "INTEL-SA-00289"]
     );
     assert!(found["report_data"].as_str().unwrap().starts_with(&hex::encode("Hello, world!")));
-    user.fails(&sgx, 3, "validity period");
+    user.fails(&sgx, 3, "the collateral expired at 2025-07-19T10:01:18Z");
     user.fails(&format!("{} --at 1750334171", sgx.replace("33d8", "33d9")), 3, "measurement");
 
     let mrtd = "--measurement 91eb2b44d141d4ece09f0c75c2c53d247a3c68edd7fafe8a3520c942a604a407de03ae6dc5f87f27428b2538873118b7";
-    let tdx = user.run(&intel("tdx/tdx_quote", &format!("{mrtd} --at 1750332747")));
+    let tdx = intel("tdx/tdx_quote", &format!("{mrtd} --at 1750332747"));
+    user.fails(&tdx, 3, "--skip-check rtmr");
+    user.fails(&format!("{tdx} --skip-check tcb"), 3, "--skip-check rtmr");
+    user.fails(&format!("{tdx} --skip-check measurement"), 2, "no check that can be skipped");
+    let tdx = user.run(&format!("{tdx} --skip-check rtmr"));
     assert!(
         tdx.status == 0 && tdx.stdout.contains("UpToDate") && tdx.stderr.contains("RTMR"),
         "{tdx:?}"
@@ -173,9 +177,13 @@ fn recorded_evidence_gives_its_verdict() {
 
     let launch = "7a1e5c266c0108dbc9bb94fa926951320940915d0aafb42464bd88b579ea158d3e1a0dc39b2c60bd95b9c480cd81841f";
     let (report, vcek) = (folder.join("snp/report_milan.bin"), folder.join("snp/vcek_milan.der"));
-    let snp = user.run(&format!(
+    let snp = format!(
         "attest verify {report:?} --collateral {vcek:?} --measurement {launch} --at 1750000000"
-    ));
+    );
+    user.fails(&snp, 3, "--skip-check tcb --skip-check revocation");
+    // Its firmware is older than the alias check.
+    user.fails(&format!("{snp} --snp-minimum milan snp=8 --skip-check revocation"), 3, "aliases");
+    let snp = user.run(&format!("{snp} --skip-check tcb --skip-check revocation"));
     assert!(
         snp.status == 0 && snp.stdout.contains("snp") && snp.stderr.contains("revocation"),
         "{snp:?}"

@@ -21,7 +21,8 @@ fn a_real_vcek_alone_is_enough() {
     let evidence = read_evidence(&folder.join("report_milan.bin")).unwrap();
     let collateral = read_collateral(&[folder.join("vcek_milan.der")]).unwrap();
     let policy = Policy::expecting(&evidence, &hex::encode(&evidence.0[0x90..0xC0]), &[]).unwrap();
-    let found = inspect_hardware(&evidence, &collateral, &policy, NOW).unwrap();
+    let found = inspect_hardware(&evidence, &collateral, &policy, &priviot_attest::Check::ALL, NOW)
+        .unwrap();
     assert_eq!(found.amd_product, Some(AmdProduct::Milan));
 }
 
