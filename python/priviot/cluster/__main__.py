@@ -8,6 +8,13 @@ import sys
 from pathlib import Path
 from typing import NoReturn
 
+# The oldest version whose client is known to refuse a cluster that asks for no token.
+_RAY_MIN = (2, 61)
+_TOKEN_HINT = (
+    "run `ray get-auth-token --generate`, copy ~/.ray/auth_token to every node and to this machine, and start Ray with "
+    "RAY_AUTH_MODE=token; or pass --skip-check token, and whoever reaches Ray can run programs on its nodes"
+)
+
 
 def _fail(cause: str, hint: str) -> NoReturn:
     sys.exit(f"error: {cause}\nhint: {hint}")
@@ -26,6 +33,7 @@ def _arguments() -> argparse.Namespace:
     parser.add_argument(
         "--node-wait", type=float, metavar="SECONDS", default=60, help="for a node with an enclave [default: 60]"
     )
+    parser.add_argument("--skip-check", choices=["token"], help="join a cluster that has no authentication")
     return parser.parse_args()
 
 
@@ -38,20 +46,31 @@ def _clear(path: Path) -> None:
         path.unlink()
 
 
-def main() -> None:
-    arguments = _arguments()
+def _join(address: str, needs_token: bool) -> None:
+    # Ray reads these once, as it is imported.
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    os.environ["RAY_AUTH_MODE"] = "token" if needs_token else os.environ.get("RAY_AUTH_MODE", "disabled")
+    install = 'install the extra: pip install ".[cluster]"'
     try:
         import ray
     except ImportError:
-        _fail("Ray is not installed", 'install the extra: pip install ".[cluster]"')
-    from priviot.cluster._rounds import Scheduler
-
-    _clear(arguments.socket)
+        _fail("Ray is not installed", install)
+    if tuple(int(part) for part in ray.__version__.split(".")[:2]) < _RAY_MIN:
+        _fail(f"Ray {ray.__version__} is too old to check that a cluster has authentication", install)
     try:
-        ray.init(address=arguments.address)
+        ray.init(address=address)
+    except ray.exceptions.AuthenticationError:
+        _fail("the Ray cluster has no authentication, or this machine lacks its token", _TOKEN_HINT)
     except ConnectionError as error:
         _fail(f"cannot reach the Ray cluster: {error}", "run `ray start --head` first, or pass --address")
+
+
+def main() -> None:
+    arguments = _arguments()
+    _clear(arguments.socket)
+    _join(arguments.address, needs_token=arguments.skip_check != "token")
+    from priviot.cluster._rounds import Scheduler
+
     # Whoever can connect can start workers.
     os.umask(0o077)
     try:
