@@ -1,10 +1,10 @@
 //! Decides which frames of a pass count, and records what is missing.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use priviot_cipher::secrecy::declassify;
 use priviot_error::{Code, Result};
-use priviot_frame::{NO_TIME, Position, Record};
+use priviot_frame::{Epoch, NO_TIME, Position, Record, RunId, Salt};
 use priviot_job::Digest;
 use serde::{Deserialize, Serialize};
 
@@ -21,11 +21,11 @@ pub struct Coverage {
     pub rejected: u64,
     /// Authentic, but of a schema version or a length that the catalogue does not know.
     pub unreadable: u64,
-    /// Authentic frames that share a header with a different one.
+    /// Authentic frames that share a key and a nonce with a different one.
     pub cloned: u64,
     /// Frames that a later frame of their epoch shows to be missing.
     pub gaps: u64,
-    /// Epochs with no frame, before one that has some.
+    /// Epochs with no frame, before one that has some. Those that a sealer skipped do not count.
     pub empty_epochs: u64,
     /// Epochs that end before their length, and before a later one.
     pub early_ends: u64,
@@ -60,6 +60,12 @@ pub struct Audit<'a> {
     unhashed: Vec<u8>,
     /// The digests of the bodies there. Whoever has a device's key can make any number.
     at_last_position: BTreeSet<[u8; 32]>,
+    /// The first index of the current epoch that was asked for.
+    first_index: u32,
+    /// The index that should come next in the current epoch. A sealer that was restored from a
+    /// backup goes through an epoch again, so each of its runs has its own count.
+    next_plain: u32,
+    next_salted: BTreeMap<RunId, u32>,
 }
 
 impl<'a> Audit<'a> {
@@ -73,6 +79,9 @@ impl<'a> Audit<'a> {
             everything: blake3::Hasher::new_derive_key("priviot 1 pass"),
             unhashed: Vec::new(),
             at_last_position: BTreeSet::new(),
+            first_index: 0,
+            next_plain: 0,
+            next_salted: BTreeMap::new(),
         }
     }
 
@@ -87,36 +96,36 @@ impl<'a> Audit<'a> {
     /// Notes an authentic frame, unless it was seen already. `previous` is the body of the frame
     /// that was last admitted from this chunk, if any.
     #[inline]
-    pub fn admit(&mut self, record: &Record<'_>, previous: Option<&[u8]>) -> bool {
-        let (sender, position) = (&self.senders[self.finished.len()], record.position);
+    pub fn admit(
+        &mut self,
+        record: &Record<'_>,
+        salt: Option<Salt>,
+        previous: Option<&[u8]>,
+    ) -> bool {
+        let position = record.position;
         if self.coverage.last == Some(position) {
             self.remember(previous);
+            if !self.at_last_position.insert(blake3::hash(record.body).into()) {
+                self.coverage.duplicate += 1;
+                return false;
+            }
         } else if !self.at_last_position.is_empty() {
             self.at_last_position.clear();
         }
-        let coverage = &mut self.coverage;
-        match coverage.last {
-            Some(last) if last == position => {
-                if !self.at_last_position.insert(blake3::hash(record.body).into()) {
-                    coverage.duplicate += 1;
-                    return false;
-                }
-                coverage.cloned += 1;
-            }
-            Some(last) if last.epoch == position.epoch => {
-                coverage.gaps += u64::from(position.index - last.index - 1);
-            }
-            last => {
-                let expected = last.map_or(sender.first.epoch.get(), |last| last.epoch.get() + 1);
-                coverage.empty_epochs += u64::from(position.epoch.get().saturating_sub(expected));
-                coverage.early_ends += u64::from(
-                    last.is_some_and(|last| u32::from(last.index) + 1 < sender.epoch_length),
-                );
-                let start =
-                    if position.epoch == sender.first.epoch { sender.first.index } else { 0 };
-                coverage.gaps += u64::from(position.index - start);
-            }
+        if self.coverage.last.is_none_or(|last| last.epoch != position.epoch) {
+            self.begin_epoch(position.epoch, salt.map_or(0, |salt| salt.skipped_epochs));
         }
+        let next_index = match salt {
+            Some(salt) => self.next_salted.entry(salt.run).or_insert(self.first_index),
+            None => &mut self.next_plain,
+        };
+        let coverage = &mut self.coverage;
+        match u32::from(position.index).checked_sub(*next_index) {
+            Some(missing) => coverage.gaps += u64::from(missing),
+            // Salted frames at one position have different keys.
+            None => coverage.cloned += u64::from(salt.is_none()),
+        }
+        *next_index = u32::from(position.index) + 1;
         coverage.last = Some(position);
         coverage.last_arrival_ms = coverage.last_arrival_ms.max(Some(record.arrival.time_ms));
         coverage.used += 1;
@@ -125,6 +134,19 @@ impl<'a> Audit<'a> {
             &(record.arrival.time_ms << 16 | record.body.len() as u64).to_le_bytes(),
         );
         true
+    }
+
+    fn begin_epoch(&mut self, epoch: Epoch, skipped_epochs: u16) {
+        let sender = &self.senders[self.finished.len()];
+        let last = self.coverage.last;
+        let expected = last.map_or(sender.first.epoch.get(), |last| last.epoch.get() + 1);
+        let empty = epoch.get().saturating_sub(expected + u32::from(skipped_epochs));
+        self.coverage.empty_epochs += u64::from(empty);
+        self.coverage.early_ends +=
+            u64::from(last.is_some_and(|last| u32::from(last.index) + 1 < sender.epoch_length));
+        self.first_index = if epoch == sender.first.epoch { sender.first.index.into() } else { 0 };
+        self.next_plain = self.first_index;
+        self.next_salted.clear();
     }
 
     /// The first body at a position is hashed only once another may follow it.
@@ -224,11 +246,8 @@ mod tests {
 
     use super::*;
 
-    /// Comparing each with all before it would take 10¹¹ steps.
-    #[test]
-    fn a_flood_of_clones_is_counted_and_so_are_their_repeats_in_a_later_chunk() {
-        const CLONES: u64 = 300_000;
-        let senders = [Sender {
+    fn senders() -> [Sender; 1] {
+        [Sender {
             id: SenderId(1),
             suite: Default::default(),
             epoch_length: 16,
@@ -239,14 +258,61 @@ mod tests {
             commitment: None,
             frames_expected: 0,
             keys: Vec::new(),
-        }];
+        }]
+    }
+
+    fn run(number: u8, skipped_epochs: u16) -> Option<Salt> {
+        Some(Salt { run: RunId([number; 8]), skipped_epochs, fresh: [0; 8] })
+    }
+
+    /// Of frames that all differ, each given by its epoch, its index and its salt.
+    fn coverage_of(frames: &[(u32, u16, Option<Salt>)]) -> Coverage {
+        let senders = senders();
+        let mut audit = Audit::new(&senders);
+        for (number, &(epoch, index, salt)) in frames.iter().enumerate() {
+            let record = Record {
+                position: Epoch::try_from(epoch).unwrap().at(index),
+                arrival: Arrival { time_ms: 0, cursor: 0 },
+                body: &number.to_le_bytes(),
+            };
+            assert!(audit.admit(&record, salt, None));
+            audit.end_chunk(Some(record.body));
+        }
+        audit.coverage
+    }
+
+    #[test]
+    fn runs_through_one_epoch_are_no_clones_and_hide_none_of_each_others_gaps() {
+        let [old, new] = [run(1, 0), run(2, 0)];
+        let whole = [(0, 0, old), (0, 0, None), (0, 0, new), (0, 1, new), (0, 1, old), (0, 2, old)];
+        let Coverage { used, cloned, gaps, .. } = coverage_of(&whole);
+        assert_eq!([used, cloned, gaps], [6, 0, 0]);
+        for lost in [0, 2, 4] {
+            let rest = [&whole[..lost], &whole[lost + 1..]].concat();
+            assert_eq!(coverage_of(&rest).gaps, 1, "without frame {lost}");
+        }
+        assert_eq!(coverage_of(&[(0, 0, None), (0, 0, old), (0, 0, None)]).cloned, 1);
+    }
+
+    #[test]
+    fn only_the_epochs_that_a_sealer_skipped_are_not_missing() {
+        let empty = |skipped| coverage_of(&[(0, 0, None), (50, 0, run(1, skipped))]).empty_epochs;
+        assert_eq!([0, 47, 49, 1000].map(empty), [49, 2, 0, 0]);
+    }
+
+    /// Comparing each with all before it would take 10¹¹ steps.
+    #[test]
+    fn a_flood_of_clones_is_counted_and_so_are_their_repeats_in_a_later_chunk() {
+        const CLONES: u64 = 300_000;
+        let senders = senders();
         let bodies = Vec::from_iter((0..=CLONES).map(u64::to_le_bytes));
         let mut audit = Audit::new(&senders);
         for _chunk in 0..2 {
             let mut previous = None;
             for body in &bodies {
                 let arrival = Arrival { time_ms: 0, cursor: 0 };
-                if audit.admit(&Record { position: Position::FIRST, arrival, body }, previous) {
+                let record = Record { position: Position::FIRST, arrival, body };
+                if audit.admit(&record, None, previous) {
                     previous = Some(&body[..]);
                 }
             }

@@ -5,7 +5,9 @@ use priviot_cipher::{
     secrecy::{classify, declassified},
 };
 use priviot_error::{Code, Error, Result};
-use priviot_frame::{Arrival, FrameKey, Header, Layout, NO_TIME, Position, Record, Segment};
+use priviot_frame::{
+    Arrival, FrameKey, Header, Layout, NO_TIME, Position, Record, Salt, Segment, open_frames,
+};
 use priviot_job::{Counts, Digest};
 use rayon::prelude::*;
 use zeroize::Zeroizing;
@@ -193,7 +195,7 @@ impl Sources<'_> {
             (own, rest) = rest.split_at_mut(alike.iter().map(|piece| piece.openings).sum());
             tasks.extend(own.chunks_mut(FRAMES_PER_TASK).map(|task| (suite(&alike[0]), task)));
         }
-        tasks.into_par_iter().for_each(|(suite, task)| suite.open_many(task));
+        tasks.into_par_iter().for_each(|(suite, task)| open_frames(suite, task));
         Ok((pieces, openings))
     }
 
@@ -208,6 +210,7 @@ impl Sources<'_> {
         let (mut openings, mut previous) = (openings.iter().peekable(), None);
         for piece in pieces {
             audit.advance_to(piece.sender)?;
+            let suite = self.senders[piece.sender].suite;
             let bodies = piece.segment.bodies();
             // Bodies are hashed in stretches, which a frame that does not count interrupts.
             let mut stretch = 0..0;
@@ -215,7 +218,8 @@ impl Sources<'_> {
                 let opening = openings.next_if(|opening| std::ptr::eq(opening.sealed, record.body));
                 let opening = opening.filter(|opening| opening.authentic);
                 audit.coverage.rejected += u64::from(opening.is_none());
-                let Some(opening) = opening.filter(|_| audit.admit(&record, previous)) else {
+                let salt = opening.and_then(|opening| Salt::of(opening, suite));
+                let Some(opening) = opening.filter(|_| audit.admit(&record, salt, previous)) else {
                     audit.hash_bodies(&bodies[stretch.clone()]);
                     stretch = stretch.end + record.body.len()..stretch.end + record.body.len();
                     continue;

@@ -4,7 +4,10 @@ use priviot_cipher::{KEY_BYTES, Key, Suite};
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
-use crate::{Epoch, Error, FRAME_BYTES_MAX, HEADER_BYTES, Header, SenderId};
+use crate::{
+    Epoch, Error, FRAME_BYTES_MAX, HEADER_BYTES, Header, SALT_BYTES, Salt, SenderId,
+    salt::salted_key,
+};
 
 pub const EPOCH_LENGTH_DEFAULT: u32 = 1024;
 pub const EPOCH_LENGTH_MAX: u32 = 1 << 16;
@@ -54,8 +57,8 @@ impl Chain {
     }
 }
 
-/// Seals as a device does. Its state lives in memory only, so a chain must never be given to a
-/// second sealer: that would repeat nonces.
+/// Seals as a device does. Its state lives in memory only, so a chain that may reach a second
+/// sealer must seal salted frames only: plain ones would repeat nonces.
 #[derive(Debug)]
 pub struct Sealer {
     chain: Chain,
@@ -77,8 +80,29 @@ impl Sealer {
 
     /// Replaces the content of `frame` with the next frame.
     pub fn seal(&mut self, payload: &[u8], frame: &mut Vec<u8>) -> Result<(), Error> {
+        self.seal_with(None, payload, frame)
+    }
+
+    /// The same, under a key that no other frame has.
+    pub fn seal_salted(
+        &mut self,
+        salt: Salt,
+        payload: &[u8],
+        frame: &mut Vec<u8>,
+    ) -> Result<(), Error> {
+        self.seal_with(Some(salt.to_bytes()), payload, frame)
+    }
+
+    #[inline]
+    fn seal_with(
+        &mut self,
+        salt: Option<[u8; SALT_BYTES]>,
+        payload: &[u8],
+        frame: &mut Vec<u8>,
+    ) -> Result<(), Error> {
         let suite = self.chain.suite;
-        let frame_bytes = HEADER_BYTES + payload.len() + suite.tag_bytes();
+        let payload_start = HEADER_BYTES + salt.map_or(0, |salt| salt.len());
+        let frame_bytes = payload_start + payload.len() + suite.tag_bytes();
         if frame_bytes > FRAME_BYTES_MAX {
             return Err(Error::TooLong);
         }
@@ -95,10 +119,14 @@ impl Sealer {
         let header = Header { sender: self.chain.sender, position }.to_bytes();
         frame.clear();
         frame.extend_from_slice(&header);
+        frame.extend(salt.iter().flatten());
         frame.extend_from_slice(payload);
         frame.resize(frame_bytes, 0);
-        let (message, tag) = frame[HEADER_BYTES..].split_at_mut(payload.len());
-        suite.seal(&key.0, &header, message, tag);
+        let (message, tag) = frame[payload_start..].split_at_mut(payload.len());
+        match salt {
+            Some(salt) => suite.seal(&salted_key(&key.0, &salt), &header, message, tag),
+            None => suite.seal(&key.0, &header, message, tag),
+        }
         Ok(())
     }
 }

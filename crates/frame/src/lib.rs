@@ -7,6 +7,7 @@ mod batch;
 mod chain;
 mod header;
 mod row;
+mod salt;
 mod schema;
 mod segment;
 
@@ -17,6 +18,7 @@ pub use chain::{Chain, EPOCH_LENGTH_DEFAULT, EPOCH_LENGTH_MAX, FrameKey, Sealer}
 pub use header::{Epoch, FRAME_BYTES_MAX, Frame, HEADER_BYTES, Header, Position, SenderId};
 pub use priviot_cipher::{Cipher, Key, Suite};
 pub use row::{Cell, Layout, NO_TIME, Slot};
+pub use salt::{RunId, SALT_BYTES, Salt, open_frames};
 pub use schema::{FIELDS_MAX, Field, FieldType, NAME_BYTES_MAX, Schema, TimeUnit, Width};
 pub use segment::{Arrival, Record, Segment, SegmentBuilder};
 

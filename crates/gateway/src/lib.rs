@@ -8,6 +8,7 @@ pub mod disk;
 pub mod emit;
 mod forward;
 mod intake;
+mod key_file;
 mod links;
 mod message;
 mod mqtt;

@@ -18,9 +18,9 @@ use zeroize::Zeroizing;
 use crate::{
     config::{self, Mqtt},
     intake::{Intake, Link, Rejection},
+    key_file::KEY_NOT_SAVED,
     links::{GROUP_BYTES, POLL_TIME},
     message::{self, Format, Found},
-    seal::KEY_NOT_SAVED,
     spool::Source,
 };
 

@@ -10,7 +10,7 @@ use crate::{readings::Reading, seal::DeviceSealer};
 pub struct Sensor {
     sealer: DeviceSealer,
     fields: Vec<String>,
-    /// Two sealers of one chain would repeat nonces, and so would a fork of this one.
+    /// Two sealers of one chain would hide each other's lost frames, and so would a fork of this one.
     _lock: File,
     process: u32,
 }
@@ -21,7 +21,7 @@ impl Sensor {
         let path =
             key_file.canonicalize().map_err(|error| Error::file("read", key_file, &error))?;
         // A gateway guards its keys with a lock of its own.
-        if crate::seal::is_for_a_gateway(&path)? {
+        if crate::key_file::is_for_a_gateway(&path)? {
             return Err(Code::Usage.error(
                 format!("{} is a gateway's key", path.display()),
                 "enrol a device without --by-gateway",
@@ -73,7 +73,7 @@ impl Sensor {
         self.sealer
             .seal(&[Reading::from_json(&reading.clone().into(), None)], &mut batch)
             .map_err(|rejection| match rejection.reason {
-                crate::seal::KEY_NOT_SAVED => Code::Io
+                crate::key_file::KEY_NOT_SAVED => Code::Io
                     .error(rejection.detail, "nothing was sealed; check the key file's disk"),
                 _ => unfit(rejection.detail),
             })?;

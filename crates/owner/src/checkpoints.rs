@@ -1,8 +1,9 @@
 //! What this home has authenticated of each live sender. It bounds the walk along a key chain, lets
 //! a query on recent times skip old frames, and shows when a store has lost frames that it had.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
+use priviot_api::{News, NewsSince};
 use priviot_engine::{Coverage, Mark};
 use priviot_error::Result;
 use priviot_frame::{Chain, Key, Position, SenderId};
@@ -13,7 +14,17 @@ use crate::{Owner, query::Query, release::Walk};
 const FILE: &str = "checkpoints.cache";
 
 #[derive(Default, Serialize, Deserialize)]
-pub struct Checkpoints(HashMap<SenderId, Seen>);
+pub struct Checkpoints {
+    senders: HashMap<SenderId, Seen>,
+    /// The store's latest batch that the rest accounts for.
+    cursor: u64,
+    /// The senders that have lost marks since their frames were last read.
+    overtaken: HashSet<SenderId>,
+    /// For each sender, a position at or before all of its frames in the store.
+    lowest: HashMap<SenderId, Position>,
+    #[serde(skip)]
+    has_news: bool,
+}
 
 #[derive(Serialize, Deserialize)]
 struct Seen {
@@ -39,7 +50,27 @@ impl Seen {
 
 impl Checkpoints {
     pub fn last(&self, sender: SenderId) -> Option<Position> {
-        Some(self.0.get(&sender)?.last)
+        Some(self.senders.get(&sender)?.last)
+    }
+
+    /// Whether the store may hold frames of the sender before that position.
+    pub fn has_frames_before(&self, sender: SenderId, position: Position) -> bool {
+        self.lowest.get(&sender).is_some_and(|lowest| *lowest < position)
+    }
+
+    /// A sealer that was restored from a backup sends new rows at old positions, and a mark says
+    /// nothing of rows that arrived after it was made.
+    fn drop_overtaken_marks(&mut self, News { cursor, senders }: News) {
+        for (sender, first) in senders {
+            let lowest = self.lowest.entry(sender).or_insert(first);
+            *lowest = first.min(*lowest);
+            if let Some(seen) = self.senders.get_mut(&sender) {
+                seen.marks.retain(|(mark, _)| mark.position < first);
+                self.overtaken.insert(sender);
+            }
+        }
+        self.has_news = cursor != self.cursor;
+        self.cursor = cursor;
     }
 
     /// The latest mark before which no row was as late as `time`, or that is not past `position`.
@@ -49,7 +80,7 @@ impl Checkpoints {
         time: i64,
         position: Option<Position>,
     ) -> Option<&(Mark, Key)> {
-        self.0
+        self.senders
             .get(&sender)?
             .marks
             .iter()
@@ -68,7 +99,25 @@ impl crate::Home {
 impl Owner {
     /// Losing them costs only time, so a file that does not open counts as empty.
     pub(crate) fn checkpoints(&self) -> Checkpoints {
-        self.home.load(&self.identity, FILE).ok().flatten().unwrap_or_default()
+        let stored = self.home.load(&self.identity, FILE).or_else(|_| {
+            // The file once ended after the senders.
+            let senders = self.home.load(&self.identity, FILE)?;
+            Result::<_>::Ok(
+                senders.map(|senders| Checkpoints { senders, ..Checkpoints::default() }),
+            )
+        });
+        let mut checkpoints: Checkpoints = stored.ok().flatten().unwrap_or_default();
+        let since = |after| self.cloud.news(NewsSince { after, wait: false });
+        let news = match since(checkpoints.cursor) {
+            // The store was restored, and numbers its batches anew.
+            Ok(news) if news.cursor < checkpoints.cursor => since(0),
+            news => news,
+        };
+        match news {
+            Ok(news) => checkpoints.drop_overtaken_marks(news),
+            Err(_) => checkpoints.senders.values_mut().for_each(|seen| seen.marks.clear()),
+        }
+        checkpoints
     }
 
     pub(crate) fn advance_checkpoints(
@@ -81,12 +130,15 @@ impl Owner {
         let mut changed = false;
         for ((part, walk), coverage) in query.parts.iter().zip(walks).zip(coverage) {
             let sender = part.sender;
+            let is_overtaken = checkpoints.overtaken.remove(&sender.id);
             let is_news = |last: &Position| {
-                sender.commitment().is_none() && checkpoints.last(sender.id) < Some(*last)
+                sender.commitment().is_none()
+                    && (is_overtaken || checkpoints.last(sender.id) < Some(*last))
             };
             let Some(last) = coverage.last.filter(is_news) else { continue };
-            let seen = checkpoints.0.entry(sender.id).or_insert(Seen { last, marks: Vec::new() });
-            seen.last = last;
+            let seen =
+                checkpoints.senders.entry(sender.id).or_insert(Seen { last, marks: Vec::new() });
+            seen.last = seen.last.max(last);
             let (start, key) = seen
                 .marks
                 .last()
@@ -102,6 +154,12 @@ impl Owner {
             seen.thin(sender.epoch_length);
             changed = true;
         }
-        if changed { self.home.save(&self.identity, FILE, &checkpoints) } else { Ok(()) }
+        if !changed && !checkpoints.has_news {
+            return Ok(());
+        }
+        // The next query can ask for the same news again.
+        self.home
+            .save(&self.identity, FILE, &checkpoints)
+            .or_else(|error| if changed { Err(error) } else { Ok(()) })
     }
 }

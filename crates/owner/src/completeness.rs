@@ -85,6 +85,11 @@ pub fn assess(
             "{count} frames under the id of {of} claim epochs far past its last authentic one, and are not checked; they are forged, unless it restarted very often unheard. --walk goes further"
         )
     });
+    tally("erased_keys", &|_, walk, _| walk.under_erased_keys, &|count, of| {
+        format!(
+            "{count} frames under the id of {of} came after their keys were erased, and cannot be opened; they are late or replayed, or it was restored from an old backup and needs `priviot device rekey`"
+        )
+    });
     let revoked = tally("revoked_frames", &|_, walk, _| walk.revoked, &|count, of| {
         format!("{count} frames of {of} came after its revocation, and are not used")
     });

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use priviot_api::{Feed, Span, Spans};
 use priviot_engine::{Mark, Sender};
 use priviot_error::{Code, Result};
-use priviot_frame::{Chain, Epoch, Key, NO_TIME, Position};
+use priviot_frame::{Chain, Epoch, Key, NO_TIME, Position, Salt, Segment};
 use rayon::prelude::*;
 
 use crate::{
@@ -41,6 +41,8 @@ pub struct Walk {
     pub expected: u64,
     pub unreached: u64,
     pub revoked: u64,
+    /// By the store's word: frames that it holds although their keys were erased.
+    pub under_erased_keys: u64,
     epochs: Vec<(Epoch, u64)>,
 }
 
@@ -66,6 +68,11 @@ pub fn total(epochs: &[(Epoch, u64)]) -> u64 {
     epochs.iter().fold(0_u64, |total, (_, frames)| total.saturating_add(*frames)).min(1 << 40)
 }
 
+/// A gateway that comes back after a long time skips ahead for all of its devices at once.
+fn free_walk(part: &Part<'_>) -> u64 {
+    WALK_FREE + if part.sender.by_gateway { Salt::SKIPPED_EPOCHS_MAX.into() } else { 0 }
+}
+
 /// The last frame that can count.
 fn last_position(part: &Part<'_>) -> Option<Position> {
     let length = u64::from(part.sender.epoch_length.max(1));
@@ -83,21 +90,21 @@ impl Owner {
     pub(crate) fn release(&self, query: &Query<'_>, checkpoints: &Checkpoints) -> Result<Release> {
         let mut walks = self.start_walks(query, checkpoints)?;
         let cursor = self.find_epochs(query, &mut walks)?;
+        self.count_under_erased_keys(query, checkpoints, cursor, &mut walks)?;
         let window = u64::from(query.scope.walk.unwrap_or(WALK_DEFAULT));
         walks.iter_mut().for_each(|walk| walk.shorten(window));
         // The shortest walks go first, so that forgeries on a few senders starve no others.
-        let mut by_cost: Vec<_> = walks
-            .iter_mut()
-            .filter_map(|walk| {
-                Some((walk.skipped().last().filter(|cost| *cost > WALK_FREE)?, walk))
+        let mut by_cost: Vec<_> = (query.parts.iter().map(free_walk).zip(&mut walks))
+            .filter_map(|(free, walk)| {
+                Some((walk.skipped().last().filter(|cost| *cost > free)?, free, walk))
             })
             .collect();
-        by_cost.sort_by_key(|(cost, _)| *cost);
+        by_cost.sort_by_key(|(cost, ..)| *cost);
         let mut budget = Some(WALKS_PER_JOB * window);
-        for (cost, walk) in by_cost {
+        for (cost, free, walk) in by_cost {
             budget = budget.and_then(|budget| budget.checked_sub(cost));
             if budget.is_none() {
-                walk.shorten(WALK_FREE);
+                walk.shorten(free);
             }
         }
         let senders: Vec<_> =
@@ -143,10 +150,36 @@ impl Owner {
                 expected: 0,
                 unreached: 0,
                 revoked: 0,
+                under_erased_keys: 0,
                 epochs: Vec::new(),
             })
         };
         query.parts.par_iter().map(start).collect()
+    }
+
+    /// A sealer that was restored from an old backup may be behind what the owner has erased.
+    fn count_under_erased_keys(
+        &self,
+        query: &Query<'_>,
+        checkpoints: &Checkpoints,
+        cursor: u64,
+        walks: &mut [Walk],
+    ) -> Result<()> {
+        for (part, walk) in query.parts.iter().zip(walks) {
+            let first = part.sender.first;
+            if !part.sender.is_active() || !checkpoints.has_frames_before(part.sender.id, first) {
+                continue;
+            }
+            let span = Span { sender: part.sender.id, first: Position::FIRST, last: first.epoch };
+            self.cloud.read(&Feed { cursor, spans: vec![span] }, &mut |mut chunk| {
+                while let Ok(segment) = Segment::take(&mut chunk) {
+                    let early = segment.records().filter(|record| record.position < first);
+                    walk.under_erased_keys += early.count() as u64;
+                }
+                Ok(())
+            })?;
+        }
+        Ok(())
     }
 
     /// Fills in the epochs of each walk, and returns the store's cursor.

@@ -312,6 +312,82 @@ fn plain_readings_are_sealed_before_the_disk_and_no_restart_repeats_a_nonce() {
     assert!(user.ok("export rooms --device pack").contains("2023-11-14T22:14:20"));
 }
 
+/// A gateway that seals for one device, and whose key file can be put back.
+struct Restorable {
+    user: User,
+    _server: Server,
+}
+
+impl Restorable {
+    const KEY: &str = "g/state/keys/hall";
+    const START_UNIX: u64 = 1_700_000_000;
+
+    fn new() -> Self {
+        let server = Server::start("");
+        let user = User::on(&server.invite);
+        user.ok("stream add rooms --field time:time --field value:i32");
+        Gateway::configure(&user, "g", &sealed(&user, "rooms", "hall", "hall"));
+        Self { user, _server: server }
+    }
+
+    /// Starts the gateway for these readings, which are a second apart.
+    fn seal(&self, values: std::ops::Range<u64>) {
+        let gateway = Gateway::start(&self.user, "g");
+        let record = |value| json!({"n": "value", "t": Self::START_UNIX + value, "v": value});
+        let pack = Value::from_iter(values.map(record));
+        assert_eq!(gateway.post("/senml/hall", pack.to_string()), 204);
+        gateway.drain();
+    }
+
+    fn time(value: u64) -> jiff::Timestamp {
+        jiff::Timestamp::from_second((Self::START_UNIX + value) as i64).unwrap()
+    }
+
+    /// The number of rows, and the codes of the warnings.
+    fn stats(&self, flags: &str) -> (u64, String) {
+        let stats = self.user.json(&format!("stats rooms {flags}"));
+        (stats["groups"][0]["rows"].as_u64().unwrap(), warnings(&stats).join(" "))
+    }
+}
+
+#[test]
+fn a_restored_gateway_loses_no_reading_and_raises_no_alarm() {
+    let site = Restorable::new();
+    site.seal(0..3);
+    let backup = site.user.read(Restorable::KEY);
+    site.seal(3..400);
+    // This leaves checkpoints far past the backup.
+    assert_eq!(site.stats(""), (400, "sealed_by_gateway".into()));
+
+    site.user.write(Restorable::KEY, backup);
+    site.seal(400..405);
+    for _ in 0..2 {
+        let recent = site.stats(&format!("--from {}", Restorable::time(400)));
+        assert_eq!(recent, (5, "sealed_by_gateway".into()));
+    }
+    assert_eq!(site.stats(""), (405, "sealed_by_gateway".into()));
+}
+
+#[test]
+fn an_old_backup_skips_past_erased_keys_and_frames_that_do_not_are_reported() {
+    let site = Restorable::new();
+    site.seal(0..1);
+    let mut backup: Value = serde_json::from_str(&site.user.read(Restorable::KEY)).unwrap();
+    site.seal(1..20);
+    site.user.ok(&format!("device erase hall --before {} --yes", Restorable::time(15)));
+
+    let recent = backup.to_string();
+    let ten_days_earlier = backup["written_unix"].as_u64().unwrap() - 10 * 86_400;
+    backup["written_unix"] = ten_days_earlier.into();
+    site.user.write(Restorable::KEY, backup.to_string());
+    site.seal(20..23);
+    assert_eq!(site.stats(""), (8, "sealed_by_gateway".into()));
+
+    site.user.write(Restorable::KEY, recent);
+    site.seal(23..25);
+    assert!(warning(&site.user.json("stats rooms"), "erased_keys").starts_with("2 frames"));
+}
+
 #[test]
 fn the_published_lorawan_and_senml_messages_are_understood() {
     let Some(folder) = priviot_testdata::reference("lorawan") else { return };

@@ -64,13 +64,13 @@ fn erased_frames_stay_shut_to_the_new_recovery_key_even_if_they_come_back() {
     let key = user.json("key rotate --yes")["recovery_key"].take();
     let heir =
         recovered(key.as_str().unwrap(), &format!("--store {}", user.path("home").display()));
-    heir.ingest(north.iter().chain(&south));
     for user in [&user, &heir] {
+        user.ingest(north.iter().chain(&south));
         let result = user.json("stats beds");
         assert_eq!(["used", "erased", "gaps"].map(|key| &result["frames"][key]), [28, 52, 0]);
         assert_eq!(
             (&result["groups"][0]["fields"]["x"]["min"], warnings(&result)),
-            (&json!(12.0), vec![])
+            (&json!(12.0), vec!["erased_keys"])
         );
         assert_eq!(user.json("stats beds --device north")["frames"]["erased"], 40);
     }

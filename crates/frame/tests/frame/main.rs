@@ -1,5 +1,6 @@
 mod packing;
 mod rows;
+mod salts;
 mod vectors;
 
 pub fn seeded() -> proptest::test_runner::Config {

@@ -16,9 +16,9 @@ use tokio::{task::spawn_blocking, time::timeout};
 use crate::{
     config::{self, Webhook},
     intake::{Intake, Link, Rejection},
+    key_file::KEY_NOT_SAVED,
     lock,
     message::{self, Format, Found, MESSAGE_BYTES_MAX},
-    seal::KEY_NOT_SAVED,
     spool::Source,
 };
 
