@@ -8,8 +8,8 @@ class Device:
     """This machine as a sensor. It needs no home, and can read nothing back.
 
     `key_file` is from `Home.enrol` or `priviot device add`, and `stream` is what `Home.stream` or
-    `priviot stream show --json` gives. The file is rewritten before each new epoch is used, so no
-    crash repeats a nonce. Never copy it or restore it from a backup, which would.
+    `priviot stream show --json` gives. The file is rewritten before each new epoch is used. Each
+    frame has a random salt, so no crash, copy or restore of the file repeats a nonce.
     """
 
     def __init__(self, key_file: Path, stream: Document) -> None:

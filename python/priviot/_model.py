@@ -115,7 +115,10 @@ class Model:
         return _array([1 - positive, positive]).T
 
     def to_sklearn(self) -> Any:
-        """A fitted scikit-learn pipeline that takes a pandas frame, and needs no priviot."""
+        """A fitted scikit-learn pipeline that takes a pandas frame, and needs no priviot.
+
+        It raises ValueError for a row that misses an input, or has a level that training never saw.
+        """
         from priviot._sklearn import pipeline
 
         return pipeline(self)

@@ -14,21 +14,30 @@ from priviot._convert import Document
 from priviot._model import Model
 
 
-def one_hot(levels: list[str]) -> Any:
-    """Levels are text, even where a frame has them as numbers."""
+def one_hot(levels: list[str], with_terms: list[str]) -> Any:
+    """A column for each of `with_terms`. It raises ValueError at a level that is not among `levels`."""
+    # Levels are text, even where a frame has them as numbers.
     as_text = FunctionTransformer(np.asarray, kw_args={"dtype": str})
-    return make_pipeline(as_text, OneHotEncoder(categories=[levels], handle_unknown="ignore", sparse_output=False))
+    every_level = OneHotEncoder(categories=[levels], handle_unknown="error", sparse_output=False)
+    chosen = ColumnTransformer([("terms", "passthrough", [levels.index(level) for level in with_terms])])
+    return make_pipeline(as_text, every_level, chosen)
 
 
 def encoder(document: Document) -> Any:
     """One column for each term."""
     steps: list[tuple[str, Any, list[str]]] = []
     example = {}
-    for name in dict.fromkeys(term["field"] for term in document["terms"]):
-        levels = [term["level"] for term in document["terms"] if term["field"] == name]
-        is_number = levels == [None]
-        steps.append((f"input{len(steps)}", "passthrough" if is_number else one_hot(levels), [name]))
-        example[name] = [0.0] if is_number else levels[:1]
+    kinds = {column["name"]: column["kind"] for column in document["inputs"]}
+    # A category that had one level has no term, and must refuse other levels all the same.
+    for name in dict.fromkeys([*(term["field"] for term in document["terms"]), *kinds]):
+        with_terms = [term["level"] for term in document["terms"] if term["field"] == name]
+        kind = kinds.get(name)
+        if isinstance(kind, dict):
+            steps.append((f"input{len(steps)}", one_hot(kind["category"], with_terms), [name]))
+            example[name] = kind["category"][:1]
+        elif with_terms:
+            steps.append((f"input{len(steps)}", "passthrough", [name]))
+            example[name] = [0.0]
     return ColumnTransformer(steps).fit(pd.DataFrame(example))
 
 

@@ -1,6 +1,7 @@
 import inspect
 import json
 import os
+import pickle
 import re
 import signal
 import subprocess
@@ -78,6 +79,28 @@ def test_a_saved_model_and_its_pipeline_predict_the_same(home, beds, target, kin
         assert list(model.predict(beds)) == list(model.to_sklearn().predict(beds))
     else:
         np.testing.assert_allclose(model.predict(beds), model.to_sklearn().predict(beds), rtol=1e-9)
+
+
+@pytest.mark.parametrize("kind", ["linear", "mlp"])
+@pytest.mark.parametrize("stranger", ["peat", None])
+def test_a_pipeline_refuses_a_level_that_training_never_saw(home, beds, kind, stranger):
+    home.import_table(beds, "beds")
+    model = home.train("beds", "yield", features=["rain", "soil"], model=kind)
+    pickled = pickle.dumps(model.to_sklearn())
+    assert b"priviot" not in pickled
+    beds.loc[7, "soil"] = stranger
+    assert np.isnan(model.predict(beds)[7])
+    with pytest.raises(ValueError, match="unknown categories"):
+        pickle.loads(pickled).predict(beds)
+
+
+def test_a_pipeline_refuses_a_level_that_a_filter_kept_from_training(home, beds):
+    home.import_table(beds, "beds")
+    model = home.train("beds", "yield", features=["rain", "soil"], where="soil != clay")
+    seen = beds[beds.soil != "clay"]
+    np.testing.assert_allclose(model.predict(seen), model.to_sklearn().predict(seen), rtol=1e-9)
+    with pytest.raises(ValueError, match="clay"):
+        model.to_sklearn().predict(beds)
 
 
 def test_a_summary_keeps_names_as_text(home, beds):
@@ -214,6 +237,20 @@ def test_a_device_repeats_no_nonce_after_a_restart_and_has_one_sealer(home):
     with pytest.raises(priviot.UsageError, match="gateway"):
         priviot.Device("porch.key", stream)
     assert os.stat("hall.key").st_mode & 0o777 == 0o600
+
+
+def test_a_device_whose_key_file_is_restored_repeats_no_key_stream_and_loses_no_reading(home):
+    home.add_stream("rooms", ["time:time", "count:i32"])
+    home.enrol("rooms", "hall", "hall.key")
+    backup, frames = Path("hall.key").read_bytes(), []
+    for count in [1, 1, 2]:
+        Path("hall.key").write_bytes(backup)
+        frames.append(priviot.Device("hall.key", home.stream("rooms")).seal({"time": 1_700_000_000, "count": count}))
+    headers, ciphertexts = {frame[:10] for frame in frames}, {frame[28:-16] for frame in frames}
+    assert (len(headers), len(ciphertexts)) == (1, 3)
+    assert home.ingest(frames) == 3
+    stats = home.stats("rooms")
+    assert (stats["groups"][0]["rows"], stats["warnings"]) == (3, [])
 
 
 def test_another_thread_runs_during_training_and_can_interrupt_it(home, beds):
