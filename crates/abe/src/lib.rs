@@ -21,7 +21,7 @@ mod sequence;
 mod tree;
 
 pub use archive::{Appender, Archive};
-pub use authority::{Authority, Record, Role};
+pub use authority::{Authority, HomeLock, Protection, Record, Role};
 pub use bulletin::{Bulletin, Parameters, REVOKED_MAX};
 pub use capsule::{CAPSULE_BYTES_MAX, Capsule};
 pub use document::{Document, decode_exact};

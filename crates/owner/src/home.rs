@@ -127,6 +127,10 @@ impl Settings {
         Ok(())
     }
 
+    pub fn is_protected(&self) -> bool {
+        self.passphrase.is_some() || self.unwrap_command.is_some()
+    }
+
     pub fn identity(&self, passphrase: Option<&str>) -> Result<Identity> {
         let denied = |cause| {
             Code::Denied.error(

@@ -159,6 +159,9 @@ impl Owner {
             )
         })?;
         let (identity, is_untidy) = (settings.identity(access.passphrase)?, home.is_untidy());
+        if settings.is_protected() {
+            home.lock_open_authority(&identity, access.passphrase);
+        }
         let cloud = connect(&home, &settings.place, &identity, access)?;
         let replica = Replica::current(&home, &identity, &*cloud, id, with_senders || is_untidy)?;
         replica.catalogue.member(identity.public())?;
@@ -187,13 +190,16 @@ impl Owner {
     }
 
     pub fn set_passphrase(&self, passphrase: Option<&str>) -> Result<()> {
-        self.home.save_settings(&self.settings_with(passphrase)?)
+        let settings = self.settings_with(passphrase)?;
+        self.home.relock_authority(&self.identity, settings.is_protected(), passphrase)?;
+        self.home.save_settings(&settings)
     }
 
     /// In place of any passphrase.
     pub fn protect_with(&self, wrap: &str, unwrap: &str) -> Result<()> {
         let mut settings = self.settings_with(None)?;
         settings.wrap_seed(wrap, unwrap)?;
+        self.home.relock_authority(&self.identity, true, None)?;
         self.home.save_settings(&settings)
     }
 }

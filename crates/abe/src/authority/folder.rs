@@ -6,13 +6,12 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use argon2::{Algorithm, Argon2, Params, Version};
 use priviot_error::{Code, Error, Result};
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
-use super::{Authority, Master, Register};
-use crate::{Document, Secret, Sequence};
+use super::{Authority, HomeLock, Master, Protection, Register, seed::StoredSeed};
+use crate::{Document, Secret};
 
 const STATE: &str = "authority.json";
 const PUBLIC: &str = "public.json";
@@ -29,39 +28,30 @@ struct State {
     register: Register,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum StoredSeed {
-    Plain(Secret),
-    Argon2id {
-        #[serde(with = "priviot_job::bytes")]
-        salt: [u8; 16],
-        #[serde(with = "priviot_job::bytes")]
-        sealed: Vec<u8>,
-    },
-}
-
 impl Document for State {
     const KIND: &str = "secret state of an authority";
     const SOURCE: &str = "priviot abe setup";
 }
 
-/// With the second choice of RFC 9106, as for a home.
-fn stretched(passphrase: &str, salt: &[u8; 16]) -> Result<Sequence> {
-    let mut key = Secret([0; 32]);
-    let stretch = |parameters| {
-        let argon2 = Argon2::new(Algorithm::Argon2id, Version::V0x13, parameters);
-        argon2.hash_password_into(passphrase.as_bytes(), salt, &mut key.0)
-    };
-    if passphrase.is_empty() || Params::new(64 << 10, 3, 4, None).and_then(stretch).is_err() {
-        return Err(Code::Usage.error("the passphrase is empty", "choose one of several words"));
-    }
-    Ok(Sequence::new(&key))
+/// Spares parsing and verifying the register.
+#[derive(Serialize, Deserialize)]
+struct SeedOnly {
+    seed: StoredSeed,
+}
+
+impl Document for SeedOnly {
+    const KIND: &str = State::KIND;
+    const SOURCE: &str = State::SOURCE;
 }
 
 fn lock(folder: &Path) -> Result<File> {
     let file = File::open(folder).and_then(|file| file.lock().map(|()| file));
     file.map_err(|error| Error::file("lock", folder, &error))
+}
+
+fn stored_seed(folder: &Path) -> Result<Option<StoredSeed>> {
+    let path = folder.join(STATE);
+    path.exists().then(|| SeedOnly::read(&path).map(|state| state.seed)).transpose()
 }
 
 impl Authority {
@@ -70,7 +60,24 @@ impl Authority {
         folder.join(PUBLIC)
     }
 
+    /// None if there is no authority in `folder`.
+    pub fn protection(folder: &Path) -> Result<Option<Protection>> {
+        Ok(stored_seed(folder)?.map(|seed| seed.protection()))
+    }
+
     pub fn create(folder: &Path, passphrase: Option<&str>) -> Result<Self> {
+        Self::create_with(folder, |seed| StoredSeed::new(seed, passphrase))
+    }
+
+    /// Locked as the home is.
+    pub fn create_in_home(folder: &Path, home: &HomeLock) -> Result<Self> {
+        Self::create_with(folder, |seed| StoredSeed::in_home(seed, home))
+    }
+
+    fn create_with(
+        folder: &Path,
+        store: impl FnOnce(&Secret) -> Result<StoredSeed>,
+    ) -> Result<Self> {
         priviot_files::create_folder(folder)?;
         let (lock, master) = (lock(folder)?, Master::new(Secret::generate()));
         if let Some(taken) = [STATE, PUBLIC].iter().find(|name| folder.join(name).exists()) {
@@ -79,14 +86,7 @@ impl Authority {
                 "use it as it is, or choose another folder with --authority",
             ));
         }
-        let seed = match passphrase {
-            None => StoredSeed::Plain(master.seed.clone()),
-            Some(passphrase) => {
-                let salt = priviot_job::random();
-                let sealed = stretched(passphrase, &salt)?.seal(&[], master.seed.expose());
-                StoredSeed::Argon2id { salt, sealed }
-            }
-        };
+        let seed = store(&master.seed)?;
         let (records, group_salts) = Default::default();
         let register = Register { records, bulletin: master.first_bulletin(), group_salts };
         let folder = Folder { path: folder.into(), seed, lock: Some(lock) };
@@ -99,6 +99,41 @@ impl Authority {
         folder: &Path,
         passphrase: impl FnOnce() -> Result<Option<Zeroizing<String>>>,
     ) -> Result<Self> {
+        Self::open_with(folder, |stored| stored.open(passphrase))
+    }
+
+    /// Leaves it locked as the home is, unless it has a passphrase of its own.
+    pub fn open_in_home(
+        folder: &Path,
+        home: &HomeLock,
+        passphrase: impl FnOnce() -> Result<Option<Zeroizing<String>>>,
+    ) -> Result<Self> {
+        let unlock =
+            |stored: &StoredSeed| stored.open_by(home).map_or_else(|| stored.open(passphrase), Ok);
+        let mut authority = Self::open_with(folder, unlock)?;
+        if !authority.folder.seed.suits(home) {
+            authority.lock_as(home)?;
+        }
+        Ok(authority)
+    }
+
+    /// For a home whose lock changes. It leaves alone an authority that this home cannot open.
+    pub fn follow_home(folder: &Path, home: &HomeLock) -> Result<()> {
+        let Some(seed) = stored_seed(folder)?.and_then(|stored| stored.open_by(home)) else {
+            return Ok(());
+        };
+        Self::open_with(folder, |_| Ok(seed))?.lock_as(home)
+    }
+
+    fn lock_as(&mut self, home: &HomeLock) -> Result<()> {
+        self.folder.seed = StoredSeed::in_home(&self.master.seed, home)?;
+        self.save(self.register.clone())
+    }
+
+    fn open_with(
+        folder: &Path,
+        unlock: impl FnOnce(&StoredSeed) -> Result<Secret>,
+    ) -> Result<Self> {
         if !folder.join(STATE).exists() {
             return Err(Code::NotFound.error(
                 format!("there is no authority in {}", folder.display()),
@@ -107,18 +142,7 @@ impl Authority {
         }
         let lock = lock(folder)?;
         let State { seed: stored, register } = State::read(&folder.join(STATE))?;
-        let seed = match &stored {
-            StoredSeed::Plain(seed) => seed.clone(),
-            StoredSeed::Argon2id { salt, sealed } => {
-                let denied = |cause| Code::Denied.error(cause, "set PRIVIOT_AUTHORITY_PASSPHRASE");
-                let passphrase = passphrase()?
-                    .ok_or_else(|| denied("this authority is locked by a passphrase"))?;
-                let seed = stretched(&passphrase, salt)?.open(&[], sealed);
-                seed.and_then(|seed| seed[..].try_into().ok().map(Secret))
-                    .ok_or_else(|| denied("the authority's passphrase is wrong"))?
-            }
-        };
-        let master = Master::new(seed);
+        let master = Master::new(unlock(&stored)?);
         let is_in_order = register.records.iter().zip(0..).all(|(record, n)| record.serial == n);
         if !is_in_order || register.bulletin.parameters().keys != *master.signer.public() {
             let cause = format!("{} is damaged", folder.join(STATE).display());

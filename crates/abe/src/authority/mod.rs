@@ -1,6 +1,7 @@
 //! The key management service: it issues keys, revokes them, and opens group signatures.
 
 mod folder;
+mod seed;
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -20,6 +21,7 @@ use crate::{
     key::pairing_secret,
 };
 use folder::Folder;
+pub use seed::{HomeLock, Protection};
 
 /// So that all of them fit in one message to an agent.
 const KEYS_MAX: usize = 40_000;
@@ -150,14 +152,20 @@ impl Authority {
         self.records().iter().filter(|record| record.is_current())
     }
 
+    /// Whether a key has that name, be it current or revoked.
+    pub fn has_issued(&self, name: &str) -> bool {
+        self.records().iter().any(|record| record.name == name)
+    }
+
     /// The current key of that name.
     pub fn record(&self, name: &str) -> Result<&Record> {
         if let Some(record) = self.current().find(|record| record.name == name) {
             return Ok(record);
         }
-        if self.records().iter().any(|record| record.name == name) {
+        if self.has_issued(name) {
             let cause = format!("the key of {name:?} is revoked");
-            return Err(Code::NotFound.error(cause, "`priviot abe keygen` issues a new one"));
+            return Err(Code::NotFound
+                .error(cause, "`priviot abe keygen` issues a new one, under a new name"));
         }
         Err(Error::unknown_name("key", name, self.current().map(|record| record.name.as_str())))
     }
@@ -211,8 +219,15 @@ impl Authority {
             return Err(Code::Usage.error(cause, "choose another name"));
         }
         if self.record(name).is_ok() {
-            let hint = "choose another name, or first run `priviot abe revoke` on it";
-            return Err(Code::AlreadyExists.error(format!("{name:?} has a key already"), hint));
+            let cause = format!("{name:?} has a key already");
+            return Err(Code::AlreadyExists.error(cause, "choose another name"));
+        }
+        // Ciphertexts for `@name` outlive the revocation, and agents serve devices by their names.
+        if self.has_issued(name) {
+            return Err(Code::AlreadyExists.error(
+                format!("{name:?} is the name of a revoked key, and a new one would open what was for that"),
+                "choose a name that `priviot abe list` does not show",
+            ));
         }
         if self.records().len() >= KEYS_MAX {
             let cause = format!("this authority has issued its {KEYS_MAX} keys");

@@ -13,7 +13,7 @@ fn a_revocation_closes_new_data_only_and_only_to_that_key() {
         let old = encrypt(authority.bulletin(), &access, b"old");
         ["3", "0"].into_iter().for_each(|name| drop(authority.revoke(name).unwrap()));
         let new = encrypt(authority.bulletin(), &access, b"new");
-        let replacement = reader(&mut authority, "3", own);
+        let replacement = reader(&mut authority, "successor", own);
         for key in keys.iter().chain([&replacement]) {
             assert_eq!(decrypt(key, &old).unwrap(), b"old");
             if [0, 3].contains(&key.holder.serial) {
@@ -50,6 +50,7 @@ fn a_locked_authority_reopens_and_mends_its_public_file() {
     reader(&mut authority, "ann", attributes("a"));
     assert_refused(authority.issue("ann", Role::Device, None), Code::AlreadyExists, "already");
     authority.revoke("ann").unwrap();
+    assert_refused(authority.issue("ann", Role::Device, None), Code::AlreadyExists, "revoked key");
     drop(authority);
     assert_refused(Authority::create(path, None), Code::AlreadyExists, "already");
     assert_refused(open(None), Code::Denied, "locked");

@@ -3,8 +3,9 @@ mod keys;
 
 use std::{path::PathBuf, time::Duration};
 
-use priviot_abe::{Access, Authority, Bulletin, Document, Proof};
+use priviot_abe::{Access, Authority, Bulletin, Document, HomeLock, Proof};
 use priviot_error::{Code, Result};
+use priviot_owner::Home;
 use serde_json::json;
 use zeroize::Zeroizing;
 
@@ -28,7 +29,7 @@ pub struct Abe {
 enum Action {
     /// Make an authority, which issues and revokes keys
     Setup {
-        /// Lock its secret with a passphrase; setting PRIVIOT_AUTHORITY_PASSPHRASE does the same
+        /// Lock it with a passphrase of its own, and not as its home is; setting PRIVIOT_AUTHORITY_PASSPHRASE does the same
         #[arg(long)]
         passphrase: bool,
     },
@@ -114,13 +115,50 @@ fn passphrase() -> Result<Option<Zeroizing<String>>> {
     secret(PASSPHRASE, "The authority's passphrase: ")
 }
 
+/// An authority's folder, with the home's lock if that covers it.
+pub struct Location {
+    folder: PathBuf,
+    lock: Option<HomeLock>,
+}
+
+impl Location {
+    pub fn open(&self) -> Result<Authority> {
+        self.open_asking(passphrase)
+    }
+
+    fn open_asking(
+        &self,
+        passphrase: impl FnOnce() -> Result<Option<Zeroizing<String>>>,
+    ) -> Result<Authority> {
+        match &self.lock {
+            Some(lock) => Authority::open_in_home(&self.folder, lock, passphrase),
+            None => Authority::open(&self.folder, passphrase),
+        }
+    }
+}
+
 impl AuthorityFlag {
     fn folder(&self, context: &Context) -> Result<PathBuf> {
-        self.authority.clone().map_or_else(|| Ok(context.home()?.folder().join("authority")), Ok)
+        self.authority.clone().map_or_else(|| Ok(context.home()?.authority_folder()), Ok)
+    }
+
+    /// Asks for the home's passphrase only if the authority needs it.
+    fn locate(&self, context: &Context) -> Result<Location> {
+        let folder = self.folder(context)?;
+        let is_guarded = context.home().map_or(Ok(false), |home| home.guards_authority(&folder))?;
+        let lock = is_guarded.then(|| context.unlock(|home, access| home.authority_lock(access)));
+        Ok(Location { folder, lock: lock.transpose()? })
+    }
+
+    /// For a command that opens the home too, and must not ask twice.
+    pub fn locate_in(&self, home: &Home, access: priviot_owner::Access<'_>) -> Result<Location> {
+        let folder = self.authority.clone().unwrap_or_else(|| home.authority_folder());
+        let lock = home.guards_authority(&folder)?.then(|| home.authority_lock(access));
+        Ok(Location { folder, lock: lock.transpose()? })
     }
 
     pub fn open(&self, context: &Context) -> Result<Authority> {
-        Authority::open(&self.folder(context)?, passphrase)
+        self.locate(context)?.open()
     }
 
     fn public_path(&self, context: &Context) -> Result<PathBuf> {
@@ -180,11 +218,21 @@ fn setup(flag: &AuthorityFlag, wants_passphrase: bool, context: &Context) -> Res
     let passphrase =
         (wants_passphrase || is_set).then(|| new_passphrase(PASSPHRASE)).transpose()?;
     let (folder, public) = (flag.folder(context)?, flag.public_path(context)?);
-    let authority = Authority::create(&folder, passphrase.as_deref().map(String::as_str))?;
-    if passphrase.is_none() && context.home().and_then(|home| home.is_locked()).unwrap_or(false) {
-        output::warn(
-            "the home's passphrase does not cover the authority; --passphrase gives it one",
-        );
+    let lock = if passphrase.is_none() { flag.locate(context)?.lock } else { None };
+    let authority = match &lock {
+        Some(lock) => Authority::create_in_home(&folder, lock)?,
+        None => Authority::create(&folder, passphrase.as_deref().map(String::as_str))?,
+    };
+    let backup = match &lock {
+        Some(HomeLock { passphrase: None, .. }) => {
+            "It is locked as the home is. Back up both folders"
+        }
+        Some(_) => "The home's passphrase locks it. Back that folder up",
+        None => "Back that folder up",
+    };
+    let is_exposed = passphrase.is_none() && lock.is_none();
+    if is_exposed && context.home().and_then(|home| home.is_locked()).unwrap_or(false) {
+        output::warn("that folder is outside the home, and not locked; --passphrase would lock it");
     }
     let fingerprint = authority.bulletin().parameters().fingerprint();
     let (folder, public) = (folder.display().to_string(), public.display().to_string());
@@ -193,7 +241,7 @@ fn setup(flag: &AuthorityFlag, wants_passphrase: bool, context: &Context) -> Res
         |_| {
             format!(
                 "Made an authority in {folder}, with the fingerprint {fingerprint}.\n\
-             Back that folder up: the recovery key does not restore it.\n\
+             {backup}: the recovery key does not restore it.\n\
              Anyone may have {public}, and encrypt with it.\n\
              Next: priviot abe keygen alice --attributes \"agronomist, site:north\""
             )

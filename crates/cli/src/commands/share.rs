@@ -42,7 +42,10 @@ impl Share {
             Some(name) => (Policy::only(name)?, format!("{}-{name}", scope.stream)),
             None => (self.policy.unwrap_or_default().parse()?, scope.stream.clone()),
         };
-        let (mut owner, authority) = (context.owner()?, self.authority.open(context)?);
+        let (mut owner, location) = context.unlock(|home, access| {
+            Ok((Owner::open(home.clone(), access)?, self.authority.locate_in(&home, access)?))
+        })?;
+        let authority = location.open()?;
         self.with.map(|name| authority.record(&name).map(drop)).transpose()?;
         let path = self.output.unwrap_or_else(|| (output::file_stem(&name) + ".share").into());
         let request = ShareRequest { scope, fields: self.fields, policy, path };

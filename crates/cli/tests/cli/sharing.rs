@@ -233,3 +233,61 @@ fn labels_choose_rows_and_later_parts_bring_new_levels() {
     assert_eq!(shared, "probe,crop\np1,leek\np1,kale\np1,bean\np1,leek\n");
     owner.fails(&format!("{line} --fields site -o labels.share"), 2, "is a label");
 }
+
+#[test]
+fn the_name_of_a_revoked_key_is_never_given_out_again() {
+    let owner = owner();
+    owner.ok("abe revoke ann --yes");
+    owner.fails("abe keygen ann --attributes trainee", 1, "name of a revoked key");
+    owner.ok("abe keygen ann-2 --attributes trainee");
+}
+
+#[test]
+fn the_authority_is_locked_whenever_its_home_is() {
+    let mut owner = owner();
+    owner.import("beds", &plane(20, 1), "");
+    let is_plain = |owner: &User| owner.read("home/authority/authority.json").contains("\"plain\"");
+    let unlocked = owner.read("home/authority/authority.json");
+    owner.environment = vec![("PRIVIOT_NEW_PASSPHRASE", "first".into())];
+    owner.ok("passphrase");
+    owner.fails("abe keygen finder --attributes auditor", 1, "this home is locked");
+    assert!(!is_plain(&owner));
+
+    // One that an earlier version left unlocked is locked by the first command.
+    owner.write("home/authority/authority.json", unlocked);
+    owner.fails("abe list", 1, "this home is locked");
+    owner.environment =
+        vec![("PRIVIOT_PASSPHRASE", "first".into()), ("PRIVIOT_NEW_PASSPHRASE", "second".into())];
+    owner.ok("stream list");
+    assert!(!is_plain(&owner));
+    owner.ok(&format!("share beds {POLICY}"));
+    owner.ok("passphrase");
+
+    // A backup of the folder alone opens with the home's present passphrase.
+    let mut keeper = outsider(&owner, &["home/authority/authority.json"]);
+    keeper.fails("abe list --authority .", 1, "locked by a passphrase");
+    keeper.environment = vec![("PRIVIOT_AUTHORITY_PASSPHRASE", "first".into())];
+    keeper.fails("abe list --authority .", 1, "wrong");
+    keeper.environment = vec![("PRIVIOT_AUTHORITY_PASSPHRASE", "second".into())];
+    keeper.ok("abe list --authority .");
+
+    owner.environment = vec![("PRIVIOT_PASSPHRASE", "second".into())];
+    owner.ok("key protect --wrap base64 --unwrap 'base64 -d'");
+    owner.environment.clear();
+    owner.ok("abe keygen dora --attributes auditor");
+    assert!(!is_plain(&owner));
+    owner.ok("passphrase --remove");
+    assert!(is_plain(&owner));
+    assert_eq!(owner.ok("export beds.share --key dora.key"), owner.ok("export beds"));
+}
+
+#[test]
+fn a_new_authority_in_a_locked_home_is_locked() {
+    let mut owner = User::without_home();
+    owner.environment = vec![("PRIVIOT_PASSPHRASE", "first".into())];
+    owner.ok("init");
+    owner.ok("abe setup");
+    owner.environment.clear();
+    owner.fails("abe keygen finder --attributes auditor", 1, "this home is locked");
+    owner.fails("abe list --home none --authority home/authority", 1, "locked by a passphrase");
+}

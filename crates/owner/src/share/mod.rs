@@ -1,6 +1,7 @@
 //! Sharing rows with outsiders. Frame keys could forge, so readers get none: the chosen values are
 //! sealed again, in an archive that the authority signs.
 
+mod authority;
 mod batch;
 mod ledger;
 mod projection;

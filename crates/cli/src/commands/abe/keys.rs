@@ -43,7 +43,7 @@ impl Keygen {
         }
         let path = self.output.unwrap_or_else(|| (output::file_stem(&name) + ".key").into());
         // Before the key is on record, which would take its name.
-        if path.exists() && authority.record(&name).is_err() {
+        if path.exists() && !authority.has_issued(&name) {
             let cause = format!("{} exists already", path.display());
             return Err(Code::AlreadyExists.error(cause, "move it away, or name another with -o"));
         }
@@ -128,11 +128,12 @@ pub fn provision(
     verifier: Verifier,
     context: &Context,
 ) -> Result<()> {
-    let (folder, mut typed) = (flag.folder(context)?, None);
+    let location = flag.locate(context)?;
+    let mut typed = None;
     let mut round = || {
         let remembered =
             || typed.take().map_or_else(passphrase, Ok).inspect(|own| typed = Some(own.clone()));
-        verifier.provision_all(Authority::open(&folder, remembered)?, names)
+        verifier.provision_all(location.open_asking(remembered)?, names)
     };
     let mut outcomes = round()?;
     if let Some(pause) = every {
