@@ -84,7 +84,7 @@ def write_layers(path: Path, kinds: list[str], layers: int, width: int) -> int:
 
 def public_functions(stage: Stage, results: Results) -> None:
     work: list[object] = ["circuit", "circuit.txt", "--input", "a", "--input", "b"]
-    inputs: dict[str, list[object]] = {party: ["--input", 1] for party in "ab"}
+    inputs: dict[str, list[object]] = {party: ["--input", 1, "--allow", "unseen-circuit"] for party in "ab"}
     print(f"  {'circuit':<16}{'gates':>10}{'bytes':>8}{'trips':>7}{'LAN ms':>9}{'WAN ms':>9}{'worker MiB':>12}")
     worst_bytes, worst_memory = 0, 0.0
     for name, kinds in [("AND", ["AND"]), ("XOR", ["XOR"]), ("AX", ["AND", "XOR"])]:

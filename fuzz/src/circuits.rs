@@ -1,13 +1,14 @@
 //! Circuits in five formats, their compiled steps, and rules.
 
 use priviot_circuit::{
-    Bits, Circuit, Code, Format, Header, StreamedRun, read, read_program,
+    Bits, Circuit, Code, Format, Header, StreamedRun, TableOrder, read, read_program,
     rule::Rule,
     universal::{Function, program_widths, write_circuit, write_program},
 };
 
 use crate::{Parser, join, json, parser, references, split, text_parser};
 
+const ORDER: Option<TableOrder> = Some(TableOrder::FirstLow);
 pub const HALF_ADDER: &str = "2 4\n1 1 2\n\n2 1 0 1 2 XOR\n2 1 0 1 3 AND\n";
 const FILES: [&str; 5] = [
     HALF_ADDER,
@@ -45,7 +46,7 @@ pub fn parsers() -> Vec<Parser> {
         }),
         text_parser("values", ["1 0x1", "1:1 0:1"], |input| {
             let values = Vec::from_iter(input.split(' ').map(String::from));
-            let inputs = FILES.map(|file| read(file.as_bytes(), None).unwrap().input(&values));
+            let inputs = FILES.map(|file| read(file.as_bytes(), ORDER).unwrap().input(&values));
             inputs.into_iter().find_map(Result::ok).map(drop)
         }),
         text_parser("rule", RULES, |input| {
@@ -70,9 +71,9 @@ pub fn parsers() -> Vec<Parser> {
 
 fn format(name: &'static str, files: &[Vec<u8>], formats: &'static [Format]) -> Parser {
     let is_own =
-        |file: &[u8]| read(file, None).is_ok_and(|source| formats.contains(&source.format));
+        |file: &[u8]| read(file, ORDER).is_ok_and(|source| formats.contains(&source.format));
     parser(name, files.iter().filter(|file| is_own(file)), |input| {
-        let source = read(input, None).ok()?;
+        let source = read(input, ORDER).ok()?;
         formats.contains(&source.format).then_some(())?;
         drop(source.input(&["1".into(), "0x3".into()]));
         evaluate(&source.circuit);

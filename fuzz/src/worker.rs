@@ -313,7 +313,12 @@ impl Fixture {
         let readings = terms.work.columns(role).map(|_| Readings {
             input: input(),
             frames: joint::commit(input(), &mut Chunk(&self.segments)).unwrap().1,
-            demands: Demands { allows_levels: true, allows_quantiles: true, ..Demands::default() },
+            demands: Demands {
+                minimum: priviot_learn::Minimum::NONE,
+                allows_levels: true,
+                allows_quantiles: true,
+                allows_extremes: false,
+            },
         });
         let count = terms.work.widths(role).iter().sum::<usize>().min(1 << 12);
         Some(Contribution {

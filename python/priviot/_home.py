@@ -176,7 +176,8 @@ class Home:
     ) -> Document:
         """Attests the job's enclave, and sends a stream, a circuit's inputs or a secret rule's text. It asks nothing.
 
-        `expect` has the card that each party must have, by its name.
+        `expect` has the card that each party must have, by its name. `min_rows` is 10 unless given.
+        An `input` needs `allow="unseen-circuit"`, since only the command can check your copy of a circuit.
         """
         words = flags({"stream": stream, "min_rows": min_rows, "min_devices": min_devices, "allow": allow})
         values = [f"{value:x}" for value in (input if isinstance(input, Iterable) else [input])]

@@ -40,7 +40,7 @@ pub use kernel::{Mask, mask, select};
 pub use scan::{Shards, answer};
 pub use split::Split;
 pub use stats::{Bin, Distribution, FieldStats, Group, Grouping, statistics};
-pub use support::Minimum;
+pub use support::{Minimum, Support};
 pub use train::{Solver, TERMS_MAX, Training, train};
 
 /// What a task may use.

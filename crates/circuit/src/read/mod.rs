@@ -9,7 +9,7 @@ mod wires;
 
 use std::io::BufRead;
 
-use priviot_error::{Code, Result, Warning};
+use priviot_error::{Code, Result};
 use serde::Serialize;
 
 pub use encrypto::read_program;
@@ -39,25 +39,20 @@ pub enum TableOrder {
 pub struct Source {
     pub format: Format,
     pub circuit: Circuit,
-    pub warnings: Vec<Warning>,
 }
 
 pub fn read(file: impl BufRead, order: Option<TableOrder>) -> Result<Source> {
-    let (mut lines, mut warnings) = (Lines::new(file), Vec::new());
+    let mut lines = Lines::new(file);
     let format = detect(&lines.peek(3)?).ok_or_else(|| {
         Code::BadInput.error("this is not a circuit", "give a rule, or a circuit in ABY, Bristol, SHDL or ENCRYPTO's universal format, as text")
     })?;
     let circuit = match format {
         Format::Aby => aby::read(&mut lines),
         Format::BristolFashion | Format::BristolOld => bristol::read(&mut lines, format),
-        Format::Shdl => shdl::read(&mut lines, order, &mut warnings),
+        Format::Shdl => shdl::read(&mut lines, order),
         Format::Universal => encrypto::read(&mut lines),
         Format::Rule => {
-            return Ok(Source {
-                format,
-                circuit: Rule::parse(&lines.whole_text()?)?.compile()?,
-                warnings,
-            });
+            return Ok(Source { format, circuit: Rule::parse(&lines.whole_text()?)?.compile()? });
         }
     };
     let has_output = |circuit: Circuit| {
@@ -68,7 +63,6 @@ pub fn read(file: impl BufRead, order: Option<TableOrder>) -> Result<Source> {
     Ok(Source {
         format,
         circuit: circuit.and_then(has_output).map_err(|error| lines.locate(error))?,
-        warnings,
     })
 }
 

@@ -2,7 +2,7 @@
 
 use std::io::BufRead;
 
-use priviot_error::{Result, Warning};
+use priviot_error::{Code, Error, Result};
 
 use super::{
     TableOrder,
@@ -20,13 +20,8 @@ struct Definition {
     operands: Vec<i64>,
 }
 
-pub fn read(
-    lines: &mut Lines<impl BufRead>,
-    order: Option<TableOrder>,
-    warnings: &mut Vec<Warning>,
-) -> Result<Circuit> {
+pub fn read(lines: &mut Lines<impl BufRead>, order: Option<TableOrder>) -> Result<Circuit> {
     let (mut inputs, mut marked, mut listed, mut started) = (Vec::new(), Vec::new(), None, None);
-    let mut order_matters = false;
     while let Some(line) = lines.next()? {
         let text = Vec::from_iter(line.0).join(" ").replace('[', " [ ").replace(']', " ] ");
         let words = Vec::from_iter(text.split_whitespace());
@@ -60,18 +55,26 @@ pub fn read(
                             .checked_shr(usize::BITS - operands.len() as u32)
                             .unwrap_or(0)
                     };
-                    order_matters |= (0..table.len()).any(|row| table[row] != table[mirrored(row)]);
+                    let is_symmetric =
+                        (0..table.len()).all(|row| table[row] == table[mirrored(row)]);
+                    if order.is_none() && !is_symmetric {
+                        return Err(unknown_order());
+                    }
                     look_up(wires, table, &operands).and_then(|wire| wires.name(*name, wire))?;
                 }
                 marked.extend(gate.results.iter().filter(|_| gate.is_output));
             }
         }
     }
-    let message = "SHDL does not say in which order a gate's table runs, and here it matters; it is read as Fairplay writes it, with the first input lowest. --table-order chooses";
-    warnings
-        .extend((order_matters && order.is_none()).then(|| Warning::new("table_order", message)));
     let mut wires = started.ok_or_else(|| cut_short("has no gate"))?;
     wires.output(listed.unwrap_or(marked)).map(|()| wires.circuit)
+}
+
+fn unknown_order() -> Error {
+    Code::Ambiguous.error(
+        "SHDL does not say in which order a gate's table runs, and here it matters",
+        "pass --table-order first for a file from Fairplay, or --table-order last for one from ENCRYPTO's tools",
+    )
 }
 
 fn definition(words: &[&str]) -> Option<Definition> {

@@ -5,6 +5,7 @@ use priviot_circuit::{Bits, Code, Format, StreamedRun, TableOrder, read};
 use crate::evaluate;
 
 /// Each is a half adder: the sum, then the carry.
+const ORDER: Option<TableOrder> = Some(TableOrder::FirstLow);
 const ADDERS: [(&str, Format); 4] = [
     (
         "5 8\n2 1 1\n1 2\n\n1 1 1 2 EQ\n4 2 0 0 2 1 3 4 MAND\n1 1 1 5 INV\n2 1 3 1 6 XOR\n1 1 4 7 EQW\n",
@@ -25,7 +26,7 @@ const ADDERS: [(&str, Format); 4] = [
 fn each_format_reads_alike_however_it_was_saved() {
     for (text, format) in ADDERS {
         let hash =
-            |text: &str| Code::new(&read(text.as_bytes(), None).unwrap().circuit).header.hash();
+            |text: &str| Code::new(&read(text.as_bytes(), ORDER).unwrap().circuit).header.hash();
         for saved in [
             text.replace('\n', "\r\n"),
             format!("\u{feff}{text}\n\n"),
@@ -34,7 +35,7 @@ fn each_format_reads_alike_however_it_was_saved() {
         ] {
             assert_eq!(hash(&saved), hash(text), "{saved}");
         }
-        let source = read(text.as_bytes(), None).unwrap();
+        let source = read(text.as_bytes(), ORDER).unwrap();
         assert_eq!(source.format, format);
         for (a, b) in [(0, 0), (0, 1), (1, 0), (1, 1)] {
             let sum = evaluate(&source.circuit, &Bits::from_iter([a, b]), &Bits::default());
@@ -46,17 +47,10 @@ fn each_format_reads_alike_however_it_was_saved() {
 #[test]
 fn an_asymmetric_shdl_table_is_a_named_ambiguity() {
     let text = "0 input\n1 input\n2 output gate arity 2 table [ 0 1 0 0 ] inputs [ 0 1 ]";
-    for (order, expected, warnings) in
-        [(None, 1, 1), (Some(TableOrder::FirstLow), 1, 0), (Some(TableOrder::FirstHigh), 0, 0)]
-    {
-        let source = read(text.as_bytes(), order).unwrap();
-        assert_eq!(
-            (
-                evaluate(&source.circuit, &Bits::from_iter([1, 0]), &Bits::default()).get(0),
-                source.warnings.len()
-            ),
-            (expected, warnings)
-        );
+    assert_eq!(read(text.as_bytes(), None).err().unwrap().code, priviot_error::Code::Ambiguous);
+    for (order, expected) in [(TableOrder::FirstLow, 1), (TableOrder::FirstHigh, 0)] {
+        let circuit = read(text.as_bytes(), Some(order)).unwrap().circuit;
+        assert_eq!(evaluate(&circuit, &Bits::from_iter([1, 0]), &Bits::default()).get(0), expected);
     }
 }
 
@@ -103,7 +97,7 @@ fn damaged_files_never_panic() {
                 std::iter::repeat_n(*sign, random.usize(..3)),
             );
         }
-        if let Ok(source) = read(&bytes[..], None) {
+        if let Ok(source) = read(&bytes[..], ORDER) {
             let [inputs, program] = [source.circuit.input_bits(), source.circuit.program_bits()]
                 .map(|count| crate::random_bits(&mut random, count));
             evaluate(&source.circuit, &inputs, &program);

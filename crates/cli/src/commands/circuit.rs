@@ -44,7 +44,7 @@ pub struct CircuitFile {
 
 #[derive(clap::Args)]
 pub struct Order {
-    /// Which input of an SHDL gate is the lowest bit of its table's index [default: first, as in Fairplay]
+    /// Which input of an SHDL gate is the lowest bit of its table's index: first in Fairplay's files, last in ENCRYPTO's
     #[arg(long, value_parser = ["first", "last"])]
     table_order: Option<String>,
 }
@@ -96,9 +96,7 @@ impl Order {
         let order = self.table_order.as_deref().map(|order| {
             if order == "first" { TableOrder::FirstLow } else { TableOrder::FirstHigh }
         });
-        priviot_circuit::read(open(path)?, order)
-            .map_err(in_file(path))
-            .inspect(|source| output::warn_all(&source.warnings))
+        priviot_circuit::read(open(path)?, order).map_err(in_file(path))
     }
 }
 
@@ -118,9 +116,7 @@ impl Circuit {
                 let outputs = Code::new(&source.circuit)
                     .evaluate(&source.input(&values(&input)?)?, &program)?
                     .to_hex(source.circuit.outputs());
-                context.print(&json!({"outputs": outputs, "warnings": source.warnings}), |_| {
-                    outputs.join("\n")
-                })
+                context.print(&json!({"outputs": outputs, "warnings": []}), |_| outputs.join("\n"))
             }
             Self::Info(circuit) => {
                 let source = circuit.order.read(&circuit.file)?;

@@ -57,7 +57,8 @@ fn published_circuits_give_their_known_answers_in_the_clear_and_in_the_simulator
     let Some(folder) = reference("circuits") else { return };
     let parties = Parties::new(5);
     for (file, inputs, output) in known_answers() {
-        let file = folder.join(file).display().to_string();
+        let order = if file.contains("CreditChecking") { " --table-order first" } else { "" };
+        let file = format!("{}{order}", folder.join(file).display());
         let values = Vec::from_iter(
             inputs.split(' ').map(|value| value.split_once(':').unwrap_or((value, ""))),
         );
@@ -91,7 +92,9 @@ fn published_circuits_give_their_known_answers_in_the_clear_and_in_the_simulator
     parties.join(0, &job, "--input deadbeef");
     parties[1].fails(&format!("job join {job} --stored f --yes {SIMULATOR}"), 2, "have not seen");
     parties.join(1, &job, &format!("--circuit {universal} --program {program}"));
-    parties.join(2, &job, "--input 87654321");
+    let join = format!("job join {job} --input 87654321 --circuit {universal} --yes {SIMULATOR}");
+    parties[2].fails(&join, 2, "only \"p1\" knows");
+    parties[2].ok(&format!("{join} --allow unseen-circuit"));
     assert_eq!(parties.result(0, &job)["outputs"], json!(["166130210"]));
 }
 

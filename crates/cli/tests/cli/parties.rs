@@ -65,7 +65,7 @@ impl Parties {
 
     /// Of p0 and p1, for p0.
     fn sum(&self, flags: &str) -> String {
-        self[0].write("sum.rule", SUM);
+        self.iter().for_each(|party| party.write("sum.rule", SUM));
         self.propose(&format!("circuit sum.rule --input p0 --input p1 --recipient p0 {flags}"), 2)
     }
 
@@ -200,12 +200,12 @@ fn an_owners_minimum_and_consent_hold_for_every_figure() {
     let run = |task: &str, demands: &str| {
         let job = parties.propose(&format!("{task} --recipient p0"), 2);
         parties.join(1, &job, &format!("--stream s {demands}"));
-        parties[0].run(&format!("job join {job} --stream s --allow extremes,quantiles,levels --yes --wait --json {SIMULATOR}"))
+        parties[0].run(&format!("job join {job} --stream s --min-rows 0 --allow extremes,quantiles,levels --yes --wait --json {SIMULATOR}"))
     };
     let document =
         |task, demands| serde_json::from_str::<Value>(&run(task, demands).stdout).unwrap();
 
-    let plain = document("stats --fields t,site", "");
+    let plain = document("stats --fields t,site", "--min-rows 4");
     assert_eq!(plain["groups"][0]["fields"]["site"], json!({"count": 38, "missing": 0}));
     assert_eq!(
         Vec::from_iter(plain["groups"][0]["fields"]["t"].as_object().unwrap().keys()),
@@ -225,7 +225,7 @@ fn an_owners_minimum_and_consent_hold_for_every_figure() {
         100.0
     );
 
-    for demands in ["--allow levels --min-rows 5", "--allow levels --min-devices 2"] {
+    for demands in ["--allow levels --min-rows 5", "--allow levels --min-rows 0 --min-devices 2"] {
         let alone = format!(
             "job new stats --fields t --by site --party p1=p1.json --recipient p0 {SIMULATOR}"
         );
@@ -311,9 +311,9 @@ fn sixty_four_parties_join_at_their_own_time() {
         ),
         64,
     );
-    (0..64)
-        .map(|turn| turn * 5 % 64)
-        .for_each(|role| drop(parties.join(role, &job, &format!("--input {role:x}"))));
+    (0..64).map(|turn| turn * 5 % 64).for_each(|role| {
+        drop(parties.join(role, &job, &format!("--input {role:x} --allow unseen-circuit")))
+    });
     assert_eq!(
         [7, 63, 8].map(|role| parties.result(role, &job)["outputs"].take()),
         [json!(["07e0"]), json!(["07e0"]), Value::Null]
@@ -324,22 +324,32 @@ fn sixty_four_parties_join_at_their_own_time() {
 fn a_job_ends_with_its_reason_when_it_cannot_run() {
     let mut parties = Parties::new(3);
     let job = parties.sum("--timeout 8s");
-    parties.join(0, &job, "--input 1");
-    parties[0].fails(&format!("job join {job} --input 2 --yes {SIMULATOR}"), 1, "already");
+    parties.join(0, &job, "--input 1 --circuit sum.rule");
+    parties[0].fails(
+        &format!("job join {job} --input 2 --circuit sum.rule --yes {SIMULATOR}"),
+        1,
+        "already",
+    );
     parties[2].fails(&format!("job show {job}"), 1, "no party");
     parties[0].fails(&format!("job result {job} --wait"), 1, "since \"p1\" did not join");
-    parties[1].fails(&format!("job join {job} --input 2 --yes {SIMULATOR}"), 1, "timed out");
+    parties[1].fails(
+        &format!("job join {job} --input 2 --circuit sum.rule --yes {SIMULATOR}"),
+        1,
+        "timed out",
+    );
 
     let job = parties.sum("");
-    parties[1].fails(&format!("job join {job} --input 2 --yes"), 3, "simulat");
+    parties[1].fails(&format!("job join {job} --input 2 --circuit sum.rule --yes"), 3, "simulat");
     parties[1].fails(
-        &format!("job join {job} --input 2 --yes --engine local"),
+        &format!("job join {job} --input 2 --circuit sum.rule --yes --engine local"),
         2,
         "one party's process",
     );
     parties[1].fails(&format!("job join {job} --yes {SIMULATOR}"), 2, "--input");
     parties[0].fails(
-        &format!("job join {job} --input 2 --expect p1=p2.json --yes {SIMULATOR}"),
+        &format!(
+            "job join {job} --input 2 --circuit sum.rule --expect p1=p2.json --yes {SIMULATOR}"
+        ),
         3,
         "with that card",
     );
@@ -353,8 +363,8 @@ fn a_job_ends_with_its_reason_when_it_cannot_run() {
     parties[0].fails(&format!("job result {job}"), 1, "\"p1\" cancelled");
 
     let (ended, lost) = (parties.sum(""), parties.sum(""));
-    parties.join(0, &ended, "--input 1");
-    parties.join(1, &ended, "--input 2 --wait");
+    parties.join(0, &ended, "--input 1 --circuit sum.rule");
+    parties.join(1, &ended, "--input 2 --circuit sum.rule --wait");
     parties.server.restart("");
     assert_eq!(parties.result(0, &ended)["outputs"], json!(["003"]));
     parties[0].fails(&format!("job result {lost}"), 1, "server stopped");
@@ -367,7 +377,7 @@ fn a_swapped_circuit_role_or_job_is_refused() {
     let job = parties.sum("");
     parties.edit_deliveries(|delivery| delivery.inquiry.role = 0);
     parties[1].fails(
-        &format!("job join {job} --input 2 --yes {SIMULATOR}"),
+        &format!("job join {job} --input 2 --circuit sum.rule --yes {SIMULATOR}"),
         1,
         "another party's role",
     );
@@ -377,7 +387,11 @@ fn a_swapped_circuit_role_or_job_is_refused() {
     let swap = move |request: &mut Value| request["job"] = json!(other);
     for path in ["/v1/joint/proposal", "/v1/joint/challenge"] {
         parties.proxy.edit_requests(path, as_json(swap.clone()));
-        parties[1].fails(&format!("job join {job} --input 2 --yes {SIMULATOR}"), 3, "another job");
+        parties[1].fails(
+            &format!("job join {job} --input 2 --circuit sum.rule --yes {SIMULATOR}"),
+            3,
+            "another job",
+        );
     }
     parties.proxy.behave();
 
@@ -387,8 +401,8 @@ fn a_swapped_circuit_role_or_job_is_refused() {
     parties.server.execute(&format!(
         "UPDATE pieces SET bytes = (SELECT bytes FROM pieces ORDER BY {order} DESC LIMIT 1)"
     ));
-    parties.join(0, &job, "--input 5");
-    parties.join(1, &job, "--input 2");
+    parties.join(0, &job, "--input 5 --circuit sum.rule");
+    parties.join(1, &job, "--input 2 --circuit sum.rule");
     parties.iter().for_each(|party| {
         party.fails(&format!("job result {job} --wait"), 1, "circuit is not the one")
     });
@@ -406,7 +420,7 @@ fn host(parties: &Parties) -> Client {
 fn a_replayed_input_or_a_host_that_poses_as_a_party_aborts_the_job() {
     let parties = Parties::new(2);
     let (host, job) = (host(&parties), parties.sum(""));
-    parties.join(1, &job, "--input 2");
+    parties.join(1, &job, "--input 2 --circuit sum.rule");
     let recorded = parties.last_delivery();
     host.deliver(recorded.clone()).unwrap_err();
     parties.assert_aborted(&job, "a second time");
@@ -457,10 +471,16 @@ fn a_party_may_start_its_input_again_but_only_with_the_same_enclave() {
     let parties = Parties::new(2);
     let (host, job) = (host(&parties), parties.sum(""));
     parties.edit_deliveries(|delivery| delivery.batches.clear());
-    assert_eq!(parties.join(1, &job, "--input 9")["missing"], json!(["p0", "p1"]));
+    assert_eq!(
+        parties.join(1, &job, "--input 9 --circuit sum.rule")["missing"],
+        json!(["p0", "p1"])
+    );
     parties.proxy.behave();
-    parties.join(1, &job, "--input 2");
-    assert_eq!(parties.join(0, &job, "--input 5 --wait")["outputs"], json!(["007"]));
+    parties.join(1, &job, "--input 2 --circuit sum.rule");
+    assert_eq!(
+        parties.join(0, &job, "--input 5 --circuit sum.rule --wait")["outputs"],
+        json!(["007"])
+    );
 
     // A reply opens only for the party that it was sealed to.
     let hash = priviot_owner::joint::parse_hash(&job).unwrap();
@@ -478,7 +498,11 @@ fn a_party_may_start_its_input_again_but_only_with_the_same_enclave() {
     let proposal = host.proposal(priviot_api::JointRef { job: hash }).unwrap();
     parties.server.execute("DELETE FROM proposals; DELETE FROM endings");
     host.propose(proposal).unwrap();
-    parties[1].fails(&format!("job join {job} --input 2 --yes {SIMULATOR}"), 3, "another enclave");
+    parties[1].fails(
+        &format!("job join {job} --input 2 --circuit sum.rule --yes {SIMULATOR}"),
+        3,
+        "another enclave",
+    );
 }
 
 #[test]
@@ -495,7 +519,9 @@ fn neither_an_empty_field_nor_another_owners_type_lifts_a_minimum() {
     ] {
         let job = parties.propose(&format!("stats {task} --recipient p0"), 2);
         parties.join(1, &job, "--stream s --allow levels --min-rows 5");
-        let join = format!("job join {job} --stream s --allow levels --yes --wait {SIMULATOR}");
+        let join = format!(
+            "job join {job} --stream s --allow levels --min-rows 0 --yes --wait {SIMULATOR}"
+        );
         parties[0].fails(&join, 1, cause);
     }
 }
@@ -511,4 +537,52 @@ fn one_home_cannot_take_all_workers_and_a_jobs_time_zone_is_shown() {
     let other = format!("--party p0={} --party p1 --recipient p1", card.display());
     parties[1].ok(&format!("job new stats --fields t {other} {SIMULATOR}"));
     assert!(parties[1].ok("job list").contains(&jobs[7]));
+}
+
+#[test]
+fn by_default_no_figure_rests_on_a_few_rows() {
+    let parties = Parties::new(2);
+    let row = |plot: u32| {
+        let site = if plot < 3 { "east" } else { "north" };
+        format!("{plot},{site},{},{}\n", 731_500 + plot * plot % 23, u32::from(plot == 17) * 555)
+    };
+    let rows = String::from_iter((0..40).map(row));
+    parties[1].import("s", &format!("plot,site,value,spill\n{rows}"), "--category site");
+    let run = |task: &str, consent: &str| {
+        let new = format!("job new {task} --party p1=p1.json --recipient p0 {SIMULATOR}");
+        let job = parties[0].ok(&new);
+        parties.join(1, job.trim(), &format!("--stream s --allow levels {consent}"));
+        parties[0].run(&format!("job join {} --yes --wait --json {SIMULATOR}", job.trim()))
+    };
+    for task in [
+        "stats --fields value --where 'plot = 17'",
+        "train --target value --features plot --holdout 0.1",
+        "train --target value --features plot,spill",
+    ] {
+        assert!(run(task, "").stderr.contains("fewer rows or devices of \"p1\""), "{task}");
+        assert_eq!(run(task, "--min-rows 1").status, 0, "{task}");
+    }
+    let padded = |consent| run("stats --fields spill", consent).stdout;
+    assert!(!padded("").contains("13.875") && padded("--min-rows 1").contains("13.875"));
+    let grouped = run("stats --fields value --by site", "").stdout;
+    assert!(grouped.contains("north") && !grouped.contains("east"), "{grouped}");
+}
+
+#[test]
+fn an_unseen_circuit_and_a_neural_network_need_consent_by_name() {
+    let parties = Parties::new(2);
+    parties[1].import("s", &plane(50, 1), "");
+    let network = "job new train --target y --features a --model mlp --party p1=p1.json";
+    let network = parties[0].ok(&format!("{network} --recipient p0 {SIMULATOR}"));
+    for (job, input, consent) in [
+        (parties.sum(""), "--input 2", "--allow unseen-circuit"),
+        (network.trim().into(), "--stream s", "--allow mlp"),
+    ] {
+        parties[1].fails(&format!("job join {job} {input} --yes {SIMULATOR}"), 2, consent);
+        assert_eq!(
+            parties[1].json(&format!("job status {job}"))["missing"].as_array().unwrap().len(),
+            2
+        );
+        assert_eq!(parties.join(1, &job, &format!("{input} {consent}"))["missing"], json!(["p0"]));
+    }
 }

@@ -169,7 +169,11 @@ fn circuits_and_rules() {
     vendor.ok(&format!("job card -o {}", grower.path("vendor.json").display()));
     [grower, vendor].iter().for_each(|party| party.write("x.rule", rule));
     for (work, growers, vendors) in [
-        ("circuit x.rule --input grower --input vendor", "--input 123", "--input 1"),
+        (
+            "circuit x.rule --input grower --input vendor",
+            "--input 123 --circuit x.rule",
+            "--input 1 --circuit x.rule",
+        ),
         (
             "circuit --gates 3000 --outputs 6 --input grower:11 --secret-of vendor",
             "--input 523",

@@ -143,7 +143,7 @@ impl Pooled<'_, '_, '_> {
                 );
                 return Err(Code::NoResult.error(
                     cause,
-                    "widen the job's rows, or leave out categories with rare levels",
+                    "widen the job's rows, leave out fields with rare levels or values, or have that party join with a lower --min-rows or --min-devices",
                 ));
             }
             next = source.numbers.end;
@@ -177,7 +177,7 @@ impl Pooled<'_, '_, '_> {
     fn answer(mut self) -> Result<Answer> {
         let (columns, limits) = (self.columns.clone(), self.limits);
         let has_minimum =
-            self.sources.iter().any(|(_, demands, _)| demands.minimum != Minimum::default());
+            self.sources.iter().any(|(_, demands, _)| demands.minimum != Minimum::NONE);
         let mut answer = Answer { blind: blind(), ..Answer::default() };
         match self.terms.work {
             Work::Training { ref training, .. } => {

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use priviot_engine::joint::{Pool, RuleBody, Wiring, Work};
-use priviot_learn::{ModelKind, Solver, Split, Training};
+use priviot_learn::{Minimum, ModelKind, Solver, Split, Training};
 use serde::Serialize;
 
 use super::Invitation;
@@ -96,6 +96,10 @@ impl Invitation {
         let secret = |role: u16| {
             format!("Only {:?} knows the function, and gets no output.", self.terms.name(role))
         };
+        let minimum = format!(
+            "No figure rests on fewer than {} rows of an owner, unless that owner sets another minimum.",
+            Minimum::ROWS_DEFAULT
+        );
         match &self.terms.work {
             Work::Statistics { pool, is_grouped, every_microseconds } => {
                 let (fields, by) =
@@ -111,6 +115,7 @@ impl Invitation {
                     format!("It gives the count, mean and deviation of {}{}.", quoted(fields), String::from_iter(by.chain(every))),
                     rows(pool),
                     "Extremes, quantiles and the names of levels are shown only if every owner allows them.".into(),
+                    minimum,
                     SUBTRACTION.into(),
                 ]
             }
@@ -123,7 +128,8 @@ impl Invitation {
                 vec![
                     format!("It fits {} of {:?} on {}.{holdout}", model(training), pool.columns[0], quoted(&pool.columns[1..])),
                     rows(pool),
-                    "A model shows how the fields move together, their spread, the number of rows and the names of levels. One that rests on few rows gives those rows away.".into(),
+                    "A model shows how the fields move together, their spread, the number of rows and the names of levels.".into(),
+                    minimum,
                     SUBTRACTION.into(),
                 ]
             }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use priviot_api::{Blob, Challenge, Delivery, Feed, Standing};
 use priviot_attest::Trust;
 use priviot_circuit::{
-    Bits, Circuit, Code as Steps,
+    Bits, Circuit, Header,
     rule::Rule,
     universal::{Function, program_widths},
 };
@@ -42,6 +42,12 @@ pub struct Joining {
     pub pinned: Vec<(String, Card)>,
     pub scope: Option<Scope>,
     pub demands: Demands,
+    /// Let a neural network be trained on this party's rows, which it can memorise.
+    pub allows_mlp: bool,
+    /// Bring an input to a circuit whose gates this party does not know.
+    pub allows_unseen_circuit: bool,
+    /// This party's own copy of the job's circuit.
+    pub circuit: Option<Header>,
     pub input: Option<Brought>,
     pub program: Option<Brought>,
     /// Wait a while for the reply, in the request that brings the input.
@@ -116,21 +122,6 @@ impl Invitation {
         Ok(bits)
     }
 
-    /// Fails unless this is the job's public circuit.
-    pub fn check_circuit(&self, circuit: &Circuit) -> Result<()> {
-        match &self.terms.work {
-            Work::Circuit { wiring: Wiring::Stored(header), .. }
-                if *header == Steps::new(circuit).header =>
-            {
-                Ok(())
-            }
-            _ => Err(Code::TrustRefused.error(
-                "the job's circuit is not the one in that file",
-                "do not join; `priviot circuit info` shows a file's hash",
-            )),
-        }
-    }
-
     /// The programming bits that make the job's universal circuit this one.
     pub fn program_for(&self, circuit: &Circuit) -> Result<Bits> {
         let sizes = match &self.terms.work {
@@ -174,26 +165,6 @@ impl Invitation {
         }
     }
 
-    /// For a party that has not seen the job's circuit, which could put out the function that it is given.
-    pub fn check_unseen_wiring(&self) -> Result<()> {
-        match self.terms.work {
-            Work::Circuit { wiring: Wiring::Stored(_), programmer, .. }
-                if programmer == Some(self.role) =>
-            {
-                Err(usage(
-                    "the job would run your function on a circuit that you have not seen, which could reveal it",
-                    "pass your own copy of the universal circuit as --circuit",
-                ))
-            }
-            _ => Ok(()),
-        }
-    }
-
-    /// Whether the job names a circuit by its hash alone, which says nothing of what it computes.
-    pub fn has_unseen_circuit(&self) -> bool {
-        matches!(self.terms.work, Work::Circuit { wiring: Wiring::Stored(_), programmer: None, .. })
-    }
-
     /// Fails unless the party brings what the terms ask of it, and nothing else.
     pub fn check(&self, joining: &Joining) -> Result<()> {
         for (name, card) in &joining.pinned {
@@ -210,6 +181,7 @@ impl Invitation {
                 ));
             }
         }
+        self.check_circuit(joining)?;
         let work = &self.terms.work;
         let parts = [
             (work.columns(self.role).is_some(), joining.scope.is_some(), "readings", "--stream"),
@@ -238,7 +210,7 @@ impl Invitation {
                 Work::Rule { interface, body: body @ RuleBody::Public { .. }, .. } => {
                     body.compile(interface).map(drop)
                 }
-                _ => Ok(()),
+                _ => self.check_consent(joining),
             },
         }
     }

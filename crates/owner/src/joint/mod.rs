@@ -1,8 +1,10 @@
 //! Jobs with other owners, who share a server with this one and nothing else.
 //!
 //! `propose` makes one, `describe` puts it into words, `join` attests the enclave and sends this
-//! home's input, and `result` opens the reply. `stored` keeps large inputs at the host.
+//! home's input, and `result` opens the reply. `consent` refuses what this home has not allowed,
+//! and `stored` keeps large inputs at the host.
 
+mod consent;
 mod describe;
 mod join;
 mod propose;

@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use priviot_circuit::Format;
+use priviot_circuit::{Code as Steps, Format};
 use priviot_error::{Code, Result};
 use priviot_learn::Minimum;
 use priviot_model::trust_statement;
@@ -49,13 +49,13 @@ pub struct Readings {
     #[arg(long, value_name = "NAME", requires = "stream", help_heading = "Rows")]
     device: Vec<String>,
     /// Release no figure that rests on fewer of your rows
-    #[arg(long, value_name = "N", default_value_t = 0, requires = "stream")]
+    #[arg(long, value_name = "N", default_value_t = Minimum::ROWS_DEFAULT, requires = "stream")]
     min_rows: u64,
     /// Release no figure that rests on fewer of your devices
     #[arg(long, value_name = "N", default_value_t = 0, requires = "stream")]
     min_devices: u64,
-    /// Let the result show these too
-    #[arg(long, value_name = "WHAT", value_delimiter = ',', value_parser = ["extremes", "quantiles", "levels"], requires = "stream")]
+    /// Let the result show extremes, quantiles or levels, be a neural network, or come from a circuit that you have not seen
+    #[arg(long, value_name = "WHAT", value_delimiter = ',', value_parser = ["extremes", "quantiles", "levels", "mlp", "unseen-circuit"], help_heading = "Consent")]
     allow: Vec<String>,
 }
 
@@ -65,7 +65,7 @@ struct Secrets {
     /// One for each of your values, or @FILE, which other users of this machine cannot see
     #[arg(long, value_name = "HEX")]
     input: Vec<String>,
-    /// Refuse unless the job's public circuit is this one
+    /// Your copy of the job's public circuit, which must be the same
     #[arg(long, value_name = "FILE")]
     circuit: Option<PathBuf>,
     /// Your secret circuit or rule
@@ -96,6 +96,8 @@ impl Readings {
             allows_quantiles: allows("quantiles"),
             allows_levels: allows("levels"),
         };
+        joining.allows_mlp = allows("mlp");
+        joining.allows_unseen_circuit = allows("unseen-circuit");
         Ok(())
     }
 }
@@ -107,15 +109,8 @@ impl Secrets {
             .as_ref()
             .map(|path| self.order.read(path).map(|source| source.circuit))
             .transpose()?;
-        match &public {
-            Some(circuit) => invitation.check_circuit(circuit)?,
-            None => invitation.check_unseen_wiring()?,
-        }
-        if public.is_none() && invitation.has_unseen_circuit() {
-            output::warn(
-                "a hash does not say what a circuit computes; get its file, and pass it as --circuit",
-            );
-        }
+        joining.circuit = public.as_ref().map(|circuit| Steps::new(circuit).header);
+        invitation.check_circuit(joining)?;
         if !self.input.is_empty() {
             joining.input = Some(Brought::Bits(invitation.input(&values(&self.input)?)?));
         }

@@ -1,0 +1,64 @@
+//! Jobs that can give another party more than an aggregate, which a party must allow by name.
+
+use priviot_engine::joint::{Wiring, Work};
+use priviot_error::{Code, Result};
+use priviot_learn::ModelKind;
+
+use super::{Invitation, Joining};
+
+impl Invitation {
+    /// Fails if the party's copy of the circuit is not the job's, or if it needs one and has none.
+    pub fn check_circuit(&self, joining: &Joining) -> Result<()> {
+        let stored = match &self.terms.work {
+            Work::Circuit { wiring: Wiring::Stored(header), .. } => Some(header),
+            _ => None,
+        };
+        let is_programmer = self.terms.work.programmer() == Some(self.role);
+        match &joining.circuit {
+            Some(own) if stored != Some(own) => Err(Code::TrustRefused.error(
+                "the job's circuit is not the one in that file",
+                "do not join; `priviot circuit info` shows a file's hash",
+            )),
+            None if stored.is_some() && is_programmer => Err(Code::Usage.error(
+                "the job would run your function on a circuit that you have not seen, which could reveal it",
+                "pass your own copy of the universal circuit as --circuit",
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn check_consent(&self, joining: &Joining) -> Result<()> {
+        let own_keys = &self.job.parties[usize::from(self.role)];
+        let others_receive = self.job.recipients.iter().any(|keys| keys != own_keys);
+        let risks_input = joining.input.is_some() && !joining.allows_unseen_circuit;
+        let risks_rows = joining.scope.is_some() && !joining.allows_mlp && others_receive;
+        match &self.terms.work {
+            Work::Circuit { programmer: None, .. } if risks_input && joining.circuit.is_none() => {
+                Err(Code::Usage.error(
+                    "you have not seen the job's circuit, which could put out your input",
+                    "get its file and pass it as --circuit, or consent with --allow unseen-circuit",
+                ))
+            }
+            Work::Circuit { programmer: Some(role), .. }
+                if risks_input && others_receive && *role != self.role =>
+            {
+                Err(Code::Usage.error(
+                    format!(
+                        "only {:?} knows the job's function, which could give your input to another party",
+                        self.terms.name(*role)
+                    ),
+                    "consent with --allow unseen-circuit, or do not join",
+                ))
+            }
+            Work::Training { training, .. }
+                if risks_rows && training.model == Some(ModelKind::Mlp) =>
+            {
+                Err(Code::Usage.error(
+                    "another party would get a neural network, which can memorise your rows",
+                    "consent with --allow mlp, or do not join",
+                ))
+            }
+            _ => Ok(()),
+        }
+    }
+}
