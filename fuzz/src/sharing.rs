@@ -78,11 +78,11 @@ fn pooling() -> [Parser; 3] {
     let (study, mut tally) = (key.study().unwrap(), Tally::new(&fields));
     tally.add(&[1.5]).unwrap();
     let moments = tally.finish([0; COUNTERS]).unwrap();
-    let [first, second] = [(); 2].map(|()| study.seal(&moments).unwrap());
+    let [first, second] = [1, 2].map(|owner| study.seal(&moments, Digest([owner; 32])).unwrap());
     [
         parser("pooling", [key.to_json()], |input| AnalystKey::from_json(input).ok().map(drop)),
         parser("pooling", [study.to_json()], move |input| {
-            Study::from_json(input).ok()?.seal(&moments).ok().map(drop)
+            Study::from_json(input).ok()?.seal(&moments, Digest::default()).ok().map(drop)
         }),
         parser("pooling", [first.to_bytes()], move |input| {
             key.open(&Sum::from_bytes(input).ok()?.plus(&second).ok()?).ok().map(drop)

@@ -57,7 +57,7 @@ pub use import::{FileReport, ImportRequest};
 pub use labels::LabelInfo;
 pub use live::{Cursor, Latest, Reading, Tail};
 pub use members::{MemberInfo, MemberRequest, NewRole, Welcome};
-pub use pool::{Contribution, Formula, Pooled, PooledField};
+pub use pool::{Contributing, Contribution, Formula, Pooled, PooledField};
 pub use query::Scope;
 pub use receipts::ReceiptInfo;
 pub use recovery::RecoveryKey;

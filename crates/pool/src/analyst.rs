@@ -118,25 +118,30 @@ mod tests {
     use crate::{COUNTERS, Tally};
 
     /// All that the analyst can decrypt of a total, but for the MAC.
-    fn plaintexts(key: &AnalystKey, owners: [[f64; 2]; 2]) -> Vec<Vec<u64>> {
-        let [first, second] = owners.map(|values| {
+    fn plaintexts(key: &AnalystKey, owners: &[[f64; 2]]) -> Vec<Vec<u64>> {
+        let seal = |(values, owner): (&[f64; 2], u8)| {
             let mut tally = Tally::new(&key.fields);
             values.iter().for_each(|value| tally.add(&[*value]).unwrap());
-            key.study().unwrap().seal(&tally.finish([0; COUNTERS]).unwrap()).unwrap()
-        });
-        let total = first.plus(&second).unwrap();
+            let moments = tally.finish([0; COUNTERS]).unwrap();
+            key.study().unwrap().seal(&moments, Digest([owner; 32])).unwrap()
+        };
+        let total = owners.iter().zip(0..).map(seal).reduce(|sum, own| sum.plus(&own).unwrap());
         let decrypt = |(scheme, bytes): (&Scheme, &serde_bytes::ByteBuf)| {
             let (secret, ciphertext) = (key.keys(scheme).unwrap().0, scheme.read_ciphertext(bytes));
             scheme.decrypt(&secret, &ciphertext.unwrap()).unwrap()[FORMS..].to_vec()
         };
-        SCHEMES.iter().zip(&total.ciphertexts).map(decrypt).collect()
+        SCHEMES.iter().zip(&total.unwrap().ciphertexts).map(decrypt).collect()
     }
 
     #[test]
-    fn a_total_does_not_show_who_had_which_rows() {
+    fn a_total_shows_neither_who_had_which_rows_nor_a_count_of_owners() {
         let key = AnalystKey::generate(vec!["x".into()], 2).unwrap();
-        let one_is_negative = plaintexts(&key, [[-1e15, -0.3], [1e15, 7.7]]);
-        assert!(one_is_negative == plaintexts(&key, [[-1e15, 1e15], [-0.3, 7.7]]));
+        let two_negative = plaintexts(&key, &[[-1e15, -0.3], [1e15, 7.7], [-2.0, 1.0]]);
+        let none_negative = plaintexts(&key, &[[-1e15, 1e15], [-0.3, 1.0], [-2.0, 7.7]]);
+        for (one, other) in two_negative.iter().zip(&none_negative) {
+            // The first value marks the field as a number, and is random.
+            assert!(one[0] != other[0] && one[1..] == other[1..]);
+        }
     }
 
     #[test]

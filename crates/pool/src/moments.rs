@@ -1,6 +1,7 @@
 //! Counts, sums and cross-products.
 
-use num_bigint::BigInt;
+use num_bigint::{BigInt, Sign};
+use priviot_lattice::Random;
 
 /// Plain counts that are pooled along with the sums.
 pub const COUNTERS: usize = 11;
@@ -60,17 +61,20 @@ impl Moments {
     }
 
     /// Integers that add up across owners.
-    pub(crate) fn to_values(&self) -> Vec<BigInt> {
-        let is_number = self.bools.iter().map(|&is_bool| u64::from(!is_bool));
-        is_number.chain(self.counters).map(BigInt::from).chain(self.sums.iter().cloned()).collect()
+    pub(crate) fn to_values(&self, random: &mut Random) -> Vec<BigInt> {
+        // Wider than the primes' product, so the total says whether some owner has a number, and
+        // not how many do.
+        let mut mark = || BigInt::from_bytes_le(Sign::Plus, &random.bytes::<64>());
+        let marks = self.bools.iter().map(|&is_bool| if is_bool { BigInt::ZERO } else { mark() });
+        marks.chain(self.counters.map(BigInt::from)).chain(self.sums.iter().cloned()).collect()
     }
 
     pub(crate) fn from_values(fields: usize, mut values: Vec<BigInt>) -> Self {
         let sums = values.split_off(fields + COUNTERS);
-        let (owners_with_numbers, counts) = values.split_at(fields);
+        let (marks, counts) = values.split_at(fields);
         Self {
             counters: std::array::from_fn(|place| u64::try_from(&counts[place]).unwrap_or(0)),
-            bools: owners_with_numbers.iter().map(|owners| *owners == BigInt::ZERO).collect(),
+            bools: marks.iter().map(|mark| *mark == BigInt::ZERO).collect(),
             sums,
         }
     }

@@ -40,10 +40,13 @@ impl Study {
         }
     }
 
-    /// `moments` are of this study's fields.
-    pub fn seal(&self, moments: &Moments) -> Result<Sum> {
-        let (mut random, values) = (Random::from_system(), moments.to_values());
-        let (id, mut ciphertexts) = (ContributionId(random.bytes()), Vec::new());
+    /// `moments` are of this study's fields. `owner` is the same in all of one owner's homes, so
+    /// that no total can count that owner twice.
+    pub fn seal(&self, moments: &Moments, owner: Digest) -> Result<Sum> {
+        let mut random = Random::from_system();
+        let values = moments.to_values(&mut random);
+        let id = ContributionId::new(self.terms().id(), owner);
+        let mut ciphertexts = Vec::new();
         for (scheme, prime) in SCHEMES.iter().zip(PRIMES) {
             let key = scheme.read_public_key(&self.public_key)?;
             let own = values.iter().map(|value| residues::of(value, prime));

@@ -17,7 +17,7 @@ pub const fn part_count(fields: usize) -> usize {
     (authenticator::FORMS + moments::value_count(fields)).div_ceil(DEGREE)
 }
 
-/// Random, so it says nothing of its owner.
+/// One for each owner and study. It links no two studies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct ContributionId(pub(crate) [u8; 16]);
 
@@ -39,6 +39,13 @@ pub struct Sum {
     pub(crate) contributions: Vec<ContributionId>,
     /// Those of the first prime, then those of the next.
     pub(crate) ciphertexts: Vec<ByteBuf>,
+}
+
+impl ContributionId {
+    pub(crate) fn new(study: Digest, owner: Digest) -> Self {
+        let digest = Digest::of("priviot 1 contribution", &[&study.0, &owner.0]);
+        Self(std::array::from_fn(|place| digest.0[place]))
+    }
 }
 
 impl Terms {
@@ -126,8 +133,8 @@ impl Sum {
 
     fn check_contributions(&self) -> Result<()> {
         if let Some(pair) = self.contributions.windows(2).find(|pair| pair[0] == pair[1]) {
-            let cause = format!("contribution {} is there twice", pair[0]);
-            return Err(Code::AlreadyExists.error(cause, "add each one once"));
+            let cause = format!("the owner of contribution {} is there twice", pair[0]);
+            return Err(Code::AlreadyExists.error(cause, "add one contribution of each owner"));
         }
         if self.contributions.len() > OWNERS_MAX as usize {
             let cause = format!("more than {OWNERS_MAX} contributions would overflow the sums");

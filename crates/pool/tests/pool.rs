@@ -1,4 +1,5 @@
 use priviot_error::Code;
+use priviot_job::Digest;
 use priviot_pool::{AnalystKey, COUNTERS, FIELDS_MAX, Moments, OWNERS_MAX, Study, Sum, Tally};
 
 fn names(count: usize) -> Vec<String> {
@@ -12,8 +13,9 @@ fn moments(rows: &[Vec<f64>], counter: u64) -> Moments {
 }
 
 fn total(study: &Study, rows: &[Vec<f64>], owners: usize) -> Sum {
+    let parts = rows.chunks(rows.len().div_ceil(owners)).zip(0..);
     let parts =
-        rows.chunks(rows.len().div_ceil(owners)).map(|part| study.seal(&moments(part, 1)).unwrap());
+        parts.map(|(part, owner)| study.seal(&moments(part, 1), Digest([owner; 32])).unwrap());
     parts.reduce(|sum, part| sum.plus(&part).unwrap()).unwrap()
 }
 
@@ -76,7 +78,10 @@ fn a_total_that_is_not_its_contributions_is_refused() {
         altered[start + 14 * coefficient + 9] ^= 1;
         assert_eq!(open(&altered).unwrap_err().code, Code::Tampered);
     }
-    let mut relabelled = total(&study, &rows, 3).to_bytes();
+    let others =
+        [7, 8, 9].map(|owner| study.seal(&moments(&rows, 1), Digest([owner; 32])).unwrap());
+    let others = others.into_iter().reduce(|sum, own| sum.plus(&own).unwrap());
+    let mut relabelled = others.unwrap().to_bytes();
     relabelled[start..].copy_from_slice(&bytes[start..]);
     assert_eq!(open(&relabelled).unwrap_err().code, Code::Tampered);
 
@@ -85,4 +90,12 @@ fn a_total_that_is_not_its_contributions_is_refused() {
     let other = AnalystKey::generate(names(1), 2).unwrap();
     assert_eq!(other.open(&sum).unwrap_err().code, Code::BadInput);
     assert!(total(&other.study().unwrap(), &rows, 1).plus(&sum).is_err());
+}
+
+#[test]
+fn no_total_counts_one_owner_twice() {
+    let study = AnalystKey::generate(names(1), 2).unwrap().study().unwrap();
+    let [first, second] =
+        [1.0, 2.0].map(|value| study.seal(&moments(&[vec![value]], 0), Digest([7; 32])).unwrap());
+    assert_eq!(first.plus(&second).err().unwrap().code, Code::AlreadyExists);
 }

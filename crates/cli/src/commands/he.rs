@@ -2,8 +2,9 @@ use std::path::{Path, PathBuf};
 
 use priviot_error::{Code, Result};
 use priviot_files::Draft;
+use priviot_learn::Minimum;
 use priviot_model::short;
-use priviot_owner::{Engine, Formula, Pooled};
+use priviot_owner::{Contributing, Engine, Formula, Pooled};
 use priviot_pool::{AnalystKey, FILE_BYTES_MAX, Study, Sum};
 use serde_json::json;
 
@@ -62,6 +63,9 @@ pub struct Contribute {
     /// Write the contribution here, and send nothing. Never give it to the analyst
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
+    /// Contribute no sum that rests on fewer of your rows
+    #[arg(long, value_name = "N", default_value_t = Minimum::ROWS_DEFAULT)]
+    min_rows: u64,
     #[command(flatten)]
     scope: ScopeFlags,
 }
@@ -129,18 +133,22 @@ impl New {
 
 impl Contribute {
     fn run(self, context: &Context) -> Result<()> {
-        let (study, scope) = (load(&self.study, Study::from_json)?, self.scope.scope()?);
-        let (mut owner, file) = (context.owner()?, output::draft(&self.output)?);
-        let made = output::with_progress(|progress| owner.contribution(&scope, &study, progress))?;
-        let outcome = match file {
-            Some(file) => {
-                file.with(&made.sum.to_bytes())?.create()?;
-                "written; give it to whoever adds, and never to the analyst".into()
-            }
-            None => {
-                let count = owner.contribute(&made.sum)?.contributions;
-                format!("sent; the server has {count}, and needs {}", study.terms().owners_min)
-            }
+        let study = load(&self.study, Study::from_json)?;
+        let request = Contributing {
+            study: &study,
+            scope: self.scope.scope()?,
+            rows_min: self.min_rows,
+            file: output::draft(&self.output)?,
+        };
+        let mut owner = context.owner()?;
+        let made = output::with_progress(|progress| owner.contribute(request, progress))?;
+        let outcome = match made.status {
+            None => "written; give it to whoever adds, and never to the analyst".into(),
+            Some(status) => format!(
+                "sent; the server has {}, and needs {}",
+                status.contributions,
+                study.terms().owners_min
+            ),
         };
         context.print(&made, |made| {
             output::facts([
@@ -218,11 +226,15 @@ impl Conclude {
                 Code::Usage.error("the model would replace the key", "give -o another name")
             );
         }
+        let home = context.home()?;
         let total = match &self.total {
             Some(path) => load(path, Sum::from_bytes)?,
-            None => context.owner()?.close_study(&key)?,
+            None => match home.opened_total(&key.study()?)? {
+                Some(total) => total,
+                None => context.owner()?.close_study(&key)?,
+            },
         };
-        let pooled = Pooled::open(&key, &total, formula.as_ref())?;
+        let pooled = Pooled::open(&home, &key, &total, formula.as_ref())?;
         if let (Some(file), Some(path), Some(model)) = (file, &self.output, &pooled.model) {
             file.with(&model.bytes_for(path))?.replace()?;
         }

@@ -4,7 +4,7 @@ use priviot_api::Closing;
 use priviot_owner::{Access, Home, Owner};
 use serde_json::Value;
 
-use crate::support::{Server, User, files_under};
+use crate::support::{Server, User, files_under, warnings};
 
 const NEW: &str = "he new --fields humidity,clock,vent,harvest -o study.json --key study.key";
 
@@ -117,12 +117,63 @@ fn files_take_the_servers_place_and_mistakes_lose_nothing() {
     analyst.fails("he result --key study.json", 1, "not an analyst's key");
     assert_eq!(analyst.read("study.key"), key);
 
-    let owner = &owners[0];
-    owner.fails("he contribute beds --study study.json", 2, "no server");
+    owners[0].fails("he contribute beds --study study.json", 2, "no server");
+    let owner = join(User::new(), &analyst, 2);
     owner.fails("he contribute beds --study study.json --where 'harvest > 1e9' -o c", 1, "no row");
     owner.import("huge", "humidity,clock,vent,harvest\n1,2,true,1e19\n", "");
     owner.fails("he contribute huge --study study.json -o c", 1, "overflow");
     owner.ok("he new --fields bed -o beds.json --key beds.key");
     owner.fails("he contribute beds --study beds.json -o c", 2, "not a number");
     assert!(!owner.path("c").exists());
+}
+
+#[test]
+fn a_few_rows_are_contributed_only_by_consent() {
+    let owner = User::new();
+    owner.ok("he new --fields value,spill -o study.json --key study.key");
+    let rows = (0..40).map(|plot| format!("{plot},{}\n", u32::from(plot == 17) * 555));
+    owner.import("beds", &format!("value,spill\n{}", String::from_iter(rows)), "");
+    let contribute = "he contribute beds --study study.json -o own.sum";
+    owner.fails(&format!("{contribute} --where 'value < 9'"), 1, "9 rows, fewer than 10");
+    owner.fails(contribute, 1, "\"spill\" has one value in all but a few rows");
+    assert_eq!(owner.json(&format!("{contribute} --min-rows 1"))["rows"]["used"], 40);
+}
+
+#[test]
+fn an_owner_counts_once_from_all_of_its_homes() {
+    let analyst = User::without_home();
+    analyst.ok(&format!("{NEW} --min-owners 2"));
+    let owner = join(User::new(), &analyst, 0);
+    let contribute = "he contribute beds --study study.json";
+
+    // An attempt that fails leaves its contribution, and the next one makes no other.
+    owner.write("taken", "");
+    owner.fails(&format!("{contribute} -o taken"), 1, "exists already");
+    let made = owner.json(&format!("{contribute} --where 'harvest > 10' -o first"));
+    assert!(made["rows"]["used"] == 98 && warnings(&made) == ["earlier_contribution"]);
+    owner.fails(&format!("{contribute} -o second"), 1, "contributed to the study already");
+
+    std::fs::remove_dir_all(owner.path("home/studies")).unwrap();
+    owner.ok(&format!("{contribute} -o second"));
+    owner.fails("he add first second -o total", 1, "twice");
+}
+
+#[test]
+fn a_server_that_forgets_gets_no_second_contribution_and_gives_no_second_total() {
+    let server = Server::start("");
+    let analyst = User::on(&server.invite);
+    analyst.ok(&format!("{NEW} --min-owners 2"));
+    let owners = [0, 1, 2, 3].map(|number| join(User::on(&server.invite), &analyst, number));
+    let contribute = "he contribute beds --study study.json";
+    owners[..2].iter().for_each(|owner| drop(owner.ok(contribute)));
+    let first = analyst.json("he result --key study.key");
+
+    server.execute("DELETE FROM contributors; DELETE FROM pools");
+    owners[0].fails(contribute, 1, "this home has contributed");
+    for (owner, name) in owners[2..].iter().zip(["c", "d"]) {
+        owner.ok(&format!("{contribute} -o {}", analyst.path(name).display()));
+    }
+    analyst.ok("he add c d -o other");
+    analyst.fails("he result --key study.key --total other", 1, "another total");
+    assert_eq!(analyst.json("he result --key study.key"), first);
 }

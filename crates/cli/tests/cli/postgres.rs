@@ -125,7 +125,7 @@ fn half_joined(servers: &[Server; 2]) -> ([User; 2], String) {
     users[0].write("sum.rule", SUM);
     let job = propose(&users[0]);
     assert!(users[1].ok("job list").contains(&job[..12]));
-    users[1].ok(&format!("job join {job} --input 2 --yes {SIMULATOR}"));
+    users[1].ok(&format!("job join {job} --input 2 --allow unseen-circuit --yes {SIMULATOR}"));
     (users, job)
 }
 
@@ -136,7 +136,7 @@ fn propose(user: &User) -> String {
 
 #[track_caller]
 fn finish(users: &[User; 2], job: &str) {
-    users[0].ok(&format!("job join {job} --input 40 --yes {SIMULATOR}"));
+    users[0].ok(&format!("job join {job} --input 40 --allow unseen-circuit --yes {SIMULATOR}"));
     assert_eq!(users[1].json(&format!("job result {job} --wait"))["outputs"], json!(["042"]));
 }
 
@@ -158,7 +158,7 @@ fn a_jobs_parties_arrive_at_different_servers_and_its_result_outlives_its_server
     servers[0].kill();
     users[1].ok(&format!("job result {job}"));
     users[1].fails(
-        &format!("job join {orphan} --input 2 --yes {SIMULATOR}"),
+        &format!("job join {orphan} --input 2 --allow unseen-circuit --yes {SIMULATOR}"),
         1,
         "the server stopped",
     );

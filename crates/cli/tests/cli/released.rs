@@ -126,8 +126,9 @@ fn a_pooled_total_opens_and_its_study_takes_more() {
     user.ok("he add total.sum third.sum -o all.sum");
     let own = user.json("train beds --target yield --features rain,covered");
     for (total, rows) in [("total.sum", 2 * 59), ("all.sum", 3 * 59)] {
-        let pooled =
-            user.json(&format!("he result --key study.key --total {total} --target yield"));
+        // A home opens only one total of a study.
+        let flags = format!("--total {total} --target yield --home for-{total}");
+        let pooled = user.json(&format!("he result --key study.key {flags}"));
         assert_eq!(pooled["rows"]["used"], rows);
         let slope = own["coefficients"]["rain"].as_f64().unwrap();
         assert_close(&pooled["model"]["coefficients"]["rain"], slope, 1e-9);

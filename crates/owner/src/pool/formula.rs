@@ -1,0 +1,96 @@
+//! The linear model of a study's total.
+
+use priviot_error::{Code, Error, Result, Warning, name_key};
+use priviot_learn::{
+    Column, ColumnKind, Fit, Metrics, ModelKind, Parameters, Scores, Split, Term, Uncertainty,
+};
+use priviot_pool::{Moments, Study};
+
+/// A linear model to fit, as places among a study's fields.
+pub struct Formula {
+    target: usize,
+    features: Vec<usize>,
+}
+
+impl Formula {
+    /// With no `features`, all but the target are.
+    pub fn new(study: &Study, target: &str, features: &[String]) -> Result<Self> {
+        let fields = study.fields();
+        let place = |name: &str| {
+            let place = fields.iter().position(|field| name_key(field) == name_key(name));
+            place.ok_or_else(|| {
+                Error::unknown_name("field", name, fields.iter().map(String::as_str))
+            })
+        };
+        let (target, named) =
+            (place(target)?, features.iter().map(|name| place(name)).collect::<Result<Vec<_>>>()?);
+        if named.contains(&target) {
+            return Err(
+                Code::Usage.error("the target is among the features", "leave it out of --features")
+            );
+        }
+        let is_feature =
+            |&field: &usize| field != target && (named.is_empty() || named.contains(&field));
+        Ok(Self { target, features: (0..fields.len()).filter(is_feature).collect() })
+    }
+
+    pub(super) fn fit(
+        &self,
+        fields: &[String],
+        moments: &Moments,
+        rows_missing: u64,
+    ) -> Result<Fit> {
+        let found = moments.regress(self.target, &self.features)?;
+        let rows = moments.rows() as f64;
+        let variance = |field: usize| moments.covariance(field, field) * (rows - 1.0) / rows;
+        let metrics = |mean_square: f64| Metrics {
+            r2: Some(1.0 - mean_square / variance(self.target)),
+            rmse: Some(mean_square.sqrt()),
+            ..Metrics::default()
+        };
+        let input = |&field: &usize| Column {
+            name: fields[field].clone(),
+            kind: if moments.bools[field] { ColumnKind::Bool } else { ColumnKind::Number },
+        };
+        let dropped = self.features.iter().filter(|field| !found.kept.contains(field));
+        let dropped: Vec<_> = dropped.map(|&field| fields[field].clone()).collect();
+        let warn = |name| {
+            Warning::new(
+                "collinear",
+                format!("{name:?} is constant or determined by earlier fields, so it is left out"),
+            )
+        };
+        Ok(Fit {
+            kind: ModelKind::Linear,
+            target: fields[self.target].clone(),
+            classes: None,
+            inputs: found.kept.iter().map(input).collect(),
+            terms: found
+                .kept
+                .iter()
+                .map(|&field| Term { field: fields[field].clone(), level: None })
+                .collect(),
+            deviations: found.kept.iter().map(|&field| variance(field).sqrt()).collect(),
+            warnings: dropped.iter().map(warn).collect(),
+            dropped,
+            parameters: Parameters::Linear {
+                intercept: found.estimates[0],
+                coefficients: found.estimates[1..].into(),
+            },
+            uncertainty: Some(Uncertainty {
+                standard_errors: found.standard_errors,
+                degrees_of_freedom: Some(found.degrees_of_freedom),
+            }),
+            l2: 0.0,
+            rows_missing,
+            training: Scores {
+                rows: moments.rows(),
+                metrics: metrics(found.residual_squares / rows),
+                baseline: metrics(variance(self.target)),
+                plot: None,
+            },
+            split: Split::None,
+            holdout: None,
+        })
+    }
+}

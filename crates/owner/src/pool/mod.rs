@@ -1,0 +1,81 @@
+//! Homomorphic aggregation: `contribute` is an owner's part, and `total` and `formula` the analyst's.
+
+mod contribute;
+mod formula;
+mod total;
+
+use std::fs::File;
+
+use priviot_api::{Closing, StudyRef, StudyStatus};
+use priviot_error::{Code, Result};
+use priviot_model::Frames;
+use priviot_pool::{AnalystKey, COUNTERS, Study, Sum};
+
+pub use contribute::{Contributing, Contribution};
+pub use formula::Formula;
+pub use total::{Pooled, PooledField};
+
+use crate::{Home, Owner, Place};
+
+/// In the home, for what it has contributed and opened.
+const FOLDER: &str = "studies";
+
+impl Home {
+    fn lock_studies(&self) -> Result<File> {
+        priviot_files::create_folder(&self.folder().join(FOLDER))?;
+        self.lock(&format!("{FOLDER}/lock"))
+    }
+}
+
+impl Owner {
+    pub fn study_status(&self, study: &Study) -> Result<StudyStatus> {
+        self.require_shared_server()?;
+        self.cloud.study_status(StudyRef { study: study.terms().id() })
+    }
+
+    /// The server takes no contribution after this, and gives the same total each time.
+    pub fn close_study(&self, key: &AnalystKey) -> Result<Sum> {
+        self.require_shared_server()?;
+        let closing = Closing { study: key.study()?.terms().id(), proof: key.closing_proof() };
+        Sum::from_bytes(&self.cloud.close_study(closing)?.sum.0)
+    }
+
+    fn require_shared_server(&self) -> Result<()> {
+        if matches!(self.place, Place::Server(_)) {
+            return Ok(());
+        }
+        Err(Code::Usage.error(
+            "this home has no server that other owners can reach",
+            "use files: `he contribute -o FILE`, `he add` and `he result --total FILE`",
+        ))
+    }
+}
+
+/// In the order in which a contribution holds them.
+fn counters<'a>(missing: &'a mut u64, frames: &'a mut Frames) -> [&'a mut u64; COUNTERS] {
+    [
+        missing,
+        &mut frames.read,
+        &mut frames.used,
+        &mut frames.duplicate,
+        &mut frames.rejected,
+        &mut frames.unreached,
+        &mut frames.revoked,
+        &mut frames.erased,
+        &mut frames.gaps,
+        &mut frames.empty_epochs,
+        &mut frames.early_ends,
+    ]
+}
+
+fn to_counters(mut missing: u64, frames: &Frames) -> [u64; COUNTERS] {
+    counters(&mut missing, &mut { *frames }).map(|counter| *counter)
+}
+
+fn from_counters(values: [u64; COUNTERS]) -> (u64, Frames) {
+    let (mut missing, mut frames) = (0, Frames::default());
+    for (counter, value) in counters(&mut missing, &mut frames).into_iter().zip(values) {
+        *counter = value;
+    }
+    (missing, frames)
+}

@@ -1,0 +1,110 @@
+//! What the analyst makes of a study's one total. The difference of two would show an owner's sums,
+//! so the home keeps the first, and does not rely on the server to give no second.
+
+use std::path::PathBuf;
+
+use priviot_attest::Trust;
+use priviot_error::{Code, Result};
+use priviot_model::{Frames, Memory, Model, Named, Provenance, Rows};
+use priviot_pool::{AnalystKey, FILE_BYTES_MAX, Moments, Study, Sum};
+use serde::Serialize;
+
+use super::{FOLDER, Formula, from_counters};
+use crate::Home;
+
+#[derive(Serialize)]
+pub struct Pooled {
+    pub study: String,
+    /// The total is of exactly these. Each owner was shown its own.
+    #[serde(rename = "contribution_ids")]
+    pub contributions: Vec<String>,
+    pub rows: Rows,
+    pub frames: Frames,
+    pub fields: Named<PooledField>,
+    pub model: Option<Model>,
+}
+
+#[derive(Serialize)]
+pub struct PooledField {
+    pub sum: f64,
+    pub mean: f64,
+    pub deviation: f64,
+    pub covariances: Named<f64>,
+}
+
+impl Pooled {
+    /// Opens the total, unless this home has opened another of the same study.
+    pub fn open(
+        home: &Home,
+        key: &AnalystKey,
+        total: &Sum,
+        formula: Option<&Formula>,
+    ) -> Result<Self> {
+        let study = key.study()?;
+        let moments = home.open_once(key, &study, total)?;
+        let (names, id) = (study.fields(), study.terms().id().to_string());
+        let (missing, frames) = from_counters(moments.counters);
+        let field = |place: usize| PooledField {
+            sum: moments.sum(place),
+            mean: moments.mean(place),
+            deviation: moments.covariance(place, place).sqrt(),
+            covariances: names
+                .iter()
+                .cloned()
+                .zip((0..).map(|other| moments.covariance(place, other)))
+                .collect(),
+        };
+        let model = |formula: &Formula| -> Result<Model> {
+            // Every row was opened on its own owner's machine.
+            let memory = Memory { held: false, passes: 1 };
+            let provenance =
+                Provenance { trust: Trust::Local, frames, memory, job: id.clone(), receipt: None };
+            Ok(Model::new(
+                formula.fit(names, &moments, missing)?,
+                provenance,
+                Vec::new(),
+                String::new(),
+            )?
+            .0)
+        };
+        Ok(Self {
+            model: formula.map(model).transpose()?,
+            contributions: total.contributions().iter().map(ToString::to_string).collect(),
+            rows: Rows { used: moments.rows(), missing },
+            frames,
+            fields: names.iter().cloned().zip((0..).map(field)).collect(),
+            study: id,
+        })
+    }
+}
+
+impl Home {
+    /// The total that this home has opened, if any. It is ciphertext, so it needs no home's keys.
+    pub fn opened_total(&self, study: &Study) -> Result<Option<Sum>> {
+        match priviot_files::read(&self.total_path(study), FILE_BYTES_MAX) {
+            Err(error) if error.code == Code::NotFound => Ok(None),
+            bytes => Sum::from_bytes(&bytes?).map(Some),
+        }
+    }
+
+    fn total_path(&self, study: &Study) -> PathBuf {
+        self.folder().join(FOLDER).join(format!("{}.total", study.terms().id()))
+    }
+
+    fn open_once(&self, key: &AnalystKey, study: &Study, total: &Sum) -> Result<Moments> {
+        let _lock = self.lock_studies()?;
+        let bytes = total.to_bytes();
+        let Some(first) = self.opened_total(study)? else {
+            let moments = key.open(total)?;
+            priviot_files::create_private(&self.total_path(study), &bytes)?;
+            return Ok(moments);
+        };
+        if first.to_bytes() != bytes {
+            return Err(Code::Denied.error(
+                "this home has opened another total of the study, and their difference would show single owners' sums",
+                "leave out --total to open the first again, or start a new study",
+            ));
+        }
+        key.open(total)
+    }
+}
