@@ -118,6 +118,7 @@ class Home:
         seed: int = 0,
         epochs: int | None = None,
         units: int | None = None,
+        independent: bool = False,
         holdout: float | None = None,
         holdout_by: Literal["time", "sample", "device"] | None = None,
         test: str | None = None,
@@ -137,7 +138,7 @@ class Home:
     ) -> Model:
         """Fits a model, as `priviot train` does. With `every` or `horizon` it works on a grid of time."""
         words = [
-            *flags({"target": target, "features": features, "exclude": exclude}),
+            *flags({"target": target, "features": features, "exclude": exclude, "independent": independent}),
             *flags({"model": model, "solver": solver, "l2": l2, "seed": seed, "epochs": epochs, "units": units}),
             *flags({"holdout": holdout, "holdout_by": holdout_by, "test": test, "report": report and expanded(report)}),
             *flags({"every": every, "horizon": horizon, "lag": lag, "aggregate": aggregate}),

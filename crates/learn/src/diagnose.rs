@@ -3,7 +3,7 @@
 use priviot_error::{Warning, name_key};
 
 use crate::{
-    Column, ColumnKind,
+    Column, ColumnKind, Uncertainty,
     design::{Design, Feature},
     survey::Survey,
     triangle::Triangle,
@@ -114,6 +114,22 @@ pub fn suspect_columns(columns: &[Column], survey: &Survey, warnings: &mut Vec<W
             warnings.push(Warning::new("unseen_level", message));
         }
     }
+}
+
+/// Says what became of the standard errors of rows that are not independent.
+pub fn autocorrelation(uncertainty: Option<&Uncertainty>) -> Warning {
+    let message = match uncertainty.and_then(|uncertainty| uncertainty.lags) {
+        Some(lags) => format!(
+            "neighbouring residuals correlate, so the standard errors, intervals and p-values are \
+             Newey and West's, over {lags} lags within each device"
+        ),
+        None => "the residuals drift over too much of the data to tell the coefficients' precision, so \
+                 there are no standard errors, intervals or p-values; gather a longer history or more \
+                 devices, or add features that explain the drift. If the rows are independent and \
+                 merely sorted, pass --independent"
+            .into(),
+    };
+    Warning::new("autocorrelated", message)
 }
 
 fn is_named_like_an_id(name: &str) -> bool {

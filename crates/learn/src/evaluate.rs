@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     BLOCK_ROWS, Block, Limits, Mask, Metrics, Plot, Rows, Scores,
     block::LANES,
+    dependence::shows_dependence,
     design::Design,
     kernel::{
         Strip, TILE_ROWS, add_scaled, combine, count, logit, mask, masked, sum_of, vectorized,
@@ -19,6 +20,16 @@ use crate::{
 };
 
 const PLOT_POINTS: usize = 1000;
+/// Rows of sites that take turns, or that a filter thins out, have no like neighbour, but like
+/// ones this near.
+const NEAR_ROWS: usize = 32;
+
+pub struct Evaluation {
+    pub training: Scores,
+    pub holdout: Option<Scores>,
+    /// Whether the training rows' residuals show that they are not independent.
+    pub is_autocorrelated: bool,
+}
 
 #[derive(Serialize, Deserialize)]
 pub enum Model {
@@ -45,6 +56,10 @@ enum Total {
     SquaredResiduals,
     /// Products of the residuals of neighbouring rows of one device.
     LaggedResiduals,
+    /// Products of the residuals within each run of [`NEAR_ROWS`].
+    NearResiduals,
+    /// The variance of those, if the rows are independent.
+    NearVariance,
     LogLoss,
     PredictedPositive,
     TruePositive,
@@ -55,7 +70,7 @@ enum Total {
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Sums {
     target: Moments,
-    totals: [f64; 6],
+    totals: [f64; 8],
 }
 
 /// What is kept of the training rows, or of the held-out ones.
@@ -80,6 +95,30 @@ impl Sums {
         self.target.merge(other.target);
         add_scaled(&mut self.totals, 1.0, &other.totals);
     }
+
+    fn is_autocorrelated(&self) -> bool {
+        let total = |total: Total| self.totals[total as usize];
+        let rows = self.target.count;
+        let squares = total(Total::SquaredResiduals);
+        let near_min = (4.0 * total(Total::NearVariance).sqrt()).max(0.25 * squares);
+        // The residuals of a perfect fit are rounding errors, whose pattern means nothing.
+        squares > 1e-20 * rows
+            && (shows_dependence(total(Total::LaggedResiduals) / squares, rows)
+                || total(Total::NearResiduals) > near_min)
+    }
+}
+
+/// [`Total::NearResiduals`] and [`Total::NearVariance`].
+fn near_products(residuals: &[f64; BLOCK_ROWS]) -> [f64; 2] {
+    let mut totals = [0.0; 2];
+    for run in residuals.as_chunks::<NEAR_ROWS>().0 {
+        let sum = sum_of(run, run, |a, _| a);
+        let squares = sum_of(run, run, |a, b| a * b);
+        let fourths = sum_of(run, run, |a, b| (a * b) * (a * b));
+        totals[0] += sum * sum - squares;
+        totals[1] += 2.0 * (squares * squares - fourths);
+    }
+    totals
 }
 
 impl Model {
@@ -140,34 +179,31 @@ impl Scan for Evaluator {
 }
 
 impl Evaluator {
-    pub fn evaluate(
-        &self,
-        rows: &mut dyn Rows,
-        warnings: &mut Vec<Warning>,
-    ) -> Result<(Scores, Option<Scores>)> {
+    pub fn evaluate(&self, rows: &mut dyn Rows, warnings: &mut Vec<Warning>) -> Result<Evaluation> {
         let [training, holdout] = self.over(rows)?;
-        self.check(&training.sums, &holdout.sums, warnings)?;
+        self.check(&holdout.sums, warnings)?;
         let mean = training.sums.target.mean;
-        Ok((
-            self.scores(training, mean),
-            (self.counts[1] > 0.0).then(|| self.scores(holdout, mean)),
-        ))
+        Ok(Evaluation {
+            is_autocorrelated: training.sums.is_autocorrelated(),
+            training: self.scores(training, mean),
+            holdout: (self.counts[1] > 0.0).then(|| self.scores(holdout, mean)),
+        })
     }
 
     /// For a linear model whose residuals' `squares` are known without a scan. The sample is enough
-    /// to warn of their correlation.
+    /// to show their correlation.
     pub fn evaluate_on_sample(
         &self,
         sample: &mut dyn Rows,
         squares: f64,
         warnings: &mut Vec<Warning>,
-    ) -> Result<(Scores, Option<Scores>)> {
+    ) -> Result<Evaluation> {
         let (rows, mut part) = (self.design.rows, Part::default());
-        self.evaluate(sample, warnings)?;
+        let is_autocorrelated = self.evaluate(sample, warnings)?.is_autocorrelated;
         // The standardised target.
         part.sums.target = Moments { count: rows, mean: 0.0, squares: rows, min: -1.0, max: 1.0 };
         part.sums.totals[Total::SquaredResiduals as usize] = squares;
-        Ok((self.scores(part, 0.0), None))
+        Ok(Evaluation { training: self.scores(part, 0.0), holdout: None, is_autocorrelated })
     }
 
     fn score(&self, block: &Block) -> Scored {
@@ -200,9 +236,12 @@ impl Evaluator {
             let positive: [Mask; BLOCK_ROWS] =
                 std::array::from_fn(|row| used[row] & mask(scores[row] > 0.0));
             let classes = self.classes.iter().flatten();
+            let [near, near_variance] = near_products(&own);
             let totals = [
                 sum_of(&own, &own, |a, b| a * b),
                 sum_of(&lagged, &lagged, |product, _| product),
+                near,
+                near_variance,
                 sum_of(used, &losses, masked),
                 count(&positive),
                 sum_of(&positive, &targets, masked),
@@ -236,18 +275,7 @@ impl Evaluator {
         kept
     }
 
-    fn check(&self, training: &Sums, holdout: &Sums, warnings: &mut Vec<Warning>) -> Result<()> {
-        let rows = training.target.count;
-        let squares = training.totals[Total::SquaredResiduals as usize];
-        let correlation = training.totals[Total::LaggedResiduals as usize] / squares;
-        // The residuals of a perfect fit are rounding errors, whose pattern means nothing.
-        if squares > 1e-20 * rows && correlation.abs() > (3.0 / rows.sqrt()).max(0.25) {
-            let message = format!(
-                "neighbouring residuals have a correlation of {correlation:.2}, so the rows are not \
-                 independent: standard errors, intervals and p-values do not hold"
-            );
-            warnings.push(Warning::new("autocorrelated", message));
-        }
+    fn check(&self, holdout: &Sums, warnings: &mut Vec<Warning>) -> Result<()> {
         if self.classes.is_none() || holdout.target.count == 0.0 {
             return Ok(());
         }

@@ -103,6 +103,8 @@ pub struct Uncertainty {
     pub standard_errors: Vec<f64>,
     /// Of Student's t. Without them, estimates are asymptotically normal.
     pub degrees_of_freedom: Option<u64>,
+    /// If set, the errors are Newey and West's, over this many lags within each device.
+    pub lags: Option<u64>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

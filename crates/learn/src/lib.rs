@@ -6,6 +6,7 @@
 
 mod block;
 mod condition;
+mod dependence;
 mod descent;
 mod design;
 mod diagnose;
@@ -32,6 +33,7 @@ mod triangle;
 
 pub use block::{BLOCK_ROWS, Block, Column, ColumnKind, NO_TIME, Rows};
 pub use condition::{Comparison, Condition};
+pub use dependence::shows_dependence;
 pub use fit::{
     Class, Fit, Input, Metrics, ModelKind, Network, Parameters, Plot, Scores, Term, Uncertainty,
 };

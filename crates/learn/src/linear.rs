@@ -31,7 +31,7 @@ pub fn uncertainty(design: &Design, factor: &Triangle) -> Option<Uncertainty> {
         (design.rows as u64).checked_sub(unknowns as u64).filter(|&freedom| freedom > 0)?;
     let noise = factor.at(unknowns, unknowns).abs() / (freedom as f64).sqrt();
     let standard_errors = standard_errors(design, factor, noise);
-    Some(Uncertainty { standard_errors, degrees_of_freedom: Some(freedom) })
+    Some(Uncertainty { standard_errors, degrees_of_freedom: Some(freedom), lags: None })
 }
 
 /// In the file's units, the intercept's first.

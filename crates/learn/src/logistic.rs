@@ -16,14 +16,21 @@ use crate::{
     triangle::Triangle,
 };
 
-const SCANS_MAX: usize = 100;
+const SCANS_MAX: usize = 150;
+/// A step must gain this share of what the slope promises. One that gains less has overshot, as
+/// first steps do for a rare class, and may land where the loss has no curvature to steer by.
+const GAIN_SHARE_MIN: f64 = 0.25;
+/// A step that failed is cut down until it moves the scores by at most this, as a root mean square.
+const RETRY_SCORE_MAX: f64 = 4.0;
+/// Past this inflation of a coefficient's variance, rounding errors would soon steer the steps.
+const FLAT_INFLATION: f64 = 1e12;
 
 pub enum Outcome {
     /// With the factor of the Hessian there.
     Converged(Vec<f64>, Triangle),
     /// Some direction improves the fit without end. Only without a penalty.
     Separable,
-    NotConverged(Vec<f64>),
+    NotConverged,
 }
 
 pub struct Newton<'a> {
@@ -82,6 +89,7 @@ impl Newton<'_> {
         if step.iter().all(|part| *part == 0.0) {
             best_loss = f64::INFINITY;
         }
+        let mut promised_gain = 0.0;
         for _ in 0..SCANS_MAX {
             let mut weights = best.clone();
             add_scaled(&mut weights, 1.0, &step);
@@ -90,8 +98,12 @@ impl Newton<'_> {
                 return Ok(Outcome::Separable);
             }
             // Near the optimum the gain is below the rounding of the loss.
-            if !probe.loss.is_finite() || probe.loss > best_loss * (1.0 + 1e-12) {
-                step.iter_mut().for_each(|part| *part /= 2.0);
+            let loss_max = best_loss * (1.0 + 1e-12) - GAIN_SHARE_MIN * promised_gain;
+            if !probe.loss.is_finite() || probe.loss > loss_max {
+                let movement = (plain.squared_norm(&step) / design.rows).sqrt();
+                let share = (RETRY_SCORE_MAX / movement).min(0.5);
+                step.iter_mut().for_each(|part| *part *= share);
+                promised_gain *= share;
                 continue;
             }
             (best, best_loss) = (weights, probe.loss);
@@ -101,8 +113,10 @@ impl Newton<'_> {
             if !gain.is_finite() {
                 break;
             }
-            // Newton's step moves separable rows by about one unit of score for ever, and gains nothing.
-            if penalty == 0.0 && gain < 1e-11 && plain.squared_norm(&step) > 0.25 {
+            promised_gain = gain;
+            // Newton's step moves separable rows by at least one unit of score, for ever.
+            let is_moving = penalty == 0.0 && plain.squared_norm(&step) > 0.25;
+            if is_moving && self.has_free_weight(&probe.hessian, &best, &step, gain) {
                 return Ok(Outcome::Separable);
             }
             if step.iter().all(|part| part.abs() < step_min) || gain < 1e-16 {
@@ -110,7 +124,30 @@ impl Newton<'_> {
                 return Ok(Outcome::Converged(best, probe.hessian));
             }
         }
-        Ok(Outcome::NotConverged(best))
+        Ok(Outcome::NotConverged)
+    }
+
+    /// Whether the loss has lost its slope and its curvature along some weight, because every row
+    /// that could hold that weight is fitted perfectly. With several separating features, that
+    /// happens to one of them while the others still gain.
+    fn has_free_weight(
+        &self,
+        hessian: &Triangle,
+        weights: &[f64],
+        step: &[f64],
+        gain: f64,
+    ) -> bool {
+        let slope_max = 1e-11 * self.design.rows.sqrt();
+        let variances = hessian.variances(weights.len());
+        let plain_variances = self.plain.variances(weights.len());
+        (0..weights.len()).any(|index| {
+            let variance = variances[index];
+            let is_flat = variance > FLAT_INFLATION * plain_variances[index]
+                && step[index].abs() < slope_max * variance;
+            // One far outlier flattens the loss too, but leaves a weight that the other rows pin down.
+            let is_loose = weights[index].abs() < 1e-3 * variance.sqrt();
+            is_loose && (is_flat || gain < 1e-11)
+        })
     }
 }
 

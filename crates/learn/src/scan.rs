@@ -3,7 +3,7 @@
 use priviot_error::{Code, Error, Result};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use crate::{Rows, design, evaluate, linear, logistic, split, stats, survey};
+use crate::{Rows, dependence, design, evaluate, linear, logistic, split, stats, survey};
 
 /// Rows that lie elsewhere, in shards.
 pub trait Shards {
@@ -22,6 +22,8 @@ pub(crate) enum Kind {
     Probe,
     Scores,
     Statistics,
+    Persistence,
+    Windows,
 }
 
 pub(crate) trait Scan: Serialize + DeserializeOwned {
@@ -82,6 +84,8 @@ pub fn answer(question: &[u8], columns: usize, rows: &mut dyn Rows) -> Result<Ve
         Kind::Correction => run::<linear::Correcting>(scan, columns, rows),
         Kind::Probe => run::<logistic::Probing>(scan, columns, rows),
         Kind::Scores => run::<evaluate::Evaluator>(scan, columns, rows),
+        Kind::Persistence => run::<dependence::Batching>(scan, columns, rows),
+        Kind::Windows => run::<dependence::Windowing>(scan, columns, rows),
         Kind::Statistics => run::<stats::Summarising>(scan, columns, rows),
     }
 }

@@ -6,10 +6,11 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Class, Column, ColumnKind, Fit, Limits, ModelKind, Parameters, Rows, Split, Uncertainty,
     block::LANES,
+    dependence::Regression,
     descent::{Descent, descend},
     design::{self, Design, Feature},
     diagnose,
-    evaluate::{Evaluator, Model},
+    evaluate::{Evaluation, Evaluator, Model},
     kernel::TILE_ROWS,
     linear,
     logistic::{self, Newton, Outcome},
@@ -52,6 +53,9 @@ pub struct Training {
     /// Hidden units of a perceptron; 100 unless set.
     pub units: Option<u32>,
     pub plots: bool,
+    /// The rows' order means nothing, as in a sorted table, so their residuals are not checked.
+    #[serde(default)]
+    pub are_rows_independent: bool,
 }
 
 /// A training under way.
@@ -69,7 +73,10 @@ struct Trainer<'a> {
     squares: Option<f64>,
     penalty: f64,
     dropped: Vec<String>,
+    /// If the rows are independent.
     uncertainty: Option<Uncertainty>,
+    /// The factor of the loss's Hessian, if there is an uncertainty.
+    curvature: Option<Triangle>,
     warnings: Vec<Warning>,
 }
 
@@ -133,6 +140,7 @@ pub fn train(
         penalty,
         dropped,
         uncertainty: None,
+        curvature: None,
         warnings,
     };
     let (parameters, model) =
@@ -145,7 +153,8 @@ pub fn train(
         design,
         penalty,
         dropped,
-        uncertainty,
+        mut uncertainty,
+        curvature,
         mut warnings,
         ..
     } = trainer;
@@ -158,7 +167,7 @@ pub fn train(
         plots: training.plots,
         limits,
     };
-    let (scores, holdout) = match squares {
+    let Evaluation { training: scores, holdout, is_autocorrelated } = match squares {
         Some(squares) => evaluator.evaluate_on_sample(&mut sample, squares, &mut warnings)?,
         None => evaluator.evaluate(rows, &mut warnings)?,
     };
@@ -167,6 +176,15 @@ pub fn train(
             "the fit overflowed",
             "look for extreme values with `priviot stats`, or pass --l2",
         ));
+    }
+    if let (Model::Linear(weights), Some(curvature)) = (&evaluator.model, &curvature)
+        && is_autocorrelated
+        && !training.are_rows_independent
+        && uncertainty.is_some()
+    {
+        let regression = Regression { design: design.clone(), weights: weights.clone() };
+        uncertainty = regression.uncertainty(rows, curvature)?;
+        warnings.push(diagnose::autocorrelation(uncertainty.as_ref()));
     }
     Ok(Fit {
         kind,
@@ -247,7 +265,7 @@ fn choose_model(
 ) -> Result<(ModelKind, Option<[f64; 2]>)> {
     let (name, moments) = (&target.name, &survey.columns[0].moments);
     let is_category = matches!(target.kind, ColumnKind::Category(_));
-    let refuse = |cause: String, hint| Err(Code::NoResult.error(cause, hint));
+    let refuse = |cause: String, hint: &str| Err(Code::NoResult.error(cause, hint));
     match (asked, survey.two_target_values()) {
         _ if moments.min == moments.max => refuse(
             format!(
@@ -256,17 +274,41 @@ fn choose_model(
             ),
             "choose another target, or more rows",
         ),
+        (_, None) if is_category => refuse(
+            format!(
+                "{name:?} is a category with more than two values, and a classifier tells two apart"
+            ),
+            &keep_two_levels(target, survey, asked),
+        ),
         (Some(ModelKind::Linear), _) if is_category => {
-            refuse(format!("{name:?} is a category, not a number"), "pass --model logistic")
+            refuse(format!("{name:?} is a category, not a number"), "use --model logistic")
         }
         (Some(ModelKind::Linear), _) => Ok((ModelKind::Linear, None)),
         (_, Some(classes)) => Ok((asked.unwrap_or(ModelKind::Logistic), Some(classes))),
-        (_, None) if is_category || asked == Some(ModelKind::Logistic) => refuse(
+        (Some(ModelKind::Logistic), None) => refuse(
             format!("{name:?} has more than two values, and a classifier tells two apart"),
-            "keep two of them with --where, or pass --model linear for a number",
+            "use --model linear, or keep two of them with --where",
         ),
         (_, None) => Ok((asked.unwrap_or(ModelKind::Linear), None)),
     }
+}
+
+/// The remedy for a target with many levels, with its two commonest as an example.
+fn keep_two_levels(target: &Column, survey: &Survey, asked: Option<ModelKind>) -> String {
+    let names = if let ColumnKind::Category(levels) = &target.kind { &levels[..] } else { &[] };
+    let mut levels = Vec::from_iter(names.iter().zip(&survey.columns[0].training_levels));
+    levels.sort_by(|a, b| b.1.total_cmp(a.1));
+    let is_quotable = |text: &String| !text.contains(['\'', '"', '`', '$', '\\', '!']);
+    let example = match levels[..] {
+        [(first, _), (second, _), ..]
+            if [&target.name, first, second].into_iter().all(is_quotable) =>
+        {
+            format!(" \"'{}' in ('{first}', '{second}')\"", target.name)
+        }
+        _ => String::new(),
+    };
+    let model = if asked == Some(ModelKind::Linear) { "use --model logistic, and " } else { "" };
+    format!("{model}keep two of them with --where{example}")
 }
 
 fn check_size(
@@ -368,6 +410,7 @@ impl Trainer<'_> {
         coefficients[0] += self.design.target.mean;
         if least_squares && !penalised {
             self.uncertainty = linear::uncertainty(&self.design, &factor);
+            self.curvature = Some(factor.clone());
             // The intercept loses further digits where it is a small difference of large terms.
             let cancellation = self.design.target.mean.abs() / coefficients[0].abs();
             if condition * cancellation.max(1.0) > REFINE_ABOVE {
@@ -385,18 +428,19 @@ impl Trainer<'_> {
                 self.uncertainty = (self.penalty == 0.0).then(|| Uncertainty {
                     standard_errors: linear::standard_errors(&self.design, &hessian, 1.0),
                     degrees_of_freedom: None,
+                    lags: None,
                 });
+                self.curvature = Some(hessian);
                 Ok(weights)
             }
             Outcome::Separable => {
                 self.penalise_for_separation();
                 self.newton(plain)
             }
-            Outcome::NotConverged(weights) => {
-                let message = "Newton's method did not settle, so the coefficients are not the best ones; try --l2 1";
-                self.warnings.push(Warning::new("not_converged", message));
-                Ok(weights)
-            }
+            Outcome::NotConverged => Err(Code::NoResult.error(
+                "Newton's method did not settle, so there are no coefficients to give",
+                "look for extreme values with `priviot stats`, or pass a larger --l2, such as 1",
+            )),
         }
     }
 
@@ -416,7 +460,13 @@ impl Trainer<'_> {
             None => linear::excess_loss(&self.design, factor, &weights),
         };
         if excess.is_nan() || excess > EXCESS_LOSS_MAX {
-            let message = "the descent ended more than 1% above the lowest loss; raise --epochs, or use --solver exact";
+            let cause = "the descent ended more than 1% above the lowest loss";
+            // Whoever sets the epochs may mean to stop early.
+            if self.training.epochs.is_none() {
+                let hint = "use --solver exact, or pass --epochs to take what that many reach";
+                return Err(Code::NoResult.error(cause, hint));
+            }
+            let message = format!("{cause}; raise --epochs, or use --solver exact");
             self.warnings.push(Warning::new("not_converged", message));
         }
         Ok(weights)

@@ -11,7 +11,7 @@ mod report;
 mod score;
 mod text;
 
-pub use model::{Holdout, Inference, Model, Rows};
+pub use model::{Holdout, Inference, Model, NeweyWest, Rows};
 pub use plots::{Plots, extent};
 pub use predict::Predictor;
 pub use provenance::{Frames, Memory, Provenance, trust_statement};

@@ -26,11 +26,14 @@ pub struct Model {
     /// Of a linear or logistic model, in the file's units.
     pub intercept: Option<f64>,
     pub coefficients: Named<f64>,
-    /// These three are empty unless the fit is exact and unpenalised.
+    /// These three are empty unless the fit is exact and unpenalised, and they hold.
     pub standard_errors: Named<f64>,
     pub confidence_intervals: Named<[f64; 2]>,
     pub p_values: Named<f64>,
     pub intercept_inference: Option<Inference>,
+    /// Set if those allow for autocorrelation.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub newey_west: Option<NeweyWest>,
     /// Terms that earlier ones determine.
     pub dropped: Vec<String>,
     /// Time, device and free text, which are no features unless asked for.
@@ -68,6 +71,14 @@ pub struct Inference {
     pub p_value: f64,
 }
 
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct NeweyWest {
+    /// In rows of one device.
+    pub lags: u64,
+    /// Of Student's t.
+    pub degrees_of_freedom: u64,
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Holdout {
     #[serde(flatten)]
@@ -85,7 +96,7 @@ pub struct Holdout {
 fn infer(estimates: &[f64], uncertainty: Option<Uncertainty>) -> Vec<Inference> {
     /// Past this, Student's t is normal to seven digits, and its own series lose more than that.
     const FREEDOM_MAX: u64 = 10_000_000;
-    let Some(Uncertainty { standard_errors, degrees_of_freedom }) = uncertainty else {
+    let Some(Uncertainty { standard_errors, degrees_of_freedom, .. }) = uncertainty else {
         return Vec::new();
     };
     let student = degrees_of_freedom
@@ -128,6 +139,9 @@ impl Model {
             }
             Parameters::Network(network) => (Vec::new(), Some(network)),
         };
+        let newey_west = fit.uncertainty.as_ref().and_then(|own| {
+            Some(NeweyWest { lags: own.lags?, degrees_of_freedom: own.degrees_of_freedom? })
+        });
         let inferences = infer(&estimates, fit.uncertainty);
         let names = || fit.terms.iter().map(Term::name);
         let inferred = || names().zip(inferences.iter().skip(1));
@@ -154,6 +168,7 @@ impl Model {
                 .collect(),
             p_values: inferred().map(|(name, inference)| (name, inference.p_value)).collect(),
             intercept_inference: inferences.first().copied(),
+            newey_west,
             dropped: fit.dropped,
             left_out,
             metrics: fit.training.metrics,

@@ -5,6 +5,8 @@ use priviot_lattice::Random;
 
 /// Plain counts that are pooled along with the sums.
 pub const COUNTERS: usize = 11;
+/// Values that say whether something holds for any owner.
+const MARKS: usize = 2;
 /// A value's bits after the point. A product has twice as many.
 pub const POINT: usize = 64;
 /// Of one owner.
@@ -15,6 +17,10 @@ pub struct Moments {
     pub counters: [u64; COUNTERS],
     /// For each field, whether every owner has it as a bool.
     pub bools: Vec<bool>,
+    /// Whether some owner's rows depend on the rows before them.
+    pub is_autocorrelated: bool,
+    /// Whether some owner misses frames that no counter shows.
+    pub is_incomplete: bool,
     /// The lower triangle of the cross-products by rows. Column 0 is the constant 1.
     pub(crate) sums: Vec<BigInt>,
 }
@@ -24,7 +30,7 @@ pub const fn pairs(fields: usize) -> usize {
 }
 
 pub const fn value_count(fields: usize) -> usize {
-    fields + COUNTERS + pairs(fields)
+    fields + COUNTERS + pairs(fields) + MARKS
 }
 
 /// For a value with `point` bits after the point.
@@ -62,19 +68,29 @@ impl Moments {
 
     /// Integers that add up across owners.
     pub(crate) fn to_values(&self, random: &mut Random) -> Vec<BigInt> {
-        // Wider than the primes' product, so the total says whether some owner has a number, and
-        // not how many do.
-        let mut mark = || BigInt::from_bytes_le(Sign::Plus, &random.bytes::<64>());
-        let marks = self.bools.iter().map(|&is_bool| if is_bool { BigInt::ZERO } else { mark() });
-        marks.chain(self.counters.map(BigInt::from)).chain(self.sums.iter().cloned()).collect()
+        // Wider than the primes' product, so the total says whether some owner has set a mark, and
+        // not how many have.
+        let mut mark = |is_set: bool| match is_set {
+            true => BigInt::from_bytes_le(Sign::Plus, &random.bytes::<64>()),
+            false => BigInt::ZERO,
+        };
+        let mut values = Vec::from_iter(self.bools.iter().map(|is_bool| mark(!is_bool)));
+        values.extend(self.counters.map(BigInt::from));
+        values.extend(self.sums.iter().cloned());
+        values.extend([self.is_autocorrelated, self.is_incomplete].map(mark));
+        values
     }
 
     pub(crate) fn from_values(fields: usize, mut values: Vec<BigInt>) -> Self {
+        let is_set = |mark: &BigInt| *mark != BigInt::ZERO;
+        let marks = values.split_off(value_count(fields) - MARKS);
         let sums = values.split_off(fields + COUNTERS);
-        let (marks, counts) = values.split_at(fields);
+        let (numbers, counts) = values.split_at(fields);
         Self {
             counters: std::array::from_fn(|place| u64::try_from(&counts[place]).unwrap_or(0)),
-            bools: marks.iter().map(|mark| *mark == BigInt::ZERO).collect(),
+            bools: numbers.iter().map(|mark| !is_set(mark)).collect(),
+            is_autocorrelated: is_set(&marks[0]),
+            is_incomplete: is_set(&marks[1]),
             sums,
         }
     }

@@ -90,7 +90,13 @@ impl Tally {
             return Err(Code::Limit.error(cause, "use a smaller unit"));
         }
         self.flush();
-        Ok(Moments { counters, bools: vec![false; self.fields.len()], sums: self.sums })
+        Ok(Moments {
+            counters,
+            bools: vec![false; self.fields.len()],
+            is_autocorrelated: false,
+            is_incomplete: false,
+            sums: self.sums,
+        })
     }
 
     fn flush(&mut self) {

@@ -125,6 +125,9 @@ pub struct FitFlags {
     /// Hidden units of an mlp [default: 100]
     #[arg(long, value_name = "N")]
     units: Option<u32>,
+    /// The rows are independent and their order means nothing, so give the classical standard errors
+    #[arg(long)]
+    independent: bool,
 }
 
 impl FitFlags {
@@ -138,6 +141,7 @@ impl FitFlags {
             seed: self.seed,
             epochs: self.epochs,
             units: self.units,
+            are_rows_independent: self.independent,
             ..Training::default()
         }
     }

@@ -212,9 +212,9 @@ fn a_rule_runs_over_each_row_whether_public_or_secret() {
         let result = parties.result(0, &job);
         let expected = rows.iter().enumerate().filter(|(_, (tenths, _))| *tenths != 0).map(
             |(row, &(tenths, vent))| match row {
-                3 => json!([null, null]),
+                _ if row == 3 || tenths > 400 => json!([null, null]),
                 _ => {
-                    json!([tenths > 305 && !vent, f64::from(tenths.min(400) * 18 + 3_200) / 100.0])
+                    json!([tenths > 305 && !vent, f64::from(tenths * 18 + 3_200) / 100.0])
                 }
             },
         );
@@ -225,7 +225,7 @@ fn a_rule_runs_over_each_row_whether_public_or_secret() {
         );
         assert_eq!([&found[1]["device"], &found[1]["time"]], ["b0", "2026-01-01T00:01:00Z"]);
         assert!(
-            warning(&result, "clamped").starts_with("1 rows")
+            warning(&result, "out_of_range").starts_with("1 rows")
                 && warning(&result, "missing").starts_with("1 rows")
         );
     }

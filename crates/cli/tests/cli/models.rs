@@ -72,7 +72,7 @@ fn a_logistic_fit_of_one_category_gives_the_odds_ratio() {
             "g,y",
             counts.into_iter().flat_map(|(g, y, count)| std::iter::repeat_n([g, y], count)),
         ),
-        "",
+        "--independent",
     );
     assert_eq!(model["coefficients"].as_object().unwrap().len(), 1, "c has no used row");
     assert_close(&model["coefficients"]["g=b"], 9_f64.ln(), 1e-10);
@@ -540,4 +540,78 @@ fn a_receipt_verifies_offline_and_not_once_it_is_altered() {
     auditor.fails("receipt verify receipt.json", 3, "");
     changed(simulated, "/disclosure", &Value::Null);
     assert!(auditor.ok("receipt verify receipt.json").contains("not disclosed"));
+}
+
+#[test]
+fn several_separating_features_give_a_modest_fit() {
+    let user = User::new();
+    for seed in 0..12 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let row = |_| {
+            let faults = [40, 90, 150, 400].map(|odds| f64::from(random.u32(..odds) == 0));
+            let x = random.f64();
+            let fails = faults.contains(&1.0) || random.f64() < 0.004 * x;
+            faults.into_iter().chain([x, f64::from(fails)])
+        };
+        user.import(&format!("s{seed}"), &csv("a,b,c,d,x,y", (0..3_000).map(row)), "");
+        let model = user.json(&format!("train s{seed} --target y"));
+        let penalised = user.json(&format!("train s{seed} --target y --l2 0.01"));
+        assert!(warnings(&model) == ["separation"] && model["p_values"] == json!({}), "{model}");
+        assert_eq!(model["coefficients"], penalised["coefficients"]);
+    }
+}
+
+#[test]
+fn a_rare_class_or_a_far_outlier_is_no_separation() {
+    let counts = [(0, 0, 30_000), (0, 1, 2), (1, 0, 1), (1, 1, 19)];
+    let rows = counts.into_iter().flat_map(|(x, y, count)| std::iter::repeat_n([x, y], count));
+    let model = fit(&csv("x,y", rows), "");
+    assert_close(&model["coefficients"]["x"], (19.0 * 15_000_f64).ln(), 1e-9);
+
+    let near = "x,y\n1,0\n2,1\n3,0\n4,1\n5,1\n";
+    let slope = fit(near, "")["coefficients"]["x"].as_f64().unwrap();
+    for outlier in ["1e5", "1e6", "1e7"] {
+        assert_close(&fit(&format!("{near}{outlier},1\n"), "")["coefficients"]["x"], slope, 1e-4);
+    }
+}
+
+#[test]
+fn autocorrelated_rows_get_errors_that_hold_or_none() {
+    let series = |memory: f64| {
+        let mut random = fastrand::Rng::with_seed(3);
+        let mut row = [0.0; 2];
+        let next = |_| {
+            row = row.map(|value| memory * value + random.f64() - 0.5);
+            row
+        };
+        csv("x,y", (0..3_000).map(next))
+    };
+    let walks = fit(&series(1.0), "");
+    assert!(walks["p_values"] == json!({}) && walks["intercept_inference"].is_null());
+    assert!(warning(&walks, "autocorrelated").contains("no standard errors"));
+
+    let [local, simulated] = ENGINES.map(|name| fit(&series(0.8), &format!("--engine {name}")));
+    assert_eq!(local["standard_errors"], simulated["standard_errors"]);
+    assert_eq!(local["newey_west"], json!({"lags": 63, "degrees_of_freedom": 45}));
+    // For two such series, the variance is (1 + 0.8²) / (1 - 0.8²) times that of independent rows.
+    assert_close(&local["standard_errors"]["x"], (1.64 / 0.36 / 3_000_f64).sqrt(), 0.25);
+}
+
+#[test]
+fn the_hint_for_a_category_as_target_leads_to_a_model() {
+    let user = User::new();
+    let row =
+        |row: usize| format!("{},{}\n", row * 7 % 11, ["dry soil", "wet", "icy", "wet"][row % 4]);
+    user.import("s", &format!("x,ground state\n{}", String::from_iter((0..60).map(row))), "");
+    let train = "train s --target 'ground state'";
+    for model in ["", "--model linear", "--model logistic", "--model mlp"] {
+        let refusal = user.run(&format!("{train} {model}")).stderr;
+        let hint = refusal.split_once("hint: ").unwrap().1.trim();
+        let model = if hint.contains("--model logistic") { "--model logistic" } else { model };
+        let filter = &hint[hint.find("--where").unwrap()..];
+        assert_eq!(
+            user.json(&format!("{train} {model} {filter}"))["classes"],
+            json!(["dry soil", "wet"])
+        );
+    }
 }

@@ -4,7 +4,7 @@ use priviot_api::Closing;
 use priviot_owner::{Access, Home, Owner};
 use serde_json::Value;
 
-use crate::support::{Server, User, files_under, warnings};
+use crate::support::{Server, User, files_under, plane, warnings};
 
 const NEW: &str = "he new --fields humidity,clock,vent,harvest -o study.json --key study.key";
 
@@ -69,7 +69,8 @@ fn the_server_adds_and_the_model_equals_the_one_of_the_pooled_rows() {
     let model = &pooled["model"];
     assert_eq!(model["rows"], expected["rows"]);
     assert_close(&model["intercept"], &expected["intercept"]);
-    for key in ["coefficients", "standard_errors", "metrics"] {
+    assert!(warnings(model) == ["autocorrelated"] && model["intercept_inference"].is_null());
+    for key in ["coefficients", "metrics"] {
         expected[key]
             .as_object()
             .unwrap()
@@ -176,4 +177,24 @@ fn a_server_that_forgets_gets_no_second_contribution_and_gives_no_second_total()
     analyst.ok("he add c d -o other");
     analyst.fails("he result --key study.key --total other", 1, "another total");
     assert_eq!(analyst.json("he result --key study.key"), first);
+}
+
+#[test]
+fn independent_rows_give_the_errors_of_the_pooled_file() {
+    let analyst = User::new();
+    analyst.ok("he new --fields a,b,y --min-owners 2 -o study.json --key study.key");
+    for seed in [1, 2] {
+        let owner = User::new();
+        owner.import("s", &plane(200, seed), "");
+        analyst.import("all", &plane(200, seed), "");
+        owner.write("study.json", analyst.read("study.json"));
+        let sum = analyst.path(&format!("{seed}.sum"));
+        owner.ok(&format!("he contribute s --study study.json -o {}", sum.display()));
+    }
+    analyst.ok("he add 1.sum 2.sum -o total.sum");
+    let pooled = analyst.json("he result --key study.key --total total.sum --target y");
+    let expected = analyst.json("train all --target y --features a,b");
+    for name in ["a", "b"] {
+        assert_close(&pooled["model"]["standard_errors"][name], &expected["standard_errors"][name]);
+    }
 }

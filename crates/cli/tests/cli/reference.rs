@@ -21,7 +21,12 @@ fn each_case(wanted: impl Fn(&str) -> bool, check: impl Fn(&User, &str, &Value))
             (case["name"].as_str().unwrap(), path.with_file_name(case["file"].as_str().unwrap()));
         if wanted(name) {
             user.ok(&format!("import {file:?} --stream {name} {}", flags(&case["import_flags"])));
-            check(&user, &format!("train {name} {}", flags(&case["train_flags"])), case);
+            // The reference has the classical errors. scripts/peers checks the others.
+            check(
+                &user,
+                &format!("train {name} --independent {}", flags(&case["train_flags"])),
+                case,
+            );
             checked += 1;
         }
     }

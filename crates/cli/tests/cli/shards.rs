@@ -209,6 +209,16 @@ fn shards_give_the_result_of_one_engine() {
     ] {
         assert_eq!(cluster.agrees_with_one_engine(line), 4, "{line}");
     }
+    // Without `a`, each device's residuals have an offset of their own.
+    let rows = fields(4_000);
+    let renamed = rows.lines().zip(0..).map(|(line, row)| match row {
+        0 => format!("{line}\n"),
+        _ => format!("g{}{line}\n", row / 400),
+    });
+    cluster.owner.import("many", &String::from_iter(renamed), COLUMNS);
+    let line = "train many --target y --features b,c";
+    assert!(cluster.owner.json(line)["newey_west"].is_object());
+    assert_eq!(cluster.agrees_with_one_engine(line), 4);
     // Enough rows for cross products in one scan, and for a first fit on a sample.
     cluster.owner.import("large", &fields(300_000), &format!("{COLUMNS} --rows-per-frame 100"));
     for target in ["y", "wet"] {

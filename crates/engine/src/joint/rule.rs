@@ -26,8 +26,8 @@ pub enum RuleStatus {
     /// The row misses an input, so it has no outputs.
     Missing = 1,
     Computed = 3,
-    /// An input lay outside its range, and the nearest end stood in.
-    Clamped = 7,
+    /// An input lay outside its range, so the row has no outputs either.
+    OutOfRange = 7,
 }
 
 pub struct RuleRow {
@@ -43,7 +43,7 @@ impl RuleRow {
     pub fn unpack<'a>(records: &'a [u8], interface: &'a Interface) -> impl Iterator<Item = Self> {
         records.chunks_exact(HEAD_BYTES + interface.output_bits().div_ceil(8)).filter_map(
             |record| {
-                let status = [RuleStatus::Missing, RuleStatus::Computed, RuleStatus::Clamped]
+                let status = [RuleStatus::Missing, RuleStatus::Computed, RuleStatus::OutOfRange]
                     .into_iter()
                     .find(|status| *status as u8 == record[0])?;
                 let mut bits = (0..).map(|index: usize| {
@@ -93,14 +93,14 @@ struct Evaluator<'a> {
 
 impl Evaluator<'_> {
     fn add(&mut self, block: &Block, rows: std::ops::Range<usize>) {
-        let (mut inputs, mut missing, mut clamped) = (Vec::new(), [0; LANES], [0; LANES]);
+        let (mut inputs, mut missing, mut beyond) = (Vec::new(), [0; LANES], [0; LANES]);
         for (port, column) in self.interface.inputs.iter().zip(&block.columns) {
             let mut wires = vec![Lanes::default(); port.bits()];
             for (lane, value) in column[rows.clone()].iter().enumerate() {
                 let (steps, outside) = quantise(port, *value);
                 // The compiler would otherwise branch on it.
                 missing[lane] |= std::hint::black_box(mask(value.is_nan()));
-                clamped[lane] |= outside;
+                beyond[lane] |= outside;
                 wires.iter_mut().enumerate().for_each(|(place, wire)| {
                     wire[lane / 64] |= (steps >> place & 1) << (lane % 64)
                 });
@@ -110,12 +110,13 @@ impl Evaluator<'_> {
         self.machine.start(inputs);
         self.steps.iter().for_each(|step| self.machine.run(*step));
         for (lane, row) in rows.enumerate() {
-            let [kept, computed, clamped] = std::hint::black_box([
+            let [kept, complete, beyond] = std::hint::black_box([
                 block.keep[row],
                 block.keep[row] & !missing[lane],
-                clamped[lane],
+                beyond[lane],
             ]);
-            self.records.push((kept & 1 | computed & (2 | clamped & 4)) as u8);
+            self.records.push((kept & 1 | complete & (2 | beyond & 4)) as u8);
+            let computed = std::hint::black_box(complete & !beyond);
             self.records.extend(
                 block.device[row].to_le_bytes().into_iter().chain(block.time[row].to_le_bytes()),
             );

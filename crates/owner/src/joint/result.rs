@@ -42,7 +42,7 @@ impl RuleResults {
         let mut writer = Writer::new(out, format, &names, escape_formulas)?;
         for row in RuleRow::unpack(&self.records, &self.interface) {
             let output = |(port, steps): (&Port, u64)| match port.scale {
-                _ if row.status == RuleStatus::Missing => Value::Missing,
+                _ if row.status != RuleStatus::Computed => Value::Missing,
                 None => Value::Bool(steps == 1),
                 Some(scale) => Value::Number(scale.value(steps)),
             };
@@ -67,9 +67,9 @@ impl RuleResults {
         let kinds = [
             (RuleStatus::Missing, "missing", "miss an input of the rule, and have no result"),
             (
-                RuleStatus::Clamped,
-                "clamped",
-                "have an input outside the rule's range, for which its nearest end stood in",
+                RuleStatus::OutOfRange,
+                "out_of_range",
+                "have an input outside the rule's range, and have no result",
             ),
         ];
         for (status, code, fault) in kinds {

@@ -10,7 +10,7 @@ use priviot_pool::{Study, Tally};
 use priviot_table::Value;
 use serde::{Deserialize, Serialize};
 
-use super::{FOLDER, to_counters};
+use super::{FOLDER, neighbours::Neighbours, to_counters};
 use crate::{Engine, Owner, Progress, Scope, catalogue::Action, export::Columns, query::Query};
 
 pub struct Contributing<'a> {
@@ -119,6 +119,7 @@ impl Owner {
         let minimum = Minimum { rows: *rows_min, devices: 0 };
         let mut supports = Vec::from_iter(kinds.iter().map(Support::new));
         let mut tally = Tally::new(study.fields());
+        let mut neighbours = Neighbours::new(places.len());
         let mut missing = 0;
         let (frames, warnings) = self.read_rows(&query, progress, &mut |layout, row| {
             let values = columns.values(layout, row);
@@ -131,10 +132,13 @@ impl Owner {
             for (support, number) in supports.iter_mut().zip(&numbers) {
                 support.add(*number, row.device, minimum);
             }
-            tally.add(&numbers)
+            tally.add(&numbers)?;
+            neighbours.add(row.device, numbers);
+            Ok(())
         })?;
         let mut moments = tally.finish(to_counters(missing, &frames))?;
         moments.bools = kinds.iter().map(|kind| *kind == ColumnKind::Bool).collect();
+        moments.is_autocorrelated = neighbours.are_correlated();
         let rows = Rows { used: moments.rows(), missing };
         require_support(study, rows.used, &supports, minimum)?;
 

@@ -60,6 +60,11 @@ impl Formula {
                 format!("{name:?} is constant or determined by earlier fields, so it is left out"),
             )
         };
+        let autocorrelated = moments.is_autocorrelated.then(|| {
+            let message = "some owner's neighbouring rows correlate, and pooled sums cannot allow for \
+                that, so there are no standard errors, intervals or p-values; `priviot job new train` can";
+            Warning::new("autocorrelated", message)
+        });
         Ok(Fit {
             kind: ModelKind::Linear,
             target: fields[self.target].clone(),
@@ -71,15 +76,16 @@ impl Formula {
                 .map(|&field| Term { field: fields[field].clone(), level: None })
                 .collect(),
             deviations: found.kept.iter().map(|&field| variance(field).sqrt()).collect(),
-            warnings: dropped.iter().map(warn).collect(),
+            warnings: dropped.iter().map(warn).chain(autocorrelated).collect(),
             dropped,
             parameters: Parameters::Linear {
                 intercept: found.estimates[0],
                 coefficients: found.estimates[1..].into(),
             },
-            uncertainty: Some(Uncertainty {
+            uncertainty: (!moments.is_autocorrelated).then_some(Uncertainty {
                 standard_errors: found.standard_errors,
                 degrees_of_freedom: Some(found.degrees_of_freedom),
+                lags: None,
             }),
             l2: 0.0,
             rows_missing,

@@ -2,6 +2,7 @@
 
 mod contribute;
 mod formula;
+mod neighbours;
 mod total;
 
 use std::fs::File;
