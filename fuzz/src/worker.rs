@@ -111,8 +111,9 @@ fn tasks() -> impl Iterator<Item = Value> {
             "plots": true})
     };
     let train = |training| json!({"training": {"columns": 4, "training": training}});
+    let clock = json!({"standard_offset": 0, "offsets": [[0, 3600]]});
     let grid = json!({
-        "calendar": {"every": HOUR, "nearest": false, "standard_offset": 0, "offsets": [[0, 3600]]},
+        "calendar": {"every": HOUR, "nearest": false, "clock": clock},
         "series": [
             {"column": 0, "devices": {"start": 0, "end": 2}, "filtered": true, "aggregate": "mean"},
             {"column": 1, "devices": {"start": 0, "end": 1}, "label": [4, 0], "filtered": false,
@@ -122,7 +123,8 @@ fn tasks() -> impl Iterator<Item = Value> {
         "features": [{"name": "lag", "series": 0, "periods": 1}, {"name": "x", "series": 1, "periods": 0}],
         "times": {"start": 0, "end": i64::MAX}, "future": i64::MAX,
     });
-    let grouping = json!({"by_device": true, "by_column": 2, "every_microseconds": 8 * HOUR});
+    let every = json!({"microseconds": 8 * HOUR});
+    let grouping = json!({"by_device": true, "by_column": 2, "every": every, "clock": clock});
     [
         json!("coverage"),
         json!({"statistics": {"columns": 4, "grouping": grouping}}),

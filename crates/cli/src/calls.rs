@@ -36,22 +36,24 @@ pub fn table_options(words: Words) -> Result<priviot_table::Options> {
     parse(words)
 }
 
-pub fn import_request(words: Words) -> Result<ImportRequest> {
-    parse::<Import>(words)?.request()
+pub fn import_request(owner: &Owner, words: Words) -> Result<ImportRequest> {
+    parse::<Import>(words)?.request(owner.timezone()?)
 }
 
-pub fn scope(words: Words) -> Result<Scope> {
-    parse::<ScopeFlags>(words)?.scope()
+pub fn scope(owner: &Owner, words: Words) -> Result<Scope> {
+    parse::<ScopeFlags>(words)?.scope(owner.timezone()?)
 }
 
 pub fn stats((owner, engine, progress): Run<'_>, words: Words) -> Result<Statistics> {
     let command: Stats = parse(words)?;
-    command.perform(owner, &command.request()?, engine, progress)
+    let request = command.request(owner.timezone()?)?;
+    command.perform(owner, &request, engine, progress)
 }
 
 pub fn train((owner, engine, progress): Run<'_>, words: Words) -> Result<Model> {
     let command: Train = parse(words)?;
-    command.perform(owner, &command.request()?, engine, progress)
+    let request = command.request(owner.timezone()?)?;
+    command.perform(owner, &request, engine, progress)
 }
 
 pub fn predict(
@@ -64,7 +66,7 @@ pub fn predict(
 }
 
 /// With the readings that the flags of `job join` name, and nothing else.
-pub fn joining(engine: Engine, words: Words) -> Result<Joining> {
+pub fn joining(owner: &Owner, engine: Engine, words: Words) -> Result<Joining> {
     let mut joining = Joining { engine, ..Joining::default() };
-    parse::<Readings>(words)?.fill(&mut joining).map(|()| joining)
+    parse::<Readings>(words)?.fill(&mut joining, owner.timezone()?).map(|()| joining)
 }

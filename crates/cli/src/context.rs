@@ -48,6 +48,11 @@ impl Context {
         self.home.as_ref().map_or_else(Home::usual, |folder| Ok(Home::at(folder)))
     }
 
+    /// The home's zone. Some commands need no home.
+    pub fn timezone(&self) -> Result<Option<String>> {
+        self.home().map_or(Ok(None), |home| home.timezone())
+    }
+
     pub fn owner(&self) -> Result<Owner> {
         self.unlock(Owner::open)
     }

@@ -10,12 +10,17 @@ use jiff::Timestamp;
 use priviot_error::{Code, Error, Result};
 use priviot_frame::{Cipher, Suite};
 use priviot_host::WorkerCommand;
+use priviot_learn::Period;
 use priviot_owner::{Engine, Progress, RunOptions, Scope};
 use priviot_table::Format;
 
 /// A time, or a duration that stands for so long ago.
 pub fn time(text: &Option<String>, zone: Option<&str>) -> Result<Option<Timestamp>> {
     text.as_deref().map(|text| priviot_table::parse_moment(text, zone)).transpose()
+}
+
+pub fn period(text: &str) -> Result<Period, String> {
+    priviot_owner::parse_period(text).map_err(|error| format!("{error}; {}", error.hint))
 }
 
 pub fn bytes(text: &str) -> Result<u64, String> {
@@ -87,20 +92,22 @@ pub struct RowFlags {
     /// Only rows where this holds, such as "temperature > 20 and site = north"
     #[arg(long = "where", value_name = "CONDITION", help_heading = "Rows")]
     filter: Vec<String>,
-    /// The zone of times given with no offset, such as Europe/Berlin or +02:00 [default: UTC]
+    /// The zone of periods and of times with no offset, such as Europe/Berlin or +02:00 [default: the home's, else UTC]
     #[arg(long, value_name = "ZONE", allow_hyphen_values = true, help_heading = "Rows")]
     timezone: Option<String>,
 }
 
 impl RowFlags {
     /// Of no stream yet.
-    pub fn scope(&self) -> Result<Scope> {
-        let zone = self.timezone.as_deref();
+    pub fn scope(&self, home_zone: Option<String>) -> Result<Scope> {
+        let timezone = self.timezone.clone().or(home_zone);
+        let zone = timezone.as_deref();
+        priviot_table::parse_zone(zone)?;
         Ok(Scope {
             from: time(&self.from, zone)?,
             to: time(&self.to, zone)?,
             filters: self.filter.clone(),
-            timezone: self.timezone.clone(),
+            timezone,
             ..Scope::default()
         })
     }
@@ -121,9 +128,9 @@ pub struct ScopeFlags {
 }
 
 impl ScopeFlags {
-    pub fn scope(&self) -> Result<Scope> {
+    pub fn scope(&self, home_zone: Option<String>) -> Result<Scope> {
         let (stream, devices) = (self.stream.clone(), self.device.clone());
-        Ok(Scope { stream, devices, walk: self.walk, ..self.rows.scope()? })
+        Ok(Scope { stream, devices, walk: self.walk, ..self.rows.scope(home_zone)? })
     }
 }
 

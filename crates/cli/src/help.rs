@@ -5,7 +5,19 @@ use std::io::{self, Write};
 use clap::Command;
 
 const GROUPS: &[(&str, &[&str])] = &[
-    ("Start", &["demo", "init", "recover", "reconnect", "passphrase", "completions", "manual"]),
+    (
+        "Start",
+        &[
+            "demo",
+            "init",
+            "recover",
+            "reconnect",
+            "passphrase",
+            "timezone",
+            "completions",
+            "manual",
+        ],
+    ),
     ("Readings", &["stream", "device", "import", "ingest", "export", "latest", "bridge"]),
     ("Analysis", &["stats", "train", "predict", "he", "ui"]),
     ("Sharing", &["share", "abe", "agent"]),

@@ -161,7 +161,7 @@ impl Plan {
             || match &self.task {
                 Task::Coverage => false,
                 Task::GridTraining { .. } | Task::GridFeatures { .. } => true,
-                Task::Statistics { grouping, .. } => grouping.every_microseconds.is_some(),
+                Task::Statistics { grouping, .. } => grouping.every.is_some(),
                 Task::Training { training, .. } => {
                     matches!(training.split, Split::Latest(_) | Split::From(_))
                 }

@@ -127,7 +127,8 @@ fn solve(plan: &Plan, rows: &mut dyn Rows, grid_bytes: usize, limits: Limits) ->
         Task::Coverage => {}
         Task::Statistics { columns, grouping } => {
             let columns = plan.columns(*columns);
-            answer.groups = Some(priviot_learn::statistics(rows, &columns, *grouping, limits)?);
+            answer.groups =
+                Some(priviot_learn::statistics(rows, &columns, grouping.clone(), limits)?);
         }
         Task::Training { columns, training } => {
             answer.fit =

@@ -5,6 +5,7 @@
 //! row is a row of zeros. Sums are declassified once their pass has ended.
 
 mod block;
+mod clock;
 mod condition;
 mod dependence;
 mod descent;
@@ -32,6 +33,7 @@ mod train;
 mod triangle;
 
 pub use block::{BLOCK_ROWS, Block, Column, ColumnKind, NO_TIME, Rows};
+pub use clock::{Clock, Period};
 pub use condition::{Comparison, Condition};
 pub use dependence::shows_dependence;
 pub use fit::{

@@ -7,7 +7,7 @@ use priviot_error::{Code, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    BLOCK_ROWS, Block, Column, ColumnKind, Limits, Mask, NO_TIME, Rows,
+    BLOCK_ROWS, Block, Clock, Column, ColumnKind, Limits, Mask, Period, Rows,
     kernel::{add_scaled, count, mask},
     moments::{Moments, count_levels},
     scan::{Kind, Scan},
@@ -19,15 +19,14 @@ const QUANTILES: [f64; 5] = [0.05, 0.25, 0.5, 0.75, 0.95];
 const BINS: usize = 10;
 /// What one field of one group takes, as sums and again as a result.
 const SUMMARY_BYTES: usize = 2_000;
-/// Weeks then start on a Monday, and shorter buckets at midnight, in UTC.
-const FIRST_MONDAY_MICROSECONDS: i128 = 4 * 86_400 * 1_000_000;
 
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Grouping {
     pub by_device: bool,
     /// The index of a category among the blocks' columns.
     pub by_column: Option<usize>,
-    pub every_microseconds: Option<std::num::NonZeroU64>,
+    pub every: Option<Period>,
+    pub clock: Clock,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -105,7 +104,7 @@ pub fn statistics(
     grouping: Grouping,
     limits: Limits,
 ) -> Result<Vec<Group>> {
-    if grouping.every_microseconds.is_some() {
+    if grouping.every.is_some() {
         limits.refuse_if_oblivious("grouping by time", "leave out --every")?;
     }
     if grouping.by_column.is_some() {
@@ -143,8 +142,7 @@ impl Scan for Summarising {
         rows.scan(&mut |blocks| {
             for block in blocks {
                 let mut sketched = 0;
-                let keys: Vec<_> =
-                    (0..block.rows).map(|row| self.grouping.key(block, row)).collect();
+                let keys = self.grouping.keys(block);
                 let mut start = 0;
                 for run in keys.chunk_by(|a, b| a == b) {
                     let range = start..start + run.len();
@@ -200,17 +198,16 @@ pub(crate) fn level_count(column: &Column) -> usize {
 }
 
 impl Grouping {
-    pub(crate) fn key(self, block: &Block, row: usize) -> GroupKey {
-        let start = self.every_microseconds.filter(|_| block.time[row] != NO_TIME).map(|every| {
-            let into_bucket = (i128::from(block.time[row]) - FIRST_MONDAY_MICROSECONDS)
-                .rem_euclid(every.get().into());
-            block.time[row].saturating_sub_unsigned(into_bucket as u64)
-        });
-        let level = self
-            .by_column
-            .and_then(|column| Some(block.columns.get(column)?[row]))
-            .filter(|level| !level.is_nan());
-        (self.by_device.then(|| block.device[row]), level.map(|level| level as u32), start)
+    /// One for each row.
+    pub(crate) fn keys(&self, block: &Block) -> Vec<GroupKey> {
+        let starts = self.every.map(|every| self.clock.starts(every, &block.time[..block.rows]));
+        let levels = self.by_column.and_then(|column| block.columns.get(column));
+        let key = |row: usize| {
+            let level = levels.map(|levels| levels[row]).filter(|level| !level.is_nan());
+            let start = starts.as_ref().and_then(|starts| starts[row]);
+            (self.by_device.then(|| block.device[row]), level.map(|level| level as u32), start)
+        };
+        (0..block.rows).map(key).collect()
     }
 }
 

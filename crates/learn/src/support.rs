@@ -165,13 +165,14 @@ impl Minimum {
         self,
         rows: &mut dyn Rows,
         columns: &[Column],
-        grouping: Grouping,
+        grouping: &Grouping,
         limits: Limits,
     ) -> Result<Option<BTreeSet<GroupKey>>> {
         let mut census = Census::new(columns, self, limits);
         rows.scan(&mut |blocks| {
             blocks.iter().try_for_each(|block| {
-                census.add(block, &block.keep[..], |row| grouping.key(block, row))
+                let keys = grouping.keys(block);
+                census.add(block, &block.keep[..], |row| keys[row])
             })
         })?;
         Ok(census.thin_groups())

@@ -1,12 +1,10 @@
 //! Statistics and training, from a request in names to a result in names.
 
-use std::{num::NonZeroU64, time::Duration};
-
 use jiff::Timestamp;
 use priviot_engine::{Plan, Task};
 use priviot_error::{Code, Error, Result, Warning, name_key};
 use priviot_job::{Digest, Receipt};
-use priviot_learn::{Column, ColumnKind, FieldStats, Grouping, Limits, Split, Training};
+use priviot_learn::{Column, ColumnKind, FieldStats, Grouping, Limits, Period, Split, Training};
 use priviot_model::{Model, Named, Plots, Provenance};
 use serde::Serialize;
 
@@ -51,7 +49,8 @@ pub struct StatsRequest {
     pub by_device: bool,
     /// A label or a category.
     pub by: Option<String>,
-    pub every: Option<Duration>,
+    /// In the scope's zone.
+    pub every: Option<Period>,
 }
 
 #[derive(Debug, Serialize)]
@@ -62,6 +61,9 @@ pub struct Statistics {
     #[serde(flatten)]
     pub provenance: Provenance,
     pub groups: Vec<StatsGroup>,
+    /// The zone of the groups' periods, if they have any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timezone: Option<String>,
     /// The fields whose `min` and `max` are Unix seconds.
     pub time_fields: Vec<String>,
     pub warnings: Vec<Warning>,
@@ -183,12 +185,8 @@ impl Owner {
         if columns.is_empty() {
             columns = query.columns.iter().collect();
         }
-        let every_microseconds = request.every.map(|every| {
-            query.require_time("--every")?;
-            let microseconds = u64::try_from(every.as_micros()).ok().and_then(NonZeroU64::new);
-            microseconds
-                .ok_or_else(|| Code::Usage.error("--every is too short or too long", "try 1h"))
-        });
+        request.every.map(|_| query.require_time("--every")).transpose()?;
+        let zone = request.every.and(request.scope.timezone.as_deref());
         let by = request.by.as_ref().map(|name| query.column(name)).transpose()?;
         let levels = match by.map(|column| (&column.name, &column.kind)) {
             Some((_, ColumnKind::Category(levels))) => &levels[..],
@@ -203,7 +201,8 @@ impl Owner {
         let grouping = Grouping {
             by_device: request.by_device,
             by_column: by.map(|_| columns.len()),
-            every_microseconds: every_microseconds.transpose()?,
+            every: request.every,
+            clock: crate::zone::clock(zone)?,
         };
         let plan = query.plan(
             Task::Statistics { columns: columns.len(), grouping },
@@ -213,12 +212,13 @@ impl Owner {
         let Ran { answer, provenance, warnings, receipt, .. } =
             self.run_with_receipt(&query, plan, options)?;
         let groups = answer.groups.ok_or_else(no_answer)?;
-        Ok(Statistics::new(
+        let statistics = Statistics::new(
             request.scope.stream.clone(),
             groups,
             (&columns, &query.devices, levels),
             (provenance, warnings, receipt),
-        ))
+        );
+        Ok(statistics.in_zone(request.every, zone))
     }
 }
 
@@ -255,7 +255,11 @@ impl Statistics {
             .filter(|column| column.kind == ColumnKind::Time)
             .map(|column| column.name.clone())
             .collect();
-        Self { stream, provenance, groups, time_fields, warnings, receipt }
+        Self { stream, provenance, groups, timezone: None, time_fields, warnings, receipt }
+    }
+
+    pub(crate) fn in_zone(self, every: Option<Period>, zone: Option<&str>) -> Self {
+        Self { timezone: every.map(|_| zone.unwrap_or("UTC").into()), ..self }
     }
 }
 

@@ -37,6 +37,7 @@ mod sync;
 mod tidy;
 mod tokens;
 mod trust;
+mod zone;
 
 use priviot_api::Cloud;
 use priviot_job::Identity;
@@ -67,6 +68,7 @@ pub use setup::Access;
 pub use share::{ShareRequest, Shared};
 pub use streams::{ImportInfo, StreamDetails, StreamInfo};
 pub use tokens::TokenInfo;
+pub use zone::parse_period;
 
 /// One member's open home, with the catalogue as of the last sync.
 pub struct Owner {

@@ -25,7 +25,7 @@ pub struct Scope {
     pub devices: Vec<String>,
     /// In the language of `--where`. All must hold.
     pub filters: Vec<String>,
-    /// For times in the filter that name no offset.
+    /// Of periods, and of times in the filter that name no offset. UTC unless set.
     pub timezone: Option<String>,
     /// How many empty epochs to walk past a sender's last authenticated one.
     pub walk: Option<u32>,
@@ -304,6 +304,24 @@ impl<'a> Query<'a> {
             *place = Selection { timelines: self.timelines(column), ..selection(column) };
         }
         Ok(plan)
+    }
+
+    /// Narrows a plan by a filter that several owners have agreed on, with its own zone.
+    pub fn add_agreed_filter(&self, plan: &mut Plan, text: &str, zone: Option<&str>) -> Result<()> {
+        // As in `plan_apart`, it takes none of the earlier columns for its own.
+        let blank = Column { name: String::new(), kind: priviot_learn::ColumnKind::Number };
+        let mut selections = vec![selection(&blank); plan.selections.len()];
+        let find = |name: &str| self.column(name).cloned();
+        let agreed = filter::parse(text, &find, (zone, true), &mut selections)?;
+        for mut added in selections.split_off(plan.selections.len()) {
+            added.timelines = self.timelines(&added.column);
+            plan.selections.push(added);
+        }
+        match &mut plan.filter {
+            Condition::All(conditions) => conditions.push(agreed),
+            other => *other = Condition::All(vec![other.clone(), agreed]),
+        }
+        Ok(())
     }
 
     fn timelines(&self, column: &Column) -> Option<Vec<priviot_engine::Timeline>> {

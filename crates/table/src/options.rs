@@ -41,7 +41,7 @@ pub struct Options {
     /// Take no column as the rows' time
     #[arg(long, conflicts_with_all = ["time_column", "start"], help_heading = TIME)]
     pub no_time_column: bool,
-    /// The zone of times that name none, such as Europe/Berlin or +02:00 [default: UTC]
+    /// The zone of times that name none, such as Europe/Berlin or +02:00 [default: the home's, else UTC]
     #[arg(long, value_name = "ZONE", allow_hyphen_values = true, help_heading = TIME)]
     pub timezone: Option<String>,
     /// The order of day, month and year in dates such as 01/02/2024

@@ -136,20 +136,20 @@ impl Home {
 
     fn import_file(&self, python: Python<'_>, flags: Words) -> PyResult<String> {
         self.with(python, |(owner, _, progress)| {
-            Ok(json(&owner.import(&calls::import_request(flags)?, progress)?[0]))
+            Ok(json(&owner.import(&calls::import_request(owner, flags)?, progress)?[0]))
         })
     }
 
     fn read(&self, python: Python<'_>, flags: Words) -> PyResult<(Vec<u8>, String)> {
         self.with(python, |(owner, _, progress)| {
-            let (scope, mut table) = (calls::scope(flags)?, Vec::new());
+            let (scope, mut table) = (calls::scope(owner, flags)?, Vec::new());
             let exported = owner.export(&scope, &mut table, (Format::Parquet, false), progress)?;
             Ok((table, json(&exported)))
         })
     }
 
     fn latest(&self, python: Python<'_>, flags: Words) -> PyResult<String> {
-        self.with(python, |(owner, ..)| Ok(json(&owner.latest(&calls::scope(flags)?)?)))
+        self.with(python, |(owner, ..)| Ok(json(&owner.latest(&calls::scope(owner, flags)?)?)))
     }
 
     fn stats(&self, python: Python<'_>, flags: Words) -> PyResult<String> {
@@ -195,7 +195,7 @@ impl Home {
     ) -> PyResult<String> {
         self.with(python, |(owner, _, progress)| {
             let invitation = owner.invitation(parse_hash(hash)?)?;
-            let mut joining = calls::joining(self.engine.unwrap_or(Engine::Enclave), flags)?;
+            let mut joining = calls::joining(owner, self.engine.unwrap_or(Engine::Enclave), flags)?;
             for (name, card) in cards {
                 joining.pinned.push((name, Card::from_json(card.as_bytes())?));
             }

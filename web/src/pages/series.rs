@@ -1,11 +1,12 @@
 //! One field over time. The engine sums the readings into a few hundred periods, however many they are.
 
-use std::{collections::BTreeMap, ops::Range, time::Duration};
+use std::{collections::BTreeMap, num::NonZeroU64, ops::Range};
 
 use jiff::Timestamp;
 use maud::{Markup, PreEscaped, html};
 use priviot_attest::Trust;
 use priviot_error::Result;
+use priviot_learn::Period;
 use priviot_owner::{Scope, Statistics, StatsRequest};
 
 use super::{Visit, no_streams, or_error};
@@ -92,7 +93,7 @@ fn summarise(
     let period = |times: &Range<i64>| ((times.end - times.start) / PERIODS).max(SPAN_MIN / PERIODS);
     let mut every = from.zip(to).map_or(DAY, |(from, to)| period(&(from..to)));
     loop {
-        request.every = Some(Duration::from_micros(every as u64));
+        request.every = NonZeroU64::new(every as u64).map(Period::Microseconds);
         let statistics = visit.owner.stats(request, &visit.options())?;
         let starts =
             || statistics.groups.iter().filter_map(|group| Some(group.start?.as_microsecond()));

@@ -65,12 +65,12 @@ impl Device {
                 let plan = owner.plan_device_erasure(
                     &name,
                     stream.as_deref(),
-                    flags::time(&before, None)?,
+                    flags::time(&before, context.timezone()?.as_deref())?,
                 )?;
                 super::erase::erase(context, owner, &confirm, vec![plan])
             }
             Self::Label { name, labels, stream, from } => {
-                let from = flags::time(&from, None)?;
+                let from = flags::time(&from, context.timezone()?.as_deref())?;
                 let labels = context.owner()?.label(&name, stream.as_deref(), &labels, from)?;
                 context.print(&labels, |labels| {
                     let rows = labels.iter().map(|label| {

@@ -50,7 +50,7 @@ impl Export {
     }
 
     pub fn run(self, context: &Context) -> Result<()> {
-        let scope = self.scope.scope()?;
+        let scope = self.scope.scope(context.timezone()?)?;
         let mut owner = self.share.owner(context, &scope.stream)?;
         if context.engine().is_some_and(|engine| engine != Engine::Local) {
             output::note(

@@ -136,7 +136,7 @@ impl Contribute {
         let study = load(&self.study, Study::from_json)?;
         let request = Contributing {
             study: &study,
-            scope: self.scope.scope()?,
+            scope: self.scope.scope(context.timezone()?)?,
             rows_min: self.min_rows,
             file: output::draft(&self.output)?,
         };

@@ -81,7 +81,8 @@ pub struct Import {
 }
 
 impl Import {
-    pub fn request(self) -> Result<ImportRequest> {
+    pub fn request(mut self, home_zone: Option<String>) -> Result<ImportRequest> {
+        self.options.timezone = self.options.timezone.or(home_zone);
         Ok(ImportRequest {
             stream: self.stream.unwrap_or_default(),
             files: self.files,
@@ -98,7 +99,7 @@ impl Import {
         if let Some(past) = self.past {
             return past.run(context);
         }
-        let (dry_run, request) = (self.dry_run, self.request()?);
+        let (dry_run, request) = (self.dry_run, self.request(context.timezone()?)?);
         let has_no_home = || {
             context
                 .home()

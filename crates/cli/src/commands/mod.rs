@@ -28,6 +28,7 @@ mod simulate;
 pub mod stats;
 mod store;
 mod stream;
+mod timezone;
 mod token;
 pub mod train;
 mod trust;
@@ -49,6 +50,8 @@ pub enum Command {
     Reconnect(home::Reconnect),
     /// Set, change or remove the home's passphrase
     Passphrase(home::Passphrase),
+    /// Show or set the home's time zone, in which days start
+    Timezone(timezone::Timezone),
     /// Declare and inspect streams of readings
     #[command(subcommand)]
     Stream(stream::Stream),
@@ -151,6 +154,7 @@ impl Command {
             Self::Recover(command) => command.run(context),
             Self::Reconnect(command) => command.run(context),
             Self::Passphrase(command) => command.run(context),
+            Self::Timezone(command) => command.run(context),
             Self::Stream(command) => command.run(context),
             Self::Device(command) => command.run(context),
             Self::Import(command) => command.run(context),

@@ -65,7 +65,7 @@ impl Predict {
         if context.json { context.print(&found, |_| String::new()) } else { Ok(()) }
     }
 
-    fn on_file(self, context: &Context, model: &Model) -> Result<()> {
+    fn on_file(mut self, context: &Context, model: &Model) -> Result<()> {
         #[derive(Serialize)]
         struct Predicted {
             prediction: serde_json::Value,
@@ -77,6 +77,7 @@ impl Predict {
             predictions: Vec<Predicted>,
             warnings: Vec<Warning>,
         }
+        self.options.timezone = self.options.timezone.or(context.timezone()?);
         let predictor = Predictor::open(model, &self.file.unwrap_or_default(), self.options)?;
         if !context.json || self.rows.file().is_some() {
             let warnings = output::write_to(self.rows.file(), |out| {
@@ -106,7 +107,8 @@ impl Newest {
         engine: Engine,
         progress: &dyn Fn(Progress),
     ) -> Result<Predictions> {
-        let at = flags::time(&self.at, model.recipe.as_ref().map(|recipe| &*recipe.timezone))?;
+        let zone = model.recipe.as_ref().map(|recipe| recipe.timezone.clone());
+        let at = flags::time(&self.at, zone.or(owner.timezone()?).as_deref())?;
         let options = RunOptions { engine, memory_bytes: self.memory, oblivious: false, progress };
         owner.predict(
             model,

@@ -37,7 +37,7 @@ pub struct Share {
 
 impl Share {
     pub fn run(self, context: &Context) -> Result<()> {
-        let scope = self.scope.scope()?;
+        let scope = self.scope.scope(context.timezone()?)?;
         let (policy, name) = match &self.with {
             Some(name) => (Policy::only(name)?, format!("{}-{name}", scope.stream)),
             None => (self.policy.unwrap_or_default().parse()?, scope.stream.clone()),

@@ -1,8 +1,6 @@
-use std::time::Duration;
-
-use jiff::Timestamp;
+use jiff::{Timestamp, tz::TimeZone};
 use priviot_error::{Code, Result};
-use priviot_learn::{Bin, FieldStats};
+use priviot_learn::{Bin, FieldStats, Period};
 use priviot_model::{short, trust_statement};
 use priviot_owner::{Engine, Owner, Progress, Statistics, StatsRequest};
 
@@ -21,9 +19,9 @@ pub struct Stats {
     /// One group for each device, or for each value of a label or a category; may be given for both
     #[arg(long, value_name = "device|NAME")]
     by: Vec<String>,
-    /// One group for each period, such as 15m, 1h, 1d or 1w; periods are aligned in UTC
-    #[arg(long, value_name = "DURATION", value_parser = flags::duration)]
-    every: Option<Duration>,
+    /// One group for each period, such as 15m, 1h, 1d, 1w, 1mo or 1y, in --timezone
+    #[arg(long, value_name = "PERIOD", value_parser = flags::period)]
+    every: Option<Period>,
     /// Only these fields
     #[arg(long, value_name = "A,B")]
     fields: Vec<String>,
@@ -32,7 +30,7 @@ pub struct Stats {
 }
 
 impl Stats {
-    pub fn request(&self) -> Result<StatsRequest> {
+    pub fn request(&self, home_zone: Option<String>) -> Result<StatsRequest> {
         let (devices, mut others): (Vec<_>, Vec<_>) =
             self.by.iter().cloned().partition(|name| name == "device");
         if others.len() > 1 {
@@ -42,7 +40,7 @@ impl Stats {
             ));
         }
         Ok(StatsRequest {
-            scope: self.scope.scope()?,
+            scope: self.scope.scope(home_zone)?,
             fields: self.fields.clone(),
             by_device: !devices.is_empty(),
             by: others.pop(),
@@ -65,7 +63,8 @@ impl Stats {
     }
 
     pub fn run(self, context: &Context) -> Result<()> {
-        let (request, engine) = (self.request()?, context.engine().unwrap_or_default());
+        let request = self.request(context.timezone()?)?;
+        let engine = context.engine().unwrap_or_default();
         let mut owner = self.share.owner(context, &request.scope.stream)?;
         let statistics =
             output::with_progress(|progress| self.perform(&mut owner, &request, engine, progress))?;
@@ -76,6 +75,11 @@ impl Stats {
 }
 
 pub fn text(statistics: &Statistics) -> String {
+    let zone = priviot_table::parse_zone(statistics.timezone.as_deref()).unwrap_or(TimeZone::UTC);
+    let local = |time: Timestamp| match zone.to_offset(time) {
+        offset if offset.is_zero() => time.to_string(),
+        offset => time.display_with_offset(offset).to_string(),
+    };
     let mut parts = Vec::new();
     for group in &statistics.groups {
         let labels = group
@@ -83,7 +87,7 @@ pub fn text(statistics: &Statistics) -> String {
             .clone()
             .into_iter()
             .chain(group.level.clone())
-            .chain(group.start.map(|start| format!("from {start}")));
+            .chain(group.start.map(|start| format!("from {}", local(start))));
         let title: Vec<_> = labels.chain([format!("{} rows", group.rows)]).collect();
         let header = [
             "field",
@@ -135,7 +139,10 @@ pub fn text(statistics: &Statistics) -> String {
         ("frames", provenance.frames.to_string()),
     ];
     parts.push(output::facts(
-        facts.into_iter().chain(provenance.receipt.clone().map(|path| ("receipt", path))),
+        facts
+            .into_iter()
+            .chain(statistics.timezone.clone().map(|zone| ("periods in", zone)))
+            .chain(provenance.receipt.clone().map(|path| ("receipt", path))),
     ));
     parts.join("\n\n")
 }

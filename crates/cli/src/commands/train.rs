@@ -196,9 +196,9 @@ impl ModelFlags {
 }
 
 impl Train {
-    pub fn request(&self) -> Result<TrainRequest> {
+    pub fn request(&self, home_zone: Option<String>) -> Result<TrainRequest> {
         let mut request = self.model.request(self.target.clone());
-        (request.scope, request.grid) = (self.scope.scope()?, self.grid.request());
+        (request.scope, request.grid) = (self.scope.scope(home_zone)?, self.grid.request());
         request.holdout = request.holdout.or(self.test.clone().map(Holdout::Stream));
         Ok(request)
     }
@@ -217,7 +217,8 @@ impl Train {
     }
 
     pub fn run(self, context: &Context) -> Result<()> {
-        let (request, engine) = (self.request()?, context.engine().unwrap_or_default());
+        let request = self.request(context.timezone()?)?;
+        let engine = context.engine().unwrap_or_default();
         let mut owner = self.share.owner(context, &request.scope.stream)?;
         let model =
             output::with_progress(|progress| self.perform(&mut owner, &request, engine, progress))?;

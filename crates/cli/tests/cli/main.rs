@@ -1,6 +1,7 @@
 mod agents;
 mod ciphers;
 mod circuits;
+mod days;
 mod enrolment;
 mod fleet;
 mod forecasts;

@@ -529,7 +529,7 @@ fn neither_an_empty_field_nor_another_owners_type_lifts_a_minimum() {
 #[test]
 fn one_home_cannot_take_all_workers_and_a_jobs_time_zone_is_shown() {
     let parties = Parties::new(2);
-    let task = "stats --fields t --timezone Asia/Tokyo --recipient p0";
+    let task = "stats --fields t --every 1d --timezone Asia/Tokyo --recipient p0";
     let jobs = [(); 8].map(|()| parties.propose(task, 2));
     assert!(parties[1].ok(&format!("job show {}", jobs[0])).contains("Asia/Tokyo"));
     parties[0].fails(&parties.proposal(task, 2), 1, "its share");

@@ -189,7 +189,7 @@ impl Pooled<'_, '_, '_> {
                 }
                 answer.fit = Some(priviot_learn::train(&mut self, &columns, training, limits)?);
             }
-            Work::Statistics { is_grouped, every_microseconds, .. } => {
+            Work::Statistics { is_grouped, ref clock, .. } => {
                 let (fields, by) = columns.split_at(columns.len() - usize::from(is_grouped));
                 if by.iter().any(|column| !matches!(column.kind, ColumnKind::Category(_))) {
                     return Err(Code::BadInput.error(
@@ -202,7 +202,8 @@ impl Pooled<'_, '_, '_> {
                     Grouping {
                         by_device: false,
                         by_column: is_grouped.then_some(fields.len()),
-                        every_microseconds,
+                        every: self.terms.work.period(),
+                        clock: clock.clone(),
                     },
                     BTreeSet::new(),
                 );
@@ -211,7 +212,7 @@ impl Pooled<'_, '_, '_> {
                     let may_withhold = self.sources.len() == 1;
                     self.each(|minimum, rows| {
                         Ok(minimum
-                            .thin_groups(rows, fields, grouping, limits)?
+                            .thin_groups(rows, fields, &grouping, limits)?
                             .filter(|own| may_withhold || own.is_empty())
                             .map(|own| thin.extend(own))
                             .is_some())

@@ -1,6 +1,6 @@
 //! What the parties agree to. The job's hash covers it, and the host cannot read it.
 
-use std::num::NonZeroU64;
+use std::num::{NonZeroU32, NonZeroU64};
 
 use priviot_circuit::{
     Code as Steps, Header,
@@ -9,7 +9,7 @@ use priviot_circuit::{
 };
 use priviot_error::{Code, Result};
 use priviot_job::{Job, JobKind};
-use priviot_learn::{Split, Training};
+use priviot_learn::{Clock, Period, Split, Training};
 use serde::{Deserialize, Serialize};
 
 /// A role is an index into `parties`, and into the job's.
@@ -30,6 +30,10 @@ pub enum Work {
         /// The pool's last column is a category or a label to group by.
         is_grouped: bool,
         every_microseconds: Option<NonZeroU64>,
+        every_months: Option<NonZeroU32>,
+        /// Of the pool's zone, if there are periods. Each owner checks it.
+        #[serde(default)]
+        clock: Clock,
     },
     /// The pool's first column is the target.
     Training { pool: Pool, training: Training },
@@ -113,6 +117,11 @@ impl Work {
             Self::Circuit { .. } => JobKind::Circuit,
             Self::Rule { .. } => JobKind::Rule,
         }
+    }
+
+    pub fn period(&self) -> Option<Period> {
+        let Self::Statistics { every_microseconds, every_months, .. } = self else { return None };
+        every_months.map(Period::Months).or(every_microseconds.map(Period::Microseconds))
     }
 
     pub fn programmer(&self) -> Option<u16> {

@@ -1,11 +1,8 @@
-//! Periods and local time. An enclave has no database of zones, so the owner sends the offsets.
+//! A grid's numbered periods, with the hour and weekday of each.
 
 use serde::{Deserialize, Serialize};
 
-const SECOND: i64 = 1_000_000;
-const HOUR: i64 = 3_600 * SECOND;
-const DAY: i64 = 24 * HOUR;
-const FIRST_MONDAY: i64 = 4 * DAY;
+use crate::clock::{Clock, DAY, FIRST_MONDAY, HOUR};
 
 /// All times are microseconds.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -13,11 +10,8 @@ pub struct Calendar {
     pub every: i64,
     /// A reading counts for the start that is nearest to it, and not for the one before it.
     pub nearest: bool,
-    /// Periods of whole days follow the local clock. Others keep their length, on a clock this many
-    /// seconds ahead of UTC.
-    pub standard_offset: i32,
-    /// From each time on, in order, the local clock is this many seconds ahead of UTC.
-    pub offsets: Vec<(i64, i32)>,
+    /// Periods of whole days follow it. Others keep their length, so that lags do too.
+    pub clock: Clock,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -45,17 +39,8 @@ impl Calendar {
         Self::EVERY.contains(&self.every)
     }
 
-    fn local_offset(&self, time: i64) -> i64 {
-        let past = &self.offsets[..self.offsets.partition_point(|(from, _)| *from <= time)];
-        i64::from(past.last().map_or(self.standard_offset, |(_, offset)| *offset)) * SECOND
-    }
-
     fn grid_offset(&self, time: i64) -> i64 {
-        if self.every % DAY == 0 {
-            self.local_offset(time)
-        } else {
-            i64::from(self.standard_offset) * SECOND
-        }
+        if self.every % DAY == 0 { self.clock.offset(time) } else { self.clock.standard_offset() }
     }
 
     pub fn period(&self, time: i64) -> i64 {
@@ -66,14 +51,10 @@ impl Calendar {
     /// The time by which a period is known.
     pub fn start(&self, period: i64) -> i64 {
         let local = period.saturating_mul(self.every).saturating_add(FIRST_MONDAY);
-        // Clocks that change at midnight skip it, or show it twice. The day starts when they first reach it.
-        let [before, after] = [-DAY, DAY]
-            .map(|step| local.saturating_sub(self.grid_offset(local.saturating_add(step))));
-        let early = before.min(after);
-        if early.saturating_add(self.grid_offset(early)) >= local {
-            early
+        if self.every % DAY == 0 {
+            self.clock.first_reaches(local)
         } else {
-            before.max(after)
+            local.saturating_sub(self.clock.standard_offset())
         }
     }
 
@@ -84,7 +65,7 @@ impl Calendar {
 
     pub fn level(&self, feature: CalendarFeature, period: i64) -> f64 {
         let start = self.start(period);
-        let local = start.saturating_add(self.local_offset(start) - FIRST_MONDAY);
+        let local = start.saturating_add(self.clock.offset(start) - FIRST_MONDAY);
         match feature {
             CalendarFeature::Hour => (local.rem_euclid(DAY) / HOUR) as f64,
             CalendarFeature::Weekday => local.div_euclid(DAY).rem_euclid(7) as f64,

@@ -1,5 +1,5 @@
 use super::*;
-use crate::{BLOCK_ROWS, Block};
+use crate::{BLOCK_ROWS, Block, Clock};
 
 const HOUR: i64 = 3_600_000_000;
 const START: i64 = 480_000 * HOUR;
@@ -35,7 +35,11 @@ fn random_grid(random: &mut fastrand::Rng) -> Grid {
     let offsets = vec![(START + 100 * HOUR, 7_200), (START + 300 * HOUR, 3_600)];
     let every = random.choice([HOUR / 2, HOUR, 7 * HOUR, 24 * HOUR]).unwrap();
     Grid {
-        calendar: Calendar { every, nearest: random.bool(), standard_offset: 3_600, offsets },
+        calendar: Calendar {
+            every,
+            nearest: random.bool(),
+            clock: Clock { standard_offset: 3_600, offsets },
+        },
         series,
         target: "x".into(),
         horizon: random.u32(..4),
@@ -127,7 +131,8 @@ fn stray_dates_cost_a_page_or_are_named() {
 fn a_day_starts_when_the_clocks_first_reach_it() {
     // At local midnight they jump forward; ten days later they go back from one o'clock to midnight.
     let offsets = vec![(START, 3_600), (START + 240 * HOUR, 0)];
-    let calendar = Calendar { every: 24 * HOUR, nearest: false, standard_offset: 0, offsets };
+    let calendar =
+        Calendar { every: 24 * HOUR, nearest: false, clock: Clock { standard_offset: 0, offsets } };
     for period in calendar.period(START) - 2..calendar.period(START) + 13 {
         let start = calendar.start(period);
         assert_eq!([calendar.period(start - 1), calendar.period(start)], [period - 1, period]);

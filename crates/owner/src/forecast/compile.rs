@@ -12,8 +12,6 @@ use crate::{Scope, catalogue::Catalogue, completeness::name_some, query::Query};
 
 /// How far a device's clock may run ahead of the owner's before it is called wrong.
 pub const CLOCK_SLACK_MICROSECONDS: i64 = 300_000_000;
-/// The first of 2100. A zone's rules go on for ever.
-const OFFSETS_END_SECONDS: i64 = 4_102_444_800;
 
 pub struct Compiled<'a> {
     pub query: Query<'a>,
@@ -31,18 +29,9 @@ pub fn streams<'a>(recipe: &'a Recipe, main: &'a str) -> Vec<&'a str> {
 }
 
 pub fn calendar(recipe: &Recipe) -> Result<Calendar> {
-    let zone = priviot_table::parse_zone(Some(&recipe.timezone))?;
-    let changes = zone
-        .following(Timestamp::MIN)
-        .take_while(|change| change.timestamp().as_second() < OFFSETS_END_SECONDS);
-    let calendar = Calendar {
-        every: recipe.every_microseconds,
-        nearest: recipe.nearest,
-        standard_offset: recipe.standard_offset_seconds,
-        offsets: changes
-            .map(|change| (change.timestamp().as_microsecond(), change.offset().seconds()))
-            .collect(),
-    };
+    let mut clock = crate::zone::clock(Some(&recipe.timezone))?;
+    clock.standard_offset = recipe.standard_offset_seconds;
+    let calendar = Calendar { every: recipe.every_microseconds, nearest: recipe.nearest, clock };
     calendar
         .is_sound()
         .then_some(calendar)

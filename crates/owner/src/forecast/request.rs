@@ -2,13 +2,13 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use jiff::{Timestamp, tz::TimeZone};
+use jiff::tz::TimeZone;
 use priviot_error::{Code, Result, Warning, unused_name};
 use priviot_learn::{Aggregate, CalendarFeature};
 use priviot_model::{Ingredient, Named, Recipe, Source, period_name};
 
 use super::names::{Names, covers};
-use crate::{TrainRequest, catalogue::Catalogue};
+use crate::{TrainRequest, catalogue::Catalogue, zone::standard_offset};
 
 const PERIODS_MAX: u128 = 1_000_000;
 const FEATURES_MAX: usize = 2_000;
@@ -32,13 +32,6 @@ pub struct GridRequest {
 fn addressed<'t>(names: &Names<'_>, text: &'t str) -> Result<(Option<Source>, &'t str)> {
     text.rsplit_once('=')
         .map_or(Ok((None, text)), |(name, rest)| Ok((Some(names.one(name)?), rest)))
-}
-
-/// The lesser of winter's and summer's.
-fn standard_offset(zone: &TimeZone) -> i32 {
-    let now = Timestamp::now();
-    let months = (0..12).map(|month| now - Duration::from_secs(month * 30 * 86_400));
-    months.map(|time| zone.to_offset(time).seconds()).min().unwrap_or(0)
 }
 
 impl GridRequest {
@@ -77,7 +70,7 @@ impl GridRequest {
         {
             warnings.push(Warning::new(
                 "utc_calendar",
-                "hours and weekdays are those of UTC; pass --timezone for your own",
+                "hours and weekdays are those of UTC; pass --timezone for your own, or set it with `priviot timezone`",
             ));
         }
         let taken = Vec::from_iter(features.keys().cloned());

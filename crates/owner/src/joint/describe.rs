@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use priviot_engine::joint::{Pool, RuleBody, Wiring, Work};
-use priviot_learn::{Minimum, ModelKind, Solver, Split, Training};
+use priviot_learn::{Minimum, ModelKind, Period, Solver, Split, Training};
 use serde::Serialize;
 
 use super::Invitation;
@@ -30,13 +30,23 @@ fn rows(pool: &Pool) -> String {
     let zone = pool
         .timezone
         .as_ref()
-        .map(|zone| format!(" A time with no offset is in {zone:?}, in your own --where too."));
+        .filter(|_| !pool.filters.is_empty())
+        .map(|zone| format!(" A time with no offset there is in {zone:?}."));
     format!(
         "It uses the rows that each owner brings{}{}.{}",
         if limits.is_empty() { "" } else { ", but only those " },
         limits.join(" and "),
         zone.unwrap_or_default()
     )
+}
+
+fn period(every: Period) -> String {
+    match every {
+        Period::Months(months) => format!("{months}mo"),
+        Period::Microseconds(length) => {
+            priviot_model::period_name(length.get().try_into().unwrap_or(i64::MAX))
+        }
+    }
 }
 
 fn model(training: &Training) -> String {
@@ -101,15 +111,13 @@ impl Invitation {
             Minimum::ROWS_DEFAULT
         );
         match &self.terms.work {
-            Work::Statistics { pool, is_grouped, every_microseconds } => {
+            Work::Statistics { pool, is_grouped, .. } => {
                 let (fields, by) =
                     pool.columns.split_at(pool.columns.len() - usize::from(*is_grouped));
                 let by = by.iter().map(|name| format!(", for each {name:?}"));
-                let every = every_microseconds.map(|every| {
-                    format!(
-                        ", for each {}",
-                        priviot_model::period_name(every.get().try_into().unwrap_or(i64::MAX))
-                    )
+                let every = self.terms.work.period().map(|every| {
+                    let zone = pool.timezone.as_deref().unwrap_or("UTC");
+                    format!(", for each {} in {zone:?}", period(every))
                 });
                 vec![
                     format!("It gives the count, mean and deviation of {}{}.", quoted(fields), String::from_iter(by.chain(every))),

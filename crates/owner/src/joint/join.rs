@@ -182,6 +182,7 @@ impl Invitation {
             }
         }
         self.check_circuit(joining)?;
+        self.check_clock()?;
         let work = &self.terms.work;
         let parts = [
             (work.columns(self.role).is_some(), joining.scope.is_some(), "readings", "--stream"),
@@ -215,18 +216,28 @@ impl Invitation {
         }
     }
 
+    /// The enclave cuts periods by the terms' offsets, and a party reads only the zone's name.
+    fn check_clock(&self) -> Result<()> {
+        let Work::Statistics { pool, clock, .. } = &self.terms.work else { return Ok(()) };
+        let zone = pool.timezone.as_deref();
+        if self.terms.work.period().is_none() || crate::zone::is_clock_of(zone, clock)? {
+            return Ok(());
+        }
+        Err(Code::Conflict.error(
+            format!(
+                "the job's periods are not those that this machine has for {}",
+                zone.unwrap_or("UTC")
+            ),
+            "update the time zone data here and at the job's maker, and make the job again",
+        ))
+    }
+
     fn scope(&self, own: &Scope) -> Scope {
         let (Work::Statistics { pool, .. } | Work::Training { pool, .. }) = &self.terms.work else {
             return own.clone();
         };
         let [from, to] = [pool.from, pool.to].map(|time| Timestamp::from_microsecond(time?).ok());
-        Scope {
-            from: own.from.max(from),
-            to: own.to.into_iter().chain(to).min(),
-            filters: [&pool.filters[..], &own.filters].concat(),
-            timezone: pool.timezone.clone().or(own.timezone.clone()),
-            ..own.clone()
-        }
+        Scope { from: own.from.max(from), to: own.to.into_iter().chain(to).min(), ..own.clone() }
     }
 
     /// The enclave checks this too, but only once all have joined.
@@ -381,10 +392,16 @@ impl Owner {
         )?;
         let query = Query::new(self.catalogue(), &scope)?;
         let names = invitation.terms.work.columns(invitation.role).unwrap_or_default();
-        let plan = query.plan_apart(
+        let mut plan = query.plan_apart(
             Task::Coverage,
             names.iter().map(|name| query.column(name)).collect::<Result<_>>()?,
         )?;
+        if let Work::Statistics { pool, .. } | Work::Training { pool, .. } = &invitation.terms.work
+        {
+            for text in &pool.filters {
+                query.add_agreed_filter(&mut plan, text, pool.timezone.as_deref())?;
+            }
+        }
         invitation.check_columns(&plan.selections[..names.len()], joining.demands)?;
 
         let checkpoints = self.checkpoints();

@@ -1,6 +1,6 @@
 //! From names and files to a job's terms, and the job to the server.
 
-use std::{num::NonZeroU64, time::Duration};
+use std::time::Duration;
 
 use jiff::Timestamp;
 use priviot_api::Proposal;
@@ -13,7 +13,7 @@ use priviot_circuit::{
 use priviot_engine::joint::{Pool, RuleBody, Terms, Wiring, Work};
 use priviot_error::{Code, Error, Result, name_key};
 use priviot_job::{Digest, Envelope, Job};
-use priviot_learn::{Limits, Training};
+use priviot_learn::{Limits, Period, Training};
 
 use super::Card;
 use crate::{Engine, Owner, Scope, catalogue::check_name};
@@ -32,7 +32,7 @@ pub enum Plan {
         scope: Scope,
         fields: Vec<String>,
         by: Option<String>,
-        every: Option<Duration>,
+        every: Option<Period>,
     },
     Training {
         scope: Scope,
@@ -154,14 +154,17 @@ impl Roles<'_> {
     fn work(&self, plan: Plan) -> Result<(Work, Option<Steps>)> {
         let work = match plan {
             Plan::Statistics { scope, fields, by, every } => {
-                let every_microseconds = every.map(|every| {
-                    NonZeroU64::new(every.as_micros().try_into().unwrap_or(u64::MAX))
-                        .unwrap_or(NonZeroU64::MIN)
-                });
+                let (every_microseconds, every_months) = match every {
+                    Some(Period::Microseconds(length)) => (Some(length), None),
+                    Some(Period::Months(months)) => (None, Some(months)),
+                    None => (None, None),
+                };
                 Work::Statistics {
+                    clock: crate::zone::clock(every.and(scope.timezone.as_deref()))?,
                     is_grouped: by.is_some(),
                     pool: self.pool(scope, [&fields, by.as_slice()].concat(), fields.len())?,
                     every_microseconds,
+                    every_months,
                 }
             }
             Plan::Training { scope, target, features, training } => {

@@ -8,7 +8,7 @@ use priviot_circuit::rule::{Interface, Port};
 use priviot_engine::joint::{Answer, RuleRow, RuleStatus, Work};
 use priviot_error::{Code, Result, Warning, unused_name};
 use priviot_job::{Conclusion, Counts, Receipt};
-use priviot_learn::ColumnKind;
+use priviot_learn::{Clock, ColumnKind};
 use priviot_model::{Frames, Memory, Model, Provenance};
 use priviot_table::{Format, Value, Writer};
 
@@ -195,7 +195,7 @@ impl Owner {
                 results.warn_of_odd_rows();
                 JointResult::Rule(results.into())
             }
-            Work::Statistics { is_grouped, .. } => {
+            Work::Statistics { is_grouped, pool, clock, .. } => {
                 let (fields, by) = answer
                     .columns
                     .split_at(answer.columns.len().saturating_sub((*is_grouped).into()));
@@ -215,9 +215,11 @@ impl Owner {
                 warnings.extend((answer.groups_withheld > 0).then(|| Warning::new("groups_withheld", format!("{} groups are left out, since they have fewer rows or devices of some owner than it demands", answer.groups_withheld))));
                 let groups = answer.groups.ok_or_else(no_answer)?;
                 let names = (&Vec::from_iter(fields)[..], &[][..], levels);
+                let statistics =
+                    Statistics::new(String::new(), groups, names, (provenance, warnings, receipt));
+                let zone = pool.timezone.as_deref().filter(|_| *clock != Clock::default());
                 JointResult::Statistics(
-                    Statistics::new(String::new(), groups, names, (provenance, warnings, receipt))
-                        .into(),
+                    statistics.in_zone(invitation.terms.work.period(), zone).into(),
                 )
             }
         })

@@ -42,8 +42,8 @@ pub struct Shared {
 
 impl ShareRequest {
     /// All that must stay the same for a share to grow. The times may move.
-    fn digest(&self, catalogue: Digest, stream: usize) -> Digest {
-        let Scope { devices, filters, timezone, .. } = &self.scope;
+    fn digest(&self, catalogue: Digest, stream: usize, timezone: Option<&str>) -> Digest {
+        let Scope { devices, filters, .. } = &self.scope;
         let fields = self.fields.iter().flat_map(|list| list.split(',')).map(name_key);
         let [devices, filters, fields] = [devices.clone(), filters.clone(), fields.collect()]
             .map(std::collections::BTreeSet::from_iter);
@@ -62,15 +62,19 @@ impl Owner {
     ) -> Result<Shared> {
         self.require_admin()?;
         let ShareRequest { scope, policy, path, .. } = request;
-        let choice = request.digest(self.catalogue().id, self.catalogue().stream(&scope.stream)?.0);
+        let stream = self.catalogue().stream(&scope.stream)?.0;
+        let choice_in = |zone| request.digest(self.catalogue().id, stream, zone);
+        let zone = scope.timezone.as_deref();
+        // Only a filter depends on the zone, so a share without one outlives a change of the home's.
+        let choice = choice_in(zone.filter(|zone| *zone != "UTC" && !scope.filters.is_empty()));
         let (mut appender, earlier) =
             Appender::open(path, authority, Access::Policy(policy.clone()))?;
         let earlier = earlier.iter().map(|ledger| decode("the share's ledger", ledger));
         let earlier: Vec<Ledger> = earlier.collect::<Result<_>>()?;
-        if earlier.iter().any(|ledger| ledger.choice != choice) {
+        if earlier.iter().any(|ledger| ![choice, choice_in(zone)].contains(&ledger.choice)) {
             return Err(Code::AlreadyExists.error(
                 format!("{} shares other rows or fields, or has another policy", path.display()),
-                "repeat the flags that made it, or name a new file with -o",
+                "repeat the flags that made it, with the --timezone of that time, or name a new file with -o",
             ));
         }
         let fields =

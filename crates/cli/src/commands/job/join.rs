@@ -85,8 +85,8 @@ struct Secrets {
 }
 
 impl Readings {
-    pub fn fill(self, joining: &mut Joining) -> Result<()> {
-        let chosen = self.chosen.scope()?;
+    pub fn fill(self, joining: &mut Joining, home_zone: Option<String>) -> Result<()> {
+        let chosen = self.chosen.scope(home_zone)?;
         joining.scope = self.stream.map(|stream| Scope { stream, devices: self.device, ..chosen });
         let allows = |what| self.allow.iter().any(|allowed| allowed == what);
         let minimum = Minimum { rows: self.min_rows, devices: self.min_devices };
@@ -148,7 +148,7 @@ impl Join {
             wait: self.wait,
             ..Joining::default()
         };
-        self.readings.fill(&mut joining)?;
+        self.readings.fill(&mut joining, context.timezone()?)?;
         self.bits.fill(&invitation, &mut joining)?;
         invitation.check(&joining)?;
         self.confirm.ask(&explanation(&invitation))?;

@@ -1,7 +1,7 @@
 use std::{path::PathBuf, time::Duration};
 
 use priviot_error::Result;
-use priviot_learn::{Split, Training};
+use priviot_learn::{Period, Split, Training};
 use priviot_owner::joint::{Party, Plan, Proposing};
 use serde_json::json;
 
@@ -39,9 +39,9 @@ pub enum New {
         /// One group for each value of this label or category
         #[arg(long, value_name = "NAME")]
         by: Option<String>,
-        /// One group for each period
-        #[arg(long, value_name = "DURATION", value_parser = flags::duration)]
-        every: Option<Duration>,
+        /// One group for each period, such as 1h, 1d or 1mo, in --timezone
+        #[arg(long, value_name = "PERIOD", value_parser = flags::period)]
+        every: Option<Period>,
         #[command(flatten)]
         rows: RowFlags,
         #[command(flatten)]
@@ -128,11 +128,20 @@ impl New {
                     split: holdout.map_or(Split::None, Split::Sample),
                     ..fit.training()
                 };
-                (Plan::Training { scope: rows.scope()?, target, features, training }, parties)
+                (
+                    Plan::Training {
+                        scope: rows.scope(context.timezone()?)?,
+                        target,
+                        features,
+                        training,
+                    },
+                    parties,
+                )
             }
-            Self::Stats { fields, by, every, rows, parties } => {
-                (Plan::Statistics { scope: rows.scope()?, fields, by, every }, parties)
-            }
+            Self::Stats { fields, by, every, rows, parties } => (
+                Plan::Statistics { scope: rows.scope(context.timezone()?)?, fields, by, every },
+                parties,
+            ),
             Self::Circuit { file: Some(file), input, secret_of, order, parties, .. } => {
                 (Plan::Circuit { source: order.read(&file)?, inputs: input, secret_of }, parties)
             }
