@@ -65,6 +65,8 @@ impl Share {
                 _ if rows == total => format!("Shared {rows} rows in {path}."),
                 _ => format!("Added {rows} rows to {path}, which now has {total}."),
             };
+            let from = shared.from.map(|from| format!(" This run took rows from {from} on."));
+            let done = done + &from.unwrap_or_default();
             format!("{done}\nCurrent keys that meet the policy: {readers}\nA reader runs: priviot stats {} --key KEY", output::word(&path))
         })
     }

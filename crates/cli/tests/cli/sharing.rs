@@ -291,3 +291,19 @@ fn a_new_authority_in_a_locked_home_is_locked() {
     owner.fails("abe keygen finder --attributes auditor", 1, "this home is locked");
     owner.fails("abe list --home none --authority home/authority", 1, "locked by a passphrase");
 }
+
+#[test]
+fn a_share_that_began_later_takes_earlier_rows_only_when_they_are_named() {
+    let owner = owner();
+    owner.import("beds", "time,x\n2026-01-01,1\n2026-02-01,2\n2026-03-01,3\n", "");
+    let share = "share beds --with ann --fields x";
+    let shared = || owner.ok("export beds-ann.share --key ann.key");
+    owner.ok(&format!("{share} --from 2026-02-15"));
+    owner.import("beds", "time,x\n2026-01-15,4\n2026-04-01,5\n", "");
+    assert_eq!(owner.json(share)["from"], "2026-02-15T00:00:00Z");
+    assert_eq!(owner.json(share)["rows"], 0);
+    owner.fails(&format!("{share} --to 2026-02-10"), 2, "pass --from too");
+    assert_eq!(shared(), "x\n3\n5\n");
+    owner.ok(&format!("{share} --from 2026-01-20"));
+    assert_eq!(shared(), "x\n3\n5\n2\n");
+}

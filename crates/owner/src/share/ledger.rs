@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use jiff::Timestamp;
 use priviot_engine::Row;
 use priviot_frame::SenderId;
 use priviot_job::Digest;
@@ -43,6 +44,13 @@ pub struct Novelty {
     /// The current sender, how many of its earlier runs have begun, and those that have not ended.
     sweep: (Option<Source>, usize, Vec<Run>),
     ledger: Ledger,
+}
+
+impl Ledger {
+    /// None if the run took rows of any age.
+    pub fn start(&self) -> Option<Timestamp> {
+        Timestamp::from_microsecond(self.window?.0).ok()
+    }
 }
 
 impl Novelty {

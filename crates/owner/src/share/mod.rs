@@ -9,6 +9,7 @@ mod reading;
 
 use std::path::PathBuf;
 
+use jiff::Timestamp;
 use priviot_abe::{Access, Appender, Authority, Policy};
 use priviot_error::{Code, Result, Warning, name_key};
 use priviot_job::{Digest, decode, encode};
@@ -33,6 +34,8 @@ pub struct Shared {
     /// Added by this run.
     pub rows: u64,
     pub total_rows: u64,
+    /// This run took no earlier row.
+    pub from: Option<Timestamp>,
     pub parts: usize,
     /// The current keys that the policy admits.
     pub readers: Vec<String>,
@@ -50,6 +53,16 @@ impl ShareRequest {
         let choice = (catalogue, stream, devices, filters, timezone, fields, self.policy.digest());
         Digest::of("priviot 1 share choice", &[&encode(&choice)])
     }
+}
+
+/// With no start of its own, a run keeps that of the last part. Nothing can take history back out.
+fn continued(scope: &Scope, earlier: &[Ledger]) -> Result<Scope> {
+    let kept = earlier.last().and_then(Ledger::start).filter(|_| scope.from.is_none());
+    if let Some((start, _)) = kept.zip(scope.to).filter(|(start, end)| start >= end) {
+        let cause = format!("the share goes on from {start}, which is not before --to");
+        return Err(Code::Usage.error(cause, "pass --from too, to add earlier rows"));
+    }
+    Ok(Scope { from: scope.from.or(kept), ..scope.clone() })
 }
 
 impl Owner {
@@ -77,6 +90,7 @@ impl Owner {
                 "repeat the flags that made it, with the --timezone of that time, or name a new file with -o",
             ));
         }
+        let scope = &continued(scope, &earlier)?;
         let fields =
             if request.fields.is_empty() { "all".into() } else { request.fields.join(",") };
         let detail = format!("{}; fields: {fields}; policy: {policy}", scope.summary());
@@ -113,6 +127,7 @@ impl Owner {
         Ok(Shared {
             rows: ledger.rows,
             total_rows: ledger.rows + earlier.iter().map(|ledger| ledger.rows).sum::<u64>(),
+            from: scope.from,
             parts: earlier.len() + usize::from(ledger.rows > 0),
             readers,
             frames,
