@@ -315,6 +315,7 @@ impl Fixture {
         let readings = terms.work.columns(role).map(|_| Readings {
             input: input(),
             frames: joint::commit(input(), &mut Chunk(&self.segments)).unwrap().1,
+            shortfall: joint::Shortfall::default(),
             demands: Demands {
                 minimum: priviot_learn::Minimum::NONE,
                 allows_levels: true,

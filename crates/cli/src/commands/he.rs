@@ -239,7 +239,7 @@ impl Conclude {
             file.with(&model.bytes_for(path))?.replace()?;
         }
         context.print(&pooled, text)?;
-        pooled.model.iter().for_each(|model| output::warn_all(&model.warnings));
+        output::warn_all(pooled.model.as_ref().map_or(&pooled.warnings, |model| &model.warnings));
         Ok(())
     }
 }

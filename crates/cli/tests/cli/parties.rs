@@ -586,3 +586,26 @@ fn an_unseen_circuit_and_a_neural_network_need_consent_by_name() {
         assert_eq!(parties.join(1, &job, &format!("{input} {consent}"))["missing"], json!(["p0"]));
     }
 }
+
+#[test]
+fn recipients_and_analysts_hear_of_a_device_with_no_frame_but_not_its_name() {
+    let parties = Parties::new(2);
+    parties.iter().for_each(|party| party.import("s", &plane(40, 1), ""));
+    parties[1].ok("stream add s --field a:f32 --field y:f32");
+    parties[1].device("s", "cellar", "");
+    for task in ["stats --fields a", "train --target y --features a"] {
+        let job = parties.propose(&format!("{task} --recipient p0"), 2);
+        (0..2).for_each(|role| drop(parties.join(role, &job, "--stream s")));
+        let result = parties.result(0, &job);
+        assert!(
+            warning(&result, "owner_was_warned").contains("\"p1\" was warned of: silent_device")
+        );
+        assert!(!result.to_string().contains("cellar"));
+    }
+
+    parties[0].ok("he new --fields a,y --min-owners 2 -o study.json --key study.key");
+    parties[1].write("study.json", parties[0].read("study.json"));
+    parties.iter().for_each(|party| drop(party.ok("he contribute s --study study.json")));
+    let pooled = parties[0].json("he result --key study.key");
+    assert!(warning(&pooled, "owner_was_warned").contains("no frame at all"));
+}

@@ -53,6 +53,19 @@ pub struct Readings {
     /// Of exactly the frames that the party saw when it joined.
     pub frames: Digest,
     pub demands: Demands,
+    pub shortfall: Shortfall,
+}
+
+/// What a party found amiss with its frames. Much of it takes the catalogue, which the enclave lacks.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Shortfall {
+    /// Only the codes, since the messages name devices.
+    pub warnings: Vec<String>,
+    pub unreached: u64,
+    pub revoked: u64,
+    pub erased: u64,
+    pub empty_epochs: u64,
+    pub early_ends: u64,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -77,6 +90,8 @@ pub struct Answer {
     pub withheld: Vec<String>,
     /// Frames that later ones show to be missing.
     pub gaps: u64,
+    /// Of each owner of a pool, in order.
+    pub shortfalls: Vec<Shortfall>,
     pub held: bool,
     /// A circuit's values, in hexadecimal.
     pub outputs: Vec<String>,

@@ -30,6 +30,7 @@ impl Meeting<'_> {
         let (task_bytes, hold_bytes) =
             crate::divide(self.memory_bytes, readings.iter().map(|own| own.input.bytes()).sum());
         let demands = Vec::from_iter(readings.iter().map(|own| own.demands));
+        let shortfalls = readings.iter().map(|own| own.shortfall.clone()).collect();
 
         let (terms, supplies) = (self.terms, RefCell::new(self.supplies));
         let layouts: Vec<_> = plans.iter().map(Plan::layouts).collect::<Result<_>>()?;
@@ -68,6 +69,7 @@ impl Meeting<'_> {
             limits: Limits { memory_bytes: task_bytes, oblivious: false },
         }
         .answer()?;
+        answer.shortfalls = shortfalls;
 
         let (mut counts, mut frames) = (Counts::default(), Vec::new());
         for (own, digest, coverage) in readers.into_iter().map(Reader::finish) {

@@ -107,7 +107,7 @@ impl Invitation {
             format!("Only {:?} knows the function, and gets no output.", self.terms.name(role))
         };
         let minimum = format!(
-            "No figure rests on fewer than {} rows of an owner, unless that owner sets another minimum.",
+            "No figure rests on fewer than {} rows of an owner, unless that owner sets another minimum. Recipients learn what kinds of frames each owner misses, but no name of a device.",
             Minimum::ROWS_DEFAULT
         );
         match &self.terms.work {

@@ -417,11 +417,13 @@ impl Owner {
         self.advance_checkpoints(checkpoints, &query, &walks, &coverage)?;
         let (frames, doubts) =
             completeness::assess(&query, &walks, &coverage, counts, plan.uses_time());
+        let shortfall = super::shortfall::of(&frames, &doubts);
         warnings.extend(doubts);
         let readings = Readings {
             input: Input::new(&plan, senders),
             frames: digest,
             demands: joining.demands,
+            shortfall,
         };
         Ok(Committed {
             readings,

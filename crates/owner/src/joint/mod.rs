@@ -9,6 +9,7 @@ mod describe;
 mod join;
 mod propose;
 mod result;
+mod shortfall;
 mod stored;
 
 use jiff::Timestamp;

@@ -12,7 +12,7 @@ use priviot_learn::{Clock, ColumnKind};
 use priviot_model::{Frames, Memory, Model, Provenance};
 use priviot_table::{Format, Value, Writer};
 
-use super::{Invitation, Joined, join::Record};
+use super::{Invitation, Joined, join::Record, shortfall};
 use crate::{Owner, Statistics, analytics::no_answer};
 
 pub enum JointResult {
@@ -148,6 +148,7 @@ impl Owner {
         )?;
         let Counts { read, used, duplicate, rejected, passes } = conclusion.statement.frames;
         let Record { attestation, nonce, attested_at, mut warnings, .. } = record;
+        warnings.extend(shortfall::warnings(&invitation.terms, &answer.shortfalls));
         // The evidence was verified when this home joined, and its file is sealed.
         let trust = if priviot_attest::is_simulated(&attestation.evidence) {
             priviot_attest::Trust::Simulated
@@ -164,7 +165,7 @@ impl Owner {
                 duplicate,
                 rejected,
                 gaps: answer.gaps,
-                ..Frames::default()
+                ..shortfall::frames(&answer.shortfalls)
             },
             memory: Memory { held: answer.held, passes },
             job: invitation.job.id.to_string(),

@@ -139,6 +139,9 @@ impl Owner {
         let mut moments = tally.finish(to_counters(missing, &frames))?;
         moments.bools = kinds.iter().map(|kind| *kind == ColumnKind::Bool).collect();
         moments.is_autocorrelated = neighbours.are_correlated();
+        let is_uncounted =
+            |own: &Warning| matches!(&*own.code, "silent_device" | "withheld_frames");
+        moments.is_incomplete = warnings.iter().any(is_uncounted);
         let rows = Rows { used: moments.rows(), missing };
         require_support(study, rows.used, &supports, minimum)?;
 

@@ -4,7 +4,7 @@
 use std::path::PathBuf;
 
 use priviot_attest::Trust;
-use priviot_error::{Code, Result};
+use priviot_error::{Code, Result, Warning};
 use priviot_model::{Frames, Memory, Model, Named, Provenance, Rows};
 use priviot_pool::{AnalystKey, FILE_BYTES_MAX, Moments, Study, Sum};
 use serde::Serialize;
@@ -22,6 +22,8 @@ pub struct Pooled {
     pub frames: Frames,
     pub fields: Named<PooledField>,
     pub model: Option<Model>,
+    /// Of the rows. The model has these too.
+    pub warnings: Vec<Warning>,
 }
 
 #[derive(Serialize)]
@@ -54,18 +56,19 @@ impl Pooled {
                 .zip((0..).map(|other| moments.covariance(place, other)))
                 .collect(),
         };
+        let warnings = Vec::from_iter(moments.is_incomplete.then(|| {
+            let message =
+                "some owner has a device with no frame at all, or whose latest frames are gone";
+            Warning::new("owner_was_warned", message)
+        }));
         let model = |formula: &Formula| -> Result<Model> {
             // Every row was opened on its own owner's machine.
             let memory = Memory { held: false, passes: 1 };
             let provenance =
                 Provenance { trust: Trust::Local, frames, memory, job: id.clone(), receipt: None };
-            Ok(Model::new(
-                formula.fit(names, &moments, missing)?,
-                provenance,
-                Vec::new(),
-                String::new(),
-            )?
-            .0)
+            let mut fit = formula.fit(names, &moments, missing)?;
+            fit.warnings.extend(warnings.iter().cloned());
+            Ok(Model::new(fit, provenance, Vec::new(), String::new())?.0)
         };
         Ok(Self {
             model: formula.map(model).transpose()?,
@@ -74,6 +77,7 @@ impl Pooled {
             frames,
             fields: names.iter().cloned().zip((0..).map(field)).collect(),
             study: id,
+            warnings,
         })
     }
 }
