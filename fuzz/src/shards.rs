@@ -37,7 +37,9 @@ impl Shard {
             |count| Vec::from_iter(plan.selections[..count].iter().map(|own| own.column.clone()));
         match &plan.task {
             Task::Statistics { columns, grouping } => {
-                priviot_learn::statistics(rows, &first(*columns), *grouping, LIMITS).ok().map(drop)
+                priviot_learn::statistics(rows, &first(*columns), grouping.clone(), LIMITS)
+                    .ok()
+                    .map(drop)
             }
             Task::Training { columns, training } => {
                 priviot_learn::train(rows, &first(*columns), training, LIMITS).ok().map(drop)

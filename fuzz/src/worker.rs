@@ -316,6 +316,7 @@ impl Fixture {
             input: input(),
             frames: joint::commit(input(), &mut Chunk(&self.segments)).unwrap().1,
             shortfall: joint::Shortfall::default(),
+            units: joint::Units::default(),
             demands: Demands {
                 minimum: priviot_learn::Minimum::NONE,
                 allows_levels: true,

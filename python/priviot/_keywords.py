@@ -38,6 +38,7 @@ class Reading(TypedDict, total=False):
     number: Names
     bool: Names
     text: Names
+    unit: Mapping[str, str]
     skip_bad_rows: _Switch
     time_column: str | None
     no_time_column: _Switch
@@ -78,6 +79,8 @@ def row_flags(rows: Mapping[str, object], call: Callable[..., object]) -> list[s
 def reading_flags(reading: Mapping[str, object], call: Callable[..., object]) -> list[str]:
     _check(reading, Reading.__annotations__, call)
     spelt = dict(reading)
+    if isinstance(units := spelt.get("unit"), Mapping):
+        spelt["unit"] = [f"{name}={unit}" for name, unit in units.items()]
     if spelt.get("header") is False:
         spelt["no_header"] = True
     if spelt.get("units_row") is not None:

@@ -8,6 +8,8 @@ use std::{
 
 use priviot_error::{Code, Error, Result, name_key};
 use priviot_frame::{Cell, FieldType, Layout, Sealer};
+use priviot_learn::Conversion;
+use priviot_model::{converted, unit};
 use priviot_owner::{Enrolment, Owner, cell};
 use priviot_table::{Class, Options, Table, Value};
 
@@ -44,8 +46,8 @@ enum Origin {
         readings_each: u64,
         seed: u64,
     },
-    /// With the column of each field.
-    File(Box<Table>, Vec<Option<usize>>),
+    /// With the column of each field, and the way into the field's unit.
+    File(Box<Table>, Vec<Option<(usize, Conversion)>>),
 }
 
 impl Simulation {
@@ -64,7 +66,13 @@ impl Simulation {
                     if found.is_none() && !field.optional {
                         return Err(Error::unknown_name("column", &field.name, names()));
                     }
-                    Ok(found)
+                    let Some(column) = found else { return Ok(None) };
+                    let units = [table.columns()[column].unit.as_deref(), field.unit.as_deref()];
+                    let conversion = unit::conversion(units[0], units[1]).ok_or_else(|| {
+                        let hint = "convert the column; or, if it has the stream's unit, say so with --unit COL=UNIT";
+                        unit::conflict(&field.name, units, ["in the file", "in the stream"], hint)
+                    })?;
+                    Ok(Some((column, conversion)))
                 });
                 let columns = columns.collect::<Result<_>>()?;
                 Origin::File(table.into(), columns)
@@ -143,8 +151,10 @@ impl Rows {
                     Value::Integer(number) => Some(number.to_string()),
                     _ => None,
                 });
-                let field = |column: &Option<usize>| {
-                    column.map_or(Cell::Missing, |column| cell(&values[column]))
+                let field = |column: &Option<(usize, Conversion)>| {
+                    column.map_or(Cell::Missing, |(column, conversion)| {
+                        cell(&converted(values[column], conversion))
+                    })
                 };
                 take(name, &mut columns.iter().map(field))
             })?,

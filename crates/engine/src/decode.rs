@@ -2,7 +2,7 @@
 
 use priviot_error::{Code, Result, name_key};
 use priviot_frame::{Cell, FieldType, Layout, Slot};
-use priviot_learn::{Block, ColumnKind, Condition, mask, select};
+use priviot_learn::{Block, ColumnKind, Condition, Conversion, mask, select};
 
 use crate::{Plan, Row, Selection, Timeline, input::malformed};
 
@@ -16,6 +16,7 @@ pub struct Decoder<'a> {
 enum Binding<'a> {
     Absent,
     Number(&'a Slot),
+    Converted(&'a Slot, Conversion),
     /// The column's value for each level of the field.
     Levels(&'a Slot, Vec<f64>),
     TextEquals(&'a Slot, &'a str),
@@ -35,19 +36,19 @@ impl<'a> Decoder<'a> {
         }
         let keys: Vec<_> =
             plan.selections.iter().map(|selection| name_key(&selection.column.name)).collect();
-        let bind_all = |layout: &'a Layout| {
+        let bind_all = |(schema, layout): (usize, &'a Layout)| {
             let slots: std::collections::BTreeMap<_, _> =
                 layout.slots().iter().map(|slot| (name_key(&slot.field().name), slot)).collect();
             let bind = |(selection, key): (&'a Selection, _)| match &selection.timelines {
                 Some(timelines) => Binding::Label(timelines),
-                None => {
-                    slots.get(key).map_or(Binding::Absent, |slot| Binding::new(selection, slot))
-                }
+                None => slots
+                    .get(key)
+                    .map_or(Binding::Absent, |slot| Binding::new(selection, schema, slot)),
             };
             plan.selections.iter().zip(&keys).map(bind).collect()
         };
         Ok(Self {
-            bindings: layouts.iter().map(bind_all).collect(),
+            bindings: layouts.iter().enumerate().map(bind_all).collect(),
             filter: &plan.filter,
             columns: keys.len(),
         })
@@ -72,7 +73,7 @@ impl<'a> Decoder<'a> {
 }
 
 impl<'a> Binding<'a> {
-    fn new(selection: &'a Selection, slot: &'a Slot) -> Self {
+    fn new(selection: &'a Selection, schema: usize, slot: &'a Slot) -> Self {
         match (&selection.equals, &selection.column.kind, &slot.field().kind) {
             (Some(text), ..) => Self::TextEquals(slot, text),
             (None, ColumnKind::Category(merged), FieldType::Category { levels }) => {
@@ -81,7 +82,10 @@ impl<'a> Binding<'a> {
                 Self::Levels(slot, levels.iter().map(index).collect())
             }
             (None, ColumnKind::Category(_), _) => Self::Absent,
-            (None, ..) => Self::Number(slot),
+            (None, ..) => match selection.conversions.get(&schema) {
+                Some(conversion) => Self::Converted(slot, *conversion),
+                None => Self::Number(slot),
+            },
         }
     }
 
@@ -90,6 +94,10 @@ impl<'a> Binding<'a> {
         match self {
             Self::Absent => values.fill(f64::NAN),
             Self::Number(slot) => slot.numbers(bytes, values),
+            Self::Converted(slot, conversion) => {
+                slot.numbers(bytes, values);
+                values.iter_mut().for_each(|value| *value = conversion.apply(*value));
+            }
             Self::Levels(slot, merged) => {
                 let mut stored = vec![0.0; values.len()];
                 slot.numbers(bytes, &mut stored);

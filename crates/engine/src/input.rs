@@ -1,9 +1,11 @@
 //! What an owner releases for one job.
 
+use std::collections::BTreeMap;
+
 use priviot_error::{Code, Error, Result};
 use priviot_frame::{Epoch, FrameKey, Layout, Position, Schema, SenderId, Suite};
 use priviot_job::{Digest, JobKind, shards::Mandate};
-use priviot_learn::{Column, Condition, Grid, Grouping, Split, Training};
+use priviot_learn::{Column, Condition, Conversion, Grid, Grouping, Split, Training};
 use serde::{Deserialize, Serialize};
 
 const PLAN_BYTES_MIN: usize = 16 << 10;
@@ -67,6 +69,16 @@ pub struct Selection {
     pub equals: Option<String>,
     /// If set, the column is no field but a label, with a timeline for each device.
     pub timelines: Option<Vec<Timeline>>,
+    /// Into the column's unit, by the index of each schema that has the field in another.
+    #[serde(default)]
+    pub conversions: BTreeMap<usize, Conversion>,
+}
+
+impl Selection {
+    /// The field as it is stored.
+    pub fn of(column: Column) -> Self {
+        Self { column, equals: None, timelines: None, conversions: BTreeMap::new() }
+    }
 }
 
 /// From each time on, in microseconds and in order, a device has that level or none.

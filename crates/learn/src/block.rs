@@ -13,6 +13,15 @@ pub const LANES: usize = 8;
 pub struct Column {
     pub name: String,
     pub kind: ColumnKind,
+    /// Of a number, if it is known.
+    pub unit: Option<String>,
+}
+
+impl Column {
+    /// With no unit.
+    pub fn new(name: impl Into<String>, kind: ColumnKind) -> Self {
+        Self { name: name.into(), kind, unit: None }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

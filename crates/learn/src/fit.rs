@@ -17,6 +17,7 @@ pub enum ModelKind {
 pub struct Fit {
     pub kind: ModelKind,
     pub target: String,
+    pub target_unit: Option<String>,
     /// A classifier's negative and positive class.
     pub classes: Option<[Class; 2]>,
     pub inputs: Vec<Input>,

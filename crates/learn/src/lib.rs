@@ -7,6 +7,7 @@
 mod block;
 mod clock;
 mod condition;
+mod conversion;
 mod dependence;
 mod descent;
 mod design;
@@ -35,6 +36,7 @@ mod triangle;
 pub use block::{BLOCK_ROWS, Block, Column, ColumnKind, NO_TIME, Rows};
 pub use clock::{Clock, Period};
 pub use condition::{Comparison, Condition};
+pub use conversion::Conversion;
 pub use dependence::shows_dependence;
 pub use fit::{
     Class, Fit, Input, Metrics, ModelKind, Network, Parameters, Plot, Scores, Term, Uncertainty,

@@ -146,8 +146,7 @@ mod tests {
             block.time[row] = row as i64;
         }
         crate::Condition::All(Vec::new()).apply(&mut block);
-        let columns =
-            ["y", "a", "b"].map(|name| Column { name: name.into(), kind: ColumnKind::Number });
+        let columns = ["y", "a", "b"].map(|name| Column::new(name, ColumnKind::Number));
         let limits = Limits { memory_bytes: 16 << 20, oblivious: false };
         let solve = |task: usize, edit: &mut dyn FnMut(&mut Vec<u8>)| {
             let rows = &mut Twins(vec![block.clone()], edit);

@@ -189,6 +189,7 @@ pub fn train(
     Ok(Fit {
         kind,
         target: target.name.clone(),
+        target_unit: target.unit.clone(),
         classes: classes.map(|classes| classes.map(|value| class(target, value))),
         inputs: inputs(columns, &survey, &design),
         terms: design.features.iter().map(|feature| feature.term.clone()).collect(),

@@ -10,13 +10,14 @@ mod recipe;
 mod report;
 mod score;
 mod text;
+pub mod unit;
 
 pub use model::{Holdout, Inference, Model, NeweyWest, Rows};
 pub use plots::{Plots, extent};
 pub use predict::Predictor;
 pub use provenance::{Frames, Memory, Provenance, trust_statement};
 pub use recipe::{Ingredient, Recipe, Source, period_name};
-pub use score::{Prediction, Scorer, json_value, table_value};
+pub use score::{Prediction, Scorer, converted, json_value, table_value};
 
 /// A JSON object whose keys keep their order.
 pub type Named<T> = indexmap::IndexMap<String, T>;

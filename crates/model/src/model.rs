@@ -17,6 +17,7 @@ pub struct Model {
     pub format: u64,
     pub model: ModelKind,
     pub target: String,
+    pub target_unit: Option<String>,
     /// A classifier's negative and positive class.
     pub classes: Option<[Class; 2]>,
     #[serde(flatten)]
@@ -154,6 +155,7 @@ impl Model {
             format: FORMAT,
             model: fit.kind,
             target: fit.target,
+            target_unit: fit.target_unit,
             classes: fit.classes,
             provenance,
             rows: Rows { used: fit.training.rows, missing: fit.rows_missing },

@@ -3,16 +3,16 @@
 use std::path::Path;
 
 use priviot_error::{Code, Error, Result, Warning, name_key};
-use priviot_learn::{Class, ColumnKind};
+use priviot_learn::{Class, ColumnKind, Conversion, Input};
 use priviot_table::{Options, Table, Value, ValueType};
 
-use crate::{Model, Prediction};
+use crate::{Model, Prediction, converted, unit};
 
 pub struct Predictor<'a> {
     model: &'a Model,
     table: Table,
-    /// For each of the model's inputs, its column in the table.
-    columns: Vec<usize>,
+    /// For each of the model's inputs, its column in the table, and the way into the model's unit.
+    columns: Vec<(usize, Conversion)>,
 }
 
 impl<'a> Predictor<'a> {
@@ -50,8 +50,16 @@ impl<'a> Predictor<'a> {
                     Code::NotFound.error(cause, hint)
                 })
         };
-        let columns =
-            model.inputs.iter().map(|input| column(&input.name)).collect::<Result<_>>()?;
+        let locate = |input: &Input| {
+            let place = column(&input.name)?;
+            let units = [table.columns()[place].unit.as_deref(), input.unit.as_deref()];
+            let conversion = unit::conversion(units[0], units[1]).ok_or_else(|| {
+                let hint = "convert the column; or, if it has the model's unit, say so with --unit COL=UNIT";
+                unit::conflict(&input.name, units, ["in the file", "in the model"], hint)
+            })?;
+            Ok((place, conversion))
+        };
+        let columns = model.inputs.iter().map(locate).collect::<Result<_>>()?;
         Ok(Self { model, table, columns })
     }
 
@@ -63,7 +71,9 @@ impl<'a> Predictor<'a> {
         let (mut missing, mut unseen, mut example) = (0, 0, None);
         let scorer = self.model.scorer();
         self.table.for_each_row(|row| {
-            let inputs = Vec::from_iter(self.columns.iter().map(|&column| row[column]));
+            let inputs = Vec::from_iter(
+                self.columns.iter().map(|&(column, conversion)| converted(row[column], conversion)),
+            );
             let prediction = scorer.predict(&inputs);
             if let Some((input, level)) = self.model.unseen_level(&inputs) {
                 unseen += 1;

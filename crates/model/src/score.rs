@@ -1,6 +1,6 @@
 //! Applies a model to one row.
 
-use priviot_learn::{Class, ColumnKind, Network};
+use priviot_learn::{Class, ColumnKind, Conversion, Network};
 use priviot_table::Value;
 use serde_json::json;
 
@@ -38,6 +38,16 @@ pub fn table_value(value: &serde_json::Value) -> Value<'_> {
         .or(value.as_bool().map(Value::Bool))
         .or(value.as_str().map(Value::Text))
         .unwrap_or(Value::Missing)
+}
+
+/// What is no number, or needs no conversion, stays as it is.
+pub fn converted(value: Value<'_>, conversion: Conversion) -> Value<'_> {
+    match value {
+        _ if conversion == Conversion::NONE => value,
+        Value::Integer(whole) => Value::Number(conversion.apply(whole as f64)),
+        Value::Number(number) => Value::Number(conversion.apply(number)),
+        other => other,
+    }
 }
 
 fn number(value: Value<'_>) -> Option<f64> {

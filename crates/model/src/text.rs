@@ -106,7 +106,12 @@ impl Model {
                 .map(|holdout| ("held out", format!("{} rows: {}", holdout.rows, holdout.chosen))),
         );
         facts.extend(self.recipe.iter().map(|recipe| ("grid", recipe.to_string())));
-        let lists = [("left out", &self.left_out), ("dropped", &self.dropped)];
+        let inputs = self.inputs.iter().map(|input| (&input.name, &input.unit));
+        let named = [(&self.target, &self.target_unit)].into_iter().chain(inputs);
+        let units = named
+            .filter_map(|(name, unit)| Some(format!("{name} in {}", unit.as_ref()?)))
+            .collect();
+        let lists = [("units", &units), ("left out", &self.left_out), ("dropped", &self.dropped)];
         facts.extend(
             lists
                 .into_iter()

@@ -64,6 +64,8 @@ pub struct Statistics {
     /// The zone of the groups' periods, if they have any.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timezone: Option<String>,
+    /// Of the fields that have one.
+    pub units: Named<String>,
     /// The fields whose `min` and `max` are Unix seconds.
     pub time_fields: Vec<String>,
     pub warnings: Vec<Warning>,
@@ -255,7 +257,9 @@ impl Statistics {
             .filter(|column| column.kind == ColumnKind::Time)
             .map(|column| column.name.clone())
             .collect();
-        Self { stream, provenance, groups, timezone: None, time_fields, warnings, receipt }
+        let units =
+            columns.iter().filter_map(|own| Some((own.name.clone(), own.unit.clone()?))).collect();
+        Self { stream, provenance, groups, timezone: None, units, time_fields, warnings, receipt }
     }
 
     pub(crate) fn in_zone(self, every: Option<Period>, zone: Option<&str>) -> Self {

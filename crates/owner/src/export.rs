@@ -4,16 +4,16 @@ use std::io::Write;
 
 use jiff::Timestamp;
 use priviot_engine::{Input, Row, Task};
-use priviot_error::{Error, Result, Warning, name_key, unused_name};
+use priviot_error::{Error, Result, Warning, unused_name};
 use priviot_frame::{Cell, FieldType, Layout, Slot};
-use priviot_learn::ColumnKind;
-use priviot_model::Frames;
+use priviot_learn::{ColumnKind, Conversion};
+use priviot_model::{Frames, converted};
 use priviot_table::{Format, Value, ValueType, Writer};
 use serde::Serialize;
 
 use crate::{
     Engine, Owner, Progress, Scope, catalogue::Action, completeness, query::Query,
-    release::Release, run::Download,
+    release::Release, run::Download, units::Gathered,
 };
 
 #[derive(Debug, Serialize)]
@@ -32,12 +32,11 @@ enum Origin {
 }
 
 /// The names of the output's columns, and where each comes from.
-fn output_columns(query: &Query<'_>, is_live: bool) -> Vec<(String, Origin)> {
-    let mut columns: Vec<_> = query
-        .columns
+fn output_columns(query: &Query<'_>, fields: &[Gathered], is_live: bool) -> Vec<(String, Origin)> {
+    let mut columns: Vec<_> = fields
         .iter()
         .zip(0..)
-        .map(|(column, index)| (column.name.clone(), Origin::Field(index)))
+        .map(|(field, index)| (field.column.name.clone(), Origin::Field(index)))
         .collect();
     let mut insert = |name: String, place: usize, origin| {
         let name =
@@ -63,25 +62,16 @@ pub(crate) struct Columns<'a> {
     query: &'a Query<'a>,
     pub names: Vec<String>,
     origins: Vec<Origin>,
-    /// For each schema, the slot of each of the query's columns.
-    slots: Vec<Vec<Option<usize>>>,
+    fields: Vec<Gathered>,
 }
 
 impl<'a> Columns<'a> {
     /// A follower's columns must not change when the first device is enrolled.
     pub fn new(query: &'a Query<'a>, follows: bool) -> Self {
         let is_live = if follows { query.takes_live_senders() } else { query.has_live_senders() };
-        let (names, origins) = output_columns(query, is_live).into_iter().unzip();
-        let slots = |schema: &&priviot_frame::Schema| {
-            let slot = |column: &priviot_learn::Column| {
-                schema
-                    .fields
-                    .iter()
-                    .position(|field| name_key(&field.name) == name_key(&column.name))
-            };
-            query.columns.iter().map(slot).collect()
-        };
-        Self { query, names, origins, slots: query.schemas.iter().map(slots).collect() }
+        let fields = crate::units::gather(&query.columns, &query.schemas);
+        let (names, origins) = output_columns(query, &fields, is_live).into_iter().unzip();
+        Self { query, names, origins, fields }
     }
 
     /// The narrowest that hold the values of every schema.
@@ -94,15 +84,15 @@ impl<'a> Columns<'a> {
                     ValueType::Microseconds
                 };
             };
-            let mut kinds = self
-                .query
-                .schemas
-                .iter()
-                .zip(&self.slots)
-                .filter_map(|(schema, slots)| Some(&schema.fields[slots[column]?].kind));
-            match self.query.columns[column].kind {
+            let Gathered { column, sources } = &self.fields[column];
+            let schemas = self.query.schemas.iter().zip(sources);
+            let mut kinds = schemas
+                .filter_map(|(schema, source)| Some(&schema.fields[source.as_ref()?.0].kind));
+            let is_as_stored = sources.iter().flatten().all(|(_, own)| *own == Conversion::NONE);
+            match column.kind {
                 ColumnKind::Number
-                    if kinds.clone().all(|kind| *kind == FieldType::whole(kind.width())) =>
+                    if is_as_stored
+                        && kinds.clone().all(|kind| *kind == FieldType::whole(kind.width())) =>
                 {
                     ValueType::Integer
                 }
@@ -129,8 +119,10 @@ impl<'a> Columns<'a> {
                 .ok()
                 .filter(|_| !own_time)
                 .map_or(Value::Missing, Value::Time),
-            Origin::Field(column) => self.slots[row.layout as usize][column]
-                .map_or(Value::Missing, |slot| value(&layout.slots()[slot], row.bytes)),
+            Origin::Field(column) => self.fields[column].sources[row.layout as usize]
+                .map_or(Value::Missing, |(slot, conversion)| {
+                    converted(value(&layout.slots()[slot], row.bytes), conversion)
+                }),
         });
         values.collect()
     }

@@ -136,7 +136,7 @@ pub fn merge<'a>(schemas: impl IntoIterator<Item = &'a Schema>) -> Result<Vec<Co
     }
     merged
         .into_iter()
-        .map(|(name, kinds)| Ok(Column { name: name.into(), kind: merged_kind(name, &kinds)? }))
+        .map(|(name, kinds)| Ok(Column::new(name, merged_kind(name, &kinds)?)))
         .collect()
 }
 

@@ -197,10 +197,12 @@ impl<'a> Parser<'a> {
 
     fn select(&mut self, column: &Column, equals: Option<String>) -> usize {
         let same = |selection: &Selection| {
-            selection.column.name == column.name && selection.equals == equals
+            selection.column.name == column.name
+                && selection.column.unit == column.unit
+                && selection.equals == equals
         };
         self.selections.iter().position(same).unwrap_or_else(|| {
-            self.selections.push(Selection { column: column.clone(), equals, timelines: None });
+            self.selections.push(Selection { equals, ..Selection::of(column.clone()) });
             self.selections.len() - 1
         })
     }

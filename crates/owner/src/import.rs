@@ -15,7 +15,7 @@ use serde::Serialize;
 use crate::{
     Owner, Progress,
     catalogue::{Catalogue, Change, Import, NewSender, Origin},
-    fields, sealing,
+    fields, sealing, units,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -49,6 +49,7 @@ struct Source {
     table: Table,
     import: Import,
     devices: Vec<String>,
+    unit_warnings: Vec<Warning>,
 }
 
 /// The index of an import in its stream, and its senders.
@@ -71,7 +72,8 @@ impl ImportRequest {
                 .collect();
             let mut seen = std::collections::HashSet::new();
             options.expected.retain(|(name, _)| seen.insert(name_key(name)));
-            let source = Source::open(path, &options, self)?;
+            let mut source = Source::open(path, &options, self)?;
+            source.unit_warnings = units::admit(&schemas, &source.import.schema)?;
             sealing::check_frame_size(
                 &fields::layout(&source.import.schema)?,
                 self.rows_per_frame(),
@@ -142,7 +144,7 @@ impl Source {
             finished_at: None,
             undone: false,
         };
-        Ok(Self { table, import, devices })
+        Ok(Self { table, import, devices, unit_warnings: Vec::new() })
     }
 
     fn report(&self) -> FileReport {
@@ -154,7 +156,7 @@ impl Source {
             devices: self.devices.len(),
             detected: self.table.detected().clone(),
             schema: self.import.schema.clone(),
-            warnings: self.table.warnings().to_vec(),
+            warnings: [self.table.warnings(), &self.unit_warnings].concat(),
         }
     }
 }

@@ -56,11 +56,8 @@ pub fn selections(devices: &[(&Stream, &str)]) -> Vec<Selection> {
                     .and_then(|value| Some(levels.binary_search(value).ok()? as u32)),
             ));
         }
-        Selection {
-            column: Column { name, kind: ColumnKind::Category(levels) },
-            equals: None,
-            timelines: Some(timelines),
-        }
+        let column = Column::new(name, ColumnKind::Category(levels));
+        Selection { timelines: Some(timelines), ..Selection::of(column) }
     };
     by_name.into_values().map(selection).collect()
 }

@@ -37,6 +37,7 @@ mod sync;
 mod tidy;
 mod tokens;
 mod trust;
+mod units;
 mod zone;
 
 use priviot_api::Cloud;

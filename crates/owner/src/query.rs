@@ -11,6 +11,7 @@ use priviot_learn::{Column, Condition};
 use crate::{
     catalogue::{Catalogue, Origin, Sender, Stream},
     fields, filter, labels,
+    units::Units,
 };
 
 const ENROLMENT_ORDER_MAX: usize = 2_000;
@@ -65,6 +66,10 @@ pub struct Query<'a> {
     /// The stream of each device.
     device_streams: Vec<&'a Stream>,
     pub columns: Vec<Column>,
+    /// As `schemas` declare them.
+    pub units: Units<'a>,
+    /// By the key of each column that has one.
+    pub shown_units: HashMap<String, String>,
     labels: Vec<Selection>,
     pub erased_frames: u64,
     /// The name and place of a file's device column, if a selected import had one.
@@ -85,7 +90,7 @@ pub struct Part<'a> {
 }
 
 fn selection(column: &Column) -> Selection {
-    Selection { column: column.clone(), equals: None, timelines: None }
+    Selection::of(column.clone())
 }
 
 impl<'a> Query<'a> {
@@ -99,6 +104,8 @@ impl<'a> Query<'a> {
             devices,
             device_streams,
             columns,
+            units: Units::default(),
+            shown_units: HashMap::new(),
             labels,
             erased_frames: 0,
             device_column: None,
@@ -182,6 +189,11 @@ impl<'a> Query<'a> {
             self.add_table((1..=u8::MAX).zip(&stream.versions));
         }
         self.columns = fields::merge(self.schemas.iter().copied())?;
+        self.units = Units::new(self.schemas.iter().copied());
+        let stream_units = self.units_of(&self.scope.stream)?;
+        self.units.settle(&mut self.columns, &stream_units);
+        let shown = |column: &Column| Some((name_key(&column.name), column.unit.clone()?));
+        self.shown_units = self.columns.iter().filter_map(shown).collect();
         self.labels = labels::selections(
             &self
                 .device_streams
@@ -194,6 +206,11 @@ impl<'a> Query<'a> {
             self.columns.iter().all(|column| name_key(&column.name) != name_key(&label.column.name))
         });
         Ok(())
+    }
+
+    /// Of all of a stream's schemas, chosen or not.
+    pub fn units_of(&self, stream: &str) -> Result<Units<'a>> {
+        Ok(Units::new(self.catalogue.stream(stream)?.1.schemas()))
     }
 
     fn add_table(&mut self, versions: impl Iterator<Item = (u8, &'a Schema)>) -> u32 {
@@ -298,10 +315,11 @@ impl<'a> Query<'a> {
     /// The filter reads columns of its own, so that an enclave may renumber the levels of the task's.
     pub fn plan_apart(&self, task: Task, columns: Vec<&Column>) -> Result<Plan> {
         // No field has an empty name, so the filter takes none of these for its own.
-        let blank = Column { name: String::new(), kind: priviot_learn::ColumnKind::Number };
+        let blank = Column::new("", priviot_learn::ColumnKind::Number);
         let mut plan = self.plan_with(task, vec![selection(&blank); columns.len()], true)?;
         for (place, column) in plan.selections.iter_mut().zip(columns) {
-            *place = Selection { timelines: self.timelines(column), ..selection(column) };
+            self.units.check(column)?;
+            *place = self.bound(selection(column));
         }
         Ok(plan)
     }
@@ -309,13 +327,13 @@ impl<'a> Query<'a> {
     /// Narrows a plan by a filter that several owners have agreed on, with its own zone.
     pub fn add_agreed_filter(&self, plan: &mut Plan, text: &str, zone: Option<&str>) -> Result<()> {
         // As in `plan_apart`, it takes none of the earlier columns for its own.
-        let blank = Column { name: String::new(), kind: priviot_learn::ColumnKind::Number };
+        let blank = Column::new("", priviot_learn::ColumnKind::Number);
         let mut selections = vec![selection(&blank); plan.selections.len()];
         let find = |name: &str| self.column(name).cloned();
         let agreed = filter::parse(text, &find, (zone, true), &mut selections)?;
-        for mut added in selections.split_off(plan.selections.len()) {
-            added.timelines = self.timelines(&added.column);
-            plan.selections.push(added);
+        for added in selections.split_off(plan.selections.len()) {
+            self.units.check(&added.column)?;
+            plan.selections.push(self.bound(added));
         }
         match &mut plan.filter {
             Condition::All(conditions) => conditions.push(agreed),
@@ -324,8 +342,14 @@ impl<'a> Query<'a> {
         Ok(())
     }
 
-    fn timelines(&self, column: &Column) -> Option<Vec<priviot_engine::Timeline>> {
-        self.labels.iter().find(|label| label.column.name == column.name)?.timelines.clone()
+    /// With a label's timelines, or a field's conversions.
+    fn bound(&self, selection: Selection) -> Selection {
+        let label = self.labels.iter().find(|label| label.column.name == selection.column.name);
+        Selection {
+            timelines: label.and_then(|label| label.timelines.clone()),
+            conversions: self.units.conversions(&selection.column),
+            ..selection
+        }
     }
 
     fn plan_with(
@@ -344,9 +368,11 @@ impl<'a> Query<'a> {
                 &mut selections,
             )?);
         }
-        for selection in &mut selections {
-            selection.timelines = self.timelines(&selection.column);
+        // A grid checks each series against its own stream, and other streams may reuse a name.
+        if !matches!(task, Task::GridTraining { .. } | Task::GridFeatures { .. }) {
+            selections.iter().try_for_each(|selection| self.units.check(&selection.column))?;
         }
+        let selections = selections.into_iter().map(|selection| self.bound(selection)).collect();
         let (schemas, version_tables) =
             (self.schemas.iter().copied().cloned().collect(), self.version_tables.clone());
         Ok(Plan {

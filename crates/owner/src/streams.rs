@@ -79,6 +79,7 @@ impl Owner {
                     return Err(Code::AlreadyExists.error(format!("there is a stream named {name:?} already"), hint));
                 }
                 fields::merge(stream.schemas().chain([schema]))?;
+                crate::units::admit(stream.schemas(), schema)?;
             }
             let (stream, _) = draft.stream(name)?;
             draft.changes.push(Change::VersionAdded { stream, schema: schema.clone() });
@@ -172,6 +173,7 @@ impl Owner {
             schema.time_field =
                 schema.time_field.or(added.time_field.map(|field| schema.fields.len() + field));
             schema.fields.extend(added.fields.iter().cloned());
+            crate::units::admit(stream.schemas(), added)?;
             fields::layout(&schema)?;
             fields::merge(stream.schemas().chain([&schema]))?;
             draft.changes.push(Change::VersionAdded { stream: index, schema });

@@ -1,5 +1,7 @@
 //! The analyst's secret. A study and all of its keys come from one seed.
 
+use std::collections::BTreeMap;
+
 use priviot_error::{Code, Result};
 use priviot_job::Digest;
 use priviot_lattice::{
@@ -21,6 +23,8 @@ use crate::{
 pub struct AnalystKey {
     format: u64,
     fields: Vec<String>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    units: BTreeMap<String, String>,
     owners_min: u32,
     #[serde(with = "hex")]
     seed: [u8; 32],
@@ -29,13 +33,21 @@ pub struct AnalystKey {
 impl AnalystKey {
     pub fn generate(fields: Vec<String>, owners_min: u32) -> Result<Self> {
         study::check_request(&fields, owners_min)?;
-        Ok(Self { format: FORMAT, fields, owners_min, seed: Random::from_system().bytes() })
+        let seed = Random::from_system().bytes();
+        Ok(Self { format: FORMAT, fields, units: BTreeMap::new(), owners_min, seed })
+    }
+
+    /// Each is a field, with the unit into which every owner converts it.
+    pub fn with_units(mut self, units: Vec<(String, String)>) -> Result<Self> {
+        self.units = study::name_units(&self.fields, units)?;
+        Ok(self)
     }
 
     pub fn study(&self) -> Result<Study> {
         Ok(Study {
             format: FORMAT,
             fields: self.fields.clone(),
+            units: self.units.clone(),
             owners_min: self.owners_min,
             closer: Terms::closer(self.closing_proof()),
             authentication_key: self.derive("priviot 1 study authentication key").0,

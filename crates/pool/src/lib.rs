@@ -22,7 +22,7 @@ use priviot_lattice::{
 pub use analyst::AnalystKey;
 pub use moments::{COUNTERS, Moments};
 pub use regression::Regression;
-pub use study::Study;
+pub use study::{Study, name_units};
 pub use sum::{ContributionId, Sum, Terms};
 pub use tally::Tally;
 

@@ -1,6 +1,8 @@
 //! What the analyst hands to the owners, and keeps from the server.
 
-use priviot_error::{Code, Result, name_key};
+use std::collections::BTreeMap;
+
+use priviot_error::{Code, Error, Result, name_key};
 use priviot_job::Digest;
 use priviot_lattice::Random;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -16,6 +18,9 @@ use crate::{
 pub struct Study {
     pub(crate) format: u64,
     pub(crate) fields: Vec<String>,
+    /// By field, as `fields` spells it.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) units: BTreeMap<String, String>,
     pub(crate) owners_min: u32,
     pub(crate) closer: Digest,
     #[serde(with = "hex")]
@@ -29,10 +34,16 @@ impl Study {
         &self.fields
     }
 
+    pub fn units(&self) -> &BTreeMap<String, String> {
+        &self.units
+    }
+
     pub fn terms(&self) -> Terms {
         let keys = [&self.authentication_key[..], &self.public_key];
-        let parts: Vec<_> =
-            keys.into_iter().chain(self.fields.iter().map(String::as_bytes)).collect();
+        // No field is listed twice, so none of these passes for one.
+        let units = self.units.iter().flat_map(|(field, unit)| [field, unit]);
+        let names = self.fields.iter().chain(units).map(String::as_bytes);
+        let parts: Vec<_> = keys.into_iter().chain(names).collect();
         Terms {
             owners_min: self.owners_min,
             closer: self.closer,
@@ -67,6 +78,10 @@ impl Study {
     pub fn from_json(json: &[u8]) -> Result<Self> {
         let study: Self = parse("a study", json)?;
         check_request(&study.fields, study.owners_min)?;
+        if name_units(&study.fields, study.units.clone())? != study.units {
+            let cause = "the study's units are not those of its fields";
+            return Err(Code::BadInput.error(cause, "get the study again from its analyst"));
+        }
         SCHEMES[0].read_public_key(&study.public_key)?;
         Ok(study)
     }
@@ -77,6 +92,19 @@ pub fn parse<T: DeserializeOwned>(what: &str, json: &[u8]) -> Result<T> {
         let hint = "`priviot he new` writes the study with -o, and the analyst's key with --key";
         Code::BadInput.error(format!("this is not {what}: {error}"), hint)
     })
+}
+
+/// Spells the field of each unit as `fields` does.
+pub fn name_units(
+    fields: &[String],
+    units: impl IntoIterator<Item = (String, String)>,
+) -> Result<BTreeMap<String, String>> {
+    let named = |(name, unit): (String, String)| {
+        let field = fields.iter().find(|field| name_key(field) == name_key(&name));
+        let unknown = || Error::unknown_name("field", &name, fields.iter().map(String::as_str));
+        Ok((field.ok_or_else(unknown)?.clone(), unit))
+    };
+    units.into_iter().filter(|(_, unit)| !unit.is_empty()).map(named).collect()
 }
 
 pub fn check_request(fields: &[String], owners_min: u32) -> Result<()> {

@@ -21,7 +21,9 @@ mod write;
 pub use cell::time::{parse_duration, parse_moment, parse_time, parse_zone};
 pub use column::{Class, Column, Kind, Value};
 pub use detected::Detected;
-pub use options::{DateOrder, Decimal, InputFormat, Options, Quoting, Separator, TimeUnit};
+pub use options::{
+    DateOrder, Decimal, InputFormat, Options, Quoting, Separator, TimeUnit, parse_unit,
+};
 pub use source::senml::{SenmlValue, senml_values};
 pub use table::Table;
 pub use write::{Format, ValueType, Writer};

@@ -31,6 +31,9 @@ pub struct Options {
     /// Keep this column as free text; may be repeated
     #[arg(long, value_name = "COL", help_heading = COLUMNS)]
     pub text: Vec<String>,
+    /// The unit of this column, in place of any that the file gives; may be repeated
+    #[arg(long, value_name = "COL=UNIT", value_parser = parse_unit, help_heading = COLUMNS)]
+    pub unit: Vec<(String, String)>,
     /// Skip and count the rows that cannot be read, rather than stop at the first
     #[arg(long, help_heading = COLUMNS)]
     pub skip_bad_rows: bool,
@@ -100,6 +103,12 @@ pub struct Options {
     /// Columns that the stream or model already has. They keep their class and their spelling.
     #[arg(skip)]
     pub expected: Vec<(String, Class)>,
+}
+
+/// Splits `NAME=UNIT`. The unit may be empty.
+pub fn parse_unit(text: &str) -> Result<(String, String), &'static str> {
+    let (name, unit) = text.rsplit_once('=').ok_or("write NAME=UNIT, such as temperature=degC")?;
+    Ok((name.into(), unit.trim().into()))
 }
 
 const COLUMNS: &str = "Columns of the file";

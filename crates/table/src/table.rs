@@ -2,7 +2,7 @@
 
 use std::{ops::ControlFlow, path::Path};
 
-use priviot_error::{Code, Error, Result, Warning};
+use priviot_error::{Code, Error, Result, Warning, name_key};
 
 use crate::{
     Column, Decimal, Detected, InputFormat, Kind, Options, Value,
@@ -103,6 +103,12 @@ impl Table {
         }
         if columns.is_empty() {
             return Err(source::no_rows(&source.input));
+        }
+        for (name, unit) in &options.unit {
+            let names = || columns.iter().map(|column: &Column| column.name.as_str());
+            let place = names().position(|own| name_key(own) == name_key(name));
+            let place = place.ok_or_else(|| Error::unknown_name("column", name, names()))?;
+            columns[place].unit = Some(unit.clone()).filter(|unit| !unit.is_empty());
         }
         warnings.extend(first_skipped.map(|first| {
             Warning::new(

@@ -6,9 +6,10 @@ use priviot_learn::Minimum;
 use priviot_model::short;
 use priviot_owner::{Contributing, Engine, Formula, Pooled};
 use priviot_pool::{AnalystKey, FILE_BYTES_MAX, Study, Sum};
+use priviot_table::parse_unit;
 use serde_json::json;
 
-use super::train;
+use super::{stats::with_unit, train};
 use crate::{
     context::Context,
     flags::{ScopeFlags, in_file},
@@ -44,6 +45,9 @@ pub struct New {
     /// The numbers and bools to pool, as the owners' streams name them
     #[arg(long, value_name = "A,B", required = true, value_delimiter = ',')]
     fields: Vec<String>,
+    /// The unit into which every owner converts a field; may be repeated
+    #[arg(long, value_name = "FIELD=UNIT", value_parser = parse_unit)]
+    unit: Vec<(String, String)>,
     /// No total is given out before this many owners have contributed
     #[arg(long, value_name = "N", default_value_t = 3)]
     min_owners: u32,
@@ -63,6 +67,9 @@ pub struct Contribute {
     /// Write the contribution here, and send nothing. Never give it to the analyst
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
+    /// The unit that all owners agreed on for a field, where the study names none; may be repeated
+    #[arg(long, value_name = "FIELD=UNIT", value_parser = parse_unit)]
+    unit: Vec<(String, String)>,
     /// Contribute no sum that rests on fewer of your rows
     #[arg(long, value_name = "N", default_value_t = Minimum::ROWS_DEFAULT)]
     min_rows: u64,
@@ -115,7 +122,8 @@ impl New {
         let key = AnalystKey::generate(
             self.fields.iter().map(|field| field.trim().into()).collect(),
             self.min_owners,
-        )?;
+        )?
+        .with_units(self.unit)?;
         let study = key.study()?;
         let study_file = Draft::new(&self.output)?.with(&study.to_json())?;
         priviot_files::create_private(&self.key, &key.to_json())?;
@@ -137,6 +145,7 @@ impl Contribute {
         let request = Contributing {
             study: &study,
             scope: self.scope.scope(context.timezone()?)?,
+            units: self.unit,
             rows_min: self.min_rows,
             file: output::draft(&self.output)?,
         };
@@ -153,7 +162,7 @@ impl Contribute {
         context.print(&made, |made| {
             output::facts([
                 ("study", made.study.clone()),
-                ("fields", study.fields().join(", ")),
+                ("fields", fields(&study)),
                 (
                     "rows",
                     format!(
@@ -170,16 +179,21 @@ impl Contribute {
     }
 }
 
+fn fields(study: &Study) -> String {
+    let named = study.fields().iter().map(|name| with_unit(name, study.units().get(name)));
+    Vec::from_iter(named).join(", ")
+}
+
 fn status(context: &Context, study: &Study) -> Result<()> {
     let (status, terms) = (context.owner()?.study_status(study)?, study.terms());
     let report = json!({
-        "study": terms.id(), "fields": study.fields(), "min_owners": terms.owners_min,
+        "study": terms.id(), "fields": study.fields(), "units": study.units(), "min_owners": terms.owners_min,
         "contributions": status.contributions, "closed": status.closed,
     });
     context.print(&report, |_| {
         output::facts([
             ("study", terms.id().to_string()),
-            ("fields", study.fields().join(", ")),
+            ("fields", fields(study)),
             (
                 "contributions",
                 format!("{}, of at least {}", status.contributions, terms.owners_min),
@@ -247,7 +261,12 @@ impl Conclude {
 fn text(pooled: &Pooled) -> String {
     const LISTED_MAX: usize = 20;
     let rows = pooled.fields.iter().map(|(name, field)| {
-        [name.clone(), short(field.mean), short(field.deviation), short(field.sum)]
+        [
+            with_unit(name, field.unit.as_ref()),
+            short(field.mean),
+            short(field.deviation),
+            short(field.sum),
+        ]
     });
     let mut parts = vec![
         format!("{} rows of {} owners", pooled.rows.used, pooled.contributions.len()),

@@ -104,7 +104,8 @@ pub fn text(statistics: &Statistics) -> String {
         ];
         let (mut rows, mut notes) = (vec![header.map(String::from).to_vec()], Vec::new());
         for (name, field) in &group.fields {
-            let mut row = vec![name.clone(), field.count.to_string(), field.missing.to_string()];
+            let label = with_unit(name, statistics.units.get(name));
+            let mut row = vec![label, field.count.to_string(), field.missing.to_string()];
             if statistics.time_fields.contains(name) {
                 let time = |seconds: Option<f64>| {
                     Timestamp::from_millisecond((seconds? * 1e3).round() as i64).ok()
@@ -145,6 +146,17 @@ pub fn text(statistics: &Statistics) -> String {
             .chain(provenance.receipt.clone().map(|path| ("receipt", path))),
     ));
     parts.join("\n\n")
+}
+
+pub fn with_unit(name: &str, unit: Option<&String>) -> String {
+    match unit {
+        Some(unit)
+            if !name.ends_with(&format!("[{unit}]")) && !name.ends_with(&format!("({unit})")) =>
+        {
+            format!("{name} [{unit}]")
+        }
+        _ => name.into(),
+    }
 }
 
 fn numbers(field: &FieldStats) -> impl Iterator<Item = String> {

@@ -27,3 +27,4 @@ mod shards;
 mod sharing;
 mod support;
 mod surface;
+mod units;

@@ -106,6 +106,23 @@ fn logistic_models() {
 }
 
 #[test]
+fn autocorrelated_rows_in_two_units() {
+    let watched = Watched::new();
+    let mut random = fastrand::Rng::with_seed(4);
+    for unit in ["C", "F"] {
+        let mut drift = 0.0;
+        let row = |_| {
+            drift = 0.6 * drift + random.f64();
+            format!("{:.2},{drift}\n", 50.0 * random.f64())
+        };
+        let table = format!("t,y\n{}", String::from_iter((0..700).map(row)));
+        watched.user.import("s", &table, &format!("--unit t={unit} --device {unit}"));
+    }
+    assert!(watched.user.json("train s --target y")["newey_west"].is_object());
+    watched.assert_oblivious(&["train s --target y --where 't > -10'"]);
+}
+
+#[test]
 fn statistics() {
     imported().assert_oblivious(&[
         &format!("stats s {STREAMING}"),

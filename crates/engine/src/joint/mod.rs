@@ -7,6 +7,7 @@ mod function;
 mod pool;
 mod rule;
 mod terms;
+mod units;
 
 use priviot_circuit::Bits;
 use priviot_error::{Code, Error, Result};
@@ -18,6 +19,7 @@ use serde::{Deserialize, Serialize};
 
 pub use rule::{RuleRow, RuleStatus};
 pub use terms::{Pool, RuleBody, Terms, Wiring, Work};
+pub use units::Units;
 
 use crate::{Frames, Input, Plan, Task, reader::Reader};
 
@@ -54,6 +56,7 @@ pub struct Readings {
     pub frames: Digest,
     pub demands: Demands,
     pub shortfall: Shortfall,
+    pub units: Units,
 }
 
 /// What a party found amiss with its frames. Much of it takes the catalogue, which the enclave lacks.
@@ -92,6 +95,8 @@ pub struct Answer {
     pub gaps: u64,
     /// Of each owner of a pool, in order.
     pub shortfalls: Vec<Shortfall>,
+    /// Owners with the columns that they have no unit for, where another has one.
+    pub units_assumed: Vec<(u16, String)>,
     pub held: bool,
     /// A circuit's values, in hexadecimal.
     pub outputs: Vec<String>,

@@ -26,6 +26,8 @@ impl Meeting<'_> {
             .map(|role| self.readings(*role, &pool.columns))
             .collect::<Result<_>>()?;
         let (mut plans, readings): (Vec<_>, Vec<_>) = brought.into_iter().unzip();
+        let units = Vec::from_iter(readings.iter().map(|own| &own.units));
+        let units_assumed = super::units::align(self.terms, pool, &mut plans, &units)?;
         let columns = merge(self.terms, pool, &mut plans)?;
         let (task_bytes, hold_bytes) =
             crate::divide(self.memory_bytes, readings.iter().map(|own| own.input.bytes()).sum());
@@ -70,6 +72,7 @@ impl Meeting<'_> {
         }
         .answer()?;
         answer.shortfalls = shortfalls;
+        answer.units_assumed = units_assumed;
 
         let (mut counts, mut frames) = (Counts::default(), Vec::new());
         for (own, digest, coverage) in readers.into_iter().map(Reader::finish) {
@@ -120,7 +123,8 @@ fn merge(terms: &Terms, pool: &Pool, plans: &mut [Plan]) -> Result<Vec<Column>> 
                 });
             }
         }
-        columns.push(Column { name: name.clone(), kind });
+        let unit = plans[0].selections[index].column.unit.clone();
+        columns.push(Column { name: name.clone(), kind, unit });
     }
     Ok(columns)
 }

@@ -40,7 +40,7 @@ fn fit(readings: &[Reading]) -> Fit {
         block
     };
     let mut blocks = Vec::from_iter((0..).zip(readings.chunks(BLOCK_ROWS)).map(block));
-    let columns = ["y", "x"].map(|name| Column { name: name.into(), kind: ColumnKind::Number });
+    let columns = ["y", "x"].map(|name| Column::new(name, ColumnKind::Number));
     let limits = Limits { memory_bytes: 16 << 20, oblivious: false };
     train(&mut blocks, &columns, &Training::default(), limits).unwrap()
 }

@@ -90,12 +90,12 @@ impl Grid {
                 (ColumnKind::Bool, Aggregate::Mean | Aggregate::Sum) => ColumnKind::Number,
                 (kind, _) => kind.clone(),
             };
-            Column { name: name.clone(), kind }
+            Column { name: name.clone(), kind, unit: read[column].unit.clone() }
         };
-        let dates = self.calendar_features.iter().map(|(name, feature)| Column {
-            name: name.clone(),
-            kind: ColumnKind::Category(feature.levels()),
-        });
+        let dates = self
+            .calendar_features
+            .iter()
+            .map(|(name, feature)| Column::new(name, ColumnKind::Category(feature.levels())));
         [column(&self.target, 0)]
             .into_iter()
             .chain(self.features.iter().map(|feature| column(&feature.name, feature.series)))

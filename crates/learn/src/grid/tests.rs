@@ -19,7 +19,7 @@ fn blocks(readings: &[(u32, i64, f64)]) -> Vec<Block> {
 }
 
 fn read() -> [Column; 1] {
-    [Column { name: "x".into(), kind: ColumnKind::Number }]
+    [Column::new("x", ColumnKind::Number)]
 }
 
 fn random_grid(random: &mut fastrand::Rng) -> Grid {

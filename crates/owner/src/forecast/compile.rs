@@ -5,10 +5,12 @@ use std::ops::Range;
 use jiff::Timestamp;
 use priviot_engine::{Plan, Task};
 use priviot_error::{Code, Error, Result, Warning};
-use priviot_learn::{Calendar, Column, ColumnKind, Grid, GridReport, Lagged, Series};
+use priviot_learn::{Calendar, Column, ColumnKind, Grid, GridReport, Input, Lagged, Series};
 use priviot_model::{Recipe, Source};
 
-use crate::{Scope, catalogue::Catalogue, completeness::name_some, query::Query};
+use crate::{
+    Scope, catalogue::Catalogue, completeness::name_some, query::Query, units::STREAM_AND_MODEL,
+};
 
 /// How far a device's clock may run ahead of the owner's before it is called wrong.
 pub const CLOCK_SLACK_MICROSECONDS: i64 = 300_000_000;
@@ -39,12 +41,14 @@ pub fn calendar(recipe: &Recipe) -> Result<Calendar> {
 }
 
 impl<'a> Compiled<'a> {
-    /// The period that `now` lies in has not ended, so it is left out.
+    /// The period that `now` lies in has not ended, so it is left out. Features are read in the
+    /// units of a trained model's `inputs`, or else in their streams'.
     pub fn new(
         catalogue: &'a Catalogue,
         recipe: &Recipe,
         scope: &'a Scope,
         now: Timestamp,
+        inputs: &[Input],
     ) -> Result<Self> {
         let mut query = Query::new(catalogue, scope)?;
         query.require_time("--every and --horizon")?;
@@ -68,9 +72,11 @@ impl<'a> Compiled<'a> {
             calendar_features: recipe.calendar.clone().into_iter().collect(),
         };
         let mut compiled = Self { query, grid, columns: Vec::new() };
-        compiled.series(&recipe.target, &devices)?;
+        compiled.series(&recipe.target, None, &devices)?;
         for (name, feature) in &recipe.features {
-            let series = compiled.series(&feature.source, &devices)?;
+            let input = inputs.iter().find(|input| input.name == *name);
+            let unit = input.and_then(|input| input.unit.as_deref());
+            let series = compiled.series(&feature.source, unit, &devices)?;
             compiled.grid.features.push(Lagged {
                 name: name.clone(),
                 series,
@@ -88,20 +94,40 @@ impl<'a> Compiled<'a> {
         self.query.plan(task(self.grid.clone()), self.columns.iter().collect(), oblivious)
     }
 
-    fn column(&mut self, name: &str) -> Result<usize> {
-        let column = crate::analytics::usable(self.query.column(name)?)?;
-        Ok(self.columns.iter().position(|known| known.name == column.name).unwrap_or_else(|| {
-            self.columns.push(column.clone());
+    fn column(&mut self, name: &str, stream: &str, model_unit: Option<&str>) -> Result<usize> {
+        let units = self.query.units_of(stream)?;
+        let column = Column {
+            unit: model_unit.or(units.first(name)).map(String::from),
+            ..crate::analytics::usable(self.query.column(name)?)?.clone()
+        };
+        match model_unit {
+            Some(_) => {
+                units.check_against(&column, STREAM_AND_MODEL, "train a model on this stream")?
+            }
+            None => units.check_against(
+                &column,
+                ["in some readings", "in others"],
+                "leave out that field, or take an import back with `priviot import undo`",
+            )?,
+        }
+        let is_same = |known: &Column| known.name == column.name && known.unit == column.unit;
+        Ok(self.columns.iter().position(is_same).unwrap_or_else(|| {
+            self.columns.push(column);
             self.columns.len() - 1
         }))
     }
 
-    fn series(&mut self, source: &Source, streams: &[(&str, Range<u32>)]) -> Result<usize> {
+    fn series(
+        &mut self,
+        source: &Source,
+        model_unit: Option<&str>,
+        streams: &[(&str, Range<u32>)],
+    ) -> Result<usize> {
         let place = streams
             .iter()
             .position(|(stream, _)| source.stream.as_deref() == Some(stream))
             .unwrap_or(0);
-        let mut devices = streams[place].1.clone();
+        let (stream, mut devices) = streams[place].clone();
         if let Some(name) = &source.device {
             let own = &self.query.devices[devices.start as usize..devices.end as usize];
             let index = own
@@ -111,7 +137,7 @@ impl<'a> Compiled<'a> {
             devices = devices.start + index as u32..devices.start + index as u32 + 1;
         }
         let label = source.label.as_ref().map(|(name, value)| {
-            let column = self.column(name)?;
+            let column = self.column(name, stream, None)?;
             let levels = if let ColumnKind::Category(levels) = &self.columns[column].kind {
                 &levels[..]
             } else {
@@ -124,7 +150,7 @@ impl<'a> Compiled<'a> {
         });
         let series = Series {
             label: label.transpose()?,
-            column: self.column(&source.field)?,
+            column: self.column(&source.field, stream, model_unit)?,
             devices,
             filtered: place == 0,
             aggregate: source.aggregate,

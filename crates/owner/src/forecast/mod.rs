@@ -131,7 +131,7 @@ impl Owner {
             options.engine,
             &scope.summary(),
         )?;
-        let compiled = Compiled::new(self.catalogue(), &recipe, scope, Timestamp::now())?;
+        let compiled = Compiled::new(self.catalogue(), &recipe, scope, Timestamp::now(), &[])?;
         let plan =
             compiled.plan(|grid| Task::GridTraining { grid, training }, options.oblivious)?;
         let Ran { answer, provenance, receipt, warnings: of_frames, .. } =
@@ -196,7 +196,7 @@ impl Owner {
                 timezone: Some(recipe.timezone.clone()),
                 ..Scope::of(&request.stream)
             };
-            let compiled = Compiled::new(self.catalogue(), recipe, &scope, now)?;
+            let compiled = Compiled::new(self.catalogue(), recipe, &scope, now, &model.inputs)?;
             let plan = compiled.plan(
                 |grid| Task::GridFeatures { grid, periods: first..current, count: request.last },
                 options.oblivious,

@@ -396,12 +396,15 @@ impl Owner {
             Task::Coverage,
             names.iter().map(|name| query.column(name)).collect::<Result<_>>()?,
         )?;
+        let own_selections = plan.selections.len();
         if let Work::Statistics { pool, .. } | Work::Training { pool, .. } = &invitation.terms.work
         {
             for text in &pool.filters {
                 query.add_agreed_filter(&mut plan, text, pool.timezone.as_deref())?;
             }
         }
+        let (own, filtered) = plan.selections.split_at_mut(own_selections);
+        let units = super::units::declare(&mut own[..names.len()], filtered);
         invitation.check_columns(&plan.selections[..names.len()], joining.demands)?;
 
         let checkpoints = self.checkpoints();
@@ -424,6 +427,7 @@ impl Owner {
             frames: digest,
             demands: joining.demands,
             shortfall,
+            units,
         };
         Ok(Committed {
             readings,

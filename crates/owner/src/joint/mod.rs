@@ -11,6 +11,7 @@ mod propose;
 mod result;
 mod shortfall;
 mod stored;
+mod units;
 
 use jiff::Timestamp;
 use priviot_api::{Cancellation, Inquiry, Invitee, JointRef, Standing, WorkerKind};

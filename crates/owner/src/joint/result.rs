@@ -149,6 +149,7 @@ impl Owner {
         let Counts { read, used, duplicate, rejected, passes } = conclusion.statement.frames;
         let Record { attestation, nonce, attested_at, mut warnings, .. } = record;
         warnings.extend(shortfall::warnings(&invitation.terms, &answer.shortfalls));
+        warnings.extend(super::units::warnings(&invitation.terms, &answer.units_assumed));
         // The evidence was verified when this home joined, and its file is sealed.
         let trust = if priviot_attest::is_simulated(&attestation.evidence) {
             priviot_attest::Trust::Simulated

@@ -5,7 +5,7 @@ use priviot_engine::Row;
 use priviot_error::{Code, Result, Warning, name_key};
 use priviot_frame::{Epoch, Layout};
 use priviot_learn::ColumnKind;
-use priviot_model::{Frames, Model, json_value, table_value};
+use priviot_model::{Frames, Model, converted, json_value, table_value, unit};
 use priviot_table::Value;
 use serde::Serialize;
 
@@ -128,11 +128,14 @@ impl Owner {
     pub fn check_inputs(&self, model: &Model, stream: &str) -> Result<()> {
         let scope = Scope::of(stream);
         let query = Query::new(self.catalogue(), &scope)?;
-        model
-            .inputs
-            .iter()
-            .filter(|_| model.recipe.is_none())
-            .try_for_each(|input| query.column(&input.name).map(drop))
+        model.inputs.iter().filter(|_| model.recipe.is_none()).try_for_each(|input| {
+            query.column(&input.name)?;
+            query.units.check_against(
+                input,
+                crate::units::STREAM_AND_MODEL,
+                "train a model on this stream",
+            )
+        })
     }
 
     /// For a model of single rows.
@@ -141,16 +144,17 @@ impl Owner {
         let labels = self.catalogue().stream(stream).map_or(&[][..], |(_, stream)| &stream.labels);
         let input = |input: &priviot_learn::Input| {
             let key = name_key(&input.name);
-            match reading
-                .values
-                .iter()
-                .find(|(name, _)| name_key(name) == key)
-                .map(|(_, value)| value)
-            {
-                Some(serde_json::Value::String(text)) if input.kind == ColumnKind::Time => {
+            match reading.values.iter().find(|(name, _)| name_key(name) == key) {
+                Some((_, serde_json::Value::String(text))) if input.kind == ColumnKind::Time => {
                     text.parse().map_or(Value::Missing, Value::Time)
                 }
-                Some(other) => table_value(other),
+                Some((name, other)) => {
+                    let own = reading.units.get(name).map(String::as_str);
+                    unit::conversion(own, input.unit.as_deref())
+                        .map_or(Value::Missing, |conversion| {
+                            converted(table_value(other), conversion)
+                        })
+                }
                 None if input.kind == ColumnKind::Time => {
                     reading.time.map_or(Value::Missing, Value::Time)
                 }

@@ -8,7 +8,7 @@ mod tail;
 use jiff::Timestamp;
 use priviot_engine::Row;
 use priviot_frame::{Cell, Layout};
-use priviot_model::{Named, json_value};
+use priviot_model::{Named, converted, json_value};
 use serde::Serialize;
 
 pub use cursor::Cursor;
@@ -76,10 +76,20 @@ impl Reading {
             arrived: arrived.filter(|_| sender.commitment().is_none()),
             frame: format!("{}-{}-{}", sender.id, row.position.epoch.get(), row.position.index),
             values: fields()
-                .map(|slot| (slot.field().name.clone(), json_value(export::value(slot, row.bytes))))
+                .map(|slot| {
+                    (
+                        slot.field().name.clone(),
+                        json_value(converted(
+                            export::value(slot, row.bytes),
+                            query.shown_unit(slot.field()).1,
+                        )),
+                    )
+                })
                 .collect(),
             units: fields()
-                .filter_map(|slot| Some((slot.field().name.clone(), slot.field().unit.clone()?)))
+                .filter_map(|slot| {
+                    Some((slot.field().name.clone(), query.shown_unit(slot.field()).0?.into()))
+                })
                 .collect(),
             recency: Recency::of(query, row, future()),
         }

@@ -4,8 +4,8 @@
 use priviot_api::{Blob, EncryptedSum, StudyStatus};
 use priviot_error::{Code, Result, Warning};
 use priviot_files::Draft;
-use priviot_learn::{ColumnKind, Minimum, Support};
-use priviot_model::{Frames, Rows};
+use priviot_learn::{ColumnKind, Conversion, Minimum, Support};
+use priviot_model::{Frames, Rows, unit};
 use priviot_pool::{Study, Tally};
 use priviot_table::Value;
 use serde::{Deserialize, Serialize};
@@ -16,6 +16,8 @@ use crate::{Engine, Owner, Progress, Scope, catalogue::Action, export::Columns, 
 pub struct Contributing<'a> {
     pub study: &'a Study,
     pub scope: Scope,
+    /// Fields with the units that the owners agreed on, where the study names none.
+    pub units: Vec<(String, String)>,
     /// No sum may rest on fewer rows.
     pub rows_min: u64,
     /// Takes the contribution in the server's place.
@@ -99,6 +101,7 @@ impl Owner {
         let detail = format!("{}, for study {}", scope.summary(), study.terms().id());
         self.note_query(Action::Stats, &[&scope.stream], Engine::Local, &detail)?;
         let query = Query::new(self.catalogue(), scope)?;
+        let (conversions, assumptions) = conversions(&query, request)?;
         let columns = Columns::new(&query, false);
         let locate = |field: &String| {
             let column = query.column(field)?;
@@ -121,10 +124,13 @@ impl Owner {
         let mut tally = Tally::new(study.fields());
         let mut neighbours = Neighbours::new(places.len());
         let mut missing = 0;
-        let (frames, warnings) = self.read_rows(&query, progress, &mut |layout, row| {
+        let (frames, mut warnings) = self.read_rows(&query, progress, &mut |layout, row| {
             let values = columns.values(layout, row);
-            let numbers: Option<Vec<_>> =
-                places.iter().map(|&place| number(&values[place])).collect();
+            let numbers: Option<Vec<_>> = places
+                .iter()
+                .zip(&conversions)
+                .map(|(&place, conversion)| Some(conversion.apply(number(&values[place])?)))
+                .collect();
             let Some(numbers) = numbers else {
                 missing += 1;
                 return Ok(());
@@ -145,6 +151,7 @@ impl Owner {
         let rows = Rows { used: moments.rows(), missing };
         require_support(study, rows.used, &supports, minimum)?;
 
+        warnings.extend(assumptions);
         let sum = study.seal(&moments, self.catalogue().id)?;
         Ok(Record {
             contribution: sum.contributions()[0].to_string(),
@@ -154,6 +161,44 @@ impl Owner {
             undelivered: Some(Blob(sum.to_bytes())),
         })
     }
+}
+
+/// Of each field into the study's unit, with a warning for each that has none of its own.
+fn conversions(
+    query: &Query<'_>,
+    request: &Contributing<'_>,
+) -> Result<(Vec<Conversion>, Vec<Warning>)> {
+    let mut agreed = priviot_pool::name_units(request.study.fields(), request.units.clone())?;
+    agreed.extend(request.study.units().clone());
+    let mut warnings = Vec::new();
+    let conversion = |name: &String| {
+        let column = query.column(name)?;
+        query.units.check(column)?;
+        let units = [column.unit.as_deref(), agreed.get(name).map(String::as_str)];
+        match units {
+            [Some(own), None] => {
+                return Err(Code::Usage.error(
+                    format!("{name:?} is in {own:?} here, and the study names no unit for it"),
+                    format!(
+                        "ask the analyst which unit all owners use, and pass it, as in --unit {:?}",
+                        format!("{name}={own}")
+                    ),
+                ));
+            }
+            [None, Some(unit)] => {
+                let message = format!("{name:?} has no unit here, and is taken to be in {unit}");
+                warnings.push(Warning::new("unit_assumed", message));
+            }
+            _ => {}
+        }
+        unit::conversion(units[0], units[1]).ok_or_else(|| {
+            let hint =
+                "export the readings, convert them, and import them into a new stream with --unit";
+            unit::conflict(name, units, ["here", "in the study"], hint)
+        })
+    };
+    let conversions = request.study.fields().iter().map(conversion).collect::<Result<_>>()?;
+    Ok((conversions, warnings))
 }
 
 /// An analyst who knows the other contributions gets this one's sums from the total.

@@ -34,12 +34,9 @@ impl Formula {
         Ok(Self { target, features: (0..fields.len()).filter(is_feature).collect() })
     }
 
-    pub(super) fn fit(
-        &self,
-        fields: &[String],
-        moments: &Moments,
-        rows_missing: u64,
-    ) -> Result<Fit> {
+    pub(super) fn fit(&self, study: &Study, moments: &Moments, rows_missing: u64) -> Result<Fit> {
+        let fields = study.fields();
+        let unit = |field: usize| study.units().get(&fields[field]).cloned();
         let found = moments.regress(self.target, &self.features)?;
         let rows = moments.rows() as f64;
         let variance = |field: usize| moments.covariance(field, field) * (rows - 1.0) / rows;
@@ -51,6 +48,7 @@ impl Formula {
         let input = |&field: &usize| Column {
             name: fields[field].clone(),
             kind: if moments.bools[field] { ColumnKind::Bool } else { ColumnKind::Number },
+            unit: unit(field),
         };
         let dropped = self.features.iter().filter(|field| !found.kept.contains(field));
         let dropped: Vec<_> = dropped.map(|&field| fields[field].clone()).collect();
@@ -68,6 +66,7 @@ impl Formula {
         Ok(Fit {
             kind: ModelKind::Linear,
             target: fields[self.target].clone(),
+            target_unit: unit(self.target),
             classes: None,
             inputs: found.kept.iter().map(input).collect(),
             terms: found

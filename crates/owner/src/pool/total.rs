@@ -28,6 +28,7 @@ pub struct Pooled {
 
 #[derive(Serialize)]
 pub struct PooledField {
+    pub unit: Option<String>,
     pub sum: f64,
     pub mean: f64,
     pub deviation: f64,
@@ -47,6 +48,7 @@ impl Pooled {
         let (names, id) = (study.fields(), study.terms().id().to_string());
         let (missing, frames) = from_counters(moments.counters);
         let field = |place: usize| PooledField {
+            unit: study.units().get(&names[place]).cloned(),
             sum: moments.sum(place),
             mean: moments.mean(place),
             deviation: moments.covariance(place, place).sqrt(),
@@ -66,7 +68,7 @@ impl Pooled {
             let memory = Memory { held: false, passes: 1 };
             let provenance =
                 Provenance { trust: Trust::Local, frames, memory, job: id.clone(), receipt: None };
-            let mut fit = formula.fit(names, &moments, missing)?;
+            let mut fit = formula.fit(&study, &moments, missing)?;
             fit.warnings.extend(warnings.iter().cloned());
             Ok(Model::new(fit, provenance, Vec::new(), String::new())?.0)
         };

@@ -6,9 +6,11 @@ use std::{cell::Cell as Flag, collections::HashSet};
 use priviot_engine::Row;
 use priviot_error::{Code, Result, name_key, unused_name};
 use priviot_frame::{Cell, Field, FieldType, Layout, NO_TIME, Schema, TimeUnit};
+use priviot_learn::Conversion;
+use priviot_model::converted;
 
 use super::batch::{Batch, Content, levels_mut, repack, unfit};
-use crate::{fields, query::Query};
+use crate::{export, fields, query::Query};
 
 const PENDING_BYTES_MAX: usize = 1 << 20;
 /// Stands for all devices where their names are not shared.
@@ -26,8 +28,8 @@ pub struct Projector<'a> {
 struct Projection {
     /// Whether its first field is the row's arrival.
     has_arrival: bool,
-    /// The source of each further field.
-    slots: Vec<usize>,
+    /// The source of each further field, and the way into the stream's unit.
+    slots: Vec<(usize, Conversion)>,
     schema: Schema,
     layout: Layout,
     runs: Vec<(String, usize)>,
@@ -63,7 +65,7 @@ impl<'a> Projector<'a> {
                 |field: &Field| lists.is_empty() || chosen.contains(&name_key(&field.name));
             let is_timed = schema.time_field.is_some_and(|field| !schema.fields[field].optional);
             let needs_arrival = with_arrival.get() && is_live && !is_timed;
-            Projection::new(schema, is_chosen, needs_arrival.then_some(&arrival))
+            Projection::new(query, schema, is_chosen, needs_arrival.then_some(&arrival))
         };
         let device_column = (query.device_column.cloned())
             .or_else(|| (is_live || !lists.is_empty()).then(|| ("device".into(), 0)));
@@ -86,7 +88,13 @@ impl<'a> Projector<'a> {
             true => Cell::Missing,
             false => Cell::Time(i128::from(row.time) * 1_000),
         };
-        let cells = projection.slots.iter().map(|&slot| source.slots()[slot].read(row.bytes));
+        let cells = projection.slots.iter().map(|&(slot, conversion)| {
+            let slot = &source.slots()[slot];
+            match conversion == Conversion::NONE {
+                true => slot.read(row.bytes),
+                false => crate::cell(&converted(export::value(slot, row.bytes), conversion)),
+            }
+        });
         let cells = projection.has_arrival.then_some(arrival).into_iter().chain(cells);
         projection.layout.pack(cells, &mut projection.rows).map_err(unfit)?;
         let device = self.devices.map_or(UNNAMED, |devices| devices[row.device as usize]);
@@ -107,6 +115,7 @@ impl<'a> Projector<'a> {
 
 impl Projection {
     fn new(
+        query: &Query<'_>,
         source: &Schema,
         is_chosen: impl Fn(&Field) -> bool,
         arrival: Option<&String>,
@@ -121,8 +130,21 @@ impl Projection {
             arrival.map(|name| Field { name: name.clone(), kind, optional: true, unit: None });
         let has_arrival = arrival.is_some();
         // Even a field that must be there reads as missing if a device puts NaN into it.
-        let own = slots.iter().map(|&slot| Field { optional: true, ..source.fields[slot].clone() });
+        let shared = |&slot: &usize| {
+            let field = &source.fields[slot];
+            let (unit, conversion) = query.shown_unit(field);
+            let kind =
+                if conversion == Conversion::NONE { field.kind.clone() } else { FieldType::F64 };
+            let field = Field {
+                name: field.name.clone(),
+                kind,
+                optional: true,
+                unit: unit.map(Into::into),
+            };
+            (field, (slot, conversion))
+        };
         let time_field = slots.iter().position(|&slot| Some(slot) == source.time_field);
+        let (own, slots): (Vec<_>, Vec<_>) = slots.iter().map(shared).unzip();
         let schema = Schema {
             fields: arrival.into_iter().chain(own).collect(),
             time_field: (time_field.map(|place| place + usize::from(has_arrival)))
