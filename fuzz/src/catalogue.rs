@@ -46,7 +46,7 @@ fn copy_of_home() -> Owner {
 }
 
 fn look_around(owner: &mut Owner) -> Option<()> {
-    drop((owner.audit(), owner.activity(None), owner.members(), owner.exposed_devices()));
+    drop((owner.audit(), owner.activity(None), owner.members(), owner.plan_rotation(true, &[])));
     drop((owner.imports(None), owner.policy(), owner.losses()));
     drop(owner.plan_expiry("2100-01-01T00:00:00Z".parse().unwrap()));
     for stream in owner.streams().ok()? {

@@ -39,7 +39,7 @@ pub fn parsers() -> Vec<Parser> {
         "frames/news": {"after": 0},
         "frames/discard": {"senders": [8], "before": [[7, position]]},
         "frames/census": {},
-        "frames/purge": {"token": digest},
+        "frames/purge": {"token": digest, "authentic": [], "forged": [digest]},
         "tokens/list": {},
         "tokens/put": {"hash": digest, "scope": "ingest", "revoked": true},
         "studies/contribute": {"sum": "AAAA"},

@@ -169,6 +169,8 @@ fn seal(rows: &[u8], row_bytes: usize) -> (Vec<Sender>, Vec<u8>) {
             version_table: 0,
             first: Position::FIRST,
             last: None,
+            last_batch: None,
+            holes: Default::default(),
             commitment: None,
             frames_expected: records.len() as u64,
             keys: vec![chain.advance().unwrap()],

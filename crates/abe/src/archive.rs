@@ -121,7 +121,7 @@ impl<'a> Appender<'a> {
         authority: &'a Authority,
         access: Access,
     ) -> Result<(Self, Vec<Zeroizing<Vec<u8>>>)> {
-        let (parameters, draft) = (authority.bulletin().parameters(), Draft::new(path)?);
+        let (parameters, draft) = (authority.bulletin().parameters(), Draft::output(path)?);
         let (draft, so_far) = (BufWriter::new(draft), blake3::Hasher::new());
         let (mut appender, mut ledgers) =
             (Self { authority, access, draft, so_far, sequence: None }, Vec::new());

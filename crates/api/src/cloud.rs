@@ -90,7 +90,7 @@ calls! {
     "/v1/frames/discard" discard(Senders) -> Nothing;
     /// Each sender id that has frames, known to the catalogue or not, with their number.
     "/v1/frames/census" census(Nothing) -> Vec<(SenderId, u64)>;
-    /// Removes the frames that a revoked ingest token brought.
+    /// Removes the frames that a revoked ingest token brought, but for the authentic ones.
     "/v1/frames/purge" purge(Purge) -> Purged;
     "/v1/tokens/list" tokens(Nothing) -> Vec<TokenRecord>;
     /// Adds a token or revokes it. A revoked token stays revoked.

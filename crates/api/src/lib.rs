@@ -2,6 +2,7 @@
 //!
 //! [`Cloud`] is the same whether the store is embedded in the home or behind a server.
 
+mod batch_number;
 mod client;
 mod cloud;
 mod hex_lines;
@@ -12,6 +13,7 @@ mod pem;
 mod pool;
 mod tls;
 
+pub use batch_number::batch_number_at;
 pub use client::Client;
 pub use cloud::{
     CALL_PATHS, Cloud, DELIVER_PATH, INGEST_PATH, OWNERS_PATH, READ_PATH, dispatch, parse_json,

@@ -2,7 +2,7 @@
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use priviot_error::Error;
-use priviot_frame::{Epoch, Position, SenderId};
+use priviot_frame::{Epoch, Header, Position, Record, SenderId};
 use priviot_job::{Attestation, Digest, Job, JobId};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -103,9 +103,29 @@ pub struct Ingested {
     pub malformed: u64,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+/// The store cannot tell which frames are authentic, so the owner lists them.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Purge {
     pub token: TokenHash,
+    /// Frames at these positions stay.
+    pub authentic: Vec<Stretch>,
+    /// The [digests](Purge::digest) of forgeries at those same positions, which go all the same.
+    pub forged: Vec<Digest>,
+}
+
+impl Purge {
+    pub fn digest(sender: SenderId, record: &Record<'_>) -> Digest {
+        let header = Header { sender, position: record.position }.to_bytes();
+        Digest::of("priviot 1 forged frame", &[&header, record.body])
+    }
+}
+
+/// A sender's frames between two positions, both included.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Stretch {
+    pub sender: SenderId,
+    pub first: Position,
+    pub last: Position,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -119,6 +139,12 @@ pub struct Span {
     pub sender: SenderId,
     pub first: Position,
     pub last: Epoch,
+}
+
+impl Span {
+    pub fn contains(&self, position: Position) -> bool {
+        position >= self.first && position.epoch <= self.last
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -159,13 +185,15 @@ pub struct Feed {
     pub spans: Vec<Span>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Senders {
     /// All their frames.
     pub senders: Vec<SenderId>,
     /// Their frames before a position.
     #[serde(default)]
     pub before: Vec<(SenderId, Position)>,
+    #[serde(default)]
+    pub stretches: Vec<Stretch>,
 }
 
 /// Only a request: the owner learns what really runs from the evidence.

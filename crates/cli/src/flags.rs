@@ -149,7 +149,13 @@ pub struct JobFlags {
 
 impl JobFlags {
     pub fn options<'a>(&self, engine: Engine, progress: &'a dyn Fn(Progress)) -> RunOptions<'a> {
-        RunOptions { engine, memory_bytes: self.memory, oblivious: self.oblivious, progress }
+        RunOptions {
+            engine,
+            memory_bytes: self.memory,
+            oblivious: self.oblivious,
+            progress,
+            ..RunOptions::default()
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 use std::{
     fs::File,
     io::{self, BufWriter, Write},
+    os::fd::AsFd,
     path::{Path, PathBuf},
 };
 
@@ -33,6 +34,15 @@ impl Context {
     }
 }
 
+/// For a secret that is shown once: if the standard output is a file, the secret is then on disk.
+pub fn make_durable() -> Result<()> {
+    let sync = || {
+        let file = File::from(io::stdout().as_fd().try_clone_to_owned()?);
+        if file.metadata()?.is_file() { file.sync_all() } else { Ok(()) }
+    };
+    sync().map_err(Error::output)
+}
+
 /// One event on each line of the standard error: `key=value` pairs, or with `--json` an object.
 pub fn start_log(context: &Context) {
     let log = tracing_subscriber::fmt().with_writer(io::stderr).with_target(false);
@@ -55,7 +65,7 @@ pub fn file_stem(name: &str) -> String {
 
 /// Starts a file that was asked for, so that a wrong path fails before the work is done.
 pub fn draft(path: &Option<PathBuf>) -> Result<Option<Draft>> {
-    path.as_deref().map(Draft::new).transpose()
+    path.as_deref().map(Draft::output).transpose()
 }
 
 pub fn note(text: &str) {
@@ -150,7 +160,7 @@ pub fn write_to<T>(
             ))
         }
         Some(path) => {
-            let mut draft = BufWriter::new(Draft::new(path)?);
+            let mut draft = BufWriter::new(Draft::output(path)?);
             let written = write(&mut draft)?;
             draft
                 .into_inner()

@@ -1,6 +1,9 @@
 //! Decides which frames of a pass count, and records what is missing.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    hint::select_unpredictable,
+};
 
 use priviot_cipher::secrecy::declassify;
 use priviot_error::{Code, Result};
@@ -11,6 +14,8 @@ use serde::{Deserialize, Serialize};
 use crate::Sender;
 
 const FRAMES_PER_MARK: u64 = 16;
+/// A row that is dated so long after its arrival has a wrong time, whatever zone its clock is in.
+pub const CLOCK_LEAD_MAX_MICROSECONDS: i64 = 24 * 3600 * 1_000_000;
 
 /// What one pass saw of one sender.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -38,9 +43,37 @@ pub struct Coverage {
     pub newest_time: Option<i64>,
     /// Oldest first, and denser towards the end.
     pub marks: Vec<Mark>,
+    pub ahead: Ahead,
+    /// Some frame is salted, so newer rows may lie at earlier positions.
+    pub is_salted: bool,
 }
 
-/// An authentic frame. No row up to that frame is later than `time`.
+/// Where the rows lie that are dated well after their arrival. Marks leave them out, since one such
+/// row would else make every later mark useless.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Ahead {
+    /// Ranks of positions. With no such row, the first is greater than the last.
+    pub first: i64,
+    pub last: i64,
+    pub earliest_time: i64,
+}
+
+impl Default for Ahead {
+    fn default() -> Self {
+        Self { first: i64::MAX, last: i64::MIN, earliest_time: i64::MAX }
+    }
+}
+
+impl Ahead {
+    #[inline]
+    pub fn add(&mut self, other: Self) {
+        self.first = earlier(self.first, other.first);
+        self.last = later(self.last, other.last);
+        self.earliest_time = earlier(self.earliest_time, other.earliest_time);
+    }
+}
+
+/// An authentic frame. No row up to that frame is later than `time`, unless it is [`Ahead`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Mark {
     pub position: Position,
@@ -52,7 +85,7 @@ pub struct Audit<'a> {
     senders: &'a [Sender],
     finished: Vec<Coverage>,
     pub coverage: Coverage,
-    /// The newest time that a row of this sender gave itself, and the newest of any kind.
+    /// The newest time that a row of this sender gave itself, and the newest that marks stand for.
     newest: [i64; 2],
     bodies: blake3::Hasher,
     /// Positions, arrival times and the digest of each sender's bodies.
@@ -115,13 +148,18 @@ impl<'a> Audit<'a> {
         if self.coverage.last.is_none_or(|last| last.epoch != position.epoch) {
             self.begin_epoch(position.epoch, salt.map_or(0, |salt| salt.skipped_epochs));
         }
+        let holes = &self.senders[self.finished.len()].holes;
         let next_index = match salt {
             Some(salt) => self.next_salted.entry(salt.run).or_insert(self.first_index),
             None => &mut self.next_plain,
         };
         let coverage = &mut self.coverage;
         match u32::from(position.index).checked_sub(*next_index) {
-            Some(missing) => coverage.gaps += u64::from(missing),
+            Some(0) => {}
+            Some(missing) => {
+                let erased = holes.count_positions(position.epoch.at(*next_index as u16)..position);
+                coverage.gaps += u64::from(missing).saturating_sub(erased);
+            }
             // Salted frames at one position have different keys.
             None => coverage.cloned += u64::from(salt.is_none()),
         }
@@ -129,6 +167,7 @@ impl<'a> Audit<'a> {
         coverage.last = Some(position);
         coverage.last_arrival_ms = coverage.last_arrival_ms.max(Some(record.arrival.time_ms));
         coverage.used += 1;
+        coverage.is_salted |= salt.is_some();
         self.unhashed.extend_from_slice(&position.rank().to_le_bytes());
         self.unhashed.extend_from_slice(
             &(record.arrival.time_ms << 16 | record.body.len() as u64).to_le_bytes(),
@@ -141,9 +180,13 @@ impl<'a> Audit<'a> {
         let last = self.coverage.last;
         let expected = last.map_or(sender.first.epoch.get(), |last| last.epoch.get() + 1);
         let empty = epoch.get().saturating_sub(expected + u32::from(skipped_epochs));
-        self.coverage.empty_epochs += u64::from(empty);
-        self.coverage.early_ends +=
-            u64::from(last.is_some_and(|last| u32::from(last.index) + 1 < sender.epoch_length));
+        let erased = sender.holes.count_epochs(expected..epoch.get());
+        self.coverage.empty_epochs += u64::from(empty).saturating_sub(erased);
+        let ends_early = |last: Position| {
+            u32::from(last.index) + 1 < sender.epoch_length
+                && sender.holes.around(Position::from_rank(last.rank() + 1)).is_none()
+        };
+        self.coverage.early_ends += u64::from(last.is_some_and(ends_early));
         self.first_index = if epoch == sender.first.epoch { sender.first.index.into() } else { 0 };
         self.next_plain = self.first_index;
         self.next_salted.clear();
@@ -170,8 +213,16 @@ impl<'a> Audit<'a> {
 
     /// Notes a row's own time and the one that stands for it, with no branch on either.
     #[inline]
-    pub fn note_time(&mut self, own: i64, effective: i64) {
-        self.newest = [later(self.newest[0], own), later(self.newest[1], effective)];
+    pub fn note_time(&mut self, record: &Record<'_>, own: i64, effective: i64) {
+        let is_ahead = own > record.arrival.time_ms as i64 * 1_000 + CLOCK_LEAD_MAX_MICROSECONDS;
+        let rank = record.position.rank() as i64;
+        self.coverage.ahead.add(Ahead {
+            first: select_unpredictable(is_ahead, rank, i64::MAX),
+            last: select_unpredictable(is_ahead, rank, i64::MIN),
+            earliest_time: select_unpredictable(is_ahead, own, i64::MAX),
+        });
+        let marked = select_unpredictable(is_ahead, NO_TIME, effective);
+        self.newest = [later(self.newest[0], own), later(self.newest[1], marked)];
     }
 
     /// Called after the rows of each admitted frame. Slot `k` keeps the latest mark whose number is
@@ -219,6 +270,7 @@ impl<'a> Audit<'a> {
         declassify(&mut self.newest);
         declassify(&mut coverage.rows_timed_by_arrival);
         declassify(&mut coverage.marks[..]);
+        declassify(&mut coverage.ahead);
         coverage.newest_time = Some(self.newest[0]).filter(|&time| time != NO_TIME);
         self.finished.push(coverage);
         self.newest = [NO_TIME; 2];
@@ -237,7 +289,12 @@ impl<'a> Audit<'a> {
 
 #[inline]
 fn later(a: i64, b: i64) -> i64 {
-    std::hint::select_unpredictable(a > b, a, b)
+    select_unpredictable(a > b, a, b)
+}
+
+#[inline]
+fn earlier(a: i64, b: i64) -> i64 {
+    select_unpredictable(a < b, a, b)
 }
 
 #[cfg(test)]
@@ -255,6 +312,8 @@ mod tests {
             version_table: 0,
             first: Position::FIRST,
             last: None,
+            last_batch: None,
+            holes: Default::default(),
             commitment: None,
             frames_expected: 0,
             keys: Vec::new(),

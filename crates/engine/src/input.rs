@@ -8,6 +8,8 @@ use priviot_job::{Digest, JobKind, shards::Mandate};
 use priviot_learn::{Column, Condition, Conversion, Grid, Grouping, Split, Training};
 use serde::{Deserialize, Serialize};
 
+use crate::Holes;
+
 const PLAN_BYTES_MIN: usize = 16 << 10;
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -95,6 +97,10 @@ pub struct Sender {
     pub first: Position,
     /// Later frames do not count: the sender was revoked, or its import ended there.
     pub last: Option<Position>,
+    /// Frames that came in a later batch do not count: the sender's key was given up.
+    pub last_batch: Option<u64>,
+    /// Frames there are erased, or were not asked for.
+    pub holes: Holes,
     /// Set for an import.
     pub commitment: Option<Commitment>,
     /// By the store's word. It only evens out shards.

@@ -6,13 +6,15 @@
 
 mod audit;
 mod decode;
+mod holes;
 mod input;
 pub mod joint;
 mod reader;
 pub mod shards;
 mod source;
 
-pub use audit::{Coverage, Mark};
+pub use audit::{Ahead, CLOCK_LEAD_MAX_MICROSECONDS, Coverage, Mark};
+pub use holes::{Hole, Holes};
 pub use input::{Commitment, Input, Plan, Selection, Sender, Task, Timeline};
 pub use reader::{Frames, Row};
 

@@ -1,5 +1,7 @@
 //! One pass over the frames: check their order, open them on all cores, and split them into rows.
 
+use std::num::NonZeroU32;
+
 use priviot_cipher::{
     Opening,
     secrecy::{classify, declassified},
@@ -41,6 +43,8 @@ pub struct Row<'a> {
     pub sender: u32,
     /// Of its frame.
     pub position: Position,
+    /// Tells apart the starts of a sealer that salts its frames. One that was restored repeats positions.
+    pub run: Option<NonZeroU32>,
     pub arrival: Arrival,
     /// In microseconds: its own, or that of its arrival, or [`NO_TIME`].
     pub time: i64,
@@ -166,12 +170,13 @@ impl Sources<'_> {
             let sender = place.enter(&self.senders, segment)?;
             let before = openings.len();
             openings.reserve(segment.records().len());
-            for Record { position, body, .. } in segment.records() {
+            for Record { position, arrival, body } in segment.records() {
                 if place.position.replace(position) > Some(position) {
                     return Err(disorder("they are out of order"));
                 }
                 let length = body.len().checked_sub(sender.suite.tag_bytes());
-                let (Some(key), Some(length)) = (place.key(sender, position), length) else {
+                let (Some(key), Some(length)) = (place.key(sender, position, arrival), length)
+                else {
                     continue;
                 };
                 let plaintext =
@@ -226,7 +231,8 @@ impl Sources<'_> {
                 };
                 stretch.end += record.body.len();
                 previous = Some(record.body);
-                self.push_rows(piece.sender, &record, opening.plaintext, audit, &mut rows);
+                let run = salt.map(|salt| salt.run.abridged());
+                self.push_rows(piece.sender, &record, run, opening.plaintext, audit, &mut rows);
                 audit.mark(record.position);
                 if rows.len() >= ROWS_AT_ONCE {
                     visit(&rows)?;
@@ -244,6 +250,7 @@ impl Sources<'_> {
         &self,
         place: usize,
         record: &Record<'_>,
+        run: Option<NonZeroU32>,
         payload: &'p [u8],
         audit: &mut Audit<'_>,
         rows: &mut Vec<Row<'p>>,
@@ -271,13 +278,14 @@ impl Sources<'_> {
             let time = std::hint::select_unpredictable(own == NO_TIME, arrival, own);
             let by_arrival = &mut audit.coverage.rows_timed_by_arrival;
             *by_arrival = by_arrival.wrapping_add(u64::from(time != own));
-            audit.note_time(own, time);
+            audit.note_time(record, own, time);
             rows.push(Row {
                 bytes,
                 layout: index,
                 device: sender.device,
                 sender: place as u32,
                 position: record.position,
+                run,
                 arrival: record.arrival,
                 time,
             });
@@ -298,14 +306,21 @@ impl Place {
     }
 
     #[inline]
-    fn key<'s>(&mut self, sender: &'s Sender, position: Position) -> Option<&'s FrameKey> {
+    fn key<'s>(
+        &mut self,
+        sender: &'s Sender,
+        position: Position,
+        arrival: Arrival,
+    ) -> Option<&'s FrameKey> {
         while sender.keys.get(self.key)?.0 < position.epoch {
             self.key += 1;
         }
         let (epoch, key) = &sender.keys[self.key];
         (*epoch == position.epoch
             && position >= sender.first
-            && sender.last.is_none_or(|last| position <= last))
+            && sender.last.is_none_or(|last| position <= last)
+            && sender.last_batch.is_none_or(|last| arrival.cursor <= last)
+            && sender.holes.around(position).is_none())
         .then_some(key)
     }
 }

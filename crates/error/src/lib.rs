@@ -88,6 +88,11 @@ impl Error {
         code.error(format!("cannot write the output: {error}"), "check the disk")
     }
 
+    /// Whether a full or failing disk could be the cause, under either kind of store.
+    pub fn is_failure_to_write(&self) -> bool {
+        matches!(self.code, Code::Io | Code::Unavailable)
+    }
+
     /// An error that the cloud wrote: it is cut to a sane length and cannot steer a terminal.
     pub fn untrusted(self) -> Self {
         let tame = |text: String| printable(&text.chars().take(2_000).collect::<String>());

@@ -13,6 +13,14 @@ pub const SALT_BYTES: usize = 18;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct RunId(pub [u8; 8]);
 
+impl RunId {
+    /// Enough to tell one sender's runs apart.
+    pub fn abridged(self) -> core::num::NonZeroU32 {
+        let [a, b, c, d, ..] = self.0;
+        core::num::NonZeroU32::MIN | u32::from_le_bytes([a, b, c, d])
+    }
+}
+
 /// It is in the clear, and authentic if its frame is, since the frame's key depends on all of it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Salt {

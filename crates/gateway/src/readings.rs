@@ -72,6 +72,10 @@ impl Reading {
         if found.next().is_none() { Ok(first) } else { Err(()) }
     }
 
+    pub fn has(&self, path: &str) -> bool {
+        self.find(path) != Ok(None)
+    }
+
     /// Appends a row, or nothing if the reading has no field of the stream. `paths` has one entry
     /// for each field.
     pub fn pack(

@@ -23,7 +23,9 @@ use crate::{
 pub struct Sealers(HashMap<String, DeviceSealer>);
 
 pub struct DeviceSealer {
-    layout: Layout,
+    /// From the schema version that the key names to the newest. Each adds fields to the one before.
+    layouts: Vec<Layout>,
+    /// For each field of the newest.
     paths: Vec<String>,
     chain: Mutex<StoredChain>,
 }
@@ -92,10 +94,14 @@ impl DeviceSealer {
         fields: &BTreeMap<String, String>,
     ) -> Result<Self> {
         let chain = StoredChain::open(path.clone())?;
-        let schema = versions.get(usize::from(chain.schema_version).wrapping_sub(1));
-        let (schema, layout) = schema
-            .and_then(|schema| Some((schema, Layout::new(schema).ok()?)))
-            .ok_or_else(|| {
+        let usable = versions.get(
+            usize::from(chain.schema_version).wrapping_sub(1)
+                ..usize::from(u8::MAX).min(versions.len()),
+        );
+        let layouts = usable
+            .and_then(|usable| usable.iter().map(|schema| Layout::new(schema).ok()).collect());
+        let (schema, layouts) =
+            usable.and_then(<[Schema]>::last).zip(layouts).ok_or_else(|| {
                 Code::BadInput.error(
                     format!(
                         "the stream's description lacks schema version {}, which {} names",
@@ -111,23 +117,36 @@ impl DeviceSealer {
         }
         let paths =
             names().map(|name| name_key(fields.get(name).map_or(name, |path| path))).collect();
-        Ok(Self { layout, paths, chain: chain.into() })
+        Ok(Self { layouts, paths, chain: chain.into() })
     }
 
     pub fn fields(&self) -> impl Iterator<Item = &str> {
-        self.layout.slots().iter().map(|slot| slot.field().name.as_str())
+        self.newest().slots().iter().map(|slot| slot.field().name.as_str())
+    }
+
+    fn newest(&self) -> &Layout {
+        &self.layouts[self.layouts.len() - 1]
+    }
+
+    /// The oldest layout that loses none of the reading's fields, since old sensors lack the new ones.
+    fn layout_for(&self, reading: &Reading) -> usize {
+        let last_field = self.paths.iter().rposition(|path| reading.has(path)).unwrap_or(0);
+        self.layouts
+            .partition_point(|layout| layout.slots().len() <= last_field)
+            .min(self.layouts.len() - 1)
     }
 
     /// A frame for each reading. If one of them does not fit, none is sealed.
     pub fn seal(&self, readings: &[Reading], batch: &mut BatchBuilder) -> Result<Found, Rejection> {
         const SEALED_BYTES_MAX: usize = 2 << 20;
         let (mut chain, mut payloads) = (lock(&self.chain), Vec::new());
-        if batch.bytes() + readings.len() * self.layout.row_bytes() > SEALED_BYTES_MAX {
+        if batch.bytes() + readings.len() * self.newest().row_bytes() > SEALED_BYTES_MAX {
             return Err(Rejection::new("too_large", "its rows would exceed 2 MiB"));
         }
         for reading in readings {
-            let mut payload = Zeroizing::new(vec![chain.schema_version]);
-            if reading.pack(&self.layout, &self.paths, &mut payload)? {
+            let layout = self.layout_for(reading);
+            let mut payload = Zeroizing::new(vec![chain.schema_version + layout as u8]);
+            if reading.pack(&self.layouts[layout], &self.paths, &mut payload)? {
                 payloads.push(payload);
             }
         }

@@ -78,7 +78,7 @@ impl Cloud for Account {
     }
 
     fn purge(&self, request: Purge) -> Result<Purged> {
-        self.host.store.purge(self.as_owner()?, request.token)
+        self.host.store.purge(self.as_owner()?, request)
     }
 
     fn tokens(&self, _: Nothing) -> Result<Vec<TokenRecord>> {

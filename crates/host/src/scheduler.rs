@@ -85,17 +85,20 @@ impl Scheduler {
         let mut socket = UnixStream::connect(&self.socket)?;
         socket.set_read_timeout(Some(PATIENCE))?;
         socket.set_write_timeout(Some(PATIENCE))?;
-        // Both lists are in the job's order, but a sender with no frames has no span.
+        // Both lists are in the job's order, but a sender may have no span, or several.
         let mut spans = job.feed.spans.iter().copied().peekable();
         for (shard, senders) in (0..).zip(round.shards) {
-            let own = senders.iter().filter_map(|id| spans.next_if(|span| span.sender == *id));
+            let mut own = Vec::new();
+            for id in senders {
+                own.extend(std::iter::from_fn(|| spans.next_if(|span| span.sender == id)));
+            }
             let order = Order {
                 owner: job.owner.0,
                 job: job.job.clone(),
                 worker: job.worker,
                 nonce: round.nonce,
                 shard,
-                feed: Feed { cursor: job.feed.cursor, spans: own.collect() },
+                feed: Feed { cursor: job.feed.cursor, spans: own },
             };
             wire::write(&mut socket, Kind::Order, &encode(&order))?;
         }

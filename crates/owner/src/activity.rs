@@ -33,7 +33,9 @@ pub struct Heard {
 impl Owner {
     /// Opens every live frame, so that forged ones do not count.
     pub fn activity(&self, stream: Option<&str>) -> Result<(Vec<DeviceActivity>, Vec<Warning>)> {
-        let is_live = |origin: &Origin| matches!(origin, Origin::Live | Origin::Revoked(_));
+        let is_live = |origin: &Origin| {
+            matches!(origin, Origin::Live | Origin::Replaced | Origin::Revoked(_))
+        };
         let live = self.senders_of(stream)?.filter(|(_, sender)| is_live(&sender.origin));
         let (mut heard, mut warnings) = (HashMap::new(), Vec::new());
         for stream in BTreeSet::from_iter(live.map(|(stream, _)| stream)) {

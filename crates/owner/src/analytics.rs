@@ -102,9 +102,8 @@ impl Owner {
     ) -> Result<Ran> {
         let mut ran = self.run(query, plan, options)?;
         ran.warnings.extend(self.home.standing_warnings());
-        if !self.home.is_scratch() {
-            ran.provenance.receipt =
-                Some(self.home.save_receipt(&ran.receipt)?.display().to_string());
+        if options.keeps_receipt && !self.home.is_scratch() {
+            ran.provenance.receipt = Some(self.keep_receipt(&ran.receipt, query.streams())?);
         }
         Ok(ran)
     }

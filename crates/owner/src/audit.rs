@@ -1,13 +1,16 @@
 //! Who did what and when, read from the signed log.
 
 use jiff::Timestamp;
+use priviot_api::Entry;
 use priviot_error::{Code, Result};
+use priviot_job::Digest;
 use priviot_table::{Format, Value, Writer};
 use serde::Serialize;
 
 use crate::{
     Owner,
-    catalogue::{Action, Catalogue, Change, Role},
+    catalogue::{Action, Catalogue, Change, Role, Witness},
+    notes::Note,
     sync,
 };
 
@@ -113,6 +116,9 @@ fn describe(catalogue: &Catalogue, change: &Change) -> Option<(String, Vec<usize
         Change::SenderRevoked { stream, sender, .. } => {
             ("revoked", vec![*stream], device(*stream, *sender)?.into())
         }
+        Change::SenderReplaced { stream, sender } => {
+            ("rekeyed", vec![*stream], device(*stream, *sender)?.into())
+        }
         Change::Erased { stream, cause, senders } => {
             let frames =
                 senders.iter().fold(0_u64, |frames, erased| frames.saturating_add(erased.frames));
@@ -132,6 +138,8 @@ fn describe(catalogue: &Catalogue, change: &Change) -> Option<(String, Vec<usize
                 format!("{}: {frames} frames of {}", word(cause), list(devices)),
             )
         }
+        Change::TokenIssued(hash) => ("token_issued", vec![], hash.id()),
+        Change::TokenRevoked(hash) => ("token_revoked", vec![], hash.id()),
         Change::Republished { from } => ("republished", vec![], format!("from entry {from}")),
         Change::PolicySet(policy) => {
             ("trust_changed", vec![], serde_json::json!(policy).to_string())
@@ -153,53 +161,68 @@ impl Owner {
         engine: crate::Engine,
         detail: &str,
     ) -> Result<()> {
-        self.commit(|draft| {
-            let readable = |name: &&str| {
-                let (index, _) = draft.catalogue.stream(name)?;
-                draft.catalogue.stream_keys(index, draft.author).map(|_| index)
-            };
-            let streams = streams.iter().map(readable).collect::<Result<_>>()?;
-            draft.changes.push(Change::Queried {
-                streams,
-                action,
-                engine: engine.name().into(),
-                detail: detail.into(),
-            });
-            Ok(())
-        })
+        let readable = |name: &&str| {
+            let (index, _) = self.catalogue().stream(name)?;
+            self.catalogue().stream_keys(index, &self.identity).map(|_| index)
+        };
+        let note = Note {
+            streams: streams.iter().map(readable).collect::<Result<_>>()?,
+            action,
+            engine: engine.name().into(),
+            detail: detail.into(),
+        };
+        self.append_note(note)
     }
 
-    /// Fetches the whole log, and checks every signature up to the head that this home knows.
-    pub fn audit(&self) -> Result<Vec<Event>> {
+    /// Fetches the whole log, checks every signature up to the head that this home knows, and shows
+    /// each change. Returns the digest of each entry.
+    pub(crate) fn replay(&self, witness: &mut Witness<'_>) -> Result<Vec<Digest>> {
         let mut entries = sync::fetch(&*self.cloud, 0, None)?;
         entries.truncate(self.catalogue().length as usize);
-        let (mut replay, mut events) = (Catalogue::unlock(&entries, &self.identity)?, Vec::new());
-        for entry in &entries {
-            replay.accept(entry, &self.identity, &mut |catalogue, author, time, change| {
-                let Some((action, streams, detail)) = describe(catalogue, change) else { return };
-                let stream = list(
-                    streams
-                        .iter()
-                        .filter_map(|&index| Some(catalogue.streams.get(index)?.name.as_str())),
-                );
-                let (time, entry_digest) =
-                    (Timestamp::from_second(time).unwrap_or_default(), entry.digest().to_string());
-                events.push(Event {
-                    entry: catalogue.length,
-                    time,
-                    member: author.name.clone(),
-                    action,
-                    stream,
-                    detail,
-                    entry_digest,
-                });
-            })?;
-        }
+        let mut replay = Catalogue::unlock(&entries, &self.identity)?;
+        entries.iter().try_for_each(|entry| replay.accept(entry, &self.identity, witness))?;
         if replay.head != self.catalogue().head {
             return Err(Code::Rollback.error(
                 "the store's log does not lead to the head that this home knows",
                 "do not trust this store",
             ));
+        }
+        Ok(entries.iter().map(Entry::digest).collect())
+    }
+
+    /// The streams that a member has brought to this joint job.
+    pub(crate) fn streams_brought_to(&self, job: Digest) -> Result<Vec<usize>> {
+        let start = format!("job {job}");
+        let mut brought = Vec::new();
+        self.replay(&mut |_, _, _, change| {
+            if let Change::Queried { action: Action::Join, streams, detail, .. } = change
+                && detail.starts_with(&start)
+            {
+                brought.extend(streams);
+            }
+        })?;
+        Ok(brought)
+    }
+
+    pub fn audit(&self) -> Result<Vec<Event>> {
+        let mut events = Vec::new();
+        let digests = self.replay(&mut |catalogue, author, time, change| {
+            let Some((action, streams, detail)) = describe(catalogue, change) else { return };
+            let names = streams
+                .iter()
+                .filter_map(|&index| Some(catalogue.streams.get(index)?.name.as_str()));
+            events.push(Event {
+                entry: catalogue.length,
+                time: Timestamp::from_second(time).unwrap_or_default(),
+                member: author.name.clone(),
+                action,
+                stream: list(names),
+                detail,
+                entry_digest: String::new(),
+            });
+        })?;
+        for event in &mut events {
+            event.entry_digest = digests[event.entry as usize].to_string();
         }
         Ok(events)
     }

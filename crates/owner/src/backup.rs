@@ -1,15 +1,19 @@
 //! After a store is put back from a backup, an admin's home makes it current again.
 
-use std::{collections::BTreeSet, path::PathBuf};
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
 
 use priviot_api::{Span, Spans};
 use priviot_error::{Code, Result};
 use priviot_frame::Epoch;
+use priviot_store::{Backup, Restored, Store};
 use serde::Serialize;
 
 use crate::{
     Access, Home, Owner, Place,
-    catalogue::{Cause, Change, Origin},
+    catalogue::{Cause, Change, Origin, Role},
     erase::Erasure,
     release::total,
     sync::{self, Replica},
@@ -35,6 +39,29 @@ impl Home {
                 .error("this home's store is on a server", "run this there, with --data DIR")),
         }
     }
+
+    /// Puts a backup back into the embedded store, once it is clear that republishing can follow.
+    pub fn restore(&self, backup: &Backup, keep: &Path, access: Access<'_>) -> Result<Restored> {
+        let settings = self.settings()?;
+        let identity = settings.identity(access.passphrase)?;
+        let backed_up = backup.catalogue(settings.catalogue.unwrap_or_default())?;
+        let refuse =
+            |cause| Err(Code::BadInput.error(cause, "nothing was changed; check the file"));
+        if backed_up.is_empty() {
+            return refuse("the backup is another owner's");
+        }
+        let catalogue = Replica::remembered(self, &identity)?.catalogue;
+        let role = &catalogue.member(identity.public())?.role;
+        if !role.is_admin() {
+            return Err(role.refusal());
+        }
+        let last_shared = backed_up.len().min(catalogue.length as usize) - 1;
+        let logged = self.log()?.entries(last_shared as u64)?;
+        if logged.first().is_none_or(|entry| entry.digest() != backed_up[last_shared]) {
+            return refuse("the backup's catalogue has entries that this home's does not");
+        }
+        Store::restore_file(&self.embedded_store()?, backup, keep)
+    }
 }
 
 impl Owner {
@@ -59,7 +86,7 @@ impl Owner {
     fn stored_length(&self) -> Result<u64> {
         let stored = sync::fetch(&*self.cloud, 0, None)?;
         let last = stored.len().checked_sub(1).map(|last| (last as u64, stored[last].digest()));
-        let logged = self.home.logged_entries(last.map_or(0, |last| last.0))?;
+        let logged = self.home.log()?.entries(last.map_or(0, |last| last.0))?;
         if last.is_some_and(|last| logged.first().is_none_or(|entry| entry.digest() != last.1)) {
             return Err(Code::Rollback.error(
                 "the store's catalogue has entries that this home's does not, so the two have forked",
@@ -77,7 +104,7 @@ impl Owner {
             files: BTreeSet::new(),
             devices: BTreeSet::new(),
         };
-        for stream in catalogue.streams.iter().filter(|stream| stream.exists()) {
+        for (index, stream) in catalogue.standing_streams() {
             let senders: Vec<_> =
                 stream.visible_senders().filter(|sender| !sender.is_erased()).collect();
             let start = |sender: &crate::catalogue::Sender| {
@@ -107,23 +134,22 @@ impl Owner {
             if !lost.is_empty() {
                 let is_lost =
                     |origin| matches!(origin, Origin::Import(import, _) if lost.contains(&import));
-                losses.imports.push(self.plan(
-                    &stream.name,
-                    Cause::LostInRestore,
-                    None,
-                    |sender| is_lost(sender.origin),
-                )?);
+                losses.imports.push(
+                    self.plan(index, Cause::LostInRestore, None, |sender| is_lost(sender.origin))?,
+                );
             }
         }
         Ok(losses)
     }
 
     /// Sends the missing entries and every key, and applies the tombstones again.
-    pub fn republish(&mut self, losses: &Losses) -> Result<()> {
+    /// Returns the ids of the tokens that it revokes because a removed admin may have issued them.
+    pub fn republish(&mut self, losses: &Losses) -> Result<Vec<String>> {
         self.mark_untidy()?;
         let from = self.stored_length()?;
         self.home
-            .logged_entries(from)?
+            .log()?
+            .entries(from)?
             .into_iter()
             .try_for_each(|entry| self.cloud.append_entry(entry).map(drop))?;
         self.commit_and_tidy(|draft| {
@@ -131,6 +157,11 @@ impl Owner {
             draft.store_keys_again()
         })?;
         self.home.forget_checkpoints()?;
-        losses.imports.iter().try_for_each(|plan| self.erase(plan))
+        losses.imports.iter().try_for_each(|plan| self.erase(plan))?;
+        let members = &self.catalogue().members;
+        if members.iter().any(|member| member.removed && member.role == Role::Admin) {
+            return self.revoke_unrecorded_tokens();
+        }
+        Ok(Vec::new())
     }
 }

@@ -15,7 +15,7 @@ use zeroize::Zeroizing;
 
 use crate::{
     Home,
-    catalogue::{Catalogue, Sender},
+    catalogue::{Catalogue, Registers, Sender},
 };
 
 const SMALL_FILE: &str = "catalogue.cache";
@@ -33,6 +33,26 @@ pub struct Base {
     /// For each stream, how many of its senders.
     counts: Vec<usize>,
     bytes: u64,
+}
+
+/// The catalogue's registers follow these, except in a file of format 1.
+#[derive(Deserialize)]
+struct SmallFile {
+    catalogue: Catalogue,
+    base: Base,
+    /// For each stream, the senders that the large file lacks.
+    recent: Vec<Vec<Sender>>,
+}
+
+impl SmallFile {
+    fn load(home: &Home, identity: &Identity) -> Option<Self> {
+        let Ok(file) = home.load::<(Self, Registers)>(identity, SMALL_FILE) else {
+            return home.load(identity, SMALL_FILE).ok()?;
+        };
+        let (mut file, registers) = file?;
+        file.catalogue.registers = registers;
+        Some(file)
+    }
 }
 
 /// The large file, unread. Being open, it outlives any replacement.
@@ -62,8 +82,7 @@ pub fn open(
     with_senders: bool,
 ) -> Option<(Catalogue, Base, Option<Unloaded>)> {
     let lock = home.lock("cache.lock").ok()?;
-    let (mut catalogue, base, recent): (Catalogue, Base, Vec<Vec<Sender>>) =
-        home.load(identity, SMALL_FILE).ok()??;
+    let SmallFile { mut catalogue, base, recent } = SmallFile::load(home, identity)?;
     let unloaded = base.open(home, identity)?;
     drop(lock);
     if with_senders {
@@ -131,8 +150,8 @@ impl Base {
             }
             *self = Self::write(home, identity, catalogue)?;
         }
-        home.save(identity, SMALL_FILE, &(catalogue, &*self, self.recent(catalogue, loaded)))
-            .map(|()| true)
+        let file = (catalogue, &*self, self.recent(catalogue, loaded), &catalogue.registers);
+        home.save(identity, SMALL_FILE, &file).map(|()| true)
     }
 
     fn write(home: &Home, identity: &Identity, catalogue: &Catalogue) -> Result<Self> {

@@ -4,7 +4,7 @@
 use std::collections::{HashMap, HashSet};
 
 use priviot_api::{News, NewsSince};
-use priviot_engine::{Coverage, Mark};
+use priviot_engine::{Ahead, Coverage, Hole, Mark};
 use priviot_error::Result;
 use priviot_frame::{Chain, Key, Position, SenderId};
 use serde::{Deserialize, Serialize};
@@ -22,6 +22,9 @@ pub struct Checkpoints {
     overtaken: HashSet<SenderId>,
     /// For each sender, a position at or before all of its frames in the store.
     lowest: HashMap<SenderId, Position>,
+    /// Only of the senders that have such rows.
+    ahead: HashMap<SenderId, Ahead>,
+    salted: HashSet<SenderId>,
     #[serde(skip)]
     has_news: bool,
 }
@@ -51,6 +54,22 @@ impl Seen {
 impl Checkpoints {
     pub fn last(&self, sender: SenderId) -> Option<Position> {
         Some(self.senders.get(&sender)?.last)
+    }
+
+    /// No frame before it has the sender's newest row.
+    pub fn before_newest(&self, sender: SenderId) -> Option<Position> {
+        let (last, _) = self.senders.get(&sender)?.marks.last()?;
+        if !self.salted.contains(&sender) {
+            return Some(last.position);
+        }
+        self.before(sender, last.time, None).map(|(mark, _)| mark.position)
+    }
+
+    /// Where the sender's rows lie that its marks leave out, if one may be dated before `time`.
+    pub fn frames_ahead(&self, sender: SenderId, time: i64) -> Option<Hole> {
+        let ahead = self.ahead.get(&sender).filter(|ahead| ahead.earliest_time < time)?;
+        let position = |rank: i64| Position::from_rank(rank as u64);
+        Some(Hole { first: position(ahead.first), last: position(ahead.last) })
     }
 
     /// Whether the store may hold frames of the sender before that position.
@@ -139,6 +158,10 @@ impl Owner {
             let seen =
                 checkpoints.senders.entry(sender.id).or_insert(Seen { last, marks: Vec::new() });
             seen.last = seen.last.max(last);
+            checkpoints.salted.extend(coverage.is_salted.then_some(sender.id));
+            if coverage.ahead != Ahead::default() {
+                checkpoints.ahead.entry(sender.id).or_default().add(coverage.ahead);
+            }
             let (start, key) = seen
                 .marks
                 .last()

@@ -2,21 +2,18 @@
 
 use std::collections::HashSet;
 
-use jiff::Timestamp;
-use priviot_engine::Task;
 use priviot_error::{Code, Error, Result};
 use priviot_frame::{
-    Chain, Cipher, EPOCH_LENGTH_DEFAULT, EPOCH_LENGTH_MAX, Epoch, Key, Layout, Position, Schema,
-    Sealer, SenderId, Suite,
+    Chain, Cipher, EPOCH_LENGTH_DEFAULT, EPOCH_LENGTH_MAX, Epoch, Key, Layout, Schema, Sealer,
+    SenderId, Suite,
 };
 use serde::Serialize;
 use zeroize::Zeroizing;
 
 use crate::{
-    Access, Home, Owner, RunOptions, Scope,
-    catalogue::{Change, Draft, NewSender, Origin, Sender, Stream},
+    Access, Home, Owner,
+    catalogue::{Catalogue, Draft, NewSender, Origin, Sender, Stream, has_levels},
     fields,
-    query::Query,
 };
 
 #[derive(Clone, Debug)]
@@ -101,23 +98,36 @@ pub struct DeviceInfo {
     pub sender_id: SenderId,
     pub cipher: Cipher,
     pub tag_bytes: usize,
-    /// "active", "revoked", "imported" or "erased".
+    /// "active", "replaced", "revoked", "imported" or "erased".
     pub status: &'static str,
     /// It is active, and a former member could know its key.
     pub needs_rekey: bool,
 }
 
-#[derive(Clone, Debug, Serialize)]
-pub struct Revoked {
-    pub name: String,
-    pub stream: String,
-    /// The frames that still count, the last of them, and the newest time in them.
-    #[serde(rename = "frames_kept")]
-    pub frames: u64,
-    pub last: Option<Position>,
-    pub newest: Option<Timestamp>,
-    /// Of what is missing among those frames.
-    pub warnings: Vec<priviot_error::Warning>,
+fn describe(stream: &str, sender: &Sender) -> DeviceInfo {
+    DeviceInfo {
+        name: sender.device.clone(),
+        stream: stream.into(),
+        sender_id: sender.id,
+        cipher: sender.suite.cipher(),
+        tag_bytes: sender.suite.tag_bytes(),
+        status: match sender.origin {
+            Origin::Live => "active",
+            Origin::Replaced => "replaced",
+            Origin::Revoked(_) => "revoked",
+            Origin::Import(..) => "imported",
+            Origin::Erased(_) => "erased",
+        },
+        needs_rekey: sender.exposed && sender.is_active(),
+    }
+}
+
+/// The active devices whose keys a former member could know.
+pub(crate) fn exposed(catalogue: &Catalogue) -> Vec<DeviceInfo> {
+    let devices = catalogue
+        .standing_streams()
+        .flat_map(|(_, stream)| stream.senders.iter().map(|sender| describe(&stream.name, sender)));
+    devices.filter(|device| device.needs_rekey).collect()
 }
 
 /// The schemas that live devices may send, of which there is at least one.
@@ -130,8 +140,8 @@ fn live_versions(stream: &Stream) -> Result<&[Schema]> {
     Ok(&stream.versions)
 }
 
-/// `replaced` is a sender that the same entry revokes, so its name is free.
-fn add_devices(
+/// `replaced` is a sender that the same entry ends, so its name is free.
+pub(crate) fn add_devices(
     draft: &mut Draft<'_>,
     enrolment: &Enrolment,
     replaced: Option<SenderId>,
@@ -204,7 +214,12 @@ impl Owner {
 
     /// One version of what a stream's devices send, by default the newest.
     pub fn live_schema(&self, stream: &str, version: Option<u8>) -> Result<(u8, &Schema)> {
-        let versions = live_versions(self.catalogue().stream(stream)?.1)?;
+        let (index, found) = self.catalogue().stream(stream)?;
+        let versions = live_versions(found)?;
+        if versions.iter().any(has_levels) {
+            // Without the stream's key, the schema lacks its levels.
+            self.catalogue().stream_keys(index, &self.identity)?;
+        }
         let version = version.unwrap_or(versions.len() as u8);
         let schema = usize::from(version).checked_sub(1).and_then(|index| versions.get(index));
         schema.map(|schema| (version, schema)).ok_or_else(|| {
@@ -217,25 +232,12 @@ impl Owner {
 
     /// The rows that a newly enrolled device sends.
     pub fn live_layout(&self, stream: &str) -> Result<Layout> {
-        fields::layout(self.live_schema(stream, None)?.1)
+        let versions = live_versions(self.catalogue().stream(stream)?.1)?;
+        fields::layout(&versions[versions.len() - 1])
     }
 
     pub fn devices(&self, stream: Option<&str>) -> Result<Vec<DeviceInfo>> {
-        let describe = |(stream, sender): (&str, &Sender)| DeviceInfo {
-            name: sender.device.clone(),
-            stream: stream.into(),
-            sender_id: sender.id,
-            cipher: sender.suite.cipher(),
-            tag_bytes: sender.suite.tag_bytes(),
-            status: match sender.origin {
-                Origin::Live => "active",
-                Origin::Revoked(_) => "revoked",
-                Origin::Import(..) => "imported",
-                Origin::Erased(_) => "erased",
-            },
-            needs_rekey: sender.exposed && sender.is_active(),
-        };
-        Ok(self.senders_of(stream)?.map(describe).collect())
+        Ok(self.senders_of(stream)?.map(|(stream, sender)| describe(stream, sender)).collect())
     }
 
     /// Each visible sender with its stream's name, of one stream or of all.
@@ -252,11 +254,6 @@ impl Owner {
         }))
     }
 
-    /// The authentic frames that the store has now still count. No later one does.
-    pub fn revoke_device(&mut self, name: &str, stream: Option<&str>) -> Result<Revoked> {
-        Ok(self.revoke_and(name, stream, |_, _| Ok(()))?.0)
-    }
-
     /// How a live device is enrolled now.
     pub fn enrolment_of(&self, name: &str, stream: Option<&str>) -> Result<Enrolment> {
         let (stream, &Sender { suite, epoch_length, by_gateway, .. }) =
@@ -270,68 +267,11 @@ impl Owner {
         })
     }
 
-    /// Revokes a device's sender and gives its name to a new one, both or neither. `settings` is
-    /// what [`Self::enrolment_of`] gave, perhaps with another suite or epoch length.
-    pub fn rekey_device(
-        &mut self,
-        name: &str,
-        settings: &Enrolment,
-    ) -> Result<(Revoked, Enrolled)> {
-        let enrolment = Enrolment { devices: vec![name.into()], ..settings.clone() };
-        self.revoke_and(name, Some(&enrolment.stream), |draft, old| {
-            Ok(add_devices(draft, &enrolment, Some(old))?.remove(0))
-        })
-    }
-
-    /// `also` adds to the revocation's own catalogue entry.
-    fn revoke_and<T>(
-        &mut self,
+    pub(crate) fn active_sender(
+        &self,
         name: &str,
         stream: Option<&str>,
-        also: impl Fn(&mut Draft<'_>, SenderId) -> Result<T>,
-    ) -> Result<(Revoked, T)> {
-        self.require_admin()?;
-        let (stream, sender) = self.active_sender(name, stream)?;
-        let (stream, sender) = (stream.to_owned(), sender.id);
-        let scope = Scope { devices: vec![name.into()], ..Scope::of(&stream) };
-        let mut query = Query::new(self.catalogue(), &scope)?;
-        query.parts.retain(|part| part.sender.id == sender);
-        let ran = self.run(
-            &query,
-            query.plan(Task::Coverage, Vec::new(), false)?,
-            &RunOptions::default(),
-        )?;
-        let mut seen = ran.coverage.into_iter().next().unwrap_or_default();
-        // A store that hides the latest frames now must not cut them off for good.
-        seen.last = seen.last.max(self.checkpoints().last(sender));
-        let added = self.commit(|draft| {
-            let (index, current) = draft.catalogue.stream(&stream)?;
-            // A second revocation must not move the end that another member has just set.
-            if current.senders.iter().any(|known| known.id == sender && known.is_active()) {
-                draft.changes.push(Change::SenderRevoked {
-                    stream: index,
-                    sender,
-                    last: seen.last,
-                    frames: seen.used,
-                });
-            }
-            also(draft, sender)
-        })?;
-        let newest = seen.newest_time.and_then(|time| Timestamp::from_microsecond(time).ok());
-        Ok((
-            Revoked {
-                name: name.into(),
-                stream,
-                frames: seen.used,
-                last: seen.last,
-                newest,
-                warnings: ran.warnings,
-            },
-            added,
-        ))
-    }
-
-    fn active_sender(&self, name: &str, stream: Option<&str>) -> Result<(&str, &Sender)> {
+    ) -> Result<(&str, &Sender)> {
         let active: Vec<_> =
             self.senders_of(stream)?.filter(|(_, sender)| sender.is_active()).collect();
         match active.iter().filter(|(_, sender)| sender.device == name).collect::<Vec<_>>()[..] {

@@ -185,6 +185,7 @@ impl Owner {
         let mut download = Download { cloud: &*self.cloud, feed: &feed, total, progress };
         let (counts, coverage) =
             priviot_engine::export(Input::new(&plan, senders), &mut download, visit)?;
+        self.check_revocations(query, &coverage)?;
         self.advance_checkpoints(checkpoints, query, &walks, &coverage)?;
         Ok(completeness::assess(query, &walks, &coverage, counts, true))
     }

@@ -7,6 +7,8 @@ use priviot_frame::{Field, FieldType, Layout, Schema, TimeUnit, Width};
 use priviot_learn::{Column, ColumnKind};
 use priviot_table::Class;
 
+use crate::catalogue::ERASED_LEVEL;
+
 const SYNTAX: &str = "write NAME:TYPE[,OPTION]..., such as temperature:i16,scale=0.01,unit=C; `priviot stream add --help` lists them";
 const TIME_TYPES: [(&str, TimeUnit); 3] = [
     ("time", TimeUnit::Seconds),
@@ -98,6 +100,7 @@ pub fn describe_type(field: &Field) -> String {
         FieldType::F32 => "f32".into(),
         FieldType::F64 => "f64".into(),
         FieldType::Bool => "bool".into(),
+        FieldType::Category { levels } if levels.is_empty() => "category".into(),
         FieldType::Category { levels } if levels.len() > 8 => {
             format!("category of {} levels", levels.len())
         }
@@ -155,7 +158,14 @@ fn merged_kind(name: &str, kinds: &[&FieldType]) -> Result<ColumnKind> {
         (Some(Class::Bool), _) => ColumnKind::Bool,
         (Some(Class::Time), _) => ColumnKind::Time,
         (Some(Class::Label), Some(levels)) => ColumnKind::Category(
-            levels.into_iter().flatten().collect::<BTreeSet<_>>().into_iter().cloned().collect(),
+            levels
+                .into_iter()
+                .flatten()
+                .filter(|level| !level.starts_with(ERASED_LEVEL))
+                .collect::<BTreeSet<_>>()
+                .into_iter()
+                .cloned()
+                .collect(),
         ),
         _ => ColumnKind::Text,
     })

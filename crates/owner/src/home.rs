@@ -17,6 +17,7 @@ use crate::external;
 
 const FORMAT: u8 = 1;
 const SETTINGS: &str = "home.json";
+pub(crate) const EMBEDDED_STORE: &str = "store.sqlite";
 const SEALED_BYTES_MAX: u64 = 4 << 30;
 const SEED_CONTEXT: &[u8] = b"priviot 1 seed";
 
@@ -43,7 +44,7 @@ pub enum Place {
 
 impl Default for Place {
     fn default() -> Self {
-        Self::Embedded("store.sqlite".into())
+        Self::Embedded(EMBEDDED_STORE.into())
     }
 }
 
@@ -281,6 +282,6 @@ impl Home {
     }
 }
 
-fn file_key(identity: &Identity) -> SecretKey {
+pub(crate) fn file_key(identity: &Identity) -> SecretKey {
     SecretKey(*identity.derive("priviot 1 home files"))
 }

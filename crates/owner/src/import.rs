@@ -238,7 +238,9 @@ impl Owner {
             Ok(())
         });
         match &landed {
-            Err(error) if error.code == Code::AlreadyExists => self.discard(ids),
+            Err(error) if matches!(error.code, Code::AlreadyExists | Code::Conflict) => {
+                self.discard(ids)
+            }
             // After any other error the entry may have landed all the same, so the frames stay.
             Err(_) => {}
             Ok(()) => self.discard(self.abandoned_attempts(stream, &sources)),
@@ -258,7 +260,7 @@ impl Owner {
                 draft.catalogue.streams.get(stream).map_or(0, |stream| stream.imports.len());
             let mut reserved = Vec::new();
             for (import, source) in (first..).zip(sources) {
-                draft.changes.push(Change::ImportBegun { stream, import: source.import.clone() });
+                draft.begin_import(stream, &key, import, &source.import)?;
                 let settings = (request.suite, EPOCH_LENGTH_DEFAULT, false);
                 reserved.push((
                     import,
@@ -282,7 +284,7 @@ impl Owner {
     /// Frames that no query can see only take room, so a failure to remove them is no error.
     fn discard(&self, senders: Vec<SenderId>) {
         if !senders.is_empty() {
-            let _ = self.cloud.discard(Senders { senders, before: Vec::new() });
+            let _ = self.cloud.discard(Senders { senders, ..Senders::default() });
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Who has keys to what, and replacing those keys.
+//! Who has keys to what.
 
 use priviot_api::{Scope, TokenHash, TokenRecord};
 use priviot_error::{Code, Error, Result};
@@ -6,7 +6,7 @@ use priviot_job::{Digest, Identity, PublicKeys};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Access, DeviceInfo, Home, Owner, Place, RecoveryKey,
+    Access, Home, Owner, Place,
     catalogue::{Catalogue, Member, Role},
     home::Settings,
     setup::token,
@@ -208,63 +208,6 @@ impl Owner {
             server => server.clone(),
         };
         Ok(Welcome { format: FORMAT, place, catalogue: self.catalogue().id })
-    }
-
-    /// The same entry replaces the keys of the catalogue and of every stream.
-    pub fn remove_member(&mut self, name: &str) -> Result<()> {
-        self.require_admin()?;
-        self.commit_and_tidy(|draft| {
-            let people = || {
-                draft
-                    .catalogue
-                    .current_members()
-                    .filter(|(_, member)| member.role != Role::Recovery)
-            };
-            let (index, member) =
-                (people().find(|(_, member)| member.name == name)).ok_or_else(|| {
-                    Error::unknown_name(
-                        "member",
-                        name,
-                        people().map(|(_, member)| member.name.as_str()),
-                    )
-                })?;
-            if member.keys == *draft.author.public() {
-                return Err(Code::Usage.error(
-                    "a member cannot remove itself, since it would know the new keys",
-                    "have another admin do it",
-                ));
-            }
-            draft.rotate(&[index], true, None)
-        })
-    }
-
-    /// Replaces the recovery key and the keys of the catalogue and of every stream. `stolen` says
-    /// that someone else may have had the old recovery key.
-    pub fn rotate_keys(&mut self, stolen: bool) -> Result<RecoveryKey> {
-        self.require_admin()?;
-        let recovery = Identity::generate();
-        // Before the old one stops working, so that there is always a way back in.
-        self.cloud.put_token(TokenRecord {
-            hash: token(&recovery).hash(),
-            scope: Scope::Owner,
-            revoked: false,
-        })?;
-        self.mark_untidy()?;
-        self.commit(|draft| {
-            let old = draft
-                .catalogue
-                .current_members()
-                .filter(|(_, member)| member.role == Role::Recovery);
-            draft.rotate(&old.map(|(index, _)| index).collect::<Vec<_>>(), stolen, Some(&recovery))
-        })?;
-        // The new key must be shown whatever happens now. The next command tidies if this cannot.
-        let _ = self.tidy();
-        Ok(RecoveryKey(recovery))
-    }
-
-    /// The active devices whose keys a former member could know.
-    pub fn exposed_devices(&self) -> Result<Vec<DeviceInfo>> {
-        Ok(self.devices(None)?.into_iter().filter(|device| device.needs_rekey).collect())
     }
 
     pub(crate) fn require_admin(&self) -> Result<()> {

@@ -232,6 +232,11 @@ impl<'a> Query<'a> {
             .is_ok_and(|(_, stream)| !stream.versions.is_empty())
     }
 
+    /// The indices of the streams whose frames it reads.
+    pub fn streams(&self) -> Vec<usize> {
+        self.parts.chunk_by(|a, b| a.stream == b.stream).map(|parts| parts[0].stream).collect()
+    }
+
     pub fn has_live_senders(&self) -> bool {
         self.parts.iter().any(|part| part.sender.commitment().is_none())
     }

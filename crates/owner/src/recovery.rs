@@ -14,6 +14,14 @@ const FORMAT: u8 = 1;
 pub struct RecoveryKey(pub(crate) Identity);
 
 impl RecoveryKey {
+    /// What it means that a new key could not be shown. Even a closed pipe is an error here.
+    pub(crate) fn unseen(error: Error) -> Error {
+        Code::Io.error(
+            format!("the recovery key could not be shown: {error}"),
+            "nothing was changed; run the command again where you can read its output",
+        )
+    }
+
     pub fn expose(&self) -> Zeroizing<String> {
         let bytes = Zeroizing::new([&[FORMAT], &self.0.expose_seed()[..]].concat());
         Zeroizing::new(bech32::encode::<Bech32m>(PREFIX, &bytes).expect("33 bytes fit in Bech32m"))

@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 
 use priviot_api::{Feed, Span, Spans};
-use priviot_engine::{Mark, Sender};
+use priviot_engine::{Hole, Holes, Mark, Sender};
 use priviot_error::{Code, Result};
 use priviot_frame::{Chain, Epoch, Key, NO_TIME, Position, Salt, Segment};
 use rayon::prelude::*;
@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// Empty epochs that one sender may skip: a device that reboots each minute, unheard for 6 months.
-const WALK_DEFAULT: u32 = 1 << 18;
+pub const WALK_DEFAULT: u32 = 1 << 18;
 /// A job walks this many times as far in all.
 const WALKS_PER_JOB: u64 = 4;
 /// What each sender may skip even when forgeries have used up the job's share.
@@ -43,6 +43,8 @@ pub struct Walk {
     pub revoked: u64,
     /// By the store's word: frames that it holds although their keys were erased.
     pub under_erased_keys: u64,
+    /// The frames between some that are dated ahead and the mark where the query really starts.
+    unread: Option<Hole>,
     epochs: Vec<(Epoch, u64)>,
 }
 
@@ -77,7 +79,7 @@ fn free_walk(part: &Part<'_>) -> u64 {
 fn last_position(part: &Part<'_>) -> Option<Position> {
     let length = u64::from(part.sender.epoch_length.max(1));
     match part.sender.origin {
-        Origin::Live | Origin::Erased(_) => None,
+        Origin::Live | Origin::Replaced | Origin::Erased(_) => None,
         Origin::Revoked(last) => last,
         Origin::Import(_, sealed) => {
             let last = sealed?.commitment.frames.checked_sub(1)?;
@@ -107,16 +109,11 @@ impl Owner {
                 walk.shorten(free);
             }
         }
-        let senders: Vec<_> =
-            query.parts.par_iter().zip(&mut walks).map(|(part, walk)| derive(part, walk)).collect();
-        let span = |sender: &Sender| {
-            Some(Span { sender: sender.id, first: sender.first, last: sender.keys.last()?.0 })
-        };
-        Ok(Release {
-            feed: Feed { cursor, spans: senders.iter().filter_map(span).collect() },
-            senders,
-            walks,
-        })
+        let parts = query.parts.par_iter().zip(&mut walks);
+        let senders: Vec<_> = parts.map(|(part, walk)| self.derive(part, walk)).collect();
+        let spans =
+            senders.iter().zip(&walks).flat_map(|(sender, walk)| spans(sender, walk.unread));
+        Ok(Release { feed: Feed { cursor, spans: spans.collect() }, senders, walks })
     }
 
     fn start_walks(&self, query: &Query<'_>, checkpoints: &Checkpoints) -> Result<Vec<Walk>> {
@@ -125,28 +122,45 @@ impl Owner {
         let keys = streams
             .map(|stream| Ok((stream, self.catalogue().stream_keys(stream, &self.identity)?)));
         let keys: HashMap<_, _> = keys.collect::<Result<_>>()?;
-        let from = query.scope.times().map_or(NO_TIME, |(from, _)| from);
+        let (from, to) = query.scope.times().unwrap_or((NO_TIME, i64::MAX));
         let start = |part: &Part<'_>| {
-            let (start, start_key) =
-                match checkpoints.before(part.sender.id, from, part.resume).filter(|(mark, _)| {
-                    mark.position >= part.sender.first
+            let sender = part.sender;
+            let mark_before = |time, position| {
+                checkpoints.before(sender.id, time, position).filter(|(mark, _)| {
+                    mark.position >= sender.first
                         && last_position(part).is_none_or(|last| mark.position <= last)
-                }) {
-                    Some(checkpoint) => checkpoint.clone(),
-                    None => (
-                        Mark { position: part.sender.first, time: NO_TIME },
-                        keys[&part.stream].first_key(part.sender)?,
-                    ),
-                };
-            let known = if matches!(part.sender.origin, Origin::Live) {
+                })
+            };
+            let mut checkpoint = mark_before(from, part.resume);
+            let mut unread = None;
+            if let Some((mark, _)) =
+                checkpoint.filter(|(mark, _)| Some(mark.position) > part.resume)
+                && let Some(ahead) = checkpoints.frames_ahead(sender.id, to)
+                && ahead.first <= mark.position
+                && ahead.last >= sender.first
+            {
+                checkpoint = mark_before(NO_TIME, Some(ahead.first));
+                unread = between_epoch_and(ahead.last.epoch, mark.position);
+            }
+            let (start, start_key) = match checkpoint {
+                Some(checkpoint) => checkpoint.clone(),
+                None => (
+                    Mark { position: sender.first, time: NO_TIME },
+                    keys[&part.stream].first_key(sender)?,
+                ),
+            };
+            let known = if sender.is_open() {
                 checkpoints.last(part.sender.id)
             } else {
                 last_position(part)
             };
+            let holes = self.catalogue().registers.holes.get(&sender.id);
+            let is_erased = |position| holes.is_some_and(|holes| holes.around(position).is_some());
             Ok(Walk {
                 start,
                 start_key,
-                known: known.filter(|known| *known >= part.sender.first),
+                known: known.filter(|known| *known >= sender.first && !is_erased(*known)),
+                unread,
                 expected: 0,
                 unreached: 0,
                 revoked: 0,
@@ -216,6 +230,10 @@ impl Owner {
         }
         for ((part, walk), epochs) in live.into_iter().zip(inventory.epochs) {
             walk.epochs = epochs;
+            if let Some(unread) = walk.unread {
+                let resumed = Position::from_rank(unread.last.rank() + 1).epoch;
+                walk.epochs.retain(|(epoch, _)| !(unread.first.epoch..resumed).contains(epoch));
+            }
             if let Origin::Revoked(last) = part.sender.origin {
                 let counted = walk.epochs.partition_point(|(epoch, _)| Some(epoch.at(0)) <= last);
                 walk.revoked = total(&walk.epochs.split_off(counted));
@@ -223,28 +241,50 @@ impl Owner {
         }
         Ok(inventory.cursor)
     }
+
+    fn derive(&self, part: &Part<'_>, walk: &mut Walk) -> Sender {
+        let sender = part.sender;
+        let mut chain =
+            Chain::new(sender.id, sender.suite, walk.start.position.epoch, walk.start_key.clone());
+        walk.expected += total(&walk.epochs);
+        let mut keys = Vec::with_capacity(walk.epochs.len());
+        for (epoch, _) in std::mem::take(&mut walk.epochs) {
+            chain.seek(epoch);
+            keys.extend(chain.advance());
+        }
+        let mut holes: Holes =
+            self.catalogue().registers.holes.get(&sender.id).cloned().unwrap_or_default();
+        holes.add(walk.unread);
+        Sender {
+            id: sender.id,
+            suite: sender.suite,
+            epoch_length: sender.epoch_length,
+            device: part.device,
+            version_table: part.version_table,
+            first: walk.start.position,
+            last: last_position(part),
+            last_batch: self.last_batch(sender.id),
+            holes,
+            commitment: sender.commitment(),
+            frames_expected: walk.expected,
+            keys,
+        }
+    }
 }
 
-fn derive(part: &Part<'_>, walk: &mut Walk) -> Sender {
-    let sender = part.sender;
-    let mut chain =
-        Chain::new(sender.id, sender.suite, walk.start.position.epoch, walk.start_key.clone());
-    walk.expected += total(&walk.epochs);
-    let mut keys = Vec::with_capacity(walk.epochs.len());
-    for (epoch, _) in std::mem::take(&mut walk.epochs) {
-        chain.seek(epoch);
-        keys.extend(chain.advance());
-    }
-    Sender {
-        id: sender.id,
-        suite: sender.suite,
-        epoch_length: sender.epoch_length,
-        device: part.device,
-        version_table: part.version_table,
-        first: walk.start.position,
-        last: last_position(part),
-        commitment: sender.commitment(),
-        frames_expected: walk.expected,
-        keys,
-    }
+/// The positions after an epoch and before a frame. The store ends a span only with an epoch.
+fn between_epoch_and(epoch: Epoch, end: Position) -> Option<Hole> {
+    let first = epoch.next()?.at(0);
+    (first < end).then(|| Hole { first, last: Position::from_rank(end.rank() - 1) })
+}
+
+/// All that has a key, but for the unread frames.
+fn spans(sender: &Sender, unread: Option<Hole>) -> Vec<Span> {
+    let Some(&(last, _)) = sender.keys.last() else { return Vec::new() };
+    let all = Span { sender: sender.id, first: sender.first, last };
+    let Some(unread) = unread else { return vec![all] };
+    vec![
+        Span { last: Position::from_rank(unread.first.rank() - 1).epoch, ..all },
+        Span { first: Position::from_rank(unread.last.rank() + 1), ..all },
+    ]
 }

@@ -56,6 +56,8 @@ pub struct RunOptions<'a> {
     pub engine: Engine,
     pub memory_bytes: u64,
     pub oblivious: bool,
+    /// False for a mere view, such as a chart.
+    pub keeps_receipt: bool,
     pub progress: &'a dyn Fn(Progress),
 }
 
@@ -65,6 +67,7 @@ impl Default for RunOptions<'_> {
             engine: Engine::Local,
             memory_bytes: MEMORY_BYTES_DEFAULT,
             oblivious: false,
+            keeps_receipt: true,
             progress: &|_| {},
         }
     }
@@ -76,6 +79,8 @@ pub(crate) struct Ran {
     pub provenance: Provenance,
     pub warnings: Vec<Warning>,
     pub receipt: Receipt,
+    /// The number of the store's last batch that it read.
+    pub last_batch: u64,
 }
 
 /// Ciphertext on its way from the store into this process.
@@ -169,6 +174,7 @@ impl Owner {
             conclusion.disclosure.result.as_bytes(),
         )?;
         let coverage: Vec<Coverage> = decode("the engine's coverage", &conclusion.coverage)?;
+        self.check_revocations(query, &coverage)?;
         let counts = conclusion.statement.frames;
         let (frames, gaps) =
             completeness::assess(query, &walks, &coverage, counts, plan.uses_time());
@@ -182,6 +188,7 @@ impl Owner {
             coverage,
             provenance,
             warnings,
+            last_batch: feed.cursor,
             receipt: Receipt::new(job, conclusion, attestation, nonce, now),
         })
     }

@@ -1,15 +1,17 @@
 //! Making, opening and recovering a home.
 
+use std::path::PathBuf;
+
 use priviot_api::{Client, Cloud, Invite, NewOwner, Token};
 use priviot_error::{Code, Result};
 use priviot_host::{Account, Host, WorkerCommand};
 use priviot_job::Identity;
-use priviot_store::Store;
+use priviot_store::{Backup, Store};
 
 use crate::{
     Home, Owner, Place, RecoveryKey,
     catalogue::{Catalogue, Member, Role},
-    home::Settings,
+    home::{EMBEDDED_STORE, Settings},
     sync::{self, Replica},
 };
 
@@ -64,12 +66,31 @@ fn admin(identity: &Identity, catalogue: &Catalogue) -> Member {
     }
 }
 
+/// The place's file, if that is a backup or read-only, and is not the home's own store.
+fn foreign_backup(home: &Home, place: &Place) -> Option<PathBuf> {
+    let Place::Embedded(path) = place else { return None };
+    let file = home.folder().join(path).canonicalize().ok()?;
+    let is_own = home.folder().join(EMBEDDED_STORE).canonicalize().is_ok_and(|own| own == file);
+    let is_read_only = file.metadata().ok()?.permissions().readonly();
+    (!is_own && (is_read_only || Backup::is_one(&file))).then_some(file)
+}
+
 impl Owner {
     /// A new owner, on the invite's server or with a store in the home.
     pub fn init(
         home: Home,
         invite: Option<&Invite>,
         access: Access<'_>,
+    ) -> Result<(Self, RecoveryKey)> {
+        Self::init_showing(home, invite, access, |_, _| Ok(()))
+    }
+
+    /// The same, but the folder becomes a home only once `show` has handed over the recovery key.
+    pub fn init_showing(
+        home: Home,
+        invite: Option<&Invite>,
+        access: Access<'_>,
+        show: impl FnOnce(&Place, &RecoveryKey) -> Result<()>,
     ) -> Result<(Self, RecoveryKey)> {
         let _claim = home.claim()?;
         let (identity, recovery) = (Identity::generate(), Identity::generate());
@@ -88,21 +109,39 @@ impl Owner {
             draft.add_recovery_key(&recovery);
             draft.add_member(admin(&identity, draft.catalogue))
         })?;
-        Ok((
-            Self { home, place, identity, cloud, replica }.settle(settings)?,
-            RecoveryKey(recovery),
-        ))
+        let recovery = RecoveryKey(recovery);
+        show(&place, &recovery).map_err(RecoveryKey::unseen)?;
+        let owner = Self { home, place, identity, cloud, replica }.settle(settings)?;
+        Ok((owner, recovery))
     }
 
     /// A new admin of the catalogue that the recovery key has endorsed. Nothing can tell whether the
-    /// store shows all of that catalogue.
+    /// store shows all of that catalogue. A backup is copied into the home, and is not changed.
     pub fn recover(
+        home: Home,
+        place: Place,
+        key: &RecoveryKey,
+        access: Access<'_>,
+    ) -> Result<Self> {
+        let _claim = home.claim()?;
+        let Some(backup) = foreign_backup(&home, &place) else {
+            return Self::recover_from(home, place, key, access);
+        };
+        let copy = home.folder().join(EMBEDDED_STORE);
+        Store::back_up_file(&backup, &copy)?;
+        Store::create(&copy)
+            .map(drop)
+            .and_then(|()| Self::recover_from(home, Place::default(), key, access))
+            // It would stand in the way of the next attempt.
+            .inspect_err(|_| drop(std::fs::remove_file(&copy)))
+    }
+
+    fn recover_from(
         home: Home,
         place: Place,
         RecoveryKey(recovery): &RecoveryKey,
         access: Access<'_>,
     ) -> Result<Self> {
-        let _claim = home.claim()?;
         let wrong_store = |error: priviot_error::Error| match error.code {
             Code::Denied => Code::Denied.error(
                 "this store has no owner with that recovery key",
@@ -165,15 +204,26 @@ impl Owner {
         let cloud = connect(&home, &settings.place, &identity, access)?;
         let replica = Replica::current(&home, &identity, &*cloud, id, with_senders || is_untidy)?;
         replica.catalogue.member(identity.public())?;
-        let owner = Self { home, place: settings.place.clone(), identity, cloud, replica };
-        if is_untidy {
-            owner.tidy()?;
+        let mut owner = Self { home, place: settings.place.clone(), identity, cloud, replica };
+        owner.home.seal_plain_receipts(&owner.identity, owner.catalogue())?;
+        match is_untidy.then(|| owner.tidy()) {
+            // A store that cannot be written can still be read. The next command tries again.
+            Some(Err(error)) if !error.is_failure_to_write() => return Err(error),
+            _ => {}
+        }
+        if with_senders {
+            owner.settle_replaced_keys()?;
         }
         Ok(owner)
     }
 
     /// Points the home at its store's new place, once that shows the same catalogue or an older one.
     pub fn reconnect(home: Home, place: Place, access: Access<'_>) -> Result<Place> {
+        if let Some(backup) = foreign_backup(&home, &place) {
+            let cause =
+                format!("{} is a backup, which the home would write into", backup.display());
+            return Err(Code::Usage.error(cause, "put it back with `priviot restore`"));
+        }
         let mut settings = home.settings()?;
         settings.place = place;
         let cloud =

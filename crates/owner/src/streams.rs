@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use crate::{
     Owner,
-    catalogue::{Change, Origin, Stream},
+    catalogue::{Change, Origin, Sender, Stream, without_erased_levels},
     fields,
 };
 
@@ -34,11 +34,13 @@ pub struct StreamDetails {
 pub struct ImportInfo {
     /// What `import undo` takes.
     pub id: String,
+    /// Of its stream, and among that stream's imports.
     #[serde(skip)]
-    pub(crate) index: usize,
+    pub(crate) indices: (usize, usize),
     pub stream: String,
     pub file: String,
-    pub imported_at: Timestamp,
+    /// None if it is under way, or was killed. No query sees its frames.
+    pub imported_at: Option<Timestamp>,
     pub rows: u64,
     pub schema: Schema,
 }
@@ -52,6 +54,28 @@ fn imported_rows(stream: &Stream) -> Vec<u64> {
         }
     }
     rows
+}
+
+/// Those that have not been erased, or made good by a later attempt at the same file.
+fn imports(number: usize, stream: &Stream) -> impl Iterator<Item = ImportInfo> {
+    let standing: HashSet<_> = stream.senders.iter().filter_map(Sender::import).collect();
+    let landed: HashSet<_> = stream.finished_imports().map(|import| import.digest.0).collect();
+    let all = stream.imports.iter().zip(imported_rows(stream)).enumerate();
+    all.filter(move |(index, (import, _))| match import.finished_at {
+        Some(_) => !import.undone,
+        None => standing.contains(index) && (import.again || !landed.contains(&import.digest.0)),
+    })
+    .map(move |(index, (import, rows))| ImportInfo {
+        id: format!("{}.{}", number + 1, index + 1),
+        indices: (number, index),
+        stream: stream.name.clone(),
+        file: import.file.clone(),
+        imported_at: import
+            .finished_at
+            .map(|time| Timestamp::from_second(time).unwrap_or_default()),
+        rows,
+        schema: without_erased_levels(&import.schema),
+    })
 }
 
 fn info(stream: &Stream) -> Result<StreamInfo> {
@@ -81,9 +105,8 @@ impl Owner {
                 fields::merge(stream.schemas().chain([schema]))?;
                 crate::units::admit(stream.schemas(), schema)?;
             }
-            let (stream, _) = draft.stream(name)?;
-            draft.changes.push(Change::VersionAdded { stream, schema: schema.clone() });
-            Ok(())
+            let (stream, key) = draft.stream(name)?;
+            draft.add_version(stream, &key, schema)
         })
     }
 
@@ -112,49 +135,22 @@ impl Owner {
 
     pub fn stream(&self, name: &str) -> Result<StreamDetails> {
         let (number, stream) = self.catalogue().stream(name)?;
-        let imports = stream.imports.iter().zip(imported_rows(stream)).enumerate().filter_map(
-            |(index, (import, rows))| {
-                let imported_at =
-                    Timestamp::from_second(import.finished_at.filter(|_| !import.undone)?)
-                        .unwrap_or_default();
-                let (id, stream, file) =
-                    (format!("{}.{}", number + 1, index + 1), name.into(), import.file.clone());
-                Some(ImportInfo {
-                    id,
-                    index,
-                    stream,
-                    file,
-                    imported_at,
-                    rows,
-                    schema: import.schema.clone(),
-                })
-            },
-        );
         Ok(StreamDetails {
             info: info(stream)?,
             versions: stream.versions.clone(),
-            imports: imports.collect(),
+            imports: imports(number, stream)
+                .filter(|import| import.imported_at.is_some())
+                .collect(),
             retention_seconds: stream.retention_seconds,
         })
     }
 
-    /// Of one stream, or of all.
+    /// Of one stream, or of all. Those that have not finished are among them.
     pub fn imports(&self, stream: Option<&str>) -> Result<Vec<ImportInfo>> {
-        let all = || {
-            self.catalogue()
-                .streams
-                .iter()
-                .filter(|stream| stream.exists())
-                .map(|stream| stream.name.as_str())
-                .collect()
-        };
-        let streams =
-            stream.map_or_else(all, |name| vec![name]).into_iter().map(|name| self.stream(name));
-        Ok(streams
-            .collect::<Result<Vec<_>>>()?
-            .into_iter()
-            .flat_map(|stream| stream.imports)
-            .collect())
+        let only = stream.map(|name| self.catalogue().begun_stream(name)).transpose()?;
+        let streams = self.catalogue().standing_streams();
+        let streams = streams.filter(|(number, _)| only.is_none_or(|only| only == *number));
+        Ok(streams.flat_map(|(number, stream)| imports(number, stream)).collect())
     }
 
     /// Adds a schema version: the newest one, and then `added`'s fields. Returns its number.
@@ -176,7 +172,8 @@ impl Owner {
             crate::units::admit(stream.schemas(), added)?;
             fields::layout(&schema)?;
             fields::merge(stream.schemas().chain([&schema]))?;
-            draft.changes.push(Change::VersionAdded { stream: index, schema });
+            let (_, key) = draft.stream(name)?;
+            draft.add_version(index, &key, &schema)?;
             Ok(stream.versions.len() + 1)
         })
     }

@@ -1,11 +1,11 @@
 //! Keeps the home's copy of the catalogue in step with the store's, and appends to it.
 
-use std::time::Duration;
+use std::{collections::HashMap, time::Duration};
 
 use priviot_api::{Cloud, EntriesFrom, Entry};
 use priviot_error::{Code, Error, Result};
+use priviot_frame::SenderId;
 use priviot_job::{Digest, Identity};
-use priviot_store::{OwnerId, Store};
 
 use crate::{
     Home, Owner,
@@ -13,11 +13,6 @@ use crate::{
     catalogue::{Catalogue, Draft},
 };
 
-/// Every entry that this home has accepted, as the store had it. Unlike the cache it cannot be
-/// rebuilt: it is what shows a rollback, and what mends one.
-const LOG: &str = "catalogue.sqlite";
-/// The log is a store with this one owner.
-const LOG_OWNER: OwnerId = OwnerId(1);
 const ATTEMPTS_MAX: u64 = 200;
 /// Each command reads the entries since the snapshot again, so they are kept few and small.
 const TAIL_ENTRIES_MAX: u64 = 32;
@@ -33,6 +28,8 @@ pub struct Replica {
     tail_bytes: usize,
     /// Accepted, but perhaps not in the home's log yet.
     unlogged: Vec<Entry>,
+    /// The last batches of replaced keys that have ended, which only an admin can put on record.
+    pub ended_keys: HashMap<SenderId, u64>,
 }
 
 fn rollback() -> Error {
@@ -61,32 +58,6 @@ pub fn fetch(cloud: &dyn Cloud, from: u64, previous: Option<Digest>) -> Result<V
     Ok(entries)
 }
 
-impl Home {
-    fn log(&self) -> Result<Store> {
-        Store::create(&self.folder().join(LOG))
-    }
-
-    /// What a former home left in this folder is about another catalogue.
-    pub(crate) fn forget_log(&self) {
-        for suffix in ["", "-wal", "-shm"] {
-            // Usually there is none.
-            let _ = std::fs::remove_file(self.folder().join(format!("{LOG}{suffix}")));
-        }
-    }
-
-    /// Those after the snapshot come with their keys.
-    pub(crate) fn logged_entries(&self, from: u64) -> Result<Vec<Entry>> {
-        let (log, mut entries) = (self.log()?, Vec::new());
-        loop {
-            let mut page = log.entries(LOG_OWNER, from + entries.len() as u64)?;
-            entries.append(&mut page.entries);
-            if !page.more {
-                return Ok(entries);
-            }
-        }
-    }
-}
-
 impl Replica {
     pub fn new(catalogue: Catalogue) -> Self {
         Self {
@@ -96,6 +67,7 @@ impl Replica {
             base: Base::default(),
             tail_bytes: 0,
             unlogged: Vec::new(),
+            ended_keys: HashMap::new(),
         }
     }
 
@@ -120,7 +92,7 @@ impl Replica {
 
     /// The catalogue as this home last saw it, with no word to the store.
     pub fn remembered(home: &Home, identity: &Identity) -> Result<Self> {
-        Self::resume(home, identity, true, |start, _| home.logged_entries(start))
+        Self::resume(home, identity, true, |start, _| home.log()?.entries(start))
     }
 
     /// The current catalogue, which starts with the entry `id` and holds all that this home has seen.
@@ -133,7 +105,7 @@ impl Replica {
     ) -> Result<Self> {
         // This is read before the store is asked, so that a concurrent append is no rollback.
         let log = home.log()?;
-        let (length, head) = log.head(LOG_OWNER)?.unwrap_or((1, id));
+        let (length, head) = log.head()?.unwrap_or((1, id));
         let mut replica = Self::resume(home, identity, with_senders, |start, previous| {
             let entries = fetch(cloud, start, previous)?;
             let at_head = length
@@ -170,7 +142,7 @@ impl Replica {
 
     pub fn remember(&mut self, home: &Home, identity: &Identity, cloud: &dyn Cloud) -> Result<()> {
         let (_lock, log) = (home.lock("cache.lock")?, home.log()?);
-        let (logged, head) = log.head(LOG_OWNER)?.unzip();
+        let (logged, head) = log.head()?.unzip();
         let mut entries = std::mem::take(&mut self.unlogged);
         if entries.first().is_some_and(|first| first.number > logged.unwrap_or(0)) {
             // The log was deleted. What is fetched for it must lead to the head that was verified.
@@ -184,16 +156,16 @@ impl Replica {
         entries.retain(|entry| entry.number >= logged.unwrap_or(0));
         if self.catalogue.erased_at > self.snapshot_length {
             home.forget_checkpoints()?;
+            home.forget_erased_receipts(identity, &self.catalogue)?;
         }
         let is_due = self.needs_snapshot() && logged <= Some(self.catalogue.length);
         if is_due && self.base.save(home, identity, &self.catalogue, self.unloaded.is_none())? {
             (self.snapshot_length, self.tail_bytes) = (self.catalogue.length, 0);
             // The log holds only the keys that the snapshot lacks, so it keeps none that is erased.
             entries.iter_mut().for_each(|entry| entry.secrets.clear());
-            log.forget_secrets(LOG_OWNER)?;
+            log.forget_secrets()?;
         }
-        log.append_entries(LOG_OWNER, &entries, true)?;
-        Ok(())
+        log.append(&entries)
     }
 
     /// Appends what `build` drafts. If another writer came first, it catches up and drafts again.
@@ -235,7 +207,7 @@ impl Owner {
             self.replica.accept(entries, &self.identity)?;
             self.replica.remember(&self.home, &self.identity, &*self.cloud)?;
         }
-        self.catalogue().member(self.identity.public()).map(drop)
+        self.settle_replaced_keys()
     }
 
     pub(crate) fn commit<T>(

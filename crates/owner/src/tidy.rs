@@ -1,9 +1,10 @@
-//! Brings the store in line with the catalogue: tokens of members, and frames under tombstones.
+//! Brings the store in line with the catalogue: tokens, and frames under tombstones.
 //! It can be repeated, and a marker in the home has the next command finish what a killed one began.
 
 use std::collections::HashMap;
 
-use priviot_api::{Nothing, Senders};
+use priviot_api::{Nothing, Scope, Senders, Stretch, TokenRecord};
+use priviot_engine::Hole;
 use priviot_error::{Error, Result};
 use priviot_frame::Position;
 
@@ -32,7 +33,13 @@ impl Owner {
             .into_iter()
             .map(|token| (token.hash.0.0, token.revoked))
             .collect();
-        let wanted = self.catalogue().members.iter().map(|member| member.token_record());
+        let members = self.catalogue().members.iter().map(|member| member.token_record());
+        let issued = self.catalogue().registers.tokens.iter().map(|token| TokenRecord {
+            hash: token.hash,
+            scope: Scope::Ingest,
+            revoked: token.revoked,
+        });
+        let wanted = members.chain(issued);
         for token in wanted.filter(|token| {
             known.get(&token.hash.0.0).is_none_or(|revoked| token.revoked && !revoked)
         }) {
@@ -45,8 +52,12 @@ impl Owner {
             .filter(|sender| sender.first > Position::FIRST)
             .map(|sender| (sender.id, sender.first))
             .collect();
-        if !senders.is_empty() || !before.is_empty() {
-            self.cloud.discard(Senders { senders, before })?;
+        let holes = self.catalogue().registers.holes.iter().flat_map(|(&sender, holes)| {
+            holes.iter().map(move |Hole { first, last }| Stretch { sender, first, last })
+        });
+        let stretches = Vec::from_iter(holes);
+        if !senders.is_empty() || !before.is_empty() || !stretches.is_empty() {
+            self.cloud.discard(Senders { senders, before, stretches })?;
         }
         self.home.remove(MARKER)
     }

@@ -75,7 +75,7 @@ impl Config {
             return Store::connect(url);
         }
         priviot_files::create_folder(self.folder()?)?;
-        Store::create(&store_path(self.folder()?))
+        Store::create_with_reserve(&store_path(self.folder()?))
     }
 }
 

@@ -60,12 +60,17 @@ impl Store {
         entries: &[Entry],
         may_destroy: bool,
     ) -> Result<()> {
-        let destroyed = self.write(Lock::Catalogue(owner), |database| {
-            entries.iter().try_fold(false, |destroyed, entry| {
-                Ok(append(database, owner, entry, may_destroy)? | destroyed)
+        let append_all = || {
+            self.write(Lock::Catalogue(owner), |database| {
+                entries.iter().try_fold(false, |destroyed, entry| {
+                    Ok(append(database, owner, entry, may_destroy)? | destroyed)
+                })
             })
-        })?;
-        if destroyed { self.scrub() } else { Ok(()) }
+        };
+        let touches_keys = |entry: &Entry| !entry.destroys.is_empty() || !entry.secrets.is_empty();
+        let may_erase = may_destroy && entries.iter().any(touches_keys);
+        let destroyed = if may_erase { self.urgently(append_all) } else { append_all() }?;
+        if destroyed { self.urgently(|| self.scrub()) } else { Ok(()) }
     }
 }
 

@@ -1,8 +1,6 @@
 //! Frames in and out. A batch is appended as it is, and later compacted into segments by sender.
 
-use std::collections::BTreeMap;
-
-use priviot_api::{Feed, Ingested, Inventory, Senders, Span};
+use priviot_api::{Feed, Ingested, Inventory, Span, batch_number_at};
 use priviot_error::Result;
 use priviot_frame::{Arrival, Batch, Epoch, Record, Segment, SegmentBuilder, SenderId};
 use priviot_job::wire::CHUNK_BYTES;
@@ -10,7 +8,7 @@ use priviot_job::wire::CHUNK_BYTES;
 use crate::{
     Attempt, Caller, OwnerId, Store,
     placement::{BULK_SEGMENT_BYTES, LIVE_SEGMENT_BYTES, place},
-    sql::{Lock, PIPELINE_LENGTH, Row, Sql, Visit, columns, values},
+    sql::{Lock, Row, Sql, Visit, columns, values},
 };
 
 const BULK_RUN_BYTES: usize = 4 << 10;
@@ -19,13 +17,14 @@ const COMPACTION_BYTES: u64 = 48 << 20;
 
 /// The owner's row stays locked until the commit, so batches become visible in the order of their
 /// cursors. Followers and compaction rely on that, and a sequence would not give it.
-const ADVANCE_CURSOR: &str = "UPDATE owners SET cursor = cursor + 1 WHERE id = ?1";
+const ADVANCE_CURSOR: &str =
+    "UPDATE owners SET cursor = CASE WHEN cursor < ?2 THEN ?2 ELSE cursor + 1 END WHERE id = ?1";
 const NOTE_ORIGIN: &str = "INSERT INTO origins SELECT id, cursor, ?2 FROM owners WHERE id = ?1
     AND ?2 IS DISTINCT FROM (SELECT token FROM origins WHERE owner = ?1 ORDER BY origins.cursor DESC LIMIT 1)";
 const APPEND_BATCH: &str =
     "INSERT INTO arrivals VALUES (?1, (SELECT cursor FROM owners WHERE id = ?1), ?2, ?3)";
 
-fn records(
+pub(crate) fn records(
     batch: Batch<'_>,
     cursor: i64,
     time_ms: u64,
@@ -62,7 +61,7 @@ impl Store {
             let (origin, charge) =
                 (values![owner, caller.token], values![bytes.len() as u64, caller.token]);
             let steps: [(_, &Row<'_>); 4] = [
-                (ADVANCE_CURSOR, &values![owner]),
+                (ADVANCE_CURSOR, &values![owner, batch_number_at(now_ms)]),
                 (NOTE_ORIGIN, &origin),
                 ("UPDATE tokens SET bytes = bytes + ?1 WHERE id = ?2", &charge),
                 (APPEND_BATCH, &values![owner, now_ms, bytes]),
@@ -90,18 +89,23 @@ impl Store {
 
     /// Moves all that has arrived so far into segments, and returns the cursor of the last batch.
     pub fn compact(&self, owner: OwnerId) -> Result<u64> {
+        self.compact_in_rounds(owner, COMPACTION_BYTES)
+    }
+
+    pub(crate) fn compact_in_rounds(&self, owner: OwnerId, round_bytes: u64) -> Result<u64> {
         let state = "SELECT cursor, EXISTS (SELECT 1 FROM arrivals WHERE owner = ?1) FROM owners WHERE id = ?1";
         let (last, mut waiting): (u64, bool) =
             self.glance(|database| database.one(state, &values![owner]))?;
         while waiting {
-            waiting =
-                self.write(Lock::Segments(owner), |database| compact_some(database, owner, last))?;
+            waiting = self.write(Lock::Segments(owner), |database| {
+                compact_some(database, owner, last, round_bytes)
+            })?;
         }
         Ok(last)
     }
 
     pub fn inventory(&self, owner: OwnerId, spans: &[Span]) -> Result<Inventory> {
-        let cursor = self.compact(owner)?;
+        let (cursor, waiting) = self.compact_for_reading(owner)?;
         let mut epochs: Vec<Vec<(Epoch, u64)>> = vec![Vec::new(); spans.len()];
         // The index alone answers for a segment within one epoch.
         let wanted = "frames, CASE WHEN first_rank >> 16 != last_rank >> 16 THEN epochs END";
@@ -122,6 +126,9 @@ impl Store {
             }
             Ok(())
         })?;
+        for (span, epochs) in spans.iter().zip(&mut epochs) {
+            waiting.count_epochs(*span, epochs);
+        }
         Ok(Inventory { cursor, epochs })
     }
 
@@ -132,29 +139,53 @@ impl Store {
         feed: &Feed,
         visit: &mut dyn FnMut(&[u8]) -> Result<()>,
     ) -> Result<()> {
-        let (mut chunk, mut builder) = (Vec::new(), SegmentBuilder::default());
-        self.each_segment(owner, "last_cursor, segment", &feed.spans, &mut |index, row| {
-            let (first_rank, last_rank, last_cursor, mut segment): (i64, i64, u64, &[u8]) =
-                columns(row)?;
-            let span = feed.spans[index];
-            let (first, last) = ranks(span);
-            if first_rank < first || last_rank > last || last_cursor > feed.cursor {
-                let wanted = |record: &Record<'_>| {
-                    (span.first..=span.last.at(u16::MAX)).contains(&record.position)
-                        && record.arrival.cursor <= feed.cursor
-                };
-                let records: Vec<_> =
-                    Segment::take(&mut segment)?.records().filter(wanted).collect();
-                segment = builder.pack(span.sender, &records);
-            }
+        let mut chunk = Vec::new();
+        let mut add = |segment: &[u8]| -> Result<()> {
             if chunk.len() + segment.len() > CHUNK_BYTES {
                 visit(&chunk)?;
                 chunk.clear();
             }
             chunk.extend_from_slice(segment);
             Ok(())
-        })?;
+        };
+        let waiting = self.waiting(owner, feed.cursor)?;
+        if waiting.is_empty() {
+            self.read_segments(owner, &feed.spans, feed.cursor, &mut add)?;
+        } else {
+            for span in &feed.spans {
+                let mut merger = waiting.merger(*span);
+                let mut merge = |segment: &[u8]| merger.merge(segment, &mut add);
+                self.read_segments(owner, &[*span], feed.cursor, &mut merge)?;
+                merger.finish(&mut add)?;
+            }
+        }
         visit(&chunk)
+    }
+
+    /// Shows each segment of the spans, without the frames that came after `cursor`.
+    fn read_segments(
+        &self,
+        owner: OwnerId,
+        spans: &[Span],
+        cursor: u64,
+        visit: &mut dyn FnMut(&[u8]) -> Result<()>,
+    ) -> Result<()> {
+        let mut builder = SegmentBuilder::default();
+        self.each_segment(owner, "last_cursor, segment", spans, &mut |index, row| {
+            let (first_rank, last_rank, last_cursor, mut segment): (i64, i64, u64, &[u8]) =
+                columns(row)?;
+            let span = spans[index];
+            let (first, last) = ranks(span);
+            if first_rank < first || last_rank > last || last_cursor > cursor {
+                let wanted = |record: &Record<'_>| {
+                    span.contains(record.position) && record.arrival.cursor <= cursor
+                };
+                let records: Vec<_> =
+                    Segment::take(&mut segment)?.records().filter(wanted).collect();
+                segment = builder.pack(span.sender, &records);
+            }
+            Ok(visit(segment)?)
+        })
     }
 
     /// Shows the first rank, last rank and `wanted` columns of the segments of each span.
@@ -175,38 +206,6 @@ impl Store {
         });
         self.stream(|database| database.run_each(&segments, calls, visit).map(drop))
     }
-
-    pub fn discard(&self, owner: OwnerId, Senders { senders, before }: &Senders) -> Result<()> {
-        self.compact(owner)?;
-        let mut ends = BTreeMap::from_iter(senders.iter().map(|sender| (*sender, i64::MAX)));
-        for (sender, first) in before {
-            let end = ends.entry(*sender).or_default();
-            *end = (first.rank() as i64).max(*end);
-        }
-        self.write(Lock::Segments(owner), |database| {
-            let ends = Vec::from_iter(ends);
-            ends.chunks(PIPELINE_LENGTH).try_for_each(|ends| cut(database, owner, ends))
-        })?;
-        self.scrub()
-    }
-}
-
-/// Removes each sender's frames before a rank.
-fn cut(database: &dyn Sql, owner: OwnerId, ends: &[(SenderId, i64)]) -> Attempt<()> {
-    let delete = "DELETE FROM segments WHERE owner = ?1 AND sender = ?2 AND first_rank < ?3
-                  RETURNING CASE WHEN last_rank >= ?3 THEN segment END";
-    let (mut straddling, mut kept) = (Vec::new(), Vec::new());
-    let calls = ends.iter().map(|&(sender, end)| values![owner, sender, end]);
-    database.run_each(delete, calls, &mut |index, row| {
-        straddling.extend(columns::<Option<Vec<u8>>>(row)?.map(|segment| (ends[index], segment)));
-        Ok(())
-    })?;
-    for ((sender, end), segment) in &straddling {
-        let records = Segment::take(&mut &segment[..])?.records();
-        let later = records.filter(|record| record.position.rank() as i64 >= *end);
-        kept.extend(later.map(|record| (*sender, record)));
-    }
-    place(database, owner, kept, LIVE_SEGMENT_BYTES)
 }
 
 fn ranks(span: Span) -> (i64, i64) {
@@ -214,12 +213,12 @@ fn ranks(span: Span) -> (i64, i64) {
 }
 
 /// Returns whether batches up to `last` may remain.
-fn compact_some(database: &dyn Sql, owner: OwnerId, last: u64) -> Attempt<bool> {
+fn compact_some(database: &dyn Sql, owner: OwnerId, last: u64, round_bytes: u64) -> Attempt<bool> {
     let sizes = "SELECT cursor, length(batch) FROM arrivals WHERE owner = ?1 AND cursor <= ?2
                  ORDER BY cursor LIMIT 100000";
     let (mut newest, mut bytes) = (None, 0);
     for (cursor, size) in database.all::<(u64, u64)>(sizes, &values![owner, last])? {
-        if bytes < COMPACTION_BYTES {
+        if bytes < round_bytes {
             (newest, bytes) = (Some(cursor), bytes + size);
         }
     }

@@ -6,17 +6,21 @@ mod backup;
 mod blobs;
 mod catalogue;
 mod copy;
+mod discard;
 mod frames;
 mod joint;
 mod news;
 mod placement;
 mod pools;
 mod postgres;
+mod reserve;
+mod restore;
 mod sql;
 mod sqlite;
 mod tables;
 mod tokens;
 mod usage;
+mod waiting;
 
 use std::path::Path;
 
@@ -28,8 +32,10 @@ use crate::{
     sqlite::Sqlite,
 };
 
+pub use backup::Backup;
 pub use copy::Copied;
 pub use postgres::{Member, ServerId};
+pub use restore::Restored;
 pub use tokens::Caller;
 pub use usage::Usage;
 

@@ -61,16 +61,15 @@ pub fn place(
     }
 }
 
-/// Stores what remains of a segment that was just deleted, and touches no other.
-pub fn put_back(
+/// Stores what remains of segments that were just deleted, and touches no other.
+pub fn put_back<'a>(
     database: &dyn Sql,
     owner: OwnerId,
-    sender: SenderId,
-    records: &[Record<'_>],
+    remains: impl Iterator<Item = (SenderId, Vec<Record<'a>>)>,
 ) -> Attempt<()> {
     let mut placer = Placer::new(database, owner, BULK_SEGMENT_BYTES);
-    if !records.is_empty() {
-        placer.pack(sender, records);
+    for (sender, records) in remains.filter(|(_, records)| !records.is_empty()) {
+        placer.pack(sender, &records);
     }
     placer.write()
 }

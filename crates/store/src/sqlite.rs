@@ -25,8 +25,15 @@ const BUSY_WAIT: Duration = Duration::from_secs(60);
 const IDLE_CONNECTIONS_MAX: usize = 8;
 const STATEMENTS_MAX: usize = 64;
 
+/// The file beside a store's whose name has this suffix, such as its write-ahead log.
+pub fn companion(store: &Path, suffix: &str) -> PathBuf {
+    let mut name = store.as_os_str().to_owned();
+    name.push(suffix);
+    name.into()
+}
+
 pub struct Sqlite {
-    path: PathBuf,
+    pub path: PathBuf,
     idle: Mutex<Vec<Connection>>,
     /// SQLite makes a waiting writer sleep and poll. Within one process they queue here instead.
     writer: Mutex<()>,

@@ -68,10 +68,13 @@ impl Table {
         self.in_lots(from, 0, &mut |rows| self.insert(to, rows))
     }
 
+    /// A row that the table has already stays as it is.
     pub fn insert(&self, database: &dyn Sql, rows: &[&Row<'_>]) -> Attempt<()> {
         let Some(first) = rows.first() else { return Ok(()) };
         let parameters = Vec::from_iter((1..=first.len()).map(|number| format!("?{number}")));
-        let insert = format!("INSERT INTO {} VALUES ({})", self.name, parameters.join(", "));
+        let parameters = parameters.join(", ");
+        let insert =
+            format!("INSERT INTO {} VALUES ({parameters}) ON CONFLICT DO NOTHING", self.name);
         database.run(&insert, rows, &mut |_, _| Ok(())).map(drop)
     }
 

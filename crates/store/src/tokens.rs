@@ -56,7 +56,7 @@ impl Store {
     }
 
     pub fn put_token(&self, owner: OwnerId, record: TokenRecord) -> Result<()> {
-        self.write(Lock::Tokens(owner), |database| put(database, owner, record))
+        self.urgently(|| self.write(Lock::Tokens(owner), |database| put(database, owner, record)))
     }
 }
 

@@ -1,14 +1,11 @@
-//! Who has sent how much, and taking back what a stolen token brought.
+//! Who has sent how much.
 
-use priviot_api::{Purged, Scope, TokenHash};
-use priviot_error::{Code, Result};
-use priviot_frame::{Record, Segment, SenderId};
+use std::collections::BTreeMap;
 
-use crate::{
-    Backend, Caller, OwnerId, Store,
-    placement::put_back,
-    sql::{Lock, values},
-};
+use priviot_error::Result;
+use priviot_frame::SenderId;
+
+use crate::{Backend, Caller, OwnerId, Store, sql::values};
 
 /// Of all owners together.
 #[derive(Clone, Copy, Debug)]
@@ -42,50 +39,14 @@ impl Store {
 
     /// Each sender id that has frames, with their number.
     pub fn census(&self, owner: OwnerId) -> Result<Vec<(SenderId, u64)>> {
-        self.compact(owner)?;
+        let (_, waiting) = self.compact_for_reading(owner)?;
         let counts = "SELECT sender, CAST(sum(frames) AS bigint) FROM segments WHERE owner = ?1
-                      GROUP BY sender ORDER BY sender";
-        self.glance(|database| database.all(counts, &values![owner]))
-    }
-
-    /// Removes each frame that this revoked ingest token was the first to bring.
-    pub fn purge(&self, owner: OwnerId, token: TokenHash) -> Result<Purged> {
-        self.compact(owner)?;
-        self.write(Lock::Segments(owner), |database| {
-            let find = "SELECT id FROM tokens WHERE owner = ?1 AND hash = ?2 AND scope = ?3 AND revoked != 0";
-            let token: Option<i64> = database.optional(find, &values![owner, &token.0, Scope::Ingest as i64])?;
-            let token = token.ok_or_else(|| {
-                Code::Usage.error(
-                    "only a revoked ingest token can be purged",
-                    "see `priviot token list`, and revoke it first",
-                )
-            })?;
-            let origins: Vec<(i64, bool)> = database.all(
-                "SELECT cursor, token IS NOT DISTINCT FROM ?1 FROM origins WHERE owner = ?2 ORDER BY cursor",
-                &values![token, owner],
-            )?;
-            let is_purged = |record: &Record<'_>| {
-                let after =
-                    origins.partition_point(|origin| origin.0 as u64 <= record.arrival.cursor);
-                origins[..after].last().is_some_and(|origin| origin.1)
-            };
-            let first = origins.iter().find(|origin| origin.1).map_or(i64::MAX, |origin| origin.0);
-            let suspects: Vec<(i64, SenderId)> = database.all(
-                "SELECT id, sender FROM segments WHERE owner = ?1 AND last_cursor >= ?2",
-                &values![owner, first],
-            )?;
-            let mut frames = 0;
-            for (id, sender) in suspects {
-                let segment: Vec<u8> = database.one("SELECT segment FROM segments WHERE id = ?1", &values![id])?;
-                let (purged, kept): (Vec<_>, Vec<_>) =
-                    Segment::take(&mut &segment[..])?.records().partition(is_purged);
-                if !purged.is_empty() {
-                    frames += purged.len() as u64;
-                    database.execute("DELETE FROM segments WHERE id = ?1", &values![id])?;
-                    put_back(database, owner, sender, &kept)?;
-                }
-            }
-            Ok(Purged { frames })
-        })
+                      GROUP BY sender";
+        let counts = self.glance(|database| database.all(counts, &values![owner]))?;
+        let mut census = BTreeMap::new();
+        for (sender, frames) in counts.into_iter().chain(waiting.census()) {
+            *census.entry(sender).or_default() += frames;
+        }
+        Ok(census.into_iter().collect())
     }
 }

@@ -19,7 +19,7 @@ pub(super) fn render(visit: Visit<'_>) -> Result<Markup> {
             @for invitation in &waiting { (invited(invitation)) }
         })))
         h2 { "Past jobs" }
-        @if receipts.is_empty() { (layout::empty("Each chart and each model leaves a receipt here.", "priviot stats STREAM")) } @else {
+        @if receipts.is_empty() { (layout::empty("Each model and each set of statistics leaves a receipt here.", "priviot stats STREAM")) } @else {
             div.card { table {
                 thead { tr { th { "When" } th { "Kind" } th.n { "Frames" } th { "Receipt" } th { "Trust, from its evidence" } } }
                 tbody { @for receipt in &receipts { (row(visit.owner, receipt)) } }

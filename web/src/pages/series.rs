@@ -7,7 +7,7 @@ use maud::{Markup, PreEscaped, html};
 use priviot_attest::Trust;
 use priviot_error::Result;
 use priviot_learn::Period;
-use priviot_owner::{Scope, Statistics, StatsRequest};
+use priviot_owner::{RunOptions, Scope, Statistics, StatsRequest};
 
 use super::{Visit, no_streams, or_error};
 use crate::{
@@ -94,7 +94,8 @@ fn summarise(
     let mut every = from.zip(to).map_or(DAY, |(from, to)| period(&(from..to)));
     loop {
         request.every = NonZeroU64::new(every as u64).map(Period::Microseconds);
-        let statistics = visit.owner.stats(request, &visit.options())?;
+        let statistics =
+            visit.owner.stats(request, &RunOptions { keeps_receipt: false, ..visit.options() })?;
         let starts =
             || statistics.groups.iter().filter_map(|group| Some(group.start?.as_microsecond()));
         let Some((first, last)) = starts().min().zip(starts().max()) else { return Ok(None) };

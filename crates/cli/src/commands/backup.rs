@@ -1,4 +1,4 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use priviot_error::Result;
 use priviot_owner::{Losses, Owner};
@@ -41,11 +41,12 @@ pub struct Backup {
 
 impl Backup {
     pub fn run(self, context: &Context) -> Result<()> {
-        let store = match self.store.url()? {
-            Some(url) => Store::name_of(&url).and_then(|_| Store::open_at(&url))?,
-            None => Store::open(&self.store.path(context)?)?,
-        };
-        store.back_up(&self.file)?;
+        match self.store.url()? {
+            Some(url) => {
+                Store::name_of(&url).and_then(|_| Store::open_at(&url))?.back_up(&self.file)?
+            }
+            None => Store::back_up_file(&self.store.path(context)?, &self.file)?,
+        }
         let path = self.file.display().to_string();
         context.print(&json!({"file": path}), |_| {
             format!("Wrote {path}. It holds only ciphertext; keep the recovery key apart from it.")
@@ -57,6 +58,9 @@ impl Backup {
 pub struct Restore {
     /// From `priviot backup`
     file: PathBuf,
+    /// A new file for what the store holds now [default: store.replaced-TIME.sqlite beside the store]
+    #[arg(long, value_name = "FILE")]
+    keep: Option<PathBuf>,
     #[command(flatten)]
     store: Which,
     #[command(flatten)]
@@ -65,27 +69,47 @@ pub struct Restore {
 
 impl Restore {
     pub fn run(self, context: &Context) -> Result<()> {
+        let backup = priviot_store::Backup::open(&self.file)?;
         let url = self.store.url()?;
-        let name = match &url {
-            Some(url) => Store::name_of(url)?,
-            None => self.store.path(context)?.display().to_string(),
-        };
+        // PostgreSQL has no folder, so its copy goes into the working one.
+        let path = if url.is_some() { PathBuf::new() } else { self.store.path(context)? };
+        let name = url.as_deref().map_or_else(|| Ok(path.display().to_string()), Store::name_of)?;
+        let now = jiff::Timestamp::now().strftime("%Y%m%dT%H%M%S%.3fZ");
+        let keep = self
+            .keep
+            .unwrap_or_else(|| path.with_file_name(format!("store.replaced-{now}.sqlite")));
         self.confirm.ask(&format!(
-            "This replaces all that {name} holds. Frames that came after the backup are lost."
+            "This replaces all that {name} holds, and keeps that in {}.",
+            keep.display()
         ))?;
-        self.store.data.as_deref().map(priviot_files::create_folder).transpose()?;
-        let store = match &url {
-            Some(url) => Store::connect(url)?,
-            None => Store::create(&self.store.path(context)?)?,
+        let restored = match (&url, &self.store.data) {
+            (Some(url), _) => Store::connect(url)?.restore(&backup, &keep)?,
+            (None, Some(folder)) => {
+                priviot_files::create_folder(folder)?;
+                Store::restore_file(&path, &backup, &keep)?
+            }
+            (None, None) => {
+                return context.unlock(|home, access| {
+                    let restored = home.restore(&backup, &keep, access)?;
+                    let owner = Owner::open_remembered(home, access);
+                    republish(context, owner?, restored.replaced, |_| Ok(()))
+                });
+            }
         };
-        store.restore(&self.file)?;
-        if self.store.data.is_none() && url.is_none() {
-            return republish(context, |_| Ok(()));
-        }
-        context.print(&json!({"store": name}), |_| {
-            "Restored. An admin of each owner now runs `priviot republish`; until then their homes refuse the older catalogue.".into()
+        let kept = kept(restored.replaced.as_deref());
+        context.print(&json!({"store": name, "replaced": restored.replaced}), |_| {
+            format!("Restored. An admin of each owner now runs `priviot republish`; until then their homes refuse the older catalogue.{kept}")
         })
     }
+}
+
+fn kept(replaced: Option<&Path>) -> String {
+    replaced.map_or_else(String::new, |path| {
+        format!(
+            "\nWhat the store held is in {}. `priviot recover --store` reads it in a new home.",
+            path.display()
+        )
+    })
 }
 
 #[derive(clap::Args)]
@@ -96,7 +120,7 @@ pub struct Republish {
 
 impl Republish {
     pub fn run(self, context: &Context) -> Result<()> {
-        republish(context, |losses| {
+        republish(context, context.unlock(Owner::open_remembered)?, None, |losses| {
             self.confirm.ask(&format!(
                 "{}\nGo on only if you know that the store was restored.",
                 describe(losses)
@@ -105,16 +129,28 @@ impl Republish {
     }
 }
 
-fn republish(context: &Context, confirm: impl FnOnce(&Losses) -> Result<()>) -> Result<()> {
-    let mut owner = context.unlock(Owner::open_remembered)?;
+fn republish(
+    context: &Context,
+    mut owner: Owner,
+    replaced: Option<PathBuf>,
+    confirm: impl FnOnce(&Losses) -> Result<()>,
+) -> Result<()> {
     let losses = owner.losses()?;
     confirm(&losses)?;
-    owner.republish(&losses)?;
-    output::warn("ingest tokens are as the backup had them: check `priviot token list`");
-    context.print(&losses, |losses| {
+    let revoked = owner.republish(&losses)?;
+    if !revoked.is_empty() {
+        output::warn(&format!(
+            "these tokens are revoked, since a removed admin may have them: {}",
+            revoked.join(", ")
+        ));
+    }
+    let mut result = json!(losses);
+    result["replaced"] = json!(replaced);
+    context.print(&result, |_| {
         format!(
-            "{}\nThe catalogue is current again, and its tombstones are applied.",
-            describe(losses)
+            "{}\nThe catalogue is current again, and its tombstones are applied.{}",
+            describe(&losses),
+            kept(replaced.as_deref())
         )
     })
 }

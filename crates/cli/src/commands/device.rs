@@ -13,7 +13,7 @@ use crate::{
 pub enum Device {
     /// Enrol a device or a fleet, and hand out the keys
     Add(keys::Add),
-    /// Give a device a new key; the frames that the store has now still count
+    /// Give a device a new key; the old one counts until the first frame under the new one arrives
     Rekey(keys::Rekey),
     /// List each sender: a device has one for each enrolment or import
     List {
@@ -62,11 +62,10 @@ impl Device {
             Self::Rekey(rekey) => rekey.run(context),
             Self::Erase { name, stream, before, confirm } => {
                 let owner = context.owner()?;
-                let plan = owner.plan_device_erasure(
-                    &name,
-                    stream.as_deref(),
-                    flags::time(&before, context.timezone()?.as_deref())?,
-                )?;
+                let zone = context.timezone()?;
+                let before = before.map(|text| priviot_owner::parse_cutoff(&text, zone.as_deref()));
+                let plan =
+                    owner.plan_device_erasure(&name, stream.as_deref(), before.transpose()?)?;
                 super::erase::erase(context, owner, &confirm, vec![plan])
             }
             Self::Label { name, labels, stream, from } => {

@@ -15,7 +15,9 @@ pub struct Expire {
 impl Expire {
     pub fn run(self, context: &Context) -> Result<()> {
         let owner = context.owner()?;
-        let plans = owner.plan_expiry(jiff::Timestamp::now())?;
+        let now = jiff::Timestamp::now();
+        let plans = owner.plan_expiry(now)?;
+        owner.expire_receipts(now)?;
         erase(context, owner, &self.confirm, plans)
     }
 }
@@ -44,12 +46,12 @@ pub fn erase(
         if plan.frames_whose_key_is_kept > 0 {
             let count = plan.frames_whose_key_is_kept;
             output::warn(&format!(
-                "{count} of the frames share their epoch with later ones: they leave the store, but their key stays until that epoch is erased"
+                "{count} of the frames have a key that a kept frame needs too: they leave the store, but that key stays until the kept frame is erased"
             ));
         }
         if plan.older_rows_kept > 0 {
             output::warn(&format!(
-                "{} older rows were sent after a newer one, and stay",
+                "{} older rows share a frame with a newer one, and stay",
                 plan.older_rows_kept
             ));
         }

@@ -125,7 +125,7 @@ impl New {
         )?
         .with_units(self.unit)?;
         let study = key.study()?;
-        let study_file = Draft::new(&self.output)?.with(&study.to_json())?;
+        let study_file = Draft::output(&self.output)?.with(&study.to_json())?;
         priviot_files::create_private(&self.key, &key.to_json())?;
         study_file.create().inspect_err(|_| {
             // Nobody has this key's study, and the file would block the next try.
@@ -231,15 +231,6 @@ impl Conclude {
             .map(|target| Formula::new(&key.study()?, &target, &self.features))
             .transpose()?;
         let file = output::draft(&self.output)?;
-        if self
-            .output
-            .as_ref()
-            .is_some_and(|path| path.canonicalize().ok() == self.key.canonicalize().ok())
-        {
-            return Err(
-                Code::Usage.error("the model would replace the key", "give -o another name")
-            );
-        }
         let home = context.home()?;
         let total = match &self.total {
             Some(path) => load(path, Sum::from_bytes)?,

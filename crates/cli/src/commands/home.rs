@@ -53,21 +53,24 @@ fn describe(place: &Place) -> String {
 
 impl Init {
     pub fn run(self, context: &Context) -> Result<()> {
-        let (home, invite) =
-            (context.home()?, self.server.as_deref().map(str::parse::<Invite>).transpose()?);
-        let (owner, recovery) =
-            Owner::init(home.clone(), invite.as_ref(), access(&self.lock.passphrase()?))?;
-        let (folder, store, key) =
-            (home.folder().display().to_string(), describe(owner.place()), recovery.expose());
-        context.print(&json!({"home": folder, "store": store, "recovery_key": *key}), |_| {
-            let backup = if invite.is_some() { "" } else { "\nThe key alone does not bring the readings back: also run `priviot backup FILE` regularly." };
-            format!(
-                "Made a home in {folder}. Its store is {store}.\n\nRecovery key, shown only now:\n\n  {}\n\n\
-                 Keep it on paper, away from this machine. With the store, it opens everything.{backup}\n\
-                 Next: priviot import FILE --stream NAME",
-                *key
-            )
-        })
+        let home = context.home()?;
+        let invite = self.server.as_deref().map(str::parse::<Invite>).transpose()?;
+        let folder = home.folder().display().to_string();
+        let show = |place: &Place, recovery: &RecoveryKey| {
+            let store = describe(place);
+            let key = recovery.expose();
+            context.print(&json!({"home": folder, "store": store, "recovery_key": *key}), |_| {
+                let backup = if invite.is_some() { "" } else { "\nThe key alone does not bring the readings back: also run `priviot backup FILE` regularly." };
+                format!(
+                    "Made a home in {folder}. Its store is {store}.\n\nRecovery key, shown only now:\n\n  {}\n\n\
+                     Keep it on paper, away from this machine. With the store, it opens everything.{backup}\n\
+                     Next: priviot import FILE --stream NAME",
+                    *key
+                )
+            })?;
+            output::make_durable()
+        };
+        Owner::init_showing(home, invite.as_ref(), access(&self.lock.passphrase()?), show).map(drop)
     }
 }
 
@@ -79,7 +82,7 @@ pub struct Recover {
     /// The server's invite
     #[arg(long, value_name = "INVITE", conflicts_with = "store")]
     server: Option<String>,
-    /// An embedded store's file, which stays where it is [default: store.sqlite in the new home]
+    /// An embedded store's file, which stays where it is, or a backup, which is copied [default: store.sqlite in the new home]
     #[arg(long, value_name = "FILE")]
     store: Option<PathBuf>,
     /// A file with the recovery key
@@ -132,12 +135,14 @@ impl Recover {
         output::warn(
             "freshness cannot be verified: a store that hides its latest entries looks the same, so check the streams and devices",
         );
-        let (folder, streams) = (home.folder().display().to_string(), owner.streams()?);
+        let folder = home.folder().display().to_string();
+        let store = describe(owner.place());
+        let streams = owner.streams()?;
         context.print(
-            &json!({"home": folder, "streams": streams, "freshness_verified": false}),
+            &json!({"home": folder, "store": store, "streams": streams, "freshness_verified": false}),
             |_| {
                 format!(
-                    "Restored the home in {folder}, with {} streams.\n\
+                    "Restored the home in {folder}, with {} streams. Its store is {store}.\n\
                  If the old home may be in other hands, remove it: priviot member list",
                     streams.len()
                 )

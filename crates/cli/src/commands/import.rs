@@ -38,7 +38,7 @@ impl Past {
                         import.stream.clone(),
                         import.file.clone(),
                         import.rows.to_string(),
-                        import.imported_at.to_string(),
+                        import.imported_at.map_or("not finished".into(), |time| time.to_string()),
                     ]
                 });
                 output::listing(["id", "stream", "file", "rows", "imported"], rows, "No imports.")

@@ -118,7 +118,7 @@ pub fn outputs_document(
 
 fn show_result(context: &Context, result: JointResult, rows: &RowsOutput) -> Result<()> {
     let save = |bytes: &dyn Fn(&Path) -> Vec<u8>| {
-        rows.file().iter().try_for_each(|path| priviot_files::replace_private(path, &bytes(path)))
+        rows.file().iter().try_for_each(|path| priviot_files::write_output(path, &bytes(path)))
     };
     match result {
         JointResult::NotForThisParty => context.print(&json!({"recipient": false}), |_| {
@@ -165,7 +165,7 @@ impl Job {
         match self {
             Self::Card { output } => {
                 let card = context.owner()?.card();
-                priviot_files::replace_private(&output, json!(card).to_string().as_bytes())?;
+                priviot_files::write_output(&output, json!(card).to_string().as_bytes())?;
                 context.print(&json!({"file": output.display().to_string(), "fingerprint": card.fingerprint()}), |_| {
                     format!("Wrote {}, which holds no secret. Hand it to the other parties; its fingerprint is {}.", output.display(), card.fingerprint())
                 })

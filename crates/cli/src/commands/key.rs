@@ -1,5 +1,5 @@
 use priviot_error::Result;
-use priviot_owner::DeviceInfo;
+use priviot_owner::{Departure, DeviceInfo};
 use serde_json::json;
 
 use crate::{context::Context, flags::Confirm, output};
@@ -8,9 +8,12 @@ use crate::{context::Context, flags::Confirm, output};
 pub enum Key {
     /// Replace the recovery key, and the keys of the catalogue and of every stream
     Rotate {
-        /// Someone else may have had the old recovery key, so every device needs a new key
+        /// Someone else may have had the old recovery key, so the homes made with it are removed, and every device needs a new key
         #[arg(long)]
         stolen: bool,
+        /// A member, or the id of a token, that you know to be in the right hands; may be repeated
+        #[arg(long, value_name = "NAME", requires = "stolen")]
+        keep: Vec<String>,
         #[command(flatten)]
         confirm: Confirm,
     },
@@ -29,14 +32,24 @@ impl Key {
     pub fn run(self, context: &Context) -> Result<()> {
         let mut owner = context.owner()?;
         match self {
-            Self::Rotate { stolen, confirm } => {
-                confirm.ask(
-                    "The present recovery key will stop working, and a new one will be shown once.",
-                )?;
-                let (key, exposed) =
-                    (owner.rotate_keys(stolen)?.expose(), owner.exposed_devices()?);
-                context.print(&json!({"recovery_key": *key, "devices_to_rekey": exposed}), |_| {
-                    format!("New recovery key, shown only now:\n\n  {}\n\nMake a new backup, then destroy the old key.\n{}", *key, exposure(&exposed))
+            Self::Rotate { stolen, keep, confirm } => {
+                let plan = owner.plan_rotation(stolen, &keep)?;
+                let losses = losses(&plan);
+                confirm.ask(&format!(
+                    "The present recovery key will stop working, and a new one will be shown once.\n{losses}"
+                ))?;
+                owner.rotate_keys(&plan, |key| {
+                    let key = key.expose();
+                    let mut result = json!(plan);
+                    result["recovery_key"] = key.as_str().into();
+                    context.print(&result, |_| {
+                        format!(
+                            "New recovery key, shown only now:\n\n  {}\n\nMake a new backup, then destroy the old key.\n{losses}{}",
+                            *key,
+                            exposure(&plan.devices_to_rekey)
+                        )
+                    })?;
+                    output::make_durable()
                 })
             }
             Self::Protect { wrap, unwrap } => {
@@ -47,6 +60,13 @@ impl Key {
             }
         }
     }
+}
+
+/// A line for the members who go, and one for the tokens.
+pub fn losses(plan: &Departure) -> String {
+    let lists = [("Members removed", &plan.members), ("Tokens revoked", &plan.tokens)];
+    let filled = lists.into_iter().filter(|(_, names)| !names.is_empty());
+    filled.map(|(heading, names)| format!("{heading}: {}\n", names.join(", "))).collect()
 }
 
 pub fn exposure(devices: &[DeviceInfo]) -> String {

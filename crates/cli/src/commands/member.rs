@@ -25,9 +25,13 @@ pub enum Member {
     Join { welcome: PathBuf },
     /// List the members and their roles
     List,
-    /// Remove a member, and replace every key that they had
+    /// Remove members, replace every key that they had, and revoke the tokens that they issued
     Remove {
-        name: String,
+        #[arg(required = true, value_name = "NAME")]
+        names: Vec<String>,
+        /// A member whom they let in, or the id of a token, that you know to be in other hands; may be repeated
+        #[arg(long, value_name = "NAME")]
+        keep: Vec<String>,
         #[command(flatten)]
         confirm: Confirm,
     },
@@ -64,7 +68,7 @@ impl Member {
         match self {
             Self::Request { output, lock } => {
                 let request = context.home()?.request_membership(access(&lock.passphrase()?))?;
-                priviot_files::replace_private(&output, json!(request).to_string().as_bytes())?;
+                priviot_files::write_output(&output, json!(request).to_string().as_bytes())?;
                 let (path, fingerprint) = (output.display().to_string(), request.fingerprint());
                 context.print(&json!({"file": path, "fingerprint": fingerprint}), |_| {
                     format!("Send {path} to an admin, and read them its fingerprint: {fingerprint}\nThey run `priviot member add`, and you then run `priviot member join welcome.json`.")
@@ -101,15 +105,18 @@ impl Member {
                 });
                 output::listing(["member", "role", "streams", "fingerprint", ""], rows, "")
             }),
-            Self::Remove { name, confirm } => {
+            Self::Remove { names, keep, confirm } => {
                 let mut owner = context.owner()?;
-                confirm.ask(&format!("This removes member {name} for good, and replaces the keys of the catalogue and of every stream."))?;
-                owner.remove_member(&name)?;
-                let exposed = owner.exposed_devices()?;
-                context.print(
-                    &json!({"name": name, "removed": true, "devices_to_rekey": exposed}),
-                    |_| format!("Removed {name}.\n{}", super::key::exposure(&exposed)),
-                )
+                let plan = owner.plan_removal(&names, &keep)?;
+                let losses = super::key::losses(&plan);
+                confirm.ask(&format!(
+                    "This is for good, and replaces the keys of the catalogue and of every stream.\n{losses}"
+                ))?;
+                owner.remove_members(&plan)?;
+                let mut result = json!(plan);
+                result["name"] = names[0].clone().into();
+                result["removed"] = true.into();
+                context.print(&result, |_| losses + &super::key::exposure(&plan.devices_to_rekey))
             }
         }
     }
@@ -128,7 +135,7 @@ impl Add {
         };
         let request =
             MemberRequest::from_json(&priviot_files::read(&self.request, FILE_BYTES_MAX)?)?;
-        let (mut owner, file) = (context.owner()?, priviot_files::Draft::new(&self.output)?);
+        let (mut owner, file) = (context.owner()?, priviot_files::Draft::output(&self.output)?);
         file.with(json!(owner.add_member(&self.name, &role, &request)?).to_string().as_bytes())?
             .replace()?;
         let (name, path, fingerprint, catalogue) = (

@@ -109,7 +109,8 @@ impl Newest {
     ) -> Result<Predictions> {
         let zone = model.recipe.as_ref().map(|recipe| recipe.timezone.clone());
         let at = flags::time(&self.at, zone.or(owner.timezone()?).as_deref())?;
-        let options = RunOptions { engine, memory_bytes: self.memory, oblivious: false, progress };
+        let options =
+            RunOptions { engine, memory_bytes: self.memory, progress, ..RunOptions::default() };
         owner.predict(
             model,
             &PredictRequest { stream: stream.into(), at, last: self.last },

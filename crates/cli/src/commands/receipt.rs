@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use priviot_attest::{Policy, Trust};
 use priviot_error::Result;
 use priviot_model::trust_statement;
-use priviot_owner::Home;
+use priviot_owner::ReceiptFile;
 use serde_json::{Value, json};
 
 use super::attest::{self, Expected};
@@ -36,22 +36,22 @@ impl Receipt {
     pub fn run(self, context: &Context) -> Result<()> {
         match self {
             Self::Verify(verify) => verify.run(context),
-            Self::List => context.print(&context.home()?.receipts()?, |receipts| {
-                let rows = receipts.iter().map(|receipt| {
-                    [
-                        receipt.job.clone(),
-                        json!(receipt.kind).as_str().unwrap_or_default().into(),
-                        receipt.at.to_string(),
-                    ]
-                });
-                output::listing(
-                    ["job", "kind", "at"],
-                    rows,
-                    "No receipts yet. `priviot stats` and `priviot train` write them.",
-                )
-            }),
+            Self::List => list(context),
         }
     }
+}
+
+fn list(context: &Context) -> Result<()> {
+    let (receipts, warnings) = context.home()?.receipts()?;
+    output::warn_all(&warnings);
+    context.print(&receipts, |receipts| {
+        let rows = receipts.iter().map(|receipt| {
+            let kind = json!(receipt.kind).as_str().unwrap_or_default().into();
+            [receipt.job.clone(), kind, receipt.at.to_string()]
+        });
+        let empty = "No receipts yet. `priviot stats` and `priviot train` write them.";
+        output::listing(["job", "kind", "at"], rows, empty)
+    })
 }
 
 impl Verify {
@@ -61,7 +61,13 @@ impl Verify {
             .ok()
             .filter(|_| !self.receipt.exists())
             .and_then(|home| home.receipt_path(&self.receipt));
-        let receipt = Home::read_receipt(own.as_ref().unwrap_or(&self.receipt))?;
+        let file = ReceiptFile::read(own.as_ref().unwrap_or(&self.receipt))?;
+        let has_home = || context.home().and_then(|home| home.is_locked()).is_ok();
+        let receipt = if file.is_sealed() && has_home() {
+            context.unlock(|home, access| file.open(&home, access))?
+        } else {
+            file.into_receipt()
+        };
         if self.expected.measurement.is_some() {
             receipt.require_hardware()?;
         }

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use priviot_error::{Error, Result};
 use priviot_firmware::codegen;
 use priviot_frame::Schema;
-use priviot_owner::{StreamDetails, describe_type, parse_schema};
+use priviot_owner::{StreamDetails, describe_type, parse_retention, parse_schema};
 use serde_json::json;
 
 use crate::{
@@ -45,7 +45,7 @@ pub enum Stream {
     /// Say how long readings are kept; `priviot expire` erases the older ones
     Retention {
         name: String,
-        /// A duration such as 90d, or `off`
+        /// A duration such as 30min, 90d, 6mo or 2y, or `off`
         keep: String,
     },
     /// Erase a stream's frames and keys
@@ -79,9 +79,10 @@ impl Stream {
                 context.print(&owner.stream(&name)?, |_| format!("Added schema version {version}. Devices keep their keys.\nNext: priviot stream codegen {}", output::word(&name)))
             }
             Self::Retention { name, keep } => {
-                let duration =
-                    (keep != "off").then(|| priviot_table::parse_duration(&keep)).transpose()?;
-                owner.set_retention(&name, duration.map(|duration| duration.unsigned_abs()))?;
+                owner.set_retention(
+                    &name,
+                    (keep != "off").then(|| parse_retention(&keep)).transpose()?,
+                )?;
                 context.print(&owner.stream(&name)?, |_| format!("Retention of {name}: {keep}. Run `priviot expire --yes` regularly to apply it."))
             }
             Self::Delete { name, confirm } => {
@@ -155,7 +156,7 @@ fn details(stream: &StreamDetails) -> String {
             "{}, {} rows, imported {}:\n{}",
             import.file,
             import.rows,
-            import.imported_at,
+            import.imported_at.unwrap_or_default(),
             fields(&import.schema)
         ));
     }

@@ -11,7 +11,7 @@ pub enum Token {
     List,
     /// Make the server refuse a token from now on
     Revoke { id: String },
-    /// Remove every frame that a revoked ingest token brought
+    /// Remove the forged frames that a revoked ingest token brought
     Purge {
         id: String,
         #[command(flatten)]
@@ -21,7 +21,7 @@ pub enum Token {
 
 impl Token {
     pub fn run(self, context: &Context) -> Result<()> {
-        let owner = context.owner()?;
+        let mut owner = context.owner()?;
         match self {
             Self::Add => {
                 let invite = owner.add_ingest_token()?;
@@ -44,7 +44,7 @@ impl Token {
             }),
             Self::Purge { id, confirm } => {
                 confirm.ask(&format!(
-                    "This removes for good all frames that token {id} brought, real ones too."
+                    "This removes for good the frames that token {id} brought and that are not authentic."
                 ))?;
                 let frames = owner.purge_token(&id)?;
                 context.print(&json!({"id": id, "frames": frames}), |_| {

@@ -114,12 +114,17 @@ fn rekeying_keeps_the_history_and_ends_the_old_key() {
     assert_eq!(listed(&user, "status"), ["active"]);
 
     assert_eq!(user.json("device rekey a --image new.bin")["frames_kept"], 1);
-    assert_eq!(listed(&user, "status"), ["revoked", "active"]);
+    assert_eq!(listed(&user, "status"), ["replaced", "active"]);
     let new = fs::read(user.path("new.bin")).unwrap();
     assert_eq!([new[2], new[11]], [8, 4]);
+    send(&user, &mut old, 15);
+    let mut new = boot(&user, "new.bin");
+    send(&user, &mut new, 20);
     send(&user, &mut old, 200);
-    send(&user, &mut boot(&user, "new.bin"), 20);
+    assert_eq!(listed(&user, "status"), ["revoked", "active"]);
+    user.ok("device rekey a --image third.bin --stolen");
+    send(&user, &mut new, 200);
     let groups = user.json("stats beds --by device")["groups"].take();
     assert_eq!(groups.as_array().unwrap().len(), 1);
-    assert_eq!(groups[0]["fields"]["t"]["mean"], 15.0);
+    assert_eq!([&groups[0]["rows"], &groups[0]["fields"]["t"]["max"]], [3.0, 20.0]);
 }

@@ -358,6 +358,9 @@ fn a_restored_gateway_loses_no_reading_and_raises_no_alarm() {
     site.seal(3..400);
     // This leaves checkpoints far past the backup.
     assert_eq!(site.stats(""), (400, "sealed_by_gateway".into()));
+    site.user.ok("abe keygen ann --attributes staff");
+    let share = || site.user.json("share rooms --policy staff -o rooms.share")["rows"].clone();
+    assert_eq!(share(), 400);
 
     site.user.write(Restorable::KEY, backup);
     site.seal(400..405);
@@ -366,6 +369,32 @@ fn a_restored_gateway_loses_no_reading_and_raises_no_alarm() {
         assert_eq!(recent, (5, "sealed_by_gateway".into()));
     }
     assert_eq!(site.stats(""), (405, "sealed_by_gateway".into()));
+    assert_eq!(site.user.json("latest rooms")["readings"][0]["values"]["value"], 404);
+    assert_eq!(share(), 5);
+}
+
+#[test]
+fn a_gateway_seals_an_added_field_and_readings_that_lack_it() {
+    let server = Server::start("");
+    let user = User::on(&server.invite);
+    user.ok("stream add rooms --field time:time --field value:i32");
+    Gateway::configure(&user, "g", &sealed(&user, "rooms", "hall", "hall"));
+    user.ok("stream evolve rooms --field lux:u16");
+    user.write("g/rooms.json", user.ok("stream show rooms --json"));
+    let gateway = Gateway::start(&user, "g");
+    for (reading, status) in [
+        (json!({"value": 1}), 204),
+        (json!({"value": 2, "lux": 50}), 204),
+        (json!({"value": 3, "lux": -1}), 400),
+    ] {
+        assert_eq!(gateway.post("/json/hall", reading.to_string()), status);
+    }
+    gateway.drain();
+    let readings = user.json("export rooms")["readings"].take();
+    assert_eq!(
+        json!([readings[0]["lux"], readings[1]["lux"], readings[2]]),
+        json!([null, 50, null])
+    );
 }
 
 #[test]
@@ -476,8 +505,8 @@ fn a_token_is_limited_and_purged_and_strangers_are_counted() {
     let id = token["id"].as_str().unwrap();
     user.fails(&format!("token purge {id} --yes"), 2, "revoke it first");
     user.ok(&format!("token revoke {id}"));
-    assert_eq!(user.json(&format!("token purge {id} --yes"))["frames"], 3);
-    assert!(listed("frames") == 8 && listed("gaps") == 2);
+    assert_eq!(user.json(&format!("token purge {id} --yes"))["frames"], 1);
+    assert!(listed("frames") == 10 && listed("gaps") == 0);
     assert!(!user.run("device list").stderr.contains("unknown"));
 
     let described: Value =

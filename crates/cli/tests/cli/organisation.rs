@@ -180,6 +180,7 @@ fn a_command_killed_after_any_request_can_be_finished() {
         .collect();
     for (line, nth) in commands.into_iter().flat_map(|line| (1..=8).map(move |nth| (line, nth))) {
         server.operator.ok(&format!("restore start.sqlite {} --yes", server.store_flag()));
+        server.execute("UPDATE tokens SET revoked = 0");
         fs::remove_dir_all(admin.path("home")).unwrap();
         fs::create_dir(admin.path("home")).unwrap();
         start.iter().for_each(|(bytes, path)| fs::write(path, bytes).unwrap());

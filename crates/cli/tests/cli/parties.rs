@@ -275,7 +275,8 @@ fn the_host_can_neither_drop_nor_add_a_frame_once_its_owner_has_joined() {
     parties[1].ingest(&frames[1][10..15]);
     assert_eq!(parties.join(0, &job, "--stream beds --wait")["groups"][0]["rows"], 20);
 
-    for shift in [-1, 1] {
+    // A day's worth of batch numbers ahead takes in whatever comes next.
+    for (shift, frame) in [(-1, 16), (43_200_000, 18)] {
         parties.edit_deliveries(move |delivery| {
             delivery
                 .feed
@@ -284,7 +285,7 @@ fn the_host_can_neither_drop_nor_add_a_frame_once_its_owner_has_joined() {
         });
         let job = start();
         parties.proxy.behave();
-        parties[1].ingest([&frames[1][(17 + shift) as usize]]);
+        parties[1].ingest([&frames[1][frame]]);
         parties[1].ok("stats beds");
         parties.join(0, &job, "--stream beds");
         parties.iter().for_each(|party| {

@@ -114,7 +114,7 @@ fn files_take_the_servers_place_and_mistakes_lose_nothing() {
     adder.ok("he add a b -o total");
     let result = format!("he result --key study.key --total {}", adder.path("total").display());
     assert!(analyst.ok(&result).contains("196 rows of 2 owners"));
-    analyst.fails(&format!("{result} --target vent -o study.key"), 2, "replace the key");
+    analyst.fails(&format!("{result} --target vent -o study.key"), 1, "holds a key");
     analyst.fails("he result --key study.json", 1, "not an analyst's key");
     assert_eq!(analyst.read("study.key"), key);
 

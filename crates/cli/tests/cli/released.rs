@@ -54,6 +54,25 @@ fn a_home_and_its_store_open_whole() {
 }
 
 #[test]
+fn a_homes_receipts_are_sealed_and_say_what_they_said() {
+    let user = released();
+    let _server = serve(&user);
+    let plain = files_under(&user.path("home/receipts"))
+        .into_iter()
+        .map(|file| (fs::read(&file).unwrap(), file));
+    let plain = Vec::from_iter(plain.filter(|(_, file)| file.extension().is_some()));
+    assert!(!plain.is_empty());
+    user.ok("stream list");
+    for (before, file) in plain {
+        user.write("before.json", &before);
+        assert!(!fs::read_to_string(&file).unwrap().contains("yield"), "{file:?}");
+        let [then, now] = ["before.json".as_ref(), file.as_path()]
+            .map(|file: &std::path::Path| user.json(&format!("receipt verify {}", file.display())));
+        assert!(then == now && !now["result"].is_null(), "{file:?}");
+    }
+}
+
+#[test]
 fn a_spool_is_delivered_and_its_gateway_seals_on() {
     let user = released();
     let server = serve(&user);

@@ -56,7 +56,7 @@ fn one_owners_token_reaches_nothing_of_anothers() {
     assert_eq!(mallory.job_status(job).unwrap_err().code, Code::NotFound);
     mallory.close_job(job).unwrap();
     assert!(carol.job_status(job).is_ok());
-    mallory.discard(Senders { senders: vec![sender], before: Vec::new() }).unwrap();
+    mallory.discard(Senders { senders: vec![sender], ..Senders::default() }).unwrap();
     let mut batch = BatchBuilder::default();
     batch.push(None, &[&[1], &sender.0.to_be_bytes()[..], &[0; 30]].concat()).unwrap();
     mallory.ingest(batch.batch()).unwrap();

@@ -2,15 +2,16 @@
 
 use std::collections::HashMap;
 
-use priviot_api::Blob;
+use priviot_api::{Blob, TokenHash};
 use priviot_attest::Policy;
+use priviot_engine::Hole;
 use priviot_frame::{Layout, Position, Schema, SenderId, Suite};
 use priviot_job::{Digest, PublicKeys, Sealed, Signature};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Catalogue, Import, Label, Member, Origin, Role, SealedRows, Sender, Stream,
-    keys::wrapped_digest,
+    Catalogue, Import, IssuedToken, Label, Member, Origin, Role, SchemaRef, SealedRows, Sender,
+    Stream, keys::wrapped_digest,
 };
 
 /// Members, streams and imports are named by their index, in the order in which they were added.
@@ -61,6 +62,18 @@ pub enum Change {
         stream: usize,
         import: Import,
     },
+    /// The levels that the schema's categories lack in the log. They lie beside it, as a sender's
+    /// key does, and `secret` is their digest.
+    LevelsSealed {
+        id: SenderId,
+        stream: usize,
+        schema: SchemaRef,
+        secret: Digest,
+    },
+    LevelsErased {
+        stream: usize,
+        schema: SchemaRef,
+    },
     SendersAdded {
         stream: usize,
         import: Option<usize>,
@@ -81,6 +94,13 @@ pub enum Change {
         last: Option<Position>,
         /// How many frames up to there the store had.
         frames: u64,
+        /// The number of the store's last batch that counts.
+        #[serde(default)]
+        last_batch: Option<u64>,
+    },
+    SenderReplaced {
+        stream: usize,
+        sender: SenderId,
     },
     /// With the digests of their keys, wrapped anew under the stream's key.
     KeysRewrapped {
@@ -98,6 +118,9 @@ pub enum Change {
         from: u64,
     },
     PolicySet(Policy),
+    /// Its author answers for the token from now on.
+    TokenIssued(TokenHash),
+    TokenRevoked(TokenHash),
     /// Only for the audit trail.
     Queried {
         streams: Vec<usize>,
@@ -115,11 +138,14 @@ pub struct AddedSender {
     pub(super) secret: Digest,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Erased {
     pub sender: SenderId,
     /// Frames from here on are kept. Without it the sender is erased whole.
     pub before: Option<Position>,
+    /// Later frames that go too, though their keys stay.
+    #[serde(default)]
+    pub holes: Vec<Hole>,
     pub frames: u64,
 }
 
@@ -189,6 +215,7 @@ impl Change {
             MemberRemoved { .. }
                 | ImportFinished { .. }
                 | SenderRevoked { .. }
+                | SenderReplaced { .. }
                 | KeysRewrapped { .. }
                 | Erased { .. }
                 | StreamKeyReplaced { .. }
@@ -345,11 +372,21 @@ impl Catalogue {
                     }
                 });
             }
-            Change::SenderRevoked { stream, sender, last, frames } => {
-                self.streams.get_mut(stream)?.edit_senders([(sender, last)], |sender, last| {
+            Change::SenderRevoked { stream, sender, last, frames, last_batch } => {
+                self.streams.get_mut(stream)?.edit_senders([(sender, ())], |sender, ()| {
+                    if sender.is_open() {
+                        sender.origin = Origin::Revoked(last);
+                        sender.frames_when_revoked = Some(frames);
+                        self.registers
+                            .last_batches
+                            .extend(last_batch.map(|last| (sender.id, last)));
+                    }
+                })
+            }
+            Change::SenderReplaced { stream, sender } => {
+                self.streams.get_mut(stream)?.edit_senders([(sender, ())], |sender, ()| {
                     if sender.is_active() {
-                        (sender.origin, sender.frames_when_revoked) =
-                            (Origin::Revoked(last), Some(frames));
+                        sender.origin = Origin::Replaced;
                     }
                 })
             }
@@ -359,18 +396,51 @@ impl Catalogue {
                         (occasion.secret(sender.id, digest), None);
                 })
             }
-            Change::Erased { stream, senders, .. } => self.streams.get_mut(stream)?.erase(senders),
+            Change::Erased { stream, senders, .. } => {
+                if senders.iter().any(|erased| erased.frames > 0) {
+                    self.registers.erased_at.insert(stream, self.length + 1);
+                }
+                senders.iter().for_each(|erased| self.note_holes(erased));
+                self.streams.get_mut(stream)?.erase(senders)
+            }
+            Change::LevelsSealed { id, stream, schema, secret } => {
+                self.note_sealed_levels(id, stream, schema, occasion.secret(id, secret))?
+            }
+            Change::LevelsErased { stream, schema } => self.forget_levels(stream, schema)?,
+            Change::TokenIssued(hash) => self.token(hash, occasion.author).issuer = occasion.author,
+            Change::TokenRevoked(hash) => self.token(hash, occasion.author).revoked = true,
             Change::PolicySet(policy) => self.policy = Some(serde_json::to_string(&policy).ok()?),
             Change::Republished { .. } | Change::Queried { .. } => {}
         }
         Some(())
     }
 
+    fn note_holes(&mut self, erased: &Erased) {
+        let mut holes = self.registers.holes.remove(&erased.sender).unwrap_or_default();
+        if let Some(first) = erased.before {
+            holes.add(erased.holes.iter().copied());
+            holes.forget_before(first);
+            if holes.iter().next().is_some() {
+                self.registers.holes.insert(erased.sender, holes);
+            }
+        }
+    }
+
+    /// The token's record, which is made if there is none.
+    fn token(&mut self, hash: TokenHash, issuer: usize) -> &mut IssuedToken {
+        let tokens = &mut self.registers.tokens;
+        let place = tokens.iter().position(|token| token.hash == hash).unwrap_or_else(|| {
+            tokens.push(IssuedToken { hash, issuer, revoked: false });
+            tokens.len() - 1
+        });
+        &mut tokens[place]
+    }
+
     pub(super) fn endorsement_digest(&self) -> Digest {
         Digest::of("priviot 1 recovery endorsement", &[&self.head.0])
     }
 
-    fn remove_member(&mut self, index: usize, exposes: bool) -> Option<()> {
+    pub fn remove_member(&mut self, index: usize, exposes: bool) -> Option<()> {
         let member = self.members.get_mut(index)?;
         member.removed = true;
         for (number, stream) in self.streams.iter_mut().enumerate().filter(|_| exposes) {

@@ -131,6 +131,7 @@ impl<'a> Draft<'a> {
                 &new,
                 kept.filter_map(|sender| Some((sender.id, old.first_key(sender).ok()?))),
             );
+            self.reseal_levels(stream, &new)?;
         }
         Ok(())
     }
@@ -179,7 +180,9 @@ impl<'a> Draft<'a> {
                 &keys.stream,
                 kept.filter_map(|sender| Some((sender.id, keys.first_key(sender).ok()?))),
             );
+            self.reseal_levels(stream, &keys.stream)?;
         }
+        self.destroys.extend(self.catalogue.erased_levels_ids());
         let senders = self.catalogue.streams.iter().flat_map(|stream| &stream.senders);
         self.destroys.extend(senders.filter(|sender| sender.is_erased()).map(|sender| sender.id));
         Ok(())
@@ -228,9 +231,10 @@ impl<'a> Draft<'a> {
         Ok(None)
     }
 
-    fn unused_id(&mut self) -> Result<SenderId> {
+    pub(super) fn unused_id(&mut self) -> Result<SenderId> {
         let all = self.catalogue.streams.iter().flat_map(|stream| &stream.senders);
-        let taken = self.sender_ids.get_or_insert_with(|| all.map(|sender| sender.id).collect());
+        let all = all.map(|sender| sender.id).chain(self.catalogue.levels_ids());
+        let taken = self.sender_ids.get_or_insert_with(|| all.collect());
         loop {
             let id = SenderId(u32::from_le_bytes(priviot_job::random()));
             if taken.insert(id)

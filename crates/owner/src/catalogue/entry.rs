@@ -199,6 +199,7 @@ impl Catalogue {
     pub fn accept_all(&mut self, entries: &[Entry], reader: &Identity) -> Result<()> {
         entries.iter().try_for_each(|entry| self.accept(entry, reader, &mut |_, _, _, _| {}))?;
         self.check_enrolments()?;
+        self.open_levels(reader)?;
         self.check_keys()
     }
 }

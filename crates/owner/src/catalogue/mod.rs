@@ -4,11 +4,14 @@ mod change;
 mod draft;
 mod entry;
 mod keys;
+mod levels;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeMap;
+
 use priviot_api::TokenHash;
-use priviot_engine::Commitment;
+use priviot_engine::{Commitment, Holes};
 use priviot_error::{Code, Error, Result};
 use priviot_frame::{Position, Schema, SenderId, Suite};
 use priviot_job::{Digest, PublicKeys, Sealed, SecretKey};
@@ -16,6 +19,8 @@ use serde::{Deserialize, Serialize};
 
 pub use change::{Action, Cause, Change, Erased};
 pub use draft::{Draft, NewSender, check_name};
+pub use entry::Witness;
+pub use levels::{ERASED_LEVEL, SchemaRef, has_levels, without_erased_levels};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Catalogue {
@@ -36,6 +41,31 @@ pub struct Catalogue {
     pub streams: Vec<Stream>,
     /// A [`priviot_attest::Policy`] as JSON, which the cache's encoding could not hold otherwise.
     pub policy: Option<String>,
+    /// The cache keeps these apart, since a snapshot of format 1 has none.
+    #[serde(skip)]
+    pub registers: Registers,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Registers {
+    /// Those that are no member's own.
+    pub tokens: Vec<IssuedToken>,
+    /// By the id under which the store keeps each.
+    levels: BTreeMap<SenderId, levels::SealedLevels>,
+    /// For each stream, the catalogue's length after the last entry that erased readings of it.
+    pub erased_at: BTreeMap<usize, u64>,
+    /// For a live sender, the erased positions after its first.
+    pub holes: BTreeMap<SenderId, Holes>,
+    /// For a revoked sender, the store's last batch that counts.
+    pub last_batches: BTreeMap<SenderId, u64>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct IssuedToken {
+    pub hash: TokenHash,
+    /// An index into the members.
+    pub issuer: usize,
+    pub revoked: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -134,6 +164,8 @@ pub enum Origin {
     Import(usize, Option<SealedRows>),
     /// It has neither frames nor a key. With its import, if it came from one.
     Erased(Option<usize>),
+    /// Its device has a new key. Its frames count until the first under that key arrives.
+    Replaced,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -186,12 +218,14 @@ impl Stream {
         self.versions.iter().chain(self.finished_imports().map(|import| &import.schema))
     }
 
-    /// Fails if an erasure has taken one of the senders of an import that is about to finish.
+    /// Fails if an import that is about to finish has a sender that was erased, or whose key a
+    /// member who has left could know.
     pub fn check_reserved(&self, senders: impl Iterator<Item = SenderId>) -> Result<()> {
         let reserved: std::collections::HashSet<_> = senders.collect();
-        if self.senders.iter().any(|sender| sender.is_erased() && reserved.contains(&sender.id)) {
+        let is_void = |sender: &Sender| sender.is_erased() || sender.exposed;
+        if self.senders.iter().any(|sender| is_void(sender) && reserved.contains(&sender.id)) {
             return Err(Code::Conflict.error(
-                "another command erased in this stream meanwhile",
+                "another command erased in this stream, or removed a member, meanwhile",
                 "nothing has landed; run this one again",
             ));
         }
@@ -208,6 +242,11 @@ impl Stream {
 }
 
 impl Sender {
+    /// The index of its import, unless it is live or erased.
+    pub fn import(&self) -> Option<usize> {
+        if let Origin::Import(import, _) = self.origin { Some(import) } else { None }
+    }
+
     pub fn commitment(&self) -> Option<Commitment> {
         if let Origin::Import(_, Some(sealed)) = self.origin {
             Some(sealed.commitment)
@@ -218,6 +257,11 @@ impl Sender {
 
     pub fn is_active(&self) -> bool {
         matches!(self.origin, Origin::Live)
+    }
+
+    /// Whether a frame that arrives now may count.
+    pub fn is_open(&self) -> bool {
+        matches!(self.origin, Origin::Live | Origin::Replaced)
     }
 
     pub fn is_erased(&self) -> bool {
@@ -251,6 +295,7 @@ impl Catalogue {
             members,
             streams,
             policy: None,
+            registers: Registers::default(),
         }
     }
 
@@ -265,6 +310,16 @@ impl Catalogue {
             let existing = self.streams.iter().filter(|stream| stream.exists());
             Error::unknown_name("stream", name, existing.map(|stream| stream.name.as_str()))
         })
+    }
+
+    /// The index of a stream, even if its only import never finished.
+    pub fn begun_stream(&self, name: &str) -> Result<usize> {
+        self.stream_index(name).map_or_else(|| Ok(self.stream(name)?.0), Ok)
+    }
+
+    /// Those that an import has only begun are among them.
+    pub fn standing_streams(&self) -> impl Iterator<Item = (usize, &Stream)> {
+        self.streams.iter().enumerate().filter(|(_, stream)| !stream.deleted)
     }
 
     /// With their indices.

@@ -170,7 +170,9 @@ impl Owner {
             },
             memory: Memory { held: answer.held, passes },
             job: invitation.job.id.to_string(),
-            receipt: Some(self.home.save_receipt(&receipt)?.display().to_string()),
+            receipt: Some(
+                self.keep_receipt(&receipt, self.streams_brought_to(invitation.job.hash())?)?,
+            ),
         };
         Ok(match &invitation.terms.work {
             Work::Circuit { .. } => {

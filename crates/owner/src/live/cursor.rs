@@ -16,6 +16,9 @@ pub struct Cursor {
     format: u64,
     catalogue: Digest,
     stream: String,
+    /// A stream may be deleted, and its name taken by another.
+    #[serde(default)]
+    pub(super) stream_index: Option<usize>,
     /// The store's number of the last batch that was read.
     pub(super) batch: u64,
     /// An import's frames arrive before it exists, so those that were read are listed.
@@ -49,6 +52,7 @@ impl Owner {
             format: FORMAT,
             catalogue: self.catalogue().id,
             stream: stream.into(),
+            stream_index: None,
             batch: 0,
             imports: Vec::new(),
             file: None,

@@ -19,8 +19,17 @@ use crate::{
 pub(super) struct Round<'a> {
     pub query: Query<'a>,
     after: u64,
+    /// Imports that the cursor lists, though perhaps of a former stream. They go by their arrival.
+    doubted_imports: Vec<usize>,
     pub next: Cursor,
     warnings: Vec<Warning>,
+}
+
+/// A store that was put back numbers its next batch by the clock, which is past the cursor unless
+/// batches once came faster than the clock ticks.
+fn may_reuse_numbers(news: &priviot_api::News, cursor: &Cursor) -> bool {
+    let now_ms = priviot_host::unix_time().as_millis() as u64;
+    cursor.batch > news.cursor.max(priviot_api::batch_number_at(now_ms))
 }
 
 impl Owner {
@@ -90,7 +99,7 @@ impl Owner {
 
     pub(super) fn news_for(&mut self, cursor: &Cursor, wait: bool) -> Result<priviot_api::News> {
         let news = self.news(cursor.batch, wait)?;
-        if news.cursor < cursor.batch { self.news(0, false) } else { Ok(news) }
+        if may_reuse_numbers(&news, cursor) { self.news(0, false) } else { Ok(news) }
     }
 
     fn news(&mut self, after: u64, wait: bool) -> Result<priviot_api::News> {
@@ -107,27 +116,34 @@ impl Owner {
     ) -> Result<Round<'a>> {
         let (mut query, mut next) = (Query::new(self.catalogue(), scope)?, cursor.clone());
         let firsts: HashMap<_, _> = news.senders.iter().copied().collect();
+        let (index, stream) = self.catalogue().stream(&scope.stream)?;
+        let has_former_namesake =
+            self.catalogue().streams[..index].iter().any(|former| former.name == stream.name);
+        let is_own = cursor.stream_index.map_or(!has_former_namesake, |own| own == index);
         query.parts.retain_mut(|part| match part.sender.origin {
-            Origin::Import(import, _) => cursor.imports.binary_search(&import).is_err(),
+            Origin::Import(import, _) => !is_own || cursor.imports.binary_search(&import).is_err(),
             _ => firsts
                 .get(&part.sender.id)
                 .map(|first: &Position| part.resume = Some(*first))
                 .is_some(),
         });
-        let imports = self.catalogue().stream(&scope.stream)?.1.imports.iter().enumerate();
+        let imports = stream.imports.iter().enumerate();
         next.imports = imports
             .filter(|(_, import)| import.finished_at.is_some())
             .map(|(index, _)| index)
             .collect();
-        next.batch = news.cursor;
-        let went_back = news.cursor < cursor.batch;
+        next.stream_index = Some(index);
+        let went_back = may_reuse_numbers(news, cursor);
+        let after = if went_back { 0 } else { cursor.batch };
+        next.batch = news.cursor.max(after);
         let warnings = Vec::from_iter(went_back.then(|| {
             Warning::new(
                 "store_restored",
                 "the store is older than the cursor, so all of its readings come again",
             )
         }));
-        Ok(Round { query, after: if went_back { 0 } else { cursor.batch }, next, warnings })
+        let doubted_imports = if is_own { Vec::new() } else { cursor.imports.clone() };
+        Ok(Round { query, after, doubted_imports, next, warnings })
     }
 
     pub(super) fn read_round(
@@ -140,8 +156,8 @@ impl Owner {
             return Ok(warnings);
         }
         let (_, of_frames) = self.read_rows(&round.query, &|_| {}, &mut |layout, row| {
-            let is_import = round.query.parts[row.sender as usize].sender.commitment().is_some();
-            let is_new = is_import
+            let import = round.query.parts[row.sender as usize].sender.import();
+            let is_new = import.is_some_and(|import| !round.doubted_imports.contains(&import))
                 || row.arrival.cursor > round.after && row.arrival.cursor <= round.next.batch;
             if is_new { visit(layout, row) } else { Ok(()) }
         })?;

@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use priviot_engine::Row;
 use priviot_error::{Code, Result, Warning, name_key};
-use priviot_frame::{Epoch, Layout};
+use priviot_frame::Layout;
 use priviot_learn::ColumnKind;
 use priviot_model::{Frames, Model, converted, json_value, table_value, unit};
 use priviot_table::Value;
@@ -54,7 +54,10 @@ impl Owner {
     pub fn latest_while_following(&self, scope: &Scope) -> Result<Latest> {
         let mut query = Query::new(self.catalogue(), scope)?;
         if scope.to.is_none() && scope.filters.is_empty() {
-            query.parts.iter_mut().for_each(|part| part.resume = Some(Epoch::LAST.at(u16::MAX)));
+            let checkpoints = self.checkpoints();
+            for part in &mut query.parts {
+                part.resume = checkpoints.before_newest(part.sender.id);
+            }
         }
         // Only the winner of each device is worth decoding, so the others are kept as bytes.
         let mut newest: Vec<Option<(Recency, Row<'_>, Vec<u8>)>> = vec![None; query.devices.len()];

@@ -35,10 +35,13 @@ pub struct Reading {
 }
 
 /// Orders a device's readings. A live sender's go by their frames, so a wrong clock hides none.
+/// A sealer that salts its frames may be restored and repeat positions, so its readings go by time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Recency {
     /// Later enrolments are greater. Imports are all least, and go by time.
     enrolment: Option<usize>,
+    /// Only of a salted frame.
+    time: Option<i64>,
     rank: i64,
 }
 
@@ -46,13 +49,22 @@ impl Recency {
     fn of(query: &Query<'_>, row: &Row<'_>, future: i64) -> Self {
         let part = &query.parts[row.sender as usize];
         match part.sender.commitment() {
-            None => Self { enrolment: Some(part.enrolment), rank: row.position.rank() as i64 },
+            None => {
+                let arrival = row.arrival.time_ms as i64 * 1_000;
+                let is_plausible = (YEAR_MICROSECONDS..future).contains(&row.time);
+                let time = row.run.map(|_| if is_plausible { row.time } else { arrival });
+                Self { enrolment: Some(part.enrolment), time, rank: row.position.rank() as i64 }
+            }
             Some(_) => {
-                Self { enrolment: None, rank: if row.time < future { row.time } else { i64::MIN } }
+                let rank = if row.time < future { row.time } else { i64::MIN };
+                Self { enrolment: None, time: None, rank }
             }
         }
     }
 }
+
+/// A clock that was never set shows the first year after 1970.
+const YEAR_MICROSECONDS: i64 = 365 * 24 * 3600 * 1_000_000;
 
 fn future() -> i64 {
     Timestamp::now().as_microsecond() + crate::forecast::CLOCK_SLACK_MICROSECONDS
@@ -67,6 +79,7 @@ impl Reading {
                 .iter()
                 .filter(|slot| layout.time_slot().is_none_or(|time| !std::ptr::eq(time, *slot)))
         };
+        let run = row.run.map(|run| format!("-{run:08x}")).unwrap_or_default();
         Self {
             device: sender.device.clone(),
             time: Timestamp::from_microsecond(row.time).ok(),
@@ -74,7 +87,12 @@ impl Reading {
                 .time_slot()
                 .is_some_and(|slot| slot.read(row.bytes) != Cell::Missing),
             arrived: arrived.filter(|_| sender.commitment().is_none()),
-            frame: format!("{}-{}-{}", sender.id, row.position.epoch.get(), row.position.index),
+            frame: format!(
+                "{}-{}-{}{run}",
+                sender.id,
+                row.position.epoch.get(),
+                row.position.index
+            ),
             values: fields()
                 .map(|slot| {
                     (

@@ -32,6 +32,7 @@ pub struct Tail {
 }
 
 fn open(path: &Path, cursor: &mut Cursor) -> Result<File> {
+    priviot_files::check_output(path)?;
     let failed = |error: io::Error| Error::file("write", path, &error);
     let file = File::options().create(true).append(true).mode(0o600).open(path).map_err(failed)?;
     file.try_lock().map_err(|_| {
@@ -66,6 +67,7 @@ impl Tail {
                 Code::Usage.error("a Parquet file cannot be added to", "use --format csv or jsonl")
             );
         }
+        cursor_file.as_deref().map(priviot_files::check_output).transpose()?;
         let saved = cursor_file
             .as_deref()
             .map(|path| owner.read_cursor(path, &scope.stream))

@@ -26,6 +26,8 @@ enum Source {
     Live(u32),
     /// It counts as one frame, since it lands whole, and retention seals its rows under new senders.
     Import(usize),
+    /// One start of a sender that salts its frames, and may repeat positions after a restore.
+    Salted(u32, u32),
 }
 
 #[derive(Clone, Copy)]
@@ -41,8 +43,8 @@ pub struct Novelty {
     sources: Vec<Source>,
     /// In the order of their first frames.
     earlier: HashMap<Source, Vec<Run>>,
-    /// The current sender, how many of its earlier runs have begun, and those that have not ended.
-    sweep: (Option<Source>, usize, Vec<Run>),
+    /// For each source, how many of its earlier runs have begun, and those that have not ended.
+    sweeps: BTreeMap<Source, (usize, Vec<Run>)>,
     ledger: Ledger,
 }
 
@@ -70,17 +72,17 @@ impl Novelty {
         earlier.values_mut().for_each(|runs| runs.sort_by_key(|run| run.first));
         let ledger =
             Ledger { choice, rows: 0, window: query.scope.times(), frames: BTreeMap::new() };
-        Self { sources: sources.collect(), earlier, sweep: Default::default(), ledger }
+        Self { sources: sources.collect(), earlier, sweeps: BTreeMap::new(), ledger }
     }
 
     /// Whether the row is new. A sender's rows must come together, in the order of their frames.
     pub fn admit(&mut self, row: &Row<'_>) -> bool {
-        let source = self.sources[row.device as usize];
-        let rank = if matches!(source, Source::Live(_)) { row.position.rank() } else { 0 };
-        if self.sweep.0 != Some(source) {
-            self.sweep = (Some(source), 0, Vec::new());
-        }
-        let (_, begun, open) = &mut self.sweep;
+        let source = match (self.sources[row.device as usize], row.run) {
+            (Source::Live(sender), Some(run)) => Source::Salted(sender, run.get()),
+            (source, _) => source,
+        };
+        let rank = if matches!(source, Source::Import(_)) { 0 } else { row.position.rank() };
+        let (begun, open) = self.sweeps.entry(source).or_default();
         let runs = self.earlier.get(&source).map_or(&[][..], Vec::as_slice);
         while let Some(run) = runs.get(*begun).filter(|run| run.first <= rank) {
             open.push(*run);

@@ -4,11 +4,13 @@ mod postgres;
 
 use std::{collections::BTreeMap, thread};
 
-use priviot_api::{Blob, Entry, Feed, NewsSince, Piece, Scope, Senders, Span, Token, TokenRecord};
+use priviot_api::{
+    Blob, Entry, Feed, NewsSince, Piece, Purge, Scope, Senders, Span, Token, TokenRecord,
+};
 use priviot_error::Code;
 use priviot_frame::{BatchBuilder, Epoch, Header, Position, Segment, SenderId};
 use priviot_job::Digest;
-use priviot_store::{Caller, Store};
+use priviot_store::{Backup, Caller, Store};
 use proptest::{collection::vec, prelude::*, test_runner::RngSeed};
 
 /// A sender, an epoch, an index, and the byte that fills the body.
@@ -156,19 +158,33 @@ fn the_frames_of_many_senders_are_cut_purged_backed_up_and_restored() {
     let before =
         (0..SENDERS).flat_map(|id| [1, 0].map(|index| (SenderId(id), Epoch::FIRST.at(index))));
     store
-        .discard(owner.owner, &Senders { senders: vec![SenderId(0)], before: before.collect() })
+        .discard(
+            owner.owner,
+            &Senders {
+                senders: vec![SenderId(0)],
+                before: before.collect(),
+                stretches: Vec::new(),
+            },
+        )
         .unwrap();
     [true, false].into_iter().try_for_each(put).unwrap();
-    assert_eq!(store.purge(owner.owner, hash).unwrap().frames, u64::from(SENDERS) - 1);
+    assert_eq!(
+        store
+            .purge(owner.owner, Purge { token: hash, authentic: Vec::new(), forged: Vec::new() })
+            .unwrap()
+            .frames,
+        u64::from(SENDERS) - 1
+    );
     assert!(read(&store, owner, SENDERS, 3).into_iter().map(|fed| fed.0).eq(all(1).skip(1)));
 
     let (other, _folder) = new_store();
-    for store in [store, other] {
-        store.restore(&backup).unwrap();
+    for (store, kept) in [(store, "kept"), (other, "empty")] {
+        let restored = store.restore(&Backup::open(&backup).unwrap(), &folder.path().join(kept));
+        assert_eq!(restored.unwrap().replaced.is_some(), kept == "kept");
         assert_eq!(read(&store, owner, SENDERS, 3), whole);
-        assert!(store.authenticate(hash).is_ok() && new_caller(&store).owner != owner.owner);
+        assert_ne!(new_caller(&store).owner, owner.owner);
         ingest(&store, owner, all(3));
-        assert!(store.compact(owner.owner).unwrap() > 1 << 26);
+        assert_eq!(store.compact(owner.owner).unwrap(), 4);
     }
 }
 

@@ -85,7 +85,16 @@ fn contents(store: &Store) -> String {
         &store.study_status(DIGEST).unwrap(),
         &store.close_study(DIGEST, |_| Ok(())).unwrap(),
         &store.join().unwrap().unwrap().setting("invite-token", || Ok(Vec::new())).unwrap(),
-        &store.purge(owner, TOKENS[1].hash()).unwrap(),
+        &store
+            .purge(
+                owner,
+                priviot_api::Purge {
+                    token: TOKENS[1].hash(),
+                    authentic: Vec::new(),
+                    forged: Vec::new(),
+                },
+            )
+            .unwrap(),
         &store.create_owner(&[Token([12; 32]).hash()]).unwrap(),
     ];
     format!("{found:#?}")

@@ -38,7 +38,7 @@ pub struct Add {
     #[arg(long, value_name = "FRAMES", default_value_t = EPOCH_LENGTH_DEFAULT)]
     epoch_length: u32,
     /// A gateway will seal for this device, and so sees its readings; results say so
-    #[arg(long)]
+    #[arg(long, conflicts_with_all = ["image", "serial"])]
     by_gateway: bool,
     #[command(flatten)]
     link: LinkFlag,
@@ -53,6 +53,9 @@ pub struct Rekey {
     /// Needed only if several streams have a device of this name
     #[arg(long)]
     stream: Option<String>,
+    /// Someone else may have the old key, so no frame that arrives under it from now on counts
+    #[arg(long)]
+    stolen: bool,
     /// The cipher from now on [default: as before]
     #[arg(long, value_name = "NAME", value_parser = flags::cipher())]
     cipher: Option<Cipher>,
@@ -109,7 +112,7 @@ impl Add {
                 let Delivered { name, sender_id, place } = &delivered[0];
                 return format!(
                     "Enrolled {name} as sender {sender_id}.{fit}\n{}",
-                    next_step(place)
+                    next_step(place, self.by_gateway)
                 );
             }
             let rows = delivered.iter().map(|Delivered { name, sender_id, place }| {
@@ -117,7 +120,11 @@ impl Add {
                 [name.clone(), sender_id.to_string(), path.clone()]
             });
             let table = output::listing(["device", "sender", "file"], rows, "");
-            format!("{table}\n{fit}\nLoad each file into one device once, then delete it.")
+            let next_step = match self.by_gateway {
+                true => format!("Move each file {TO_THE_GATEWAY}"),
+                false => "Load each file into one device once, then delete it.".into(),
+            };
+            format!("{table}\n{fit}\n{next_step}")
         })
     }
 
@@ -150,26 +157,37 @@ impl Rekey {
         let fit = self.link.check(&owner.live_layout(&enrolment.stream)?, enrolment.suite)?;
 
         let mut delivery = self.delivery.for_device(&self.name, cipher)?;
-        let (revoked, enrolled) = owner.rekey_device(&self.name, &enrolment)?;
+        let (revoked, enrolled) = owner.rekey_device(&self.name, &enrolment, self.stolen)?;
         output::warn_all(&revoked.warnings);
         let delivered = delivery.deliver(&enrolled)?;
         let mut result = json!(delivered);
         result["frames_kept"] = revoked.frames.into();
         result["warnings"] = json!(revoked.warnings);
+        let later = if self.stolen {
+            "no later one under the old key will"
+        } else {
+            "so do those under the old key that arrive before the first under the new one"
+        };
         context.print(&result, |_| {
             format!(
-                "{} is now sender {}. Its {} frames so far still count; no later one under the old key will.{fit}\n{}",
+                "{} is now sender {}. Its {} frames so far still count; {later}.{fit}\n{}",
                 delivered.name,
                 delivered.sender_id,
                 revoked.frames,
-                next_step(&delivered.place)
+                next_step(&delivered.place, enrolment.by_gateway)
             )
         })
     }
 }
 
-fn next_step(place: &Place) -> String {
+const TO_THE_GATEWAY: &str =
+    "into the folder `keys` of the gateway's state, and name it as the `key` of a [[seal]] entry.";
+
+fn next_step(place: &Place, by_gateway: bool) -> String {
     match place {
+        Place::File(path) if by_gateway => {
+            format!("Its key is in {path}: move it {TO_THE_GATEWAY}")
+        }
         Place::Serial(port) => format!("The device on {port} has stored its key."),
         Place::File(path) => {
             format!("Its key is in {path}: load it into one device once, then delete the file.")
