@@ -1,14 +1,17 @@
 mod agents;
 mod ciphers;
 mod circuits;
+mod custody;
 mod days;
 mod enrolment;
 mod fleet;
 mod forecasts;
 mod gateway;
+mod hints;
 mod homes;
 mod hostile;
 mod layout;
+mod leavers;
 mod limits;
 mod live;
 mod measurements;
