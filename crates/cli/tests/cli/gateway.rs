@@ -358,7 +358,7 @@ fn a_restored_gateway_loses_no_reading_and_raises_no_alarm() {
     site.seal(3..400);
     // This leaves checkpoints far past the backup.
     assert_eq!(site.stats(""), (400, "sealed_by_gateway".into()));
-    site.user.ok("abe keygen ann --attributes staff");
+    site.user.ok("abe setup");
     let share = || site.user.json("share rooms --policy staff -o rooms.share")["rows"].clone();
     assert_eq!(share(), 400);
 
