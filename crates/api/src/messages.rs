@@ -194,6 +194,9 @@ pub struct Senders {
     pub before: Vec<(SenderId, Position)>,
     #[serde(default)]
     pub stretches: Vec<Stretch>,
+    /// If set, frames that came in a later batch stay.
+    #[serde(default)]
+    pub last_batch: Option<u64>,
 }
 
 /// Only a request: the owner learns what really runs from the evidence.

@@ -29,10 +29,6 @@ impl Holes {
         });
     }
 
-    pub fn forget_before(&mut self, position: Position) {
-        self.0.retain(|hole| hole.last >= position);
-    }
-
     pub fn iter(&self) -> impl Iterator<Item = Hole> {
         self.0.iter().copied()
     }

@@ -18,7 +18,7 @@ const IRREPLACEABLE: [(&str, &str); 7] = [
     ("a recovery key", r"(?i)priviotrecovery1"),
     ("a token", r"priviot://[0-9a-f]{64}|\Apriviot-invite-"),
     ("a private key", r"PRIVATE KEY-----"),
-    ("a key", r#""(root_key|seed)":\s*"[0-9a-f]{32}"#),
+    ("a key", r#""(root_key|chain_key|seed)":\s*"[0-9a-f]{32}"#),
     ("a key", r#"\A\{\s*"format":\s*\d+,\s*"kind":\s*"[a-z ]*(key|secret|session)"#),
 ];
 
@@ -85,7 +85,13 @@ mod tests {
             fs::write(&file, replaceable).unwrap();
             write_output(&file, b"rows").unwrap();
         }
-        for kept in [&key, "PRIVIOTRECOVERY1QQQ", "SQLite format 3\0", "\x01\x01\x10"] {
+        for kept in [
+            &key,
+            &key.replace("seed", "chain_key"),
+            "PRIVIOTRECOVERY1QQQ",
+            "SQLite format 3\0",
+            "\x01\x01\x10",
+        ] {
             fs::write(&file, kept).unwrap();
             assert!(write_output(&file, b"rows").is_err(), "{kept}");
             assert_eq!(fs::read_to_string(&file).unwrap(), kept);

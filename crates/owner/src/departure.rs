@@ -1,6 +1,8 @@
 //! Removing members and replacing the recovery key. Either is planned first, so that it can be
 //! shown. Then one entry gives the catalogue and every stream a key that no leaver gets.
 
+use std::collections::BTreeSet;
+
 use priviot_api::{Scope, TokenHash, TokenRecord};
 use priviot_error::{Code, Error, Result};
 use priviot_job::Identity;
@@ -29,6 +31,8 @@ pub struct Departure {
 #[derive(Debug)]
 struct Terms {
     leaving: Vec<usize>,
+    /// Every member and recovery key, past ones too, that a leaver may have held.
+    held: BTreeSet<usize>,
     cause: Reason,
     revoked_tokens: Vec<TokenHash>,
     kept_tokens: Vec<TokenHash>,
@@ -100,7 +104,7 @@ impl Owner {
                 "nothing was changed; name each for removal too, or pass --keep NAME for one that is someone else's",
             ));
         }
-        self.departure(leaving, Reason::Removal, &vouched)
+        self.departure(leaving, reached, Reason::Removal, &vouched)
     }
 
     /// `stolen` says that someone else may have had a recovery key. Then each home that one of
@@ -109,15 +113,14 @@ impl Owner {
         self.require_admin()?;
         let catalogue = self.catalogue();
         let vouched = self.vouched(keep)?;
-        let mut leaving = Vec::new();
-        if stolen {
-            let keys = Vec::from_iter(recovery_keys(catalogue));
-            let reached = self.lineage()?.reach(&catalogue.members, &keys, &vouched.members);
-            leaving.extend(
-                people(catalogue).map(|(index, _)| index).filter(|index| reached.contains(index)),
-            );
+        if !stolen {
+            return self.departure(Vec::new(), BTreeSet::new(), Reason::Rotation, &vouched);
         }
-        self.departure(leaving, if stolen { Reason::Theft } else { Reason::Rotation }, &vouched)
+        let keys = Vec::from_iter(recovery_keys(catalogue));
+        let reached = self.lineage()?.reach(&catalogue.members, &keys, &vouched.members);
+        let leaving =
+            people(catalogue).map(|(index, _)| index).filter(|index| reached.contains(index));
+        self.departure(leaving.collect(), reached, Reason::Theft, &vouched)
     }
 
     pub fn remove_members(&mut self, plan: &Departure) -> Result<()> {
@@ -176,12 +179,14 @@ impl Owner {
     fn departure(
         &self,
         leaving: Vec<usize>,
+        held: BTreeSet<usize>,
         cause: Reason,
         vouched: &Vouched,
     ) -> Result<Departure> {
         let catalogue = self.catalogue();
         let mut terms = Terms {
             leaving,
+            held,
             cause,
             revoked_tokens: Vec::new(),
             kept_tokens: vouched.tokens.clone(),
@@ -227,7 +232,7 @@ impl Terms {
 
     fn tokens_of_leavers(&self, catalogue: &Catalogue) -> impl Iterator<Item = TokenHash> {
         let active = catalogue.registers.tokens.iter().filter(|token| !token.revoked);
-        active.filter(|token| self.leaving.contains(&token.issuer)).map(|token| token.hash)
+        active.filter(|token| self.held.contains(&token.issuer)).map(|token| token.hash)
     }
 
     fn draft(&self, draft: &mut Draft<'_>, new_recovery_key: Option<&Identity>) -> Result<()> {

@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 
 use priviot_api::{Feed, Span, Spans};
-use priviot_engine::{Hole, Holes, Mark, Sender};
+use priviot_engine::{Hole, Mark, Sender};
 use priviot_error::{Code, Result};
 use priviot_frame::{Chain, Epoch, Key, NO_TIME, Position, Salt, Segment};
 use rayon::prelude::*;
@@ -154,8 +154,8 @@ impl Owner {
             } else {
                 last_position(part)
             };
-            let holes = self.catalogue().registers.holes.get(&sender.id);
-            let is_erased = |position| holes.is_some_and(|holes| holes.around(position).is_some());
+            let holes = self.catalogue().registers.holes_of(sender.id);
+            let is_erased = |position| holes.around(position).is_some();
             Ok(Walk {
                 start,
                 start_key,
@@ -252,8 +252,8 @@ impl Owner {
             chain.seek(epoch);
             keys.extend(chain.advance());
         }
-        let mut holes: Holes =
-            self.catalogue().registers.holes.get(&sender.id).cloned().unwrap_or_default();
+        let registers = &self.catalogue().registers;
+        let mut holes = registers.holes_of(sender.id);
         holes.add(walk.unread);
         Sender {
             id: sender.id,
@@ -265,6 +265,11 @@ impl Owner {
             last: last_position(part),
             last_batch: self.last_batch(sender.id),
             holes,
+            erased_runs: registers
+                .cuts_of(sender.id)
+                .iter()
+                .flat_map(|cut| cut.runs.clone())
+                .collect(),
             commitment: sender.commitment(),
             frames_expected: walk.expected,
             keys,

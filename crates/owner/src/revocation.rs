@@ -167,22 +167,27 @@ impl Owner {
     pub(crate) fn settle_replaced_keys(&mut self) -> Result<()> {
         let role = self.catalogue().member(self.identity.public())?.role.clone();
         for index in (0..self.catalogue().streams.len()).filter(|&index| role.reads(index)) {
-            let ended = self.ended_keys(&self.catalogue().streams[index])?;
-            self.replica.ended_keys.extend(&ended);
-            if ended.is_empty() || !role.is_admin() {
-                continue;
+            match self.settle_keys_of(index, role.is_admin()) {
+                // Damaged frames fail the queries that read them, and a full store can still be read.
+                Err(error) if error.code == Code::Tampered || error.is_failure_to_write() => {}
+                outcome => outcome?,
             }
-            let stream = &self.catalogue().streams[index].name;
-            let (ends, _) = self.find_ends(stream, |sender| ended.contains_key(&sender.id))?;
-            let recorded = self.commit(|draft| {
-                draft.changes.extend(ends.iter().map(|end| end.change(index)));
-                Ok(())
-            });
-            // A store that cannot be written can still be read. The next command tries again.
-            recorded
-                .or_else(|error| if error.is_failure_to_write() { Ok(()) } else { Err(error) })?;
         }
         Ok(())
+    }
+
+    fn settle_keys_of(&mut self, stream: usize, may_record: bool) -> Result<()> {
+        let ended = self.ended_keys(&self.catalogue().streams[stream])?;
+        self.replica.ended_keys.extend(&ended);
+        if ended.is_empty() || !may_record {
+            return Ok(());
+        }
+        let name = &self.catalogue().streams[stream].name;
+        let (ends, _) = self.find_ends(name, |sender| ended.contains_key(&sender.id))?;
+        self.commit(|draft| {
+            draft.changes.extend(ends.iter().map(|end| end.change(stream)));
+            Ok(())
+        })
     }
 
     /// Each with the batch that brought the first authentic frame under a later key of its device.

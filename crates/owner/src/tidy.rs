@@ -1,7 +1,7 @@
 //! Brings the store in line with the catalogue: tokens, and frames under tombstones.
 //! It can be repeated, and a marker in the home has the next command finish what a killed one began.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use priviot_api::{Nothing, Scope, Senders, Stretch, TokenRecord};
 use priviot_engine::Hole;
@@ -52,12 +52,29 @@ impl Owner {
             .filter(|sender| sender.first > Position::FIRST)
             .map(|sender| (sender.id, sender.first))
             .collect();
-        let holes = self.catalogue().registers.holes.iter().flat_map(|(&sender, holes)| {
-            holes.iter().map(move |Hole { first, last }| Stretch { sender, first, last })
-        });
-        let stretches = Vec::from_iter(holes);
-        if !senders.is_empty() || !before.is_empty() || !stretches.is_empty() {
-            self.cloud.discard(Senders { senders, before, stretches })?;
+        // A batch bounds only cuts of salted frames, so that replays of all others go too.
+        let mut requests =
+            BTreeMap::from([(None, Senders { senders, before, ..Senders::default() })]);
+        for (&sender, cuts) in &self.catalogue().registers.cuts {
+            for cut in cuts {
+                let last_batch = (!cut.runs.is_empty()).then_some(cut.last_batch);
+                let request = requests
+                    .entry(last_batch)
+                    .or_insert_with(|| Senders { last_batch, ..Senders::default() });
+                request.stretches.extend(cut.holes.iter().map(|&Hole { first, last }| Stretch {
+                    sender,
+                    first,
+                    last,
+                }));
+            }
+        }
+        for request in requests.into_values() {
+            if !request.senders.is_empty()
+                || !request.before.is_empty()
+                || !request.stretches.is_empty()
+            {
+                self.cloud.discard(request)?;
+            }
         }
         self.home.remove(MARKER)
     }

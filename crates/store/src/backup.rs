@@ -91,7 +91,7 @@ impl Store {
     }
 }
 
-fn open_read_only(path: &Path) -> Attempt<Connection> {
+pub(crate) fn open_read_only(path: &Path) -> Attempt<Connection> {
     path.metadata().map_err(|error| Error::file("read", path, &error))?;
     Ok(Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?)
 }

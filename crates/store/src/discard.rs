@@ -63,8 +63,11 @@ impl Store {
             })?;
             Ok(suspects)
         };
-        self.remove(owner, &find, &|sender, record| doomed.contain(sender, record.position))
-            .map(drop)
+        let is_doomed = |sender, record: &Record<'_>| {
+            doomed.contain(sender, record.position)
+                && request.last_batch.is_none_or(|last| record.arrival.cursor <= last)
+        };
+        self.remove(owner, &find, &is_doomed).map(drop)
     }
 
     /// Removes each frame that this revoked ingest token was the first to bring, unless it is authentic.

@@ -11,7 +11,7 @@ use priviot_job::Digest;
 
 use crate::{
     Attempt, Backend, Backup, Store,
-    backup::{copy_tables, write_backup},
+    backup::{copy_tables, open_read_only, write_backup},
     postgres,
     sql::{Lock, Sql, values},
     sqlite::companion,
@@ -21,10 +21,15 @@ use crate::{
 /// A second total of a study would give away whoever is in only one of the two.
 const STUDY_TABLES: [&str; 2] = ["pools", "contributors"];
 
+/// Of a SQLite store's files.
+const FILE_SUFFIXES: [&str; 3] = ["", "-wal", "-shm"];
+
 #[derive(Debug)]
 pub struct Restored {
     /// Where the former content is, unless there was none.
     pub replaced: Option<PathBuf>,
+    /// No former store could say which tokens were revoked, and which studies closed, since the backup.
+    pub has_old_tokens: bool,
 }
 
 /// With the id of its owner's catalogue, since another store may number its owners differently.
@@ -58,26 +63,45 @@ impl Store {
             }
             put_tokens(database, &tokens)?;
             put_cursors(database, &cursors)?;
-            Ok(Restored { replaced: (!is_empty).then(|| keep.into()) })
+            Ok(Restored { replaced: (!is_empty).then(|| keep.into()), has_old_tokens: is_empty })
         })
     }
 
     /// The same for a store's file, which may be missing or damaged.
     pub fn restore_file(path: &Path, backup: &Backup, keep: &Path) -> Result<Restored> {
-        let restore = || Self::create(path)?.restore(backup, keep);
-        match restore() {
-            Err(error) if error.code == Code::Tampered => {
-                for suffix in ["", "-wal", "-shm"] {
-                    let damaged = companion(path, suffix);
-                    if damaged.exists() {
-                        fs::rename(&damaged, companion(keep, suffix))
-                            .map_err(|error| Error::file("move", &damaged, &error))?;
-                    }
-                }
-                restore().map(|_| Restored { replaced: Some(keep.into()) })
-            }
+        if let Some(taken) =
+            FILE_SUFFIXES.iter().map(|suffix| companion(keep, suffix)).find(|file| file.exists())
+        {
+            let cause = format!("{} exists already", taken.display());
+            return Err(Code::AlreadyExists
+                .error(cause, "nothing was changed; name another file with --keep"));
+        }
+        match Self::create(path).and_then(|store| store.restore(backup, keep)) {
+            Err(error) if error.code == Code::Tampered => Self::replace_damaged(path, backup, keep),
             outcome => outcome,
         }
+    }
+
+    fn replace_damaged(path: &Path, backup: &Backup, keep: &Path) -> Result<Restored> {
+        for suffix in FILE_SUFFIXES {
+            let damaged = companion(path, suffix);
+            if damaged.exists() {
+                fs::rename(&damaged, companion(keep, suffix))
+                    .map_err(|error| Error::file("move", &damaged, &error))?;
+            }
+        }
+        let store = Self::create(path)?;
+        store.restore(backup, keep)?;
+        let salvaged = store.write(Lock::Everything, |database| {
+            let damaged = open_read_only(keep)?;
+            put_tokens(database, &tokens(&damaged)?)?;
+            let mut studies = TABLES.iter().filter(|table| STUDY_TABLES.contains(&table.name));
+            studies.try_for_each(|table| {
+                database.execute(&format!("DELETE FROM {}", table.name), &[])?;
+                table.copy(&damaged, database)
+            })
+        });
+        Ok(Restored { replaced: Some(keep.into()), has_old_tokens: salvaged.is_err() })
     }
 }
 

@@ -96,6 +96,11 @@ impl Restore {
                 });
             }
         };
+        if restored.has_old_tokens {
+            output::warn(
+                "tokens and studies are as the backup had them: let nobody else reach the server until each owner has republished",
+            );
+        }
         let kept = kept(restored.replaced.as_deref());
         context.print(&json!({"store": name, "replaced": restored.replaced}), |_| {
             format!("Restored. An admin of each owner now runs `priviot republish`; until then their homes refuse the older catalogue.{kept}")

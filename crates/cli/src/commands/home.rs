@@ -109,14 +109,14 @@ impl Recover {
     fn key(&self) -> Result<RecoveryKey> {
         const BYTES_MAX: u64 = 4 << 10;
         if let Some(path) = &self.key_file {
-            return String::from_utf8_lossy(&priviot_files::read(path, BYTES_MAX)?).parse();
+            return priviot_text::decode(&priviot_files::read(path, BYTES_MAX)?).parse();
         }
         if let Some(text) = secret("PRIVIOT_RECOVERY_KEY", "Recovery key: ")? {
             return text.parse();
         }
         let mut text = Zeroizing::new(String::with_capacity(BYTES_MAX as usize));
         match stdin().take(BYTES_MAX).read_to_string(&mut text) {
-            Ok(1..) => text.parse(),
+            Ok(1..) => priviot_text::decode(text.as_bytes()).parse(),
             _ => Err(Code::Usage.error(
                 "no recovery key was given",
                 "set PRIVIOT_RECOVERY_KEY, or pass --key-file",

@@ -198,3 +198,28 @@ fn receipts_are_sealed_outlive_no_erasure_and_survive_a_damaged_one() {
     let left = user.json("receipt list");
     assert!(left.as_array().unwrap().len() == 1 && left[0]["job"] == *jobs[2], "{left}");
 }
+
+#[test]
+fn a_restore_over_a_damaged_store_keeps_that_too_and_replaces_no_other_file() {
+    let user = User::new();
+    user.import("plane", &plane(10, 1), "");
+    user.ok("backup night.sqlite");
+    user.write("home/store.sqlite", [7; 8192]);
+    user.fails("restore night.sqlite --keep night.sqlite --yes", 1, "exists already");
+    user.ok("restore night.sqlite --keep damaged --yes");
+    assert_eq!(
+        (rows(&user, "plane"), fs::read(user.path("damaged")).unwrap()),
+        (10, vec![7; 8192])
+    );
+}
+
+#[test]
+fn a_revoked_devices_key_goes_with_its_last_frame() {
+    let server = Server::start("");
+    let user = User::on(&server.invite);
+    user.ok("stream add beds --field x:u8");
+    user.ingest([&user.device("beds", "north", "").seal(&[Cell::Integer(1)])]);
+    user.ok("device revoke north");
+    user.ok("device erase north --before 2090-01-01 --yes");
+    assert_eq!(server.count("SELECT count(*) FROM secrets"), 0);
+}

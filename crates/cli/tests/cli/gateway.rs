@@ -374,6 +374,19 @@ fn a_restored_gateway_loses_no_reading_and_raises_no_alarm() {
 }
 
 #[test]
+fn a_restored_gateway_seals_anew_where_frames_were_erased() {
+    let site = Restorable::new();
+    site.seal(500..501);
+    let backup = site.user.read(Restorable::KEY);
+    site.seal(0..20);
+    site.user.write(Restorable::KEY, backup);
+    site.user.ok(&format!("device erase hall --before {} --yes", Restorable::time(100)));
+    site.seal(501..504);
+    site.user.ok("key rotate --yes");
+    assert_eq!(site.stats(""), (4, "sealed_by_gateway".into()));
+}
+
+#[test]
 fn a_gateway_seals_an_added_field_and_readings_that_lack_it() {
     let server = Server::start("");
     let user = User::on(&server.invite);

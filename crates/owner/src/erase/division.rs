@@ -1,7 +1,11 @@
 //! Divides a live sender's frames into those that go and those that stay.
 
+use std::num::NonZeroU32;
+
 use priviot_engine::{Hole, Holes};
 use priviot_frame::Position;
+
+use crate::catalogue::Cut;
 
 /// Takes one sender's rows in order. A frame goes if all of its rows are old.
 #[derive(Clone, Default)]
@@ -9,9 +13,11 @@ pub(super) struct Division {
     /// The frame whose rows are coming in.
     current: Option<Frame>,
     first_kept: Option<Position>,
-    /// Runs of old frames with no kept one between them, and how many frames each has.
-    runs: Vec<Run>,
-    is_in_run: bool,
+    /// Streaks of old frames with no kept one between them, and how many frames each has.
+    streaks: Vec<Streak>,
+    is_in_streak: bool,
+    /// Its holes are set at the end.
+    cut: Cut,
     older_rows_kept: u64,
 }
 
@@ -23,7 +29,7 @@ struct Frame {
 }
 
 #[derive(Clone, Copy)]
-struct Run {
+struct Streak {
     positions: Hole,
     frames: u64,
     frames_in_last_epoch: u64,
@@ -33,7 +39,7 @@ struct Run {
 pub(super) struct Divided {
     /// The sender's new first position. The keys of earlier epochs are destroyed.
     pub first: Position,
-    pub holes: Vec<Hole>,
+    pub cut: Cut,
     pub frames: u64,
     pub frames_whose_key_is_kept: u64,
     pub older_rows_kept: u64,
@@ -50,45 +56,54 @@ impl Division {
         frame.has_newer_row |= !is_old;
     }
 
+    /// For an old row of a salted frame.
+    pub fn note_salted(&mut self, run: NonZeroU32, batch: u64) {
+        self.cut.runs.insert(run);
+        self.cut.last_batch = self.cut.last_batch.max(batch);
+    }
+
     fn end_frame(&mut self) {
         let Some(Frame { position, old_rows, has_newer_row }) = self.current.take() else { return };
         if has_newer_row {
             self.first_kept.get_or_insert(position);
             self.older_rows_kept += old_rows;
-        } else if let Some(run) = self.runs.last_mut().filter(|_| self.is_in_run) {
-            if run.positions.last.epoch != position.epoch {
-                run.frames_in_last_epoch = 0;
+        } else if let Some(streak) = self.streaks.last_mut().filter(|_| self.is_in_streak) {
+            if streak.positions.last.epoch != position.epoch {
+                streak.frames_in_last_epoch = 0;
             }
-            run.positions.last = position;
-            run.frames += 1;
-            run.frames_in_last_epoch += 1;
+            streak.positions.last = position;
+            streak.frames += 1;
+            streak.frames_in_last_epoch += 1;
         } else {
             let positions = Hole { first: position, last: position };
-            self.runs.push(Run { positions, frames: 1, frames_in_last_epoch: 1 });
+            self.streaks.push(Streak { positions, frames: 1, frames_in_last_epoch: 1 });
         }
-        self.is_in_run = !has_newer_row;
+        self.is_in_streak = !has_newer_row;
     }
 
     /// `first` and `erased` are what the sender has so far.
     pub fn finish(mut self, first: Position, erased: &Holes, epoch_length: u32) -> Divided {
         self.end_frame();
-        let frames = self.runs.iter().map(|run| run.frames).sum();
+        let frames = self.streaks.iter().map(|streak| streak.frames).sum();
         let mut divided = Divided {
             first,
-            holes: self.runs.iter().map(|run| run.positions).collect(),
+            cut: Cut {
+                holes: self.streaks.iter().map(|streak| streak.positions).collect(),
+                ..self.cut
+            },
             frames,
             frames_whose_key_is_kept: frames,
             older_rows_kept: self.older_rows_kept,
         };
         let leads = |last: Position| self.first_kept.is_none_or(|kept| last < kept);
-        if let Some(run) = self.runs.first().filter(|run| leads(run.positions.last)) {
+        if let Some(streak) = self.streaks.first().filter(|streak| leads(streak.positions.last)) {
             let earlier_holes = erased.iter().map(|hole| hole.last).filter(|last| leads(*last));
-            let last = earlier_holes.fold(run.positions.last, Position::max);
+            let last = earlier_holes.fold(streak.positions.last, Position::max);
             divided.first = after(last, epoch_length);
-            divided.holes.remove(0);
-            divided.frames_whose_key_is_kept -= run.frames;
-            if divided.first.epoch == run.positions.last.epoch {
-                divided.frames_whose_key_is_kept += run.frames_in_last_epoch;
+            divided.cut.holes.remove(0);
+            divided.frames_whose_key_is_kept -= streak.frames;
+            if divided.first.epoch == streak.positions.last.epoch {
+                divided.frames_whose_key_is_kept += streak.frames_in_last_epoch;
             }
         }
         divided
@@ -126,7 +141,13 @@ mod tests {
     fn old_frames_after_a_kept_one_become_holes() {
         let expected = Divided {
             first: at(5),
-            holes: vec![Hole { first: at(6), last: at(8) }, Hole { first: at(10), last: at(10) }],
+            cut: Cut {
+                holes: vec![
+                    Hole { first: at(6), last: at(8) },
+                    Hole { first: at(10), last: at(10) },
+                ],
+                ..Cut::default()
+            },
             frames: 8,
             frames_whose_key_is_kept: 4,
             older_rows_kept: 1,

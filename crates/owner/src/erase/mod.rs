@@ -6,7 +6,10 @@ mod division;
 mod plan;
 mod reseal;
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::{
+    collections::{BTreeSet, HashMap, HashSet},
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+};
 
 use jiff::Timestamp;
 use priviot_engine::Row;
@@ -19,7 +22,41 @@ use crate::{
     catalogue::{Cause, Change, Draft, Erased, SchemaRef, Sender, Stream},
     query::Query,
 };
-use reseal::Resealed;
+use age::Cutoff;
+pub(crate) use reseal::Resealed;
+
+/// Which rows of its senders an erasure takes.
+#[derive(Debug)]
+enum Doomed {
+    All,
+    Before(Timestamp),
+    These(HashSet<RowId>),
+}
+
+/// Rows with the same id are alike in every way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct RowId {
+    pub sender: SenderId,
+    rank: u64,
+    digest: u64,
+}
+
+impl RowId {
+    pub fn of(sender: SenderId, row: &Row<'_>) -> Self {
+        let digest = BuildHasherDefault::<DefaultHasher>::new().hash_one(row.bytes);
+        Self { sender, rank: row.position.rank(), digest }
+    }
+}
+
+impl Doomed {
+    fn includes(&self, stream: &Stream, sender: &Sender, row: &Row<'_>) -> bool {
+        match self {
+            Self::All => true,
+            Self::Before(time) => Cutoff::new(*time, stream, sender).is_after(row),
+            Self::These(rows) => rows.contains(&RowId::of(sender.id, row)),
+        }
+    }
+}
 
 /// What would go. Nothing has gone yet.
 #[derive(Debug, Serialize)]
@@ -36,9 +73,8 @@ pub struct Erasure {
     pub warnings: Vec<Warning>,
     #[serde(skip)]
     index: usize,
-    /// Without it, rows of any age go.
     #[serde(skip)]
-    before: Option<Timestamp>,
+    rows: Doomed,
     #[serde(skip)]
     senders: Vec<Erased>,
     /// Of those, the imported ones whose later rows are sealed anew.
@@ -93,7 +129,7 @@ impl Erasure {
         Ok(later_keys)
     }
 
-    fn draft(&self, draft: &mut Draft<'_>, resealed: &Resealed) -> Result<()> {
+    pub(crate) fn draft(&self, draft: &mut Draft<'_>, resealed: &Resealed) -> Result<()> {
         let stream = self.index;
         let current = &draft.catalogue.streams[stream];
         let by_id = current.senders.iter().map(|sender| (sender.id, sender)).collect();

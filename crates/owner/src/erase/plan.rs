@@ -1,20 +1,61 @@
 //! Finds what an erasure would remove.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use jiff::Timestamp;
 use priviot_api::{Span, Spans};
 use priviot_error::{Code, Result};
 use priviot_frame::Epoch;
 
-use super::{Erasure, age::Cutoff, division::Division};
+use super::{Doomed, Erasure, RowId, age::Cutoff, division::Division};
 use crate::{
     Owner,
-    catalogue::{Cause, Erased, Origin, Sender},
+    catalogue::{Cause, Erased, Origin, SealedRows, Sender, Stream},
     release::total,
 };
 
 impl Erasure {
+    fn new(index: usize, stream: &Stream, cause: Cause, rows: Doomed) -> Self {
+        Self {
+            stream: stream.name.clone(),
+            cause,
+            devices: BTreeSet::new(),
+            frames: 0,
+            frames_whose_key_is_kept: 0,
+            older_rows_kept: 0,
+            warnings: Vec::new(),
+            index,
+            rows,
+            senders: Vec::new(),
+            resealed: HashSet::new(),
+        }
+    }
+
+    /// Of imported rows for which a new import has other values.
+    pub(crate) fn of_replaced_rows(index: usize, stream: &Stream, rows: &[RowId]) -> Self {
+        let mut plan = Self::new(
+            index,
+            stream,
+            Cause::Replaced,
+            Doomed::These(rows.iter().copied().collect()),
+        );
+        let mut counts = HashMap::new();
+        rows.iter().for_each(|row| *counts.entry(row.sender).or_insert(0) += 1);
+        for sender in &stream.senders {
+            if let (Some(&count), Origin::Import(_, Some(sealed))) =
+                (counts.get(&sender.id), sender.origin)
+            {
+                plan.add_imported(sender, sealed, count);
+            }
+        }
+        plan
+    }
+
+    fn add_imported(&mut self, sender: &Sender, sealed: SealedRows, rows: u64) {
+        self.resealed.extend((rows < sealed.rows).then_some(sender.id));
+        self.add(sender, whole(sender, rows.min(sealed.commitment.frames)));
+    }
+
     fn add(&mut self, sender: &Sender, erased: Erased) {
         self.devices.insert(sender.device.clone());
         self.frames = self.frames.saturating_add(erased.frames);
@@ -23,7 +64,7 @@ impl Erasure {
 }
 
 fn whole(sender: &Sender, frames: u64) -> Erased {
-    Erased { sender: sender.id, before: None, holes: Vec::new(), frames }
+    Erased { sender: sender.id, before: None, cut: None, frames }
 }
 
 impl Owner {
@@ -97,19 +138,8 @@ impl Owner {
     ) -> Result<Erasure> {
         self.require_admin()?;
         let stream = &self.catalogue().streams[index];
-        let mut plan = Erasure {
-            stream: stream.name.clone(),
-            cause,
-            devices: BTreeSet::new(),
-            frames: 0,
-            frames_whose_key_is_kept: 0,
-            older_rows_kept: 0,
-            warnings: Vec::new(),
-            index,
-            before,
-            senders: Vec::new(),
-            resealed: HashSet::new(),
-        };
+        let mut plan =
+            Erasure::new(index, stream, cause, before.map_or(Doomed::All, Doomed::Before));
         let mut uncounted = Vec::new();
         let mut divided = Vec::new();
         for sender in stream.senders.iter().filter(|sender| !sender.is_erased() && pick(sender)) {
@@ -161,16 +191,16 @@ impl Owner {
             old_rows[place] += u64::from(is_old);
             if sender.import().is_none() {
                 divisions[place].take(row.position, is_old);
+                if let Some(run) = row.run.filter(|_| is_old) {
+                    divisions[place].note_salted(run, row.arrival.cursor);
+                }
             }
             Ok(())
         })?;
         for ((sender, division), old_rows) in scanned.into_iter().zip(divisions).zip(old_rows) {
             match sender.origin {
                 _ if old_rows == 0 => {}
-                Origin::Import(_, Some(sealed)) => {
-                    plan.resealed.extend((old_rows < sealed.rows).then_some(sender.id));
-                    plan.add(sender, whole(sender, old_rows.min(sealed.commitment.frames)));
-                }
+                Origin::Import(_, Some(sealed)) => plan.add_imported(sender, sealed, old_rows),
                 _ => self.add_division(plan, sender, division),
             }
         }
@@ -178,18 +208,24 @@ impl Owner {
     }
 
     fn add_division(&self, plan: &mut Erasure, sender: &Sender, division: Division) {
-        let erased = self.catalogue().registers.holes.get(&sender.id).cloned().unwrap_or_default();
+        let erased = self.catalogue().registers.holes_of(sender.id);
         let divided = division.finish(sender.first, &erased, sender.epoch_length);
         plan.older_rows_kept += divided.older_rows_kept;
-        plan.frames_whose_key_is_kept += divided.frames_whose_key_is_kept;
-        if divided.frames > 0 {
-            let erased = Erased {
-                sender: sender.id,
-                before: Some(divided.first),
-                holes: divided.holes,
-                frames: divided.frames,
-            };
-            plan.add(sender, erased);
+        // No frame can follow a revoked sender's last, so no key need stay for one.
+        if matches!(sender.origin, Origin::Revoked(Some(last)) if divided.first > last) {
+            plan.add(sender, whole(sender, divided.frames));
+        } else if divided.frames > 0 {
+            plan.frames_whose_key_is_kept += divided.frames_whose_key_is_kept;
+            let cut = Some(divided.cut).filter(|cut| !cut.holes.is_empty());
+            plan.add(
+                sender,
+                Erased {
+                    sender: sender.id,
+                    before: Some(divided.first),
+                    cut,
+                    frames: divided.frames,
+                },
+            );
         }
     }
 }

@@ -1,11 +1,11 @@
-//! What stays of an import that is partly erased: its newer rows, and the levels that they have.
+//! What stays of an import that is partly erased: its other rows, and the levels that they have.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use priviot_error::Result;
 use priviot_frame::{Cell, FieldType, Layout, SenderId};
 
-use super::{Erasure, age::Cutoff};
+use super::Erasure;
 use crate::{
     Owner,
     catalogue::{SealedRows, Sender, has_levels},
@@ -13,7 +13,7 @@ use crate::{
 };
 
 #[derive(Default)]
-pub(super) struct Resealed {
+pub(crate) struct Resealed {
     /// Each with its import. No query sees them until that import names them.
     pub senders: Vec<(usize, SenderId, SealedRows)>,
     /// For an import with categories, the levels that are left of each field.
@@ -33,7 +33,7 @@ fn note_levels(used: &mut Vec<HashSet<String>>, layout: &Layout, row: &[u8]) {
 }
 
 impl Owner {
-    pub(super) fn reseal(&mut self, plan: &Erasure) -> Result<Resealed> {
+    pub(crate) fn reseal(&mut self, plan: &Erasure) -> Result<Resealed> {
         let mut resealed = Resealed { senders: self.reseal_rows(plan)?, levels: BTreeMap::new() };
         let stream = &self.catalogue().streams[plan.index];
         let going: HashSet<_> = plan.senders.iter().map(|erased| erased.sender).collect();
@@ -49,10 +49,8 @@ impl Owner {
         }));
         self.scan_senders(&plan.stream, &staying, &mut |place, layout, row| {
             let sender = staying[place];
-            let cutoff = plan.before.filter(|_| going.contains(&sender.id));
-            let is_old =
-                cutoff.is_some_and(|before| Cutoff::new(before, stream, sender).is_after(row));
-            if let Some(import) = sender.import().filter(|_| !is_old) {
+            let goes = going.contains(&sender.id) && plan.rows.includes(stream, sender, row);
+            if let Some(import) = sender.import().filter(|_| !goes) {
                 note_levels(resealed.levels.entry(import).or_default(), layout, row.bytes);
             }
             Ok(())
@@ -64,7 +62,9 @@ impl Owner {
         let senders = self.catalogue().streams[plan.index].senders.iter();
         let old = senders.filter(|sender| plan.resealed.contains(&sender.id));
         let old = Vec::from_iter(old.filter_map(|sender| Some((sender.import()?, sender.clone()))));
-        let Some(before) = plan.before.filter(|_| !old.is_empty()) else { return Ok(Vec::new()) };
+        if old.is_empty() {
+            return Ok(Vec::new());
+        }
         let new = self.commit(|draft| {
             let (stream, key) = draft.stream(&plan.stream)?;
             let mut new = Vec::new();
@@ -80,8 +80,8 @@ impl Owner {
         let scanned = Vec::from_iter(old.iter().map(|(_, sender)| sender));
         let sealed = sealing::upload(&*self.cloud, new, 1, |outbox| {
             let scan = self.scan_senders(&plan.stream, &scanned, &mut |place, layout, row| {
-                let is_old = Cutoff::new(before, stream, scanned[place]).is_after(row);
-                if is_old { Ok(()) } else { outbox.add(place, layout, row.bytes) }
+                let goes = plan.rows.includes(stream, scanned[place], row);
+                if goes { Ok(()) } else { outbox.add(place, layout, row.bytes) }
             });
             scan.map(drop)
         })?;

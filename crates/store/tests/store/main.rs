@@ -160,11 +160,7 @@ fn the_frames_of_many_senders_are_cut_purged_backed_up_and_restored() {
     store
         .discard(
             owner.owner,
-            &Senders {
-                senders: vec![SenderId(0)],
-                before: before.collect(),
-                stretches: Vec::new(),
-            },
+            &Senders { senders: vec![SenderId(0)], before: before.collect(), ..Senders::default() },
         )
         .unwrap();
     [true, false].into_iter().try_for_each(put).unwrap();
