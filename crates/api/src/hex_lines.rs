@@ -23,8 +23,11 @@ pub fn ingest_hex_lines(cloud: &dyn Cloud, path: &Path) -> Result<Ingested> {
     } else {
         Box::new(File::open(path).map_err(unreadable)?)
     };
-    let (mut input, mut line, mut batch) =
-        (BufReader::new(input), Vec::new(), BatchBuilder::default());
+    let (mut input, mut line, mut batch) = (
+        BufReader::new(priviot_text::decode_stream(input, None)),
+        Vec::new(),
+        BatchBuilder::default(),
+    );
     let mut total = Ingested::default();
     for number in 1_u64.. {
         line.clear();
@@ -32,7 +35,7 @@ pub fn ingest_hex_lines(cloud: &dyn Cloud, path: &Path) -> Result<Ingested> {
             input.by_ref().take(LINE_BYTES_MAX).read_until(b'\n', &mut line).map_err(unreadable)?
                 == 0;
         line.retain(|byte| !byte.is_ascii_whitespace());
-        let digits = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line);
+        let digits = &line[..];
         if !digits.is_empty() && digits[0] != b'#' {
             let refuse = |reason: &dyn std::fmt::Display| {
                 let cause = format!("{}, line {number}, is not a frame: {reason}", path.display());

@@ -16,8 +16,8 @@ pub struct Pem {
 
 impl Pem {
     pub fn new(name: impl ToString, text: &[u8]) -> Self {
-        let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
-        Self { name: name.to_string(), text: Zeroizing::new(text.into()) }
+        let text = priviot_text::decode(text).into_owned().into_bytes();
+        Self { name: name.to_string(), text: Zeroizing::new(text) }
     }
 
     pub fn read(path: &Path) -> Result<Self> {

@@ -110,7 +110,8 @@ impl Collateral {
     }
 
     fn add_file(&mut self, file: &[u8]) -> Result<(), String> {
-        let text = file.strip_prefix("\u{feff}".as_bytes()).unwrap_or(file).trim_ascii_start();
+        let text = priviot_text::decode(file);
+        let text = text.trim_start().as_bytes();
         if text.starts_with(b"{") {
             return self.add_json(text);
         }

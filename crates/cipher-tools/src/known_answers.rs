@@ -33,7 +33,7 @@ pub fn check_file(path: &Path, cipher: Cipher) -> Result<usize> {
         let cause = format!("{} is larger than {} MiB", path.display(), FILE_BYTES_MAX >> 20);
         return Err(Code::Limit.error(cause, "split it between two records"));
     }
-    check(&parse(&String::from_utf8_lossy(&bytes))?, cipher)
+    check(&parse(&priviot_text::decode(&bytes))?, cipher)
 }
 
 /// Fails on any mismatch, and if there are no records.
@@ -57,7 +57,7 @@ pub fn check(records: &[Record], cipher: Cipher) -> Result<usize> {
 /// A record ends at a blank line or at the next `Count`. Lines that start with `#` are comments.
 pub fn parse(text: &str) -> Result<Vec<Record>> {
     let (mut records, mut fields, mut start) = (Vec::new(), HashMap::new(), 0);
-    let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim).chain([""]);
+    let lines = text.lines().map(str::trim).chain([""]);
     for (number, line) in (1..).zip(lines).filter(|(_, line)| !line.starts_with('#')) {
         let malformed = |what| Code::BadInput.error(format!("line {number} {what}"), FORMAT_HINT);
         let (name, value) = line.split_once('=').unwrap_or_default();

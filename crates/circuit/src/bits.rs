@@ -18,7 +18,7 @@ impl std::fmt::Debug for Bits {
 }
 
 fn digits(hex: &str) -> impl DoubleEndedIterator<Item = char> {
-    let hex = hex.trim().trim_start_matches('\u{feff}');
+    let hex = hex.trim();
     hex.strip_prefix("0x")
         .or(hex.strip_prefix("0X"))
         .unwrap_or(hex)

@@ -123,13 +123,10 @@ fn size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
         .map_err(|_| D::Error::custom("expected a size, such as \"512MiB\""))
 }
 
-/// The file's text, without a byte order mark or the line break at its end.
+/// The file's text, without the line break at its end.
 pub fn secret(path: &Path) -> Result<Zeroizing<String>> {
     let bytes = priviot_files::read(path, SECRET_BYTES_MAX)?;
-    let text = str::from_utf8(&bytes).map_err(|_| {
-        Code::BadInput.error(format!("{} is not text", path.display()), "save it as UTF-8")
-    })?;
-    Ok(Zeroizing::new(text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).into()))
+    Ok(Zeroizing::new(priviot_text::decode(&bytes).trim_end_matches(['\r', '\n']).into()))
 }
 
 impl Config {
@@ -142,7 +139,7 @@ impl Config {
                 Code::NotFound => Code::NotFound.error(error.cause, HINT),
                 _ => error,
             })?;
-        let mut config = Self::parse(&String::from_utf8_lossy(&bytes)).map_err(|problem| {
+        let mut config = Self::parse(&priviot_text::decode(&bytes)).map_err(|problem| {
             Code::BadInput.error(format!("{}: {problem}", path.display()), HINT)
         })?;
         let Certificate { chain_file, key_file, .. } = &mut config.certificate;

@@ -15,30 +15,15 @@ pub fn parse<T: DeserializeOwned>(
     struct Versioned {
         format: u64,
     }
-    let recoded = from_utf16(file);
-    let json = recoded.as_ref().map_or(file, |text| text.as_bytes());
-    let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
+    // A file may hold a key, so the text is wiped.
+    let text = Zeroizing::new(priviot_text::decode(file).into_owned());
+    let json = text.as_bytes();
     match serde_json::from_slice(json) {
         Ok(Versioned { format }) if format > newest_format => {
             Err(Error::newer_format(what, format))
         }
         _ => serde_json::from_slice(json).map_err(malformed),
     }
-}
-
-/// As Windows PowerShell redirects, and as Notepad saves "Unicode".
-fn from_utf16(file: &[u8]) -> Option<Zeroizing<String>> {
-    let unit = match file {
-        [0xff, 0xfe, ..] => u16::from_le_bytes,
-        [0xfe, 0xff, ..] => u16::from_be_bytes,
-        _ => return None,
-    };
-    // Room for all of it, so that growing leaves no copy of a key behind.
-    let mut text = Zeroizing::new(String::with_capacity(file.len() / 2 * 3));
-    for character in char::decode_utf16(file.as_chunks().0.iter().copied().map(unit)) {
-        text.push(character.ok()?);
-    }
-    Some(text)
 }
 
 #[cfg(test)]

@@ -69,7 +69,7 @@ impl<'a> Tokens<'a> {
             return Err(Code::Limit.error(cause, "shorten it"));
         }
         let mut tokens = Self { what, text, tokens: Vec::new(), next: 0 };
-        let mut rest = text.trim_start_matches('\u{feff}').trim_start();
+        let mut rest = text.trim_start();
         while !rest.is_empty() {
             let place = text.len() - rest.len();
             let (token, bytes) = tokens.read(place)?;

@@ -78,7 +78,7 @@ fn files_from_other_tools_are_read() {
         text.replace('\n', "\r\n"),
         text.replace("\n\n", "\n"),
         text.replace(" = ", "=").to_lowercase(),
-        format!("\u{feff}# from the serial port\n{}", text.trim_end()),
+        format!("# from the serial port\n{}", text.trim_end()),
     ] {
         assert_eq!(check_text(&variant, Cipher::Aes128Ccm), Ok(4), "{variant}");
     }

@@ -31,12 +31,12 @@ pub fn cut_short(what: &str) -> Error {
     Code::BadInput.error(format!("the file {what}"), "it may be cut short; copy it again")
 }
 
-/// Without a comment or a byte-order mark.
+/// Without a comment.
 fn content(line: &str) -> &str {
     let line = line.split_once('#').map_or(line, |(head, _)| head);
     line.split_once("//")
         .map_or(line, |(head, _)| head)
-        .trim_matches(|sign: char| sign.is_whitespace() || sign == '\u{feff}' || sign == '\u{1a}')
+        .trim_matches(|sign: char| sign.is_whitespace() || sign == '\u{1a}')
 }
 
 fn read_line(file: &mut impl BufRead, line: &mut String) -> Result<bool> {
@@ -52,9 +52,8 @@ fn read_line(file: &mut impl BufRead, line: &mut String) -> Result<bool> {
         ));
     }
     if bytes.contains(&0) {
-        return Err(
-            Code::BadInput.error("the file is UTF-16, or no text at all", "save it as UTF-8")
-        );
+        return Err(Code::BadInput
+            .error("the file is no text, or UTF-16 with no byte-order mark", "save it as UTF-8"));
     }
     // Only a comment may hold more than ASCII, and its encoding does not matter.
     *line = String::from_utf8(bytes)

@@ -42,6 +42,7 @@ pub struct Source {
 }
 
 pub fn read(file: impl BufRead, order: Option<TableOrder>) -> Result<Source> {
+    let file = std::io::BufReader::new(priviot_text::decode_stream(file, None));
     let mut lines = Lines::new(file);
     let format = detect(&lines.peek(3)?).ok_or_else(|| {
         Code::BadInput.error("this is not a circuit", "give a rule, or a circuit in ABY, Bristol, SHDL or ENCRYPTO's universal format, as text")

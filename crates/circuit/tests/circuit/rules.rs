@@ -138,7 +138,7 @@ fn spacing_comments_and_names_do_not_change_the_hash() {
     assert_eq!(
         plain,
         hash(
-            "\u{feff}# hot?\r\ninput T: 0.0 to 50 step 0.50\r\nlet twice = t*2\r\noutput h: bool=(twice>61.0)\r\n"
+            "# hot?\r\ninput T: 0.0 to 50 step 0.50\r\nlet twice = t*2\r\noutput h: bool=(twice>61.0)\r\n"
         )
     );
     assert_ne!(plain, hash("input t: 0 to 50 step 0.5 output hot: bool = t * 2 > 62"));
