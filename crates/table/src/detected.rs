@@ -25,6 +25,10 @@ pub struct Detected {
     pub row_names: bool,
     /// Comments and repeated headers among the rows.
     pub ignored_lines: u64,
+    /// How the rows were put together, where the file has no plain table.
+    pub shape: Option<String>,
+    /// Flags of the stream's last file apply to this one.
+    pub as_last_time: bool,
     pub decimal: Option<String>,
     pub date_order: Option<String>,
     pub time_column: Option<String>,
@@ -54,10 +58,11 @@ impl fmt::Display for Detected {
         ];
         let layout = vec![
             self.header.map(|header| if header { "header" } else { "no header" }.to_owned()),
+            self.shape.clone(),
             flag(self.units_row, "a row of units"),
             flag(self.row_names, "row names dropped"),
             count(self.skipped_lines, "lines above the table"),
-            count(self.ignored_lines, "comments and repeated headers"),
+            count(self.ignored_lines, "comments, banners and repeated headers"),
         ];
         let values = vec![named("decimal ", &self.decimal), named("dates ", &self.date_order)];
         let time = vec![
@@ -67,6 +72,13 @@ impl fmt::Display for Detected {
         ];
         let lines = [
             ("format", file),
+            (
+                "flags",
+                vec![flag(
+                    self.as_last_time,
+                    "as for the stream's last file; --fresh forgets them",
+                )],
+            ),
             ("layout", layout),
             ("values", values),
             ("time", time),

@@ -5,15 +5,14 @@ use std::collections::BTreeMap;
 use crate::{
     DateOrder, Decimal,
     cell::{
-        calendar::{Clock, Written},
+        calendar::{ORDERS, Written},
+        clock::{Clock, Zone},
         number::Digits,
         time::{self, Moment},
         words,
     },
     record::{Cell, Form},
 };
-
-pub const ORDERS: [DateOrder; 3] = [DateOrder::Dmy, DateOrder::Mdy, DateOrder::Ymd];
 
 #[derive(Clone, Debug)]
 pub struct Example {
@@ -27,8 +26,15 @@ pub struct Evidence {
     pub present: u64,
     /// Cells that are missing among numbers but are labels among labels, such as "None".
     pub faint_labels: u64,
+    pub first: Option<String>,
+    /// Some cell differs from the first.
+    pub varies: bool,
     pub booleans: u64,
+    /// Cells that are 0 or 1.
+    pub bits: u64,
     pub clocks: u64,
+    /// Times such as 04:00-05:00.
+    pub ranges: u64,
 
     pub dates: u64,
     pub dates_with_clock: u64,
@@ -41,6 +47,14 @@ pub struct Evidence {
     /// Numbers that could be Unix times, or dates such as 20240301.
     pub stamps: u64,
     pub day_numbers: u64,
+    /// Numbers that read as packed dates, and those of them with no time of day.
+    pub packed: u64,
+    pub packed_days: u64,
+    /// Numbers that are not whole, or are negative.
+    pub uncounted: u64,
+    pub greatest: f64,
+    /// Numbers that are no time of day such as 1430.
+    pub unlike_clocks: u64,
     /// What the numbers are under a decimal point, and under a decimal comma.
     pub by_mark: [Reading; 2],
     /// Such as 1,234.
@@ -71,6 +85,7 @@ impl Evidence {
             return;
         }
         self.present += 1;
+        self.varies |= self.first.get_or_insert_with(|| text.into()) != text;
         let example = || Example { line, text: text.to_owned() };
         if self.observe_number(cell, example) {
             return;
@@ -79,11 +94,11 @@ impl Evidence {
             self.booleans += 1;
         } else if let Some(written) = Written::parse(text) {
             self.dates += 1;
-            let is_midnight = |clock: Clock| {
-                clock.time == jiff::civil::Time::midnight() && clock.offset.is_none()
+            let is_midnight = |clock: &Clock| {
+                clock.time == jiff::civil::Time::midnight() && clock.zone == Zone::Unstated
             };
-            self.dates_with_clock +=
-                u64::from(written.clock.is_some_and(|clock| !is_midnight(clock)));
+            self.dates_with_clock += u64::from(!written.clock.iter().all(is_midnight));
+            self.ranges += u64::from(written.clock.iter().any(Clock::may_be_range));
             if !written.has_order() {
                 for (count, order) in self.dates_by_order.iter_mut().zip(ORDERS) {
                     *count +=
@@ -95,7 +110,10 @@ impl Evidence {
             }
         }
         // 10.05.00 is a date and a time of day.
-        self.clocks += u64::from(Clock::parse(text).is_some());
+        if let Some(clock) = Clock::parse(text) {
+            self.clocks += 1;
+            self.ranges += u64::from(clock.may_be_range());
+        }
     }
 
     fn observe_number(&mut self, cell: Cell<'_>, example: impl Fn() -> Example) -> bool {
@@ -112,7 +130,14 @@ impl Evidence {
             self.day_numbers += 1;
         } else if digits.value > 1e7 && Moment::counted(digits, None).is_some() {
             self.stamps += 1;
+            let is_packed = time::packed(digits.as_str()).is_some();
+            self.packed += u64::from(is_packed);
+            self.packed_days += u64::from(is_packed && digits.value < 1e8);
         }
+        self.bits += u64::from(digits.value == 0.0 || digits.value == 1.0);
+        self.uncounted += u64::from(digits.value < 0.0 || digits.value.fract() != 0.0);
+        self.unlike_clocks += u64::from(digits.value % 100.0 >= 60.0);
+        self.greatest = self.greatest.max(digits.value);
         let is_code = text.len() > 1 && text.starts_with('0') || text.len() >= 16;
         self.has_code |= cell.is_literal() && is_code && digits.is_whole();
         for (reading, (own, other)) in
@@ -135,6 +160,19 @@ impl Evidence {
     /// Whether `count` cells are at least half of those present.
     pub fn mostly(&self, count: u64) -> bool {
         count > 0 && count * 2 >= self.present
+    }
+
+    /// Whether the column has only whole numbers from 0 to `greatest`.
+    pub fn counts_up_to(&self, greatest: f64) -> bool {
+        self.present > 0
+            && self.numbers == self.present
+            && self.uncounted == 0
+            && self.greatest <= greatest
+    }
+
+    /// Whether every time ends as a range does, which no real offset would.
+    pub fn has_ranges(&self) -> bool {
+        self.ranges > 0 && self.ranges * 10 >= self.present * 9
     }
 
     /// The decimal mark that the column's own cells prove.

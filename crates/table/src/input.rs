@@ -3,14 +3,18 @@
 use std::{
     fmt::Display,
     fs::File,
-    io::{self, BufReader, Read, Seek, SeekFrom},
+    io::{self, BufRead, BufReader, Read, Seek, SeekFrom},
     path::Path,
     sync::{Mutex, OnceLock, PoisonError},
     time::SystemTime,
 };
 
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use flate2::bufread::MultiGzDecoder;
 use priviot_error::{Code, Error, Result};
+use priviot_text::{Encoding, UTF_8};
+
+use crate::record::shown;
 
 pub const BUFFER_BYTES: usize = 64 << 10;
 
@@ -19,6 +23,9 @@ pub struct Input {
     /// The file's name in messages.
     pub label: String,
     pub gzip: bool,
+    pub encoding: &'static Encoding,
+    /// Another that fits the bytes as well.
+    rival_encoding: Option<&'static Encoding>,
     file: Mutex<File>,
     stamp: (u64, Option<SystemTime>),
     /// Set by the first reading that reaches the end, and checked by every later one.
@@ -26,18 +33,61 @@ pub struct Input {
 }
 
 impl Input {
-    pub fn open(path: &Path) -> Result<Self> {
+    /// The `usual` encoding counts where the file leaves it open.
+    pub fn open(path: &Path, encoding: Option<&str>, usual: Option<&str>) -> Result<Self> {
         let is_stdin = path == Path::new("-");
         let label = if is_stdin { "standard input".into() } else { path.display().to_string() };
         let failed = |error| Error::file("read", Path::new(&label), &error);
         let file = if is_stdin { spool(io::stdin().lock()) } else { open_seekable(path) };
         let file = file.map_err(failed)?;
         let stamp = stamp(&file).map_err(failed)?;
-        let mut input =
-            Self { label, gzip: false, file: Mutex::new(file), stamp, digest: OnceLock::new() };
+        let mut input = Self {
+            label,
+            gzip: false,
+            encoding: UTF_8,
+            rival_encoding: None,
+            file: Mutex::new(file),
+            stamp,
+            digest: OnceLock::new(),
+        };
         let mut magic = [0; 2];
         input.gzip = input.stored().read_exact(&mut magic).is_ok() && magic == [0x1f, 0x8b];
+        let marked = Encoding::for_bom(&input.head()?).map(|(encoding, _)| encoding);
+        let known = marked.or(encoding.map(encoding_named).transpose()?);
+        let [guess, western] =
+            known.map_or_else(|| input.guess_encoding(), |known| Ok([known; 2]))?;
+        let usual = usual.filter(|_| guess != western).map(encoding_named).transpose()?;
+        input.encoding = usual.unwrap_or(guess);
+        input.rival_encoding = (guess != western && usual.is_none()).then_some(western);
         Ok(input)
+    }
+
+    pub fn check_encoding(&self) -> Result<()> {
+        let Some(rival) = self.rival_encoding else { return Ok(()) };
+        let [one, other] = [self.encoding, rival].map(Encoding::name);
+        let cause = format!("the text is not UTF-8, and may be {one} or {other}");
+        Err(self.error(
+            Code::Ambiguous,
+            cause,
+            format!("pass --encoding {other} for a Western language, else --encoding {one}"),
+        ))
+    }
+
+    /// The library judges by the first stretch of the file that is not plain ASCII. A few signs such
+    /// as µ and ³ mislead it, so it is asked once for any country, and once for a Western one.
+    fn guess_encoding(&self) -> Result<[&'static Encoding; 2]> {
+        let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+        let mut content = self.decompressed();
+        let mut stretch = Vec::new();
+        loop {
+            stretch.clear();
+            let read = content.by_ref().take(BUFFER_BYTES as u64).read_to_end(&mut stretch);
+            let is_last = read.map_err(|error| self.read_error(&error))? < BUFFER_BYTES;
+            if detector.feed(&stretch, is_last) || is_last {
+                return Ok([None, Some(&b"de"[..])]
+                    .map(|domain| detector.guess(domain, Utf8Detection::Allow)));
+            }
+        }
     }
 
     /// The bytes as they are on disk.
@@ -54,14 +104,42 @@ impl Input {
             .map_err(|error| self.read_error(&error))
     }
 
-    /// The bytes after decompression.
-    pub fn content(&self) -> impl Read + '_ {
-        let inner: Box<dyn Read> = if self.gzip {
+    fn decompressed(&self) -> Box<dyn Read + '_> {
+        if self.gzip {
             Box::new(MultiGzDecoder::new(BufReader::with_capacity(BUFFER_BYTES, self.stored())))
         } else {
             Box::new(self.stored())
+        }
+    }
+
+    /// The bytes after decompression.
+    pub fn content(&self) -> impl Read + '_ {
+        Hashed { inner: self.decompressed(), hasher: blake3::Hasher::new(), digest: &self.digest }
+    }
+
+    /// The content as UTF-8. Each piece of it goes through [`Self::append`].
+    pub fn text(&self) -> impl BufRead + '_ {
+        let encoding = Some(self.encoding).filter(|encoding| *encoding != UTF_8);
+        BufReader::with_capacity(
+            BUFFER_BYTES,
+            priviot_text::decode_stream(self.content(), encoding),
+        )
+    }
+
+    /// Appends a piece of the text, and says what is wrong with it, if anything.
+    pub fn append(&self, piece: &[u8], text: &mut String) -> Option<String> {
+        let is_sound = match str::from_utf8(piece) {
+            Ok(piece) => {
+                text.push_str(piece);
+                self.encoding == UTF_8 || !piece.contains(char::REPLACEMENT_CHARACTER)
+            }
+            Err(_) => {
+                text.push_str(&String::from_utf8_lossy(piece));
+                false
+            }
         };
-        Hashed { inner, hasher: blake3::Hasher::new(), digest: &self.digest }
+        let name = self.encoding.name();
+        (!is_sound).then(|| format!("the text is not {name}; name its encoding with --encoding"))
     }
 
     pub fn head(&self) -> Result<Vec<u8>> {
@@ -122,6 +200,17 @@ impl Input {
     ) -> Error {
         code.error(format!("{}, line {line}: {cause}", self.label), hint)
     }
+}
+
+fn encoding_named(label: &str) -> Result<&'static Encoding> {
+    // Python's spellings are the ones that people know.
+    let standard = label.to_ascii_lowercase().replace("latin-1", "latin1").replace("-sig", "");
+    Encoding::for_label_no_replacement(standard.as_bytes()).ok_or_else(|| {
+        Code::Usage.error(
+            format!("there is no encoding named {}", shown(label)),
+            "give a name such as utf-8, utf-16le, windows-1252, gbk or shift_jis",
+        )
+    })
 }
 
 fn open_seekable(path: &Path) -> io::Result<File> {

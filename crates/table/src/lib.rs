@@ -1,6 +1,6 @@
 //! Reads tables as people save them, and writes tables that read back the same.
 //!
-//! A `source` cuts a file into records of text cells. `evidence` counts the ways in which each
+//! A `source` cuts a file into records of text cells, with a module for each layout. `evidence` counts the ways in which each
 //! column's cells can be read, `plan` picks one, `convert` applies it, and `tally` measures the
 //! values that come out.
 
@@ -10,21 +10,31 @@ mod convert;
 mod detected;
 mod evidence;
 mod input;
+mod measure;
 mod options;
 mod plan;
+mod recipe;
 mod record;
+mod sentinels;
 mod source;
 mod table;
 mod tally;
+mod totals;
 mod write;
 
-pub use cell::time::{parse_duration, parse_moment, parse_time, parse_zone};
+pub use cell::{
+    names::names_a_direction,
+    time::{parse_duration, parse_moment, parse_time},
+    zone::parse_zone,
+};
 pub use column::{Class, Column, Kind, Value};
 pub use detected::Detected;
 pub use options::{
-    DateOrder, Decimal, InputFormat, Options, Quoting, Separator, TimeUnit, parse_unit,
+    DateOrder, Decimal, InputFormat, Options, Quoting, RepeatedHour, Separator, TimeUnit,
+    parse_unit,
 };
-pub use source::senml::{SenmlValue, senml_values};
+pub use recipe::Recipe;
+pub use source::json::senml::{SenmlValue, senml_values};
 pub use table::Table;
 pub use write::{Format, ValueType, Writer};
 

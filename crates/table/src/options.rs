@@ -3,8 +3,10 @@
 use std::{fmt, str::FromStr};
 
 use clap::{Args, ValueEnum};
+use priviot_error::name_key;
+use serde::{Deserialize, Serialize};
 
-use crate::Class;
+use crate::{Class, Recipe};
 
 #[derive(Args, Clone, Debug, Default)]
 #[group(id = "table_options")]
@@ -16,9 +18,18 @@ pub struct Options {
     /// Names for the columns, in order, in place of the file's own
     #[arg(long, value_name = "A,B", value_delimiter = ',', help_heading = COLUMNS)]
     pub names: Vec<String>,
+    /// Give a column another name; may be repeated
+    #[arg(long, value_name = "OLD=NEW", value_parser = parse_renaming, help_heading = COLUMNS)]
+    pub rename: Vec<(String, String)>,
+    /// Read only these columns, beside the rows' time and device; may be repeated
+    #[arg(long, value_name = "A,B", help_heading = COLUMNS)]
+    pub columns: Vec<String>,
     /// Another spelling of a missing value, such as -999; may be repeated
     #[arg(long, value_name = "VALUE", allow_hyphen_values = true, help_heading = COLUMNS)]
     pub missing: Vec<String>,
+    /// A number such as -999 that is a real value here; may be repeated
+    #[arg(long, value_name = "NUMBER", allow_hyphen_values = true, help_heading = COLUMNS)]
+    pub not_missing: Vec<f64>,
     /// Read this column as a category, even if it holds numbers; may be repeated
     #[arg(long, value_name = "COL", help_heading = COLUMNS)]
     pub category: Vec<String>,
@@ -38,7 +49,7 @@ pub struct Options {
     #[arg(long, help_heading = COLUMNS)]
     pub skip_bad_rows: bool,
 
-    /// The column with each row's time, or a date and a time of day as DATE,TIME
+    /// The column with each row's time, or several as DATE,TIME or YEAR,MONTH,DAY,HOUR,MINUTE
     #[arg(long, value_name = "COL", help_heading = TIME)]
     pub time_column: Option<String>,
     /// Take no column as the rows' time
@@ -50,6 +61,9 @@ pub struct Options {
     /// The order of day, month and year in dates such as 01/02/2024
     #[arg(long, value_name = "ORDER", help_heading = TIME)]
     pub date_order: Option<DateOrder>,
+    /// Which of the two hours a time means when the clocks go back, if the rows' order does not show it
+    #[arg(long, value_name = "WHICH", help_heading = TIME)]
+    pub repeated_hour: Option<RepeatedHour>,
     /// What a time that is written as a number counts
     #[arg(long, value_name = "UNIT", help_heading = TIME)]
     pub time_unit: Option<TimeUnit>,
@@ -66,6 +80,15 @@ pub struct Options {
     /// The sheet of a workbook, by name or by number from 1
     #[arg(long, help_heading = LAYOUT)]
     pub sheet: Option<String>,
+    /// The member of a JSON object that holds the rows, such as hourly or data.readings
+    #[arg(long, value_name = "KEY", help_heading = LAYOUT)]
+    pub rows_key: Option<String>,
+    /// Each row has one quantity's name and value; give each quantity a column of its own
+    #[arg(long, value_name = "NAME,VALUE", help_heading = LAYOUT)]
+    pub long: Option<String>,
+    /// Keep a row for each quantity as it is
+    #[arg(long, conflicts_with = "long", help_heading = LAYOUT)]
+    pub keep_long: bool,
     /// The text encoding, such as utf-8, utf-16le, windows-1252 or shift_jis
     #[arg(long, value_name = "NAME", help_heading = LAYOUT)]
     pub encoding: Option<String>,
@@ -99,10 +122,34 @@ pub struct Options {
     /// Keep a last row that starts with "Total"
     #[arg(long, help_heading = LAYOUT)]
     pub keep_totals: bool,
+    /// Leave out such a row, even if its numbers are not the sums of the others
+    #[arg(long, conflicts_with = "keep_totals", help_heading = LAYOUT)]
+    pub drop_totals: bool,
 
     /// Columns that the stream or model already has. They keep their class and their spelling.
     #[arg(skip)]
     pub expected: Vec<(String, Class)>,
+    /// The zone of times for which neither a flag nor the file names one.
+    #[arg(skip)]
+    pub usual_timezone: Option<String>,
+    /// How the stream's last file was read. It counts if this one has much the same header.
+    #[arg(skip)]
+    pub last_time: Option<Recipe>,
+}
+
+impl Options {
+    pub(crate) fn zone_name(&self) -> Option<&str> {
+        self.timezone.as_deref().or(self.usual_timezone.as_deref())
+    }
+
+    pub(crate) fn expects(&self, name: &str) -> bool {
+        self.expected.iter().any(|(known, _)| name_key(known) == name_key(name))
+    }
+}
+
+fn parse_renaming(text: &str) -> Result<(String, String), &'static str> {
+    let names = text.rsplit_once('=').filter(|(_, new)| !new.trim().is_empty());
+    names.map(|(old, new)| (old.into(), new.trim().into())).ok_or("write OLD=NEW")
 }
 
 /// Splits `NAME=UNIT`. The unit may be empty.
@@ -115,7 +162,7 @@ const COLUMNS: &str = "Columns of the file";
 const TIME: &str = "Time in the file";
 const LAYOUT: &str = "Layout of the file (detected unless given)";
 
-#[derive(ValueEnum, Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(ValueEnum, Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum InputFormat {
     #[value(aliases = ["csv", "tsv"])]
     Text,
@@ -126,7 +173,7 @@ pub enum InputFormat {
     Parquet,
 }
 
-#[derive(ValueEnum, Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(ValueEnum, Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Decimal {
     #[value(alias = ".")]
     Point,
@@ -134,14 +181,14 @@ pub enum Decimal {
     Comma,
 }
 
-#[derive(ValueEnum, Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(ValueEnum, Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum DateOrder {
     Dmy,
     Mdy,
     Ymd,
 }
 
-#[derive(ValueEnum, Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(ValueEnum, Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum TimeUnit {
     /// Seconds since 1970
     S,
@@ -150,9 +197,18 @@ pub enum TimeUnit {
     Ns,
     /// A spreadsheet's days since 1899-12-30
     Days,
+    /// Digits such as 2024030114, for 14:00 on 1 March
+    Packed,
 }
 
-#[derive(ValueEnum, Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(ValueEnum, Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum RepeatedHour {
+    /// Still summer time
+    First,
+    Second,
+}
+
+#[derive(ValueEnum, Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Quoting {
     /// "a ""b"""
     Double,
@@ -163,7 +219,7 @@ pub enum Quoting {
     None,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Separator {
     /// One ASCII character.
     Byte(u8),

@@ -94,6 +94,17 @@ impl Record {
         (0..self.len()).rfind(|&index| is_filled(self.cell(index))).map_or(0, |index| index + 1)
     }
 
+    /// Whether it has two cells or more, and none that is a number, a time or a boolean.
+    pub fn is_all_words(&self) -> bool {
+        self.extent() > 1
+            && self.problem.is_none()
+            && !self.cells().any(|cell| crate::cell::is_typed(cell.text()))
+    }
+
+    pub fn bad(line: u64, problem: String) -> Self {
+        Self { line, problem: Some(problem), ..Self::default() }
+    }
+
     pub fn is_blank(&self) -> bool {
         self.problem.is_none() && self.extent() == 0
     }

@@ -1,23 +1,21 @@
 //! Opens a file, checks every row, and then yields the rows.
 
-use std::{ops::ControlFlow, path::Path};
+use std::{ops::ControlFlow, path::Path, sync::Arc};
 
+use jiff::Timestamp;
 use priviot_error::{Code, Error, Result, Warning, name_key};
 
 use crate::{
-    Column, Decimal, Detected, InputFormat, Kind, Options, Value,
-    convert::Converter,
-    evidence::Evidence,
+    Column, Decimal, Detected, InputFormat, Kind, Options, Recipe, Value,
+    cell::zone::Stated,
+    convert::{Converter, Verdicts},
     input::Input,
+    measure::Measured,
     options::spelling,
     parse_time,
-    plan::{Field, Missing, Plan, Reader, Request},
-    source::{self, Ignored, Source},
-    tally::Tally,
+    plan::{Field, Plan, Reader, Request},
+    source::{self, Source},
 };
-
-/// The number of cells from which the first plan is made.
-const SAMPLE_CELLS: usize = 100_000;
 
 #[derive(Debug)]
 pub struct Table {
@@ -26,89 +24,102 @@ pub struct Table {
     plan: Plan,
     /// For each of the plan's fields, whether it is one of `columns`.
     kept: Vec<bool>,
+    verdicts: Verdicts,
     columns: Vec<Column>,
     time: Option<usize>,
+    times: Option<(Timestamp, Timestamp)>,
     device: Option<usize>,
     rows: u64,
     skipped: u64,
     digest: [u8; 32],
-    detected: Detected,
+    recipe: Recipe,
     warnings: Vec<Warning>,
 }
 
-/// The outcome of reading every row by a plan.
-struct Measured {
-    plan: Plan,
-    tallies: Vec<Tally>,
-    rows: u64,
-    skipped: u64,
-    first_skipped: Option<Error>,
-    repeated_times: u64,
-    ignored: Ignored,
+/// The file's source, with the flags that apply to it: the given ones, and perhaps those of last time.
+fn open_source(
+    input: &Arc<Input>,
+    given: &Options,
+    has_several_tables: bool,
+) -> Result<(Source, Options)> {
+    if let Some(recipe) = &given.last_time
+        && let Ok(mut source) = Source::open(input, &recipe.layout_under(given), has_several_tables)
+        && recipe.fits(&source.shape.headings)
+    {
+        let options = recipe.under(given, &source.shape.headings);
+        let fresh = Options { last_time: None, ..given.clone() };
+        source.detected.as_last_time = Recipe::new(&options, &[]) != Recipe::new(&fresh, &[]);
+        return Ok((source, options));
+    }
+    let options = Options { last_time: None, ..given.clone() };
+    Ok((Source::open(input, &options, has_several_tables)?, options))
 }
 
 impl Table {
     /// Reads the whole file, so every error comes before any row is used. "-" is standard input.
     pub fn open(path: &Path, options: &Options) -> Result<Self> {
-        let mut detected = Detected::default();
-        let source = Source::open(Input::open(path)?, options, &mut detected)?;
-        let takes_start = source.format == InputFormat::Senml;
-        if options.start.is_some() && options.interval.is_none() && !takes_start {
+        let usual = options.last_time.as_ref().and_then(|recipe| recipe.encoding.as_deref());
+        Self::read(
+            &Arc::new(Input::open(path, options.encoding.as_deref(), usual)?),
+            options,
+            false,
+        )
+    }
+
+    fn read(input: &Arc<Input>, given: &Options, has_several_tables: bool) -> Result<Self> {
+        let (source, options) = open_source(input, given, has_several_tables)?;
+        if options.start.is_some()
+            && options.interval.is_none()
+            && source.format != InputFormat::Senml
+        {
             let hint = "give the time between rows, such as --interval 10s";
             return Err(Code::Usage.error("--start needs --interval", hint));
         }
-        let request = Request::new(&source, options)?;
-        let plan = |evidence: &[Evidence]| Plan::new(&source, &request, evidence, options);
-
-        // A plan made from the first rows nearly always fits the rest. Only if it does not are
-        // all the rows weighed, which costs two more readings.
-        let (mut evidence, is_whole) = gather(&source, options, SAMPLE_CELLS)?;
-        if !is_whole {
-            let hopeful = plan(&evidence).and_then(|plan| measure(&source, plan, false));
-            match hopeful.ok().filter(|measured| !measured.tallies.iter().any(Tally::belies_guess))
-            {
-                Some(measured) => return Self::assemble(source, measured, detected, options),
-                None => evidence = gather(&source, options, usize::MAX)?.0,
-            }
+        let recipe = Recipe::new(&options, &source.shape.headings);
+        let source = source.widened(&options)?;
+        let request = Request::new(&source, &options)?;
+        let measured = Measured::new(&source, &request, &options)?;
+        if measured.ignored.has_further_table {
+            return Self::read(input, given, true);
         }
-        let measured = measure(&source, plan(&evidence)?, options.skip_bad_rows)?;
-        Self::assemble(source, measured, detected, options)
-    }
-
-    fn assemble(
-        source: Source,
-        measured: Measured,
-        mut detected: Detected,
-        options: &Options,
-    ) -> Result<Self> {
-        let Measured { mut plan, tallies, rows, skipped, first_skipped, repeated_times, ignored } =
-            measured;
-        if rows == 0 {
+        if measured.rows == 0 {
             let all_bad =
                 |first: Error| Error { cause: format!("every row is bad; {first}"), ..first };
-            return Err(first_skipped.map_or_else(|| source::no_rows(&source.input), all_bad));
+            return Err(measured.first_skipped.map_or_else(|| source::no_rows(input), all_bad));
         }
+        measured.check(&source, &options)?;
+        let mut table = Self::assemble(source, measured, recipe)?;
+        table.set_units(&request, &options)?;
+        table.check_single_row()?;
+        table.describe();
+        table.digest = digest(&table.source, &options)?;
+        Ok(table)
+    }
+
+    fn assemble(mut source: Source, measured: Measured, recipe: Recipe) -> Result<Self> {
+        let Measured { mut plan, tallies, verdicts, rows, skipped, first_skipped, ignored } =
+            measured;
         let mut warnings = std::mem::take(&mut plan.warnings);
-        warnings.extend(source.warning());
-        let (mut columns, mut kept, mut time, mut device) = (Vec::new(), Vec::new(), None, None);
-        for (index, (field, tally)) in plan.fields.iter().zip(tallies).enumerate() {
-            let column = tally.finish(field, rows, &mut warnings);
-            let has_values = column.kind != Kind::Empty;
-            if has_values {
-                time = time.or((plan.time == Some(index)).then_some(columns.len()));
-                device = device.or((plan.device == Some(index)).then_some(columns.len()));
-            }
-            kept.push(has_values || field.is_named);
-            columns.extend(kept[index].then_some(column));
-        }
+        warnings.extend(source.shape.warning.take());
+        let times = plan.time.and_then(|time| tallies[time].times);
+        let all = plan
+            .fields
+            .iter()
+            .zip(tallies)
+            .map(|(field, tally)| tally.finish(field, rows, &mut warnings));
+        let mut columns = Vec::from_iter(all);
+        let has_values = Vec::from_iter(columns.iter().map(|column| column.kind != Kind::Empty));
+        let kept = Vec::from_iter(
+            plan.fields.iter().zip(&has_values).map(|(field, has)| *has || field.is_named),
+        );
+        let place = |field: Option<usize>| {
+            field
+                .filter(|field| has_values[*field])
+                .map(|field| kept[..field].iter().filter(|kept| **kept).count())
+        };
+        retain(&mut columns, &kept);
         if columns.is_empty() {
             return Err(source::no_rows(&source.input));
-        }
-        for (name, unit) in &options.unit {
-            let names = || columns.iter().map(|column: &Column| column.name.as_str());
-            let place = names().position(|own| name_key(own) == name_key(name));
-            let place = place.ok_or_else(|| Error::unknown_name("column", name, names()))?;
-            columns[place].unit = Some(unit.clone()).filter(|unit| !unit.is_empty());
         }
         warnings.extend(first_skipped.map(|first| {
             Warning::new(
@@ -116,47 +127,96 @@ impl Table {
                 format!("bad rows skipped: {skipped}; the first is {first}"),
             )
         }));
-        warnings.extend(ignored.totals_line.map(|line| {
+        warnings.extend(ignored.totals.map(|row| {
             let message = format!(
-                "line {line} looks like a row of totals and is left out; --keep-totals keeps it"
+                "line {} is a row of totals and is left out; --keep-totals keeps it",
+                row.line
             );
             Warning::new("totals_row", message)
         }));
-        if repeated_times > 0 {
-            warnings.push(Warning::new(
-                "repeated_hour",
-                format!(
-                    "times in the hour that the clocks repeat: {repeated_times}; \
-                    they are placed by the order of the rows"
-                ),
-            ));
-        }
-        if source.format == InputFormat::Json
-            && rows == 1
-            && columns.iter().any(|c| c.name.ends_with(".1"))
-        {
-            let message = "the JSON is read as one row; a table needs one object for each row";
-            warnings.push(Warning::new("single_row", message));
-        }
-        detected.encoding = source.encoding();
-        detected.ignored_lines = ignored.remarks;
-        let mut fields = Vec::from_iter(&plan.fields);
-        retain(&mut fields, &kept);
-        describe(&fields, time, device, options, &mut detected);
-        let digest = digest(&source, &detected, options)?;
+        source.detected.ignored_lines = ignored.remarks;
         Ok(Self {
+            time: place(plan.time),
+            device: place(plan.device),
             source,
             plan,
             kept,
+            verdicts,
             columns,
-            time,
-            device,
+            times,
             rows,
             skipped,
-            digest,
-            detected,
+            digest: [0; 32],
+            recipe,
             warnings,
         })
+    }
+
+    fn set_units(&mut self, request: &Request, options: &Options) -> Result<()> {
+        for (name, unit) in &options.unit {
+            let name = name_key(&request.columns[request.find(&self.source, name)?].name);
+            for column in self.columns.iter_mut().filter(|column| name_key(&column.name) == name) {
+                column.unit = Some(unit.clone()).filter(|unit| !unit.is_empty());
+            }
+        }
+        Ok(())
+    }
+
+    /// One message may hold a short list. A longer one is a table in a layout that is not known.
+    fn check_single_row(&mut self) -> Result<()> {
+        let has_element = |place: &str| {
+            self.columns
+                .iter()
+                .any(|column| column.name.split('.').skip(1).any(|part| part == place))
+        };
+        if self.source.format != InputFormat::Json || self.rows > 1 {
+            return Ok(());
+        }
+        if has_element("9") {
+            let hint = "name the member that holds the rows with --rows-key, or write one object for each row";
+            return Err(self.source.input.error(
+                Code::Ambiguous,
+                "the JSON would be one row with long lists in it",
+                hint,
+            ));
+        }
+        if has_element("1") {
+            let message = "the JSON is read as one row; a table needs one object for each row";
+            self.warnings.push(Warning::new("single_row", message));
+        }
+        Ok(())
+    }
+
+    fn describe(&mut self) {
+        let mut fields = Vec::from_iter(&self.plan.fields);
+        retain(&mut fields, &self.kept);
+        let marks = || {
+            fields.iter().filter_map(|field| match field.reader {
+                Reader::Number(style) => style.decimal,
+                _ => None,
+            })
+        };
+        let decimal = marks().find(|mark| *mark == Decimal::Comma).or(marks().next());
+        let order = fields.iter().find_map(|field| match field.reader {
+            Reader::Time(style) => style.order,
+            _ => None,
+        });
+        self.recipe.decimal = decimal.or(self.recipe.decimal);
+        self.recipe.date_order = order.or(self.recipe.date_order);
+
+        let time = self.time.map(|index| fields[index]);
+        let detected = &mut self.source.detected;
+        detected.decimal = decimal.as_ref().map(spelling);
+        detected.date_order = order.as_ref().map(spelling);
+        detected.device_column = self.device.map(|index| fields[index].name.clone());
+        detected.time_column = time.map(|field| field.name.clone());
+        detected.time_origin = time.and_then(|field| match field.reader {
+            Reader::Time(style) if style.clock.is_some() => Some("a date and a time of day"),
+            Reader::Parts(_) => Some("several columns"),
+            Reader::Ticks { .. } => Some("--start and --interval"),
+            _ => None,
+        });
+        detected.timezone = time.map(|field| zone_name(field, &self.plan));
     }
 
     pub fn columns(&self) -> &[Column] {
@@ -166,6 +226,16 @@ impl Table {
     /// The column that holds each row's time.
     pub fn time_column(&self) -> Option<usize> {
         self.time
+    }
+
+    /// The earliest and the latest of the rows' times.
+    pub fn times(&self) -> Option<(Timestamp, Timestamp)> {
+        self.times
+    }
+
+    /// For [`Options::last_time`].
+    pub fn recipe(&self) -> &Recipe {
+        &self.recipe
     }
 
     /// The column that names each row's device: a category that is never missing.
@@ -182,13 +252,13 @@ impl Table {
         self.skipped
     }
 
-    /// Identifies the decompressed content, the sheet and the --start.
+    /// Identifies the decompressed content, the sheet or member that was read, and the --start.
     pub fn digest(&self) -> [u8; 32] {
         self.digest
     }
 
     pub fn detected(&self) -> &Detected {
-        &self.detected
+        &self.source.detected
     }
 
     pub fn warnings(&self) -> &[Warning] {
@@ -200,7 +270,7 @@ impl Table {
     pub fn for_each_row(&self, mut visit: impl FnMut(&[Value<'_>]) -> Result<()>) -> Result<()> {
         let input = &self.source.input;
         input.check_unchanged()?;
-        let mut converter = Converter::new(&self.plan, input);
+        let mut converter = Converter::new(&self.plan, input, Some(&self.verdicts));
         let (mut rows, mut skipped) = (0, 0);
         self.source.scan(&mut |record| {
             match converter.row(record) {
@@ -225,86 +295,25 @@ fn retain<T>(items: &mut Vec<T>, kept: &[bool]) {
     items.retain(|_| kept.next() == Some(&true));
 }
 
-/// The evidence of the first `cells_max` cells, and whether those were all.
-fn gather(source: &Source, options: &Options, cells_max: usize) -> Result<(Vec<Evidence>, bool)> {
-    let missing = Missing::new(options);
-    let mut evidence = vec![Evidence::default(); source.headings.len()];
-    let mut cells_left = cells_max;
-    source.scan(&mut |record| {
-        for (seen, cell) in evidence.iter_mut().zip(record.cells()) {
-            if record.problem.is_none() && !missing.matches(cell) {
-                seen.observe(cell, record.line);
-            }
-        }
-        cells_left = cells_left.saturating_sub(evidence.len());
-        Ok(if cells_left == 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
-    })?;
-    Ok((evidence, cells_left > 0))
-}
-
-fn measure(source: &Source, plan: Plan, skip_bad_rows: bool) -> Result<Measured> {
-    let mut tallies: Vec<_> = plan.fields.iter().map(Tally::new).collect();
-    let mut converter = Converter::new(&plan, &source.input);
-    let (mut rows, mut skipped, mut first_skipped) = (0, 0, None);
-    let ignored = source.scan(&mut |record| {
-        match converter.row(record) {
-            Ok(values) => {
-                rows += 1;
-                for ((tally, field), value) in tallies.iter_mut().zip(&plan.fields).zip(values) {
-                    tally.add(value, field, &source.input)?;
-                }
-            }
-            Err(error) if skip_bad_rows => {
-                skipped += 1;
-                first_skipped.get_or_insert(error);
-            }
-            Err(error) => return Err(error),
-        }
-        Ok(ControlFlow::Continue(()))
-    })?;
-    let repeated_times = converter.repeated_count;
-    Ok(Measured { plan, tallies, rows, skipped, first_skipped, repeated_times, ignored })
-}
-
-fn describe(
-    fields: &[&Field],
-    time: Option<usize>,
-    device: Option<usize>,
-    options: &Options,
-    detected: &mut Detected,
-) {
-    for field in fields {
-        match field.reader {
-            Reader::Number(style)
-                if style.decimal == Some(Decimal::Comma) || detected.decimal.is_none() =>
-            {
-                detected.decimal = style.decimal.as_ref().map(spelling);
-            }
-            Reader::Time(style) if detected.date_order.is_none() => {
-                detected.date_order = style.order.as_ref().map(spelling);
-            }
-            _ => {}
-        }
+fn zone_name(field: &Field, plan: &Plan) -> String {
+    match &field.zone {
+        Some(Stated::Zone(zone)) => match zone.iana_name() {
+            Some(name) => name.into(),
+            None => format!("UTC{}", zone.to_offset(Timestamp::UNIX_EPOCH)),
+        },
+        Some(Stated::Abbreviation(name)) => name.clone(),
+        None => plan.zone_name.clone().unwrap_or("UTC".into()),
     }
-    let time = time.map(|index| fields[index]);
-    detected.device_column = device.map(|index| fields[index].name.clone());
-    detected.time_column = time.map(|field| field.name.clone());
-    detected.time_origin = time.and_then(|field| match field.reader {
-        Reader::Time(style) if style.clock.is_some() => Some("a date and a time of day"),
-        Reader::Ticks { .. } => Some("--start and --interval"),
-        _ => None,
-    });
-    detected.timezone = time.map(|_| options.timezone.as_deref().unwrap_or("UTC").into());
 }
 
-fn digest(source: &Source, detected: &Detected, options: &Options) -> Result<[u8; 32]> {
+fn digest(source: &Source, options: &Options) -> Result<[u8; 32]> {
     let content = source.input.digest().ok_or_else(|| source.input.changed())?;
-    let start =
-        options.start.as_deref().map(|start| parse_time(start, options.timezone.as_deref()));
+    let start = options.start.as_deref().map(|start| parse_time(start, options.zone_name()));
     let start = start.transpose()?.map(|start| start.to_string());
     let mut hasher = blake3::Hasher::new_derive_key("priviot table digest 1");
     hasher.update(content.as_bytes());
-    for part in [&detected.sheet, &start] {
+    let parts = [&source.detected.sheet, &start];
+    for part in parts.into_iter().chain(options.rows_key.is_some().then_some(&options.rows_key)) {
         hasher.update(blake3::hash(part.as_deref().unwrap_or_default().as_bytes()).as_bytes());
     }
     Ok(hasher.finalize().into())

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use jiff::Timestamp;
 use priviot_error::{Code, Result, Warning, name_key};
 use unicode_normalization::UnicodeNormalization;
 
@@ -10,6 +11,7 @@ use crate::{
     input::Input,
     plan::{Field, Labels, Reader},
     record::shown,
+    sentinels::Spread,
 };
 
 const LEVELS_MAX: usize = 1_000;
@@ -24,6 +26,10 @@ pub struct Tally {
     present: u64,
     min: i64,
     max: i64,
+    pub sum: f64,
+    pub spread: Spread,
+    /// The earliest and the latest.
+    pub times: Option<(Timestamp, Timestamp)>,
     nanoseconds: bool,
     bytes_max: usize,
     /// `None` once the labels are known to be free text.
@@ -39,6 +45,9 @@ impl Tally {
             present: 0,
             min: i64::MAX,
             max: i64::MIN,
+            sum: 0.0,
+            spread: Spread::default(),
+            times: None,
             nanoseconds: false,
             bytes_max: 0,
             levels,
@@ -47,18 +56,31 @@ impl Tally {
     }
 
     #[inline]
-    pub fn add(&mut self, value: Value<'_>, field: &Field, input: &Input) -> Result<()> {
+    pub fn add(&mut self, value: Value<'_>, line: u64, field: &Field, input: &Input) -> Result<()> {
         match value {
             Value::Missing => return Ok(()),
             Value::Integer(integer) => {
-                (self.min, self.max) = (self.min.min(integer), self.max.max(integer))
+                self.min = self.min.min(integer);
+                self.max = self.max.max(integer);
+                self.add_number(integer as f64, line);
             }
-            Value::Time(time) => self.nanoseconds |= time.subsec_nanosecond() % 1_000 != 0,
+            Value::Number(number) => self.add_number(number, line),
+            Value::Time(time) => {
+                let (earliest, latest) = self.times.unwrap_or((time, time));
+                self.times = Some((earliest.min(time), latest.max(time)));
+                self.nanoseconds |= time.subsec_nanosecond() % 1_000 != 0;
+            }
             Value::Text(text) => self.add_label(text, field, input)?,
-            Value::Number(_) | Value::Bool(_) => {}
+            Value::Bool(_) => {}
         }
         self.present += 1;
         Ok(())
+    }
+
+    #[inline]
+    fn add_number(&mut self, number: f64, line: u64) {
+        self.sum += number;
+        self.spread.add(number, line);
     }
 
     fn add_label(&mut self, text: &str, field: &Field, input: &Input) -> Result<()> {
@@ -112,7 +134,9 @@ impl Tally {
             }
             Reader::Number(_) => Kind::Number,
             Reader::Bool => Kind::Bool,
-            Reader::Time(_) | Reader::Ticks { .. } => Kind::Time { nanoseconds: self.nanoseconds },
+            Reader::Time(_) | Reader::Parts(_) | Reader::Ticks { .. } => {
+                Kind::Time { nanoseconds: self.nanoseconds }
+            }
             Reader::Label(labels) => {
                 let repeat = |levels: &HashSet<_>| {
                     matches!(labels, Labels::Category | Labels::Device)

@@ -1,30 +1,36 @@
-//! Dates and times of day in words and figures, before their order and zone are settled.
+//! Dates in words and figures, before their order and zone are settled. jiff parses each form.
 
 use jiff::{
-    civil::{Date, DateTime, Time},
-    tz::Offset,
+    civil::{Date, DateTime},
+    fmt::{strtime::BrokenDownTime, temporal::Pieces},
 };
 
+use super::clock::{Clock, Zone};
 use crate::DateOrder;
 
-const MONTHS: [&str; 12] = [
-    "january",
-    "february",
-    "march",
-    "april",
-    "may",
-    "june",
-    "july",
-    "august",
-    "september",
-    "october",
-    "november",
-    "december",
-];
-const WEEKDAYS: [&str; 7] =
-    ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
+pub const ORDERS: [DateOrder; 3] = [DateOrder::Dmy, DateOrder::Mdy, DateOrder::Ymd];
 
-#[derive(Clone, Copy, Debug)]
+/// Those with a month's name. A space stands for any amount of space, or none.
+const WORDED: [&str; 15] = [
+    "%d %B %Y",
+    "%d %b %Y",
+    "%d-%b-%Y",
+    "%B %d, %Y",
+    "%b %d, %Y",
+    "%B %d %Y",
+    "%b %d %Y",
+    "%d-%B-%Y",
+    "%d/%b/%Y",
+    "%d. %B %Y",
+    "%d.%b.%Y",
+    "%d %B, %Y",
+    "%d %b, %Y",
+    "%b-%d-%Y",
+    "%b/%d/%Y",
+];
+const YEAR_FIRST: [&str; 4] = ["%Y年%m月%d日", "%Y-%b-%d", "%Y/%b/%d", "%Y %b %d"];
+
+#[derive(Clone, Debug)]
 pub struct Written {
     day: Day,
     pub clock: Option<Clock>,
@@ -33,60 +39,99 @@ pub struct Written {
 #[derive(Clone, Copy, Debug)]
 enum Day {
     Known(Date),
-    /// Such as 01/02/2024 or 01-02-03.
+    /// Such as 01/02/2024 or 01-02-03, as each of [`ORDERS`] reads it.
     Figures {
-        figures: [Figure; 3],
-        separator: char,
+        dates: [Option<Date>; 3],
+        separator: u8,
     },
-}
-
-#[derive(Clone, Copy, Debug)]
-struct Figure {
-    value: i32,
-    digits: usize,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Clock {
-    pub time: Time,
-    /// 24:00, the midnight that ends the day.
-    pub next_day: bool,
-    pub offset: Option<Offset>,
 }
 
 impl Written {
     pub fn parse(text: &str) -> Option<Self> {
-        let mut cursor = Cursor(text);
-        if cursor.name(&WEEKDAYS).is_some() {
-            cursor.skip(&[',', ' ']);
-            // As C's ctime prints it.
-            if let Ok(local) = DateTime::strptime("%b %e %H:%M:%S %Y", cursor.0) {
-                let clock = Clock { time: local.time(), next_day: false, offset: None };
-                return Some(Self { day: Day::Known(local.date()), clock: Some(clock) });
+        Self::parse_in(text, None)
+    }
+
+    /// A known `order` saves trying the others.
+    pub fn parse_in(text: &str, order: Option<DateOrder>) -> Option<Self> {
+        let digits = text.bytes().take_while(u8::is_ascii_digit).count();
+        match (digits, &text.as_bytes()[digits..]) {
+            (4, [separator @ (b'-' | b'/' | b'.'), b'0'..=b'9' | b' ', ..]) => {
+                iso(text).or_else(|| {
+                    let (date, rest) = date_by(&with_separator(*b"%Y_%m_%d", *separator), text)?;
+                    Self::with_clock(Day::Known(date), rest)
+                })
+            }
+            (4, [_, _, _, _, _, ..]) => Self::by_any(&YEAR_FIRST, text),
+            (8, [b'T' | b'_' | b' ' | b':', ..]) => Self::by_any(&["%Y%m%d"], text),
+            (
+                1 | 2,
+                [separator @ (b'-' | b'/' | b'.'), b'0'..=b'9', ..]
+                | [separator @ b'.', b' ', b'0'..=b'9', ..],
+            ) => Self::in_figures(text, *separator, order),
+            (0..=2, _) => Self::in_words(text),
+            _ => None,
+        }
+    }
+
+    fn with_clock(day: Day, rest: &str) -> Option<Self> {
+        if rest.is_empty() {
+            return Some(Self { day, clock: None });
+        }
+        let clock = rest.strip_prefix(['T', 't', ' ', ',', '_', ':', '\u{a0}'])?.trim_start();
+        let clock =
+            Clock::after_date(clock.strip_prefix("at ").unwrap_or(clock), rest.starts_with('T'))?;
+        Some(Self { day, clock: Some(clock) })
+    }
+
+    fn by_any(formats: &[&str], text: &str) -> Option<Self> {
+        formats.iter().find_map(|format| {
+            let (date, rest) = date_by(format.as_bytes(), text)?;
+            Self::with_clock(Day::Known(date), rest)
+        })
+    }
+
+    fn in_figures(text: &str, separator: u8, only: Option<DateOrder>) -> Option<Self> {
+        let mut dates = [None; 3];
+        let mut rest = None;
+        let formats = [*b"%d_%m_%Y", *b"%m_%d_%Y", *b"%y_%m_%d"];
+        for ((place, order), format) in dates.iter_mut().zip(ORDERS).zip(formats) {
+            if only.is_none_or(|only| only == order)
+                && let Some((date, after)) = date_by(&with_separator(format, separator), text)
+            {
+                *place = Some(date);
+                rest = Some(after);
             }
         }
-        let (day, compact) = cursor.day()?;
-        let mut written = Self { day, clock: None };
-        if !cursor.0.is_empty() || compact {
-            if !cursor.skip(&['T', 't', ' ', ',', '_', '\u{a0}']) && !cursor.eat(":") {
-                return None;
-            }
-            cursor.eat("at ");
-            written.clock = Some(cursor.clock(true)?);
+        // 1.2.10 is a version and 1-2-10 a part number.
+        let is_short = text.len() - rest?.len() < "01.02.10".len();
+        (separator == b'/' || !is_short).then_some(())?;
+        Self::with_clock(Day::Figures { dates, separator }, rest?)
+    }
+
+    fn in_words(text: &str) -> Option<Self> {
+        let has_figures = text.len() >= 7 && text.bytes().filter(u8::is_ascii_digit).count() >= 3;
+        let is_month =
+            |word: &str| word.len() >= 3 && BrokenDownTime::parse_prefix("%b", word).is_ok();
+        let mut words =
+            text.split(|letter: char| !letter.is_ascii_alphabetic()).filter(|word| word.len() >= 3);
+        (has_figures && words.by_ref().take(2).any(is_month)).then_some(())?;
+        // As C's ctime prints it.
+        if let Ok(local) = DateTime::strptime("%a %b %e %H:%M:%S %Y", text) {
+            return Some(Self {
+                day: Day::Known(local.date()),
+                clock: Some(Clock::at(local.time())),
+            });
         }
-        let orders = [DateOrder::Dmy, DateOrder::Mdy, DateOrder::Ymd];
-        let exists = orders.iter().any(|&order| written.date(order).is_some());
-        (cursor.0.is_empty() && exists).then_some(written)
+        let weekday =
+            ["%A", "%a"].iter().find_map(|name| BrokenDownTime::parse_prefix(name, text).ok());
+        let text = text[weekday.map_or(0, |(_, length)| length)..].trim_start_matches([',', ' ']);
+        Self::by_any(&WORDED, text).or_else(|| Self::by_any(&WORDED, &without_flourishes(text)))
     }
 
     pub fn date(&self, order: DateOrder) -> Option<Date> {
-        match (self.day, order) {
-            (Day::Known(date), _) => Some(date),
-            (Day::Figures { figures: [day, month, year], .. }, DateOrder::Dmy)
-            | (Day::Figures { figures: [month, day, year], .. }, DateOrder::Mdy)
-            | (Day::Figures { figures: [year, month, day], .. }, DateOrder::Ymd) => {
-                date(year, month.value, day)
-            }
+        match self.day {
+            Day::Known(date) => Some(date),
+            Day::Figures { dates, .. } => dates[order as usize],
         }
     }
 
@@ -95,9 +140,9 @@ impl Written {
         match (self.day, order) {
             (Day::Known(_), _) | (_, DateOrder::Dmy) => true,
             (Day::Figures { separator, .. }, DateOrder::Mdy) => {
-                separator != '.' || self.date(DateOrder::Dmy).is_none()
+                separator != b'.' || self.date(DateOrder::Dmy).is_none()
             }
-            (Day::Figures { separator, .. }, DateOrder::Ymd) => separator == '-',
+            (Day::Figures { separator, .. }, DateOrder::Ymd) => separator == b'-',
         }
     }
 
@@ -107,163 +152,63 @@ impl Written {
 
     /// The date, if every customary order that gives one gives the same.
     pub fn only_date(&self) -> Option<Date> {
-        let orders = [DateOrder::Dmy, DateOrder::Mdy, DateOrder::Ymd].into_iter();
-        let mut dates = orders.filter(|&o| self.is_customary(o)).filter_map(|o| self.date(o));
+        let customary = ORDERS.into_iter().filter(|&order| self.is_customary(order));
+        let mut dates = customary.filter_map(|order| self.date(order));
         dates.next().filter(|first| dates.all(|other| other == *first))
     }
 }
 
-impl Clock {
-    pub fn parse(text: &str) -> Option<Self> {
-        let mut cursor = Cursor(text);
-        cursor.clock(false).filter(|_| cursor.0.is_empty())
+/// The fast path. Without its seconds, a time such as 04:00-05:00 may be a range, and goes the slow way.
+fn iso(text: &str) -> Option<Written> {
+    let is_likely = matches!(text.as_bytes(), [_, _, _, _, b'-', _, _, b'-', _, _, b'T' | b' ', _, _, b':', _, _, rest @ ..]
+        if matches!(rest, [] | [b'Z'] | [b':', .., b'0'..=b'9' | b'Z']));
+    let pieces = is_likely.then(|| Pieces::parse(text).ok())??;
+    let zone = pieces.to_numeric_offset().map_or(Zone::Unstated, Zone::Offset);
+    Some(Written {
+        day: Day::Known(pieces.date()),
+        clock: Some(Clock { zone, ..Clock::at(pieces.time()?) }),
+    })
+}
+
+fn with_separator(format: [u8; 8], separator: u8) -> [u8; 8] {
+    format.map(|byte| if byte == b'_' { separator } else { byte })
+}
+
+/// The date at the start of the text, and the rest. A year may have two digits, unless it comes first.
+fn date_by<'a>(format: &[u8], text: &'a str) -> Option<(Date, &'a str)> {
+    let (mut parsed, length) = BrokenDownTime::parse_prefix(format, text).ok()?;
+    let (date, rest) = text.split_at_checked(length)?;
+    (!rest.starts_with(|letter: char| letter.is_ascii_digit())).then_some(())?;
+    if let Some(year @ ..1000) = parsed.year() {
+        let digits = date.bytes().rev().take_while(u8::is_ascii_digit).count();
+        (digits == 2 && year >= 0 && format.ends_with(b"Y")).then_some(())?;
+        parsed.set_year(Some(full_year(year))).ok()?;
+    }
+    Some((parsed.to_date().ok()?, rest))
+}
+
+/// By the pivot of POSIX.
+pub fn full_year(year: i16) -> i16 {
+    match year {
+        0..69 => year + 2000,
+        69..100 => year + 1900,
+        _ => year,
     }
 }
 
-/// An offset from UTC on its own, such as "+02:00" or "UTC-5".
-pub fn parse_offset(text: &str) -> Option<Offset> {
-    let mut cursor = Cursor(text);
-    cursor.offset().filter(|_| cursor.0.is_empty())
-}
-
-fn date(year: Figure, month: i32, day: Figure) -> Option<Date> {
-    let year = match year {
-        Figure { digits: 4, value } => value,
-        // The pivot of POSIX strptime.
-        Figure { digits: 2, value } => value + if value < 69 { 2000 } else { 1900 },
-        _ => return None,
-    };
-    let day = i8::try_from(day.value).ok().filter(|_| day.digits <= 2)?;
-    Date::new(year as i16, i8::try_from(month).ok()?, day).ok()
-}
-
-#[derive(Clone, Copy)]
-struct Cursor<'a>(&'a str);
-
-impl Cursor<'_> {
-    /// The day, and whether it was eight bare digits, which are a date only before a time.
-    fn day(&mut self) -> Option<(Day, bool)> {
-        let known = |date: Option<Date>| date.map(|date| (Day::Known(date), false));
-        if let Some(month) = self.name(&MONTHS) {
-            self.skip(&[' ', '.', '-', '/']);
-            let day = self.figure(2)?;
-            self.ordinal();
-            self.skip(&[' ', ',', '-', '/']).then_some(())?;
-            return known(date(self.figure(4)?, month, day));
+/// "Sept. 1st" becomes "Sep 1".
+fn without_flourishes(text: &str) -> String {
+    fn plain(word: &str) -> &str {
+        let bare = word.trim_end_matches(',');
+        let is_ordinal = |day: &&str| day.parse::<u8>().is_ok();
+        let day = ["st", "nd", "rd", "th"]
+            .iter()
+            .find_map(|end| bare.strip_suffix(end).filter(is_ordinal));
+        let month = bare.strip_suffix('.').filter(|month| month.chars().all(char::is_alphabetic));
+        match day.or(month).unwrap_or(word) {
+            "Sept" => "Sep",
+            other => other,
         }
-        let first = self.figure(4)?;
-        if first.digits == 4 && self.0.starts_with(|c: char| c.is_ascii_digit()) {
-            let date = date(first, self.figure(2)?.value, self.figure(2)?)?;
-            return self.0.starts_with(['T', '_']).then_some((Day::Known(date), true));
-        }
-        self.ordinal();
-        let separator = self.0.chars().next().filter(|c| "-/. 年".contains(*c))?;
-        self.skip(&[separator, ' ']);
-        if let Some(month) = self.name(&MONTHS) {
-            self.skip(&[separator, ' ', '.', ',']);
-            let last = self.figure(4)?;
-            let (year, day) = if first.digits == 4 { (first, last) } else { (last, first) };
-            return known(date(year, month, day));
-        }
-        let second = self.figure(2).filter(|_| separator != ' ')?;
-        self.skip(&[if separator == '年' { '月' } else { separator }]).then_some(())?;
-        let third = self.figure(4)?;
-        self.eat("日");
-        if first.digits == 4 {
-            return known(date(first, second.value, third));
-        }
-        // 1.2.10 is a version and 1-2-10 a part number.
-        let is_short = third.digits < 4 && (first.digits < 2 || second.digits < 2);
-        let figures = [first, second, third];
-        (separator == '/' || !is_short).then_some((Day::Figures { figures, separator }, false))
     }
-
-    fn clock(&mut self, after_date: bool) -> Option<Clock> {
-        let hour = self.figure(2)?;
-        let separator = [":", "."].into_iter().find(|separator| self.eat(separator));
-        if separator.is_none() && !after_date {
-            return None;
-        }
-        let pair = |cursor: &mut Self| cursor.figure(2).filter(|f| f.digits == 2).map(|f| f.value);
-        let minute = pair(self)?;
-        let has_seconds = match separator {
-            Some(separator) => self.eat(separator),
-            None => self.0.starts_with(|c: char| c.is_ascii_digit()),
-        };
-        if separator == Some(".") && !has_seconds && !after_date {
-            return None;
-        }
-        let second = if has_seconds { pair(self)? } else { 0 };
-        let mut nanosecond = 0;
-        if has_seconds && (self.eat(".") || self.eat(",")) {
-            let fraction = self.figure(9)?;
-            nanosecond = fraction.value * 10_i32.pow(9 - fraction.digits as u32);
-        }
-        self.skip(&[' ', '\u{a0}', '\u{202f}']);
-        let mut hour = hour.value;
-        for (word, added) in [("am", 0), ("a.m.", 0), ("pm", 12), ("p.m.", 12)] {
-            if hour <= 12 && self.eat(word) {
-                hour = hour % 12 + added;
-            }
-        }
-        self.skip(&[' ']);
-        let offset = if self.0.is_empty() { None } else { Some(self.offset()?) };
-        // The offset settles the instant, so a zone's name after it adds nothing.
-        let name = self.0.trim_start();
-        let is_enclosed = name.starts_with(['[', '(']) && name.ends_with([']', ')']);
-        if is_enclosed || name.len() <= 5 && name.bytes().all(|b| b.is_ascii_uppercase()) {
-            self.0 = "";
-        }
-        let next_day = (hour, minute, second, nanosecond) == (24, 0, 0, 0);
-        let hour = if next_day { 0 } else { hour };
-        let second = if second == 60 { 59 } else { second };
-        let time = Time::new(hour as i8, minute as i8, second as i8, nanosecond).ok()?;
-        Some(Clock { time, next_day, offset })
-    }
-
-    fn offset(&mut self) -> Option<Offset> {
-        let is_utc = self.eat("z") || self.eat("utc") || self.eat("gmt");
-        let sign = match () {
-            () if self.eat("+") => 1,
-            () if self.eat("-") || self.eat("−") => -1,
-            () => return is_utc.then_some(Offset::UTC),
-        };
-        let hours = self.figure(2)?.value;
-        self.eat(":");
-        let minutes = self.figure(2).map_or(0, |figure| figure.value);
-        Offset::from_seconds(sign * (hours * 3600 + minutes * 60)).ok().filter(|_| minutes < 60)
-    }
-
-    fn figure(&mut self, digits_max: usize) -> Option<Figure> {
-        let digits = self.0.bytes().take(digits_max).take_while(u8::is_ascii_digit).count();
-        let (figure, rest) = self.0.split_at(digits);
-        self.0 = rest;
-        figure.parse().ok().map(|value| Figure { value, digits })
-    }
-
-    /// The place from 1 of the name that comes next, whole or cut to three letters or more.
-    fn name(&mut self, names: &[&str]) -> Option<i32> {
-        let length = self.0.bytes().take_while(u8::is_ascii_alphabetic).count();
-        let (word, rest) = self.0.split_at(length);
-        let begins = |name: &&str| name.get(..length).is_some_and(|n| n.eq_ignore_ascii_case(word));
-        let index = (length >= 3).then(|| names.iter().position(begins))??;
-        self.0 = rest;
-        Some(index as i32 + 1)
-    }
-
-    fn ordinal(&mut self) {
-        let _ = self.eat("st") || self.eat("nd") || self.eat("rd") || self.eat("th");
-    }
-
-    fn eat(&mut self, word: &str) -> bool {
-        let split = self.0.split_at_checked(word.len());
-        let rest = split.filter(|(start, _)| start.eq_ignore_ascii_case(word));
-        rest.map(|(_, rest)| self.0 = rest).is_some()
-    }
-
-    fn skip(&mut self, letters: &[char]) -> bool {
-        let length = self.0.len();
-        self.0 = self.0.trim_start_matches(letters);
-        self.0.len() < length
-    }
+    Vec::from_iter(text.split(' ').map(plain)).join(" ")
 }

@@ -3,13 +3,14 @@
 use jiff::{
     SignedDuration, Span, SpanRelativeTo, Timestamp,
     civil::{self, Date, DateTime},
-    tz::TimeZone,
 };
 use priviot_error::{Code, Result};
 
 use super::{
-    calendar::{self, Clock, Written},
+    calendar::Written,
+    clock::{Clock, Zone},
     number::Digits,
+    zone::{self, parse_zone},
 };
 use crate::{Decimal, TimeUnit, record::shown};
 
@@ -23,7 +24,7 @@ pub fn parse_time(text: &str, timezone: Option<&str>) -> Result<Timestamp> {
         Some(written) => {
             let cause = || format!("{} may have its day or its month first", shown(text));
             let date = written.only_date().ok_or_else(|| Code::Ambiguous.error(cause(), hint))?;
-            Moment::of(date, written.clock)
+            Moment::of(date, written.clock, false)
         }
         None => Digits::parse(text, Decimal::Point)
             .filter(|digits| !is_day_number(digits.value))
@@ -31,6 +32,10 @@ pub fn parse_time(text: &str, timezone: Option<&str>) -> Result<Timestamp> {
     };
     match moment.ok_or_else(unreadable)? {
         Moment::Instant(instant) => Ok(instant),
+        Moment::Named(local, name) => zone::named(&name)
+            .and_then(|zone| zone.to_ambiguous_timestamp(local).unambiguous().ok())
+            .or_else(|| zone::instant_by_abbreviation(local, &name, &zone))
+            .ok_or_else(unreadable),
         Moment::Local(local) => zone.to_ambiguous_timestamp(local).unambiguous().map_err(|_| {
             Code::Ambiguous.error(
                 format!("the clocks change at {local}, so it names no single time"),
@@ -59,50 +64,47 @@ pub fn parse_duration(text: &str) -> Result<SignedDuration> {
     })
 }
 
-pub fn parse_zone(name: Option<&str>) -> Result<TimeZone> {
-    let Some(name) = name.map(str::trim) else { return Ok(TimeZone::UTC) };
-    let fixed = calendar::parse_offset(name).map(TimeZone::fixed);
-    fixed.or_else(|| TimeZone::get(name).ok()).ok_or_else(|| {
-        Code::Usage.error(
-            format!("there is no time zone named {}", shown(name)),
-            "give a name such as Europe/Berlin or UTC, or an offset such as +02:00",
-        )
-    })
-}
-
 /// Whether a spreadsheet would show the number as a day from 1954 to 2119.
 pub(crate) fn is_day_number(value: f64) -> bool {
     (20_000.0..80_000.0).contains(&value)
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum Moment {
     Instant(Timestamp),
     /// A reading of the wall clock, which needs a zone.
     Local(DateTime),
+    /// With the name of its zone.
+    Named(DateTime, String),
 }
 
 impl Moment {
-    pub fn of(date: Date, clock: Option<Clock>) -> Option<Self> {
+    /// `is_range` settles a clock such as 04:00-05:00.
+    pub fn of(date: Date, clock: Option<Clock>, is_range: bool) -> Option<Self> {
         let Some(clock) = clock else { return Some(Self::Local(date.into())) };
         let date = if clock.next_day { date.tomorrow().ok()? } else { date };
         let local = date.to_datetime(clock.time);
-        match clock.offset {
-            Some(offset) => offset.to_timestamp(local).ok().map(Self::Instant),
-            None => Some(Self::Local(local)),
+        match clock.zone {
+            Zone::Unstated => Some(Self::Local(local)),
+            Zone::OffsetOrEnd(_) if is_range => Some(Self::Local(local)),
+            Zone::Offset(offset) | Zone::OffsetOrEnd(offset) => {
+                offset.to_timestamp(local).ok().map(Self::Instant)
+            }
+            Zone::Named(name) => Some(Self::Named(local, name)),
         }
     }
 
     /// A time written as a number. With no unit given, its size must make one plain.
     pub fn counted(digits: &Digits, unit: Option<TimeUnit>) -> Option<Self> {
         let Some(unit) = unit.or_else(|| unit_by_size(digits.value)) else {
-            return packed(digits.integer()?).map(Self::Local);
+            return packed(digits.as_str()).map(Self::Local);
         };
         let power = match unit {
             TimeUnit::S => 9,
             TimeUnit::Ms => 6,
             TimeUnit::Us => 3,
             TimeUnit::Ns => 0,
+            TimeUnit::Packed => return packed(digits.as_str()).map(Self::Local),
             TimeUnit::Days => {
                 // A day number is a float with about a microsecond of noise.
                 let since = SignedDuration::from_millis((digits.value * 86_400e3).round() as i64);
@@ -126,10 +128,10 @@ pub(crate) fn unit_by_size(value: f64) -> Option<TimeUnit> {
     unix.map(|(unit, _)| unit).or(is_day_number(value).then_some(TimeUnit::Days))
 }
 
-/// 20240301 or 20240301143000.
-fn packed(number: i64) -> Option<DateTime> {
-    let number = if number < 100_000_000 { number.checked_mul(1_000_000)? } else { number };
-    let pair = |place: u32| (number / 100_i64.pow(place) % 100) as i8;
-    let year = Some(number / 10_000_000_000).filter(|year| (1900..2200).contains(year))?;
-    DateTime::new(year as i16, pair(4), pair(3), pair(2), pair(1), pair(0), 0).ok()
+/// A date such as 20240301, and perhaps its hour, minute and second.
+pub(crate) fn packed(digits: &str) -> Option<DateTime> {
+    let digits = digits.strip_suffix(".0").unwrap_or(digits);
+    (matches!(digits.len(), 8 | 10 | 12 | 14) && digits.starts_with(['1', '2'])).then_some(())?;
+    let local = DateTime::strptime("%Y%m%d%H%M%S", format!("{digits:0<14}")).ok()?;
+    (1900..2200).contains(&local.year()).then_some(local)
 }

@@ -1,6 +1,6 @@
 //! Words with a meaning of their own in a table.
 
-fn is_among(text: &str, words: &[&str]) -> bool {
+pub fn is_among(text: &str, words: &[&str]) -> bool {
     words.iter().any(|word| word.eq_ignore_ascii_case(text))
 }
 
@@ -82,7 +82,7 @@ pub fn unescape_formula(text: &str) -> &str {
 }
 
 const UNITS: &str = "% %RH ‰ ° °C °F ºC ℃ ℉ C F K degC degF Cel deg Pa hPa kPa MPa bar mbar psi \
-    mmHg inHg V mV kV A mA uA µA Ah mAh W mW kW MW Wh kWh MWh VA kVA J kJ Ω ohm Hz kHz MHz rpm \
+    mmHg inHg V mV kV A mA uA µA Ah mAh W mW kW MW GW Wh kWh MWh GWh VA kVA J kJ Ω ohm Hz kHz MHz rpm \
     Nm N kN g mg kg t lb lbs m mm cm km µm um ft in mi m2 m² m3 m³ l L ml mL m/s km/h mph m/s2 \
     m/s² l/min L/min m3/h m³/h W/m2 W/m² ug/m3 µg/m3 µg/m³ μg/m³ mg/m3 mg/m³ mg/L mg/l ppm ppb \
     lx lux dB dBm dBA s sec ms us µs min h kB KB MB GB $ € £ ¥ ₹ USD EUR GBP JPY CNY CHF";
@@ -97,38 +97,4 @@ pub fn unit(text: &str) -> Option<&'static str> {
 /// As `unit`, for headers, where case counts only in a single letter.
 pub fn is_unit(text: &str) -> bool {
     UNITS.split(' ').any(|unit| unit == text || unit.len() > 1 && unit.eq_ignore_ascii_case(text))
-}
-
-/// The unit in a name such as "Torque [Nm]" or "temp (°C)".
-pub fn unit_in_name(name: &str) -> Option<&str> {
-    let square = name.strip_suffix(']').and_then(|rest| rest.rsplit_once('['));
-    let square = square.filter(|(_, unit)| unit.chars().any(|c| !c.is_ascii_digit()));
-    let round = name.strip_suffix([')', '）']).and_then(|rest| rest.rsplit_once(['(', '（']));
-    square.or(round.filter(|(_, unit)| is_unit(unit))).map(|(_, unit)| unit.trim())
-}
-
-/// Whether one of the words of a name such as "createdAt" or "unix_time" is among `words`.
-fn mentions(name: &str, words: &[&str]) -> bool {
-    let mut spaced = String::new();
-    let mut after_lowercase = false;
-    for letter in name.chars() {
-        if after_lowercase && letter.is_uppercase() {
-            spaced.push(' ');
-        }
-        after_lowercase = letter.is_lowercase();
-        spaced.push(letter);
-    }
-    spaced.split(|c: char| !c.is_alphabetic()).any(|word| is_among(word, words))
-}
-
-pub fn names_a_date(name: &str) -> bool {
-    mentions(name, &["date", "datetime", "timestamp", "datum", "fecha", "zeitstempel"])
-}
-
-pub fn names_a_time(name: &str) -> bool {
-    const WORDS: [&str; 14] = [
-        "time", "ts", "epoch", "unix", "unixtime", "utc", "created", "updated", "received", "zeit",
-        "uhrzeit", "heure", "hora", "hour",
-    ];
-    names_a_date(name) || mentions(name, &WORDS) || name == "t" || name.ends_with("_at")
 }

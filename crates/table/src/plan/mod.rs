@@ -1,16 +1,24 @@
 //! Decides which columns a table has and how each is read.
 
-mod names;
 mod reader;
+mod request;
+mod times;
 
 use jiff::{SignedDuration, Timestamp, tz::TimeZone};
 use priviot_error::{Code, Result, Warning};
 
-pub use self::names::Request;
-use self::{names::Wish, reader::Judge};
+use self::{reader::Judge, times::Columns};
+pub use self::{
+    request::Request,
+    times::{DayCells, Parts},
+};
 use crate::{
-    Class, DateOrder, Decimal, Options, TimeUnit,
-    cell::{number::Digits, time, words},
+    Class, DateOrder, Decimal, Options, RepeatedHour, TimeUnit,
+    cell::{
+        names,
+        number::Digits,
+        zone::{self, Stated},
+    },
     evidence::Evidence,
     parse_duration, parse_time,
     record::Cell,
@@ -23,6 +31,9 @@ pub struct Plan {
     pub time: Option<usize>,
     pub device: Option<usize>,
     pub zone: TimeZone,
+    /// None if the zone is UTC only for want of another.
+    pub zone_name: Option<String>,
+    pub repeated_hour: Option<RepeatedHour>,
     pub missing: Missing,
     pub warnings: Vec<Warning>,
 }
@@ -36,6 +47,8 @@ pub struct Field {
     /// The place of its cell in a record.
     pub cell: usize,
     pub reader: Reader,
+    /// What the heading of a column of times says of their zone.
+    pub zone: Option<Stated>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -44,6 +57,8 @@ pub enum Reader {
     Number(NumberStyle),
     Bool,
     Time(TimeStyle),
+    /// A time that is spread over several columns, which stay as they are.
+    Parts(Parts),
     Label(Labels),
     /// Times made from --start and --interval.
     Ticks {
@@ -58,7 +73,10 @@ pub struct NumberStyle {
     /// `None` if no cell has shown a mark.
     pub decimal: Option<Decimal>,
     pub has_groups: bool,
-    pub unit: Option<&'static str>,
+    /// The cell that gives each value's unit, where that has a column of its own.
+    pub unit_cell: Option<usize>,
+    /// Whether some values are known to have another unit than their column.
+    pub converts: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -69,6 +87,10 @@ pub struct TimeStyle {
     pub unit: Option<TimeUnit>,
     /// The cell that holds the time of day, where that has a column of its own.
     pub clock: Option<usize>,
+    /// The same for the zone.
+    pub zone_cell: Option<usize>,
+    /// Times such as 04:00-05:00 are intervals, and have no offset.
+    pub has_ranges: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -119,51 +141,66 @@ impl Plan {
         options: &Options,
     ) -> Result<Self> {
         let mut judge = Judge::new(source, request, evidence, options);
-        let pair =
-            request.date_and_clock.or_else(|| find_date_and_clock(request, evidence, options));
+        let columns = Columns { request, evidence, options };
+        let pairs = columns.dates_with_clocks();
         let mut fields = Vec::new();
         for (cell, column) in request.columns.iter().enumerate() {
-            if column.is_dropped || pair.is_some_and(|(_, clock)| clock == cell) {
-                continue;
+            let is_clock = pairs.iter().any(|pair| pair.clock == cell);
+            let clock = pairs.iter().find(|pair| pair.date == cell).map(|pair| pair.clock);
+            let has_time = fields.iter().any(|field: &Field| {
+                matches!(field.reader, Reader::Time(_)) && names::names_a_time(&field.name)
+            });
+            let may_be_rows_time = columns.may_hold_times(cell)
+                && (!has_time || request.time.contains(&cell) || clock.is_some());
+            let is_needless = column.is_left_out && !may_be_rows_time;
+            if !column.is_dropped && !is_clock && !is_needless && !judge.is_spent_unit(cell) {
+                fields.push(judge.field(cell, clock)?);
             }
-            let mut field = Field {
-                name: column.name.clone(),
-                unit: column.unit.clone(),
-                is_named: column.is_named,
-                cell,
-                reader: Reader::Empty,
-            };
-            field.reader = match pair.filter(|(date, _)| *date == cell) {
-                Some((_, clock)) => {
-                    if column.expected != Some(Class::Time) {
-                        field.name.clone_from(&request.columns[clock].name);
-                    }
-                    Reader::Time(TimeStyle { clock: Some(clock), ..judge.time_style(cell)? })
-                }
-                None => judge.reader(cell)?,
-            };
-            if let Reader::Number(NumberStyle { unit: Some(unit), .. }) = field.reader {
-                field.unit = Some(unit.to_owned());
-            }
-            fields.push(field);
         }
-        let time = match ticks(options)? {
+        let made = match (ticks(options)?, columns.parts(&pairs)) {
+            (Some(ticks), _) => Some(ticks),
+            (None, Some(parts)) => Some(Reader::Parts(judge.settle(parts)?)),
+            (None, None) => None,
+        };
+        let time_cell =
+            choose_time(&fields, request).filter(|_| made.is_none() && !options.no_time_column);
+        fields.retain(|field| {
+            !request.columns[field.cell].is_left_out || Some(field.cell) == time_cell
+        });
+        let time = match made {
             Some(reader) => {
-                let known = options.expected.iter().find(|(name, class)| {
-                    *class == Class::Time && fields.iter().all(|field| field.name != *name)
-                });
-                let wanted = known.map_or("time", |(name, _)| name);
-                let name = names::unused(wanted, fields.iter().map(|field| field.name.as_str()));
-                fields.insert(0, Field { name, unit: None, is_named: true, cell: 0, reader });
+                fields.insert(0, made_time(reader, &fields, request, options));
                 Some(0)
             }
-            None if options.no_time_column => None,
-            None => choose_time(&fields, request.time.or(pair.map(|(date, _)| date))),
+            None => fields.iter().position(|field| Some(field.cell) == time_cell),
         };
-        let device = fields.iter().position(|f| matches!(f.reader, Reader::Label(Labels::Device)));
-        let zone = time::parse_zone(options.timezone.as_deref())?;
-        let warnings = request.warnings.iter().cloned().chain(judge.warnings).collect();
-        Ok(Self { fields, time, device, zone, missing: Missing::new(options), warnings })
+        if let Some(field) = time
+            .map(|time| &mut fields[time])
+            .filter(|field| !field.is_named && source.detected.units_row)
+        {
+            field.name =
+                request::unused("time", request.columns.iter().map(|column| column.name.as_str()));
+        }
+        let zone_name = options
+            .timezone
+            .clone()
+            .or(source.shape.zone.clone())
+            .or(options.usual_timezone.clone());
+        Ok(Self {
+            time,
+            device: fields
+                .iter()
+                .position(|field| matches!(field.reader, Reader::Label(Labels::Device))),
+            fields,
+            zone: zone_name
+                .as_deref()
+                .and_then(zone::named)
+                .map_or_else(|| zone::parse_zone(zone_name.as_deref()), Ok)?,
+            zone_name,
+            repeated_hour: options.repeated_hour,
+            missing: Missing::new(options),
+            warnings: request.warnings.iter().cloned().chain(judge.warnings).collect(),
+        })
     }
 }
 
@@ -172,50 +209,48 @@ fn ticks(options: &Options) -> Result<Option<Reader>> {
     let start = options.start.as_ref().ok_or_else(|| {
         Code::Usage.error("--interval needs --start", "give the time of the first row with --start")
     })?;
-    let start = parse_time(start, options.timezone.as_deref())?;
+    let start = parse_time(start, options.zone_name())?;
     Ok(Some(Reader::Ticks { start, interval: parse_duration(interval)? }))
 }
 
-/// The least nested column of times whose name says so, else the first column of times.
-fn choose_time(fields: &[Field], cell: Option<usize>) -> Option<usize> {
-    let times = || fields.iter().enumerate().filter(|(_, f)| matches!(f.reader, Reader::Time(_)));
-    let given = times().find(|(_, field)| Some(field.cell) == cell);
-    let named = || {
-        let named = times().filter(|(_, field)| words::names_a_time(&field.name));
-        named.min_by_key(|(_, field)| field.name.matches('.').count())
-    };
-    given.or_else(named).or_else(|| times().next()).map(|(index, _)| index)
+/// The field for a time that is no column of the file.
+fn made_time(reader: Reader, others: &[Field], request: &Request, options: &Options) -> Field {
+    let known = options.expected.iter().find(|(name, class)| {
+        *class == Class::Time && others.iter().all(|field| field.name != *name)
+    });
+    let wanted = known.map_or("time", |(name, _)| name);
+    let name = request::unused(wanted, others.iter().map(|field| field.name.as_str()));
+    let cells = if let Reader::Parts(parts) = reader { parts.cells() } else { Vec::new() };
+    let zone = cells.iter().find_map(|&cell| zone::stated_in(&request.columns[cell].heading));
+    Field {
+        name,
+        unit: None,
+        is_named: true,
+        cell: cells.first().copied().unwrap_or(0),
+        reader,
+        zone,
+    }
 }
 
-/// A column of bare dates, and a column of times of day that belongs to it.
-fn find_date_and_clock(
-    request: &Request,
-    evidence: &[Evidence],
-    options: &Options,
-) -> Option<(usize, usize)> {
-    let free = |cell: &usize| {
-        let column = &request.columns[*cell];
-        !column.is_dropped && matches!(column.wish, None | Some(Wish::Time))
+/// The cell of the least nested column of times whose name says so, else of the first column of times.
+fn choose_time(fields: &[Field], request: &Request) -> Option<usize> {
+    let times = || fields.iter().filter(|field| matches!(field.reader, Reader::Time(_)));
+    let is_given = |field: &&Field| match field.reader {
+        Reader::Time(TimeStyle { clock: Some(clock), .. }) if request.time.contains(&clock) => true,
+        _ => request.time.contains(&field.cell),
     };
-    let cells = || (0..evidence.len()).filter(free);
-    let is_clock = |cell: usize| {
-        evidence[cell].mostly(evidence[cell].clocks) && evidence[cell].clocks > evidence[cell].dates
+    let named = || {
+        times()
+            .filter(|field| names::names_a_time(&field.name))
+            .min_by_key(|field| field.name.matches('.').count())
     };
-    let is_date = |cell: &usize| {
-        let seen = &evidence[*cell];
-        let is_counted =
-            words::names_a_date(&request.columns[*cell].name) && seen.mostly(seen.day_numbers);
-        (seen.mostly(seen.dates) && seen.dates_with_clock == 0 || is_counted) && !is_clock(*cell)
+    let merged = || {
+        times().find(|field| matches!(field.reader, Reader::Time(style) if style.clock.is_some()))
     };
-    let pair = cells().filter(is_date).find_map(|date| {
-        let belongs = |clock: &usize| {
-            let column = &request.columns[*clock];
-            let is_next = *clock == date + 1 && !column.is_named;
-            is_clock(*clock) && (is_next || words::names_a_time(&column.name))
-        };
-        cells().filter(belongs).min_by_key(|clock| clock.abs_diff(date)).map(|clock| (date, clock))
-    });
-    let is_wanted =
-        |&(date, clock): &(usize, usize)| request.time.is_none_or(|t| t == date || t == clock);
-    pair.filter(is_wanted).filter(|_| !options.no_time_column)
+    times()
+        .find(is_given)
+        .or_else(merged)
+        .or_else(named)
+        .or_else(|| times().next())
+        .map(|field| field.cell)
 }

@@ -2,13 +2,15 @@
 
 use priviot_error::{Code, Error, Result, Warning, name_key};
 
-use super::{Labels, NumberStyle, Reader, Request, TimeStyle, names::Wish};
+use super::{
+    DayCells, Field, Labels, NumberStyle, Parts, Reader, Request, TimeStyle, request::Wish,
+};
 use crate::{
-    DateOrder, Decimal, Options,
-    cell::words,
+    Class, DateOrder, Decimal, Options, TimeUnit,
+    cell::{names, words, zone},
     evidence::{Evidence, Example},
     record::shown,
-    source::Source,
+    source::{Source, long},
 };
 
 pub struct Judge<'a> {
@@ -19,6 +21,8 @@ pub struct Judge<'a> {
     /// What all the columns that prove anything agree on. It settles those that prove nothing.
     file_decimal: Option<Decimal>,
     file_order: Option<DateOrder>,
+    /// The cells of a value and of its unit, where that has a column of its own.
+    value_and_unit: Option<(usize, usize)>,
     pub warnings: Vec<Warning>,
 }
 
@@ -41,10 +45,95 @@ impl<'a> Judge<'a> {
         let dates = voters().filter(|seen| seen.mostly(seen.dates));
         let file_decimal = unanimous(numbers.filter_map(Evidence::decimal));
         let file_order = unanimous(dates.filter_map(Evidence::date_order));
-        Self { source, request, evidence, options, file_decimal, file_order, warnings: Vec::new() }
+        let headings = &source.shape.headings;
+        let holds_units = |cell: &usize| {
+            names::names_a_unit(headings[*cell].text())
+                && evidence[*cell].first.as_deref().is_some_and(words::is_unit)
+                && request.columns[*cell].wish != Some(Wish::Label(Labels::Device))
+        };
+        let unit = (0..headings.len()).find(holds_units).filter(|_| !options.keep_long);
+        let value = long::value_beside(headings, unit)
+            .filter(|&value| evidence[value].mostly(evidence[value].numbers));
+        let value_and_unit = value.zip(unit);
+        Self {
+            source,
+            request,
+            evidence,
+            options,
+            file_decimal,
+            file_order,
+            value_and_unit,
+            warnings: Vec::new(),
+        }
     }
 
-    pub fn reader(&mut self, cell: usize) -> Result<Reader> {
+    /// A column of several units says nothing true once its values are converted.
+    pub fn is_spent_unit(&self, cell: usize) -> bool {
+        self.value_and_unit.is_some_and(|(_, unit)| unit == cell) && self.evidence[cell].varies
+    }
+
+    /// `clock` is the cell with the times of day, if this one has their dates.
+    pub fn field(&mut self, cell: usize, clock: Option<usize>) -> Result<Field> {
+        let column = &self.request.columns[cell];
+        let mut field = Field {
+            name: column.name.clone(),
+            unit: column.unit.clone(),
+            is_named: column.is_named,
+            cell,
+            reader: Reader::Empty,
+            zone: None,
+        };
+        field.reader = match clock {
+            Some(clock) => {
+                if column.expected != Some(Class::Time) && column.name == column.heading {
+                    field.name.clone_from(&self.request.columns[clock].name);
+                }
+                let has_ranges = self.evidence[clock].has_ranges();
+                Reader::Time(TimeStyle { clock: Some(clock), has_ranges, ..self.time_style(cell)? })
+            }
+            None => self.reader(cell)?,
+        };
+        match field.reader {
+            Reader::Number(style) => field.unit = self.unit(cell, style),
+            Reader::Time(_) => {
+                let cells = [cell].into_iter().chain(clock);
+                field.zone = cells.flat_map(|cell| self.headings(cell)).find_map(zone::stated_in);
+                field.unit = None;
+            }
+            _ => {}
+        }
+        Ok(field)
+    }
+
+    /// What stands above a column: its name, and what is in the row of units.
+    fn headings(&self, cell: usize) -> impl Iterator<Item = &'a str> + use<'a> {
+        let column = &self.request.columns[cell];
+        [column.heading.as_str()].into_iter().chain(column.unit.as_deref())
+    }
+
+    /// The one into which the column's values are converted.
+    fn unit(&self, cell: usize, style: NumberStyle) -> Option<String> {
+        let seen = &self.evidence[cell];
+        let usual =
+            seen.units.iter().max_by_key(|(_, count)| **count).map(|(unit, _)| (*unit).to_owned());
+        let is_on_most = seen.units.values().sum::<u64>() * 2 >= seen.numbers;
+        let in_own_column = style.unit_cell.and_then(|unit| self.evidence[unit].first.clone());
+        let in_heading = self.request.columns[cell].unit.clone();
+        let is_on_all = seen.units.values().sum::<u64>() == seen.numbers;
+        in_own_column
+            .or(usual.clone().filter(|_| is_on_all))
+            .or(in_heading)
+            .or(usual.filter(|_| is_on_most))
+    }
+
+    pub fn settle(&self, mut parts: Parts) -> Result<Parts> {
+        if let DayCells::Date { cell, order } = &mut parts.day {
+            *order = self.time_style(*cell)?.order;
+        }
+        Ok(parts)
+    }
+
+    fn reader(&mut self, cell: usize) -> Result<Reader> {
         let (seen, column) = (&self.evidence[cell], &self.request.columns[cell]);
         match column.wish {
             Some(Wish::Number) => return self.number_style(cell).map(Reader::Number),
@@ -54,8 +143,9 @@ impl<'a> Judge<'a> {
             None => {}
         }
         let name = shown(&column.name);
-        let is_timely = words::names_a_time(&column.name) && seen.units.is_empty();
-        let day_numbers = if words::names_a_date(&column.name) { seen.day_numbers } else { 0 };
+        let is_timely = (names::names_a_time(&column.name) || names::names_a_time(&column.heading))
+            && seen.units.is_empty();
+        let day_numbers = if names::names_a_date(&column.name) { seen.day_numbers } else { 0 };
         let counted = if is_timely { seen.stamps + day_numbers } else { 0 };
         if seen.mostly(seen.dates + counted) {
             let style = self.time_style(cell)?;
@@ -63,6 +153,10 @@ impl<'a> Judge<'a> {
                 counts: style.counts.filter(|_| counted > 0),
                 ..style
             }));
+        }
+        // Some exports write 0 in the rows to which a yes or no does not apply.
+        if seen.booleans > 0 && seen.booleans + seen.bits == seen.present {
+            return Ok(Reader::Bool);
         }
         // Half is enough: the rest are then bad rows, and do not turn the column into labels.
         if seen.mostly(seen.numbers) && !seen.has_code {
@@ -95,7 +189,7 @@ impl<'a> Judge<'a> {
                 ),
             ));
         } else if seen.present > 0
-            && (words::names_a_date(&column.name) || name_key(&column.name) == "time")
+            && (names::names_a_date(&column.name) || name_key(&column.name) == "time")
         {
             self.warnings.push(Warning::new(
                 "read_as_labels",
@@ -104,7 +198,6 @@ impl<'a> Judge<'a> {
         }
         Ok(match seen.present {
             0 if seen.faint_labels == 0 => Reader::Empty,
-            1.. if seen.booleans == seen.present => Reader::Bool,
             _ if seen.has_code => Reader::Label(Labels::Known),
             _ => Reader::Label(Labels::Guessed),
         })
@@ -114,7 +207,8 @@ impl<'a> Judge<'a> {
         let seen = &self.evidence[cell];
         let name = shown(&self.request.columns[cell].name);
         let is_two_way = seen.two_way_comma.is_some() || seen.two_way_point.is_some();
-        let borrowed = self.file_decimal.filter(|_| is_two_way);
+        let last_time = self.options.last_time.as_ref().and_then(|recipe| recipe.decimal);
+        let borrowed = self.file_decimal.or(last_time).filter(|_| is_two_way);
         let mut decimal = self.options.decimal.or(seen.decimal()).or(borrowed);
         match (decimal, &seen.two_way_comma, &seen.two_way_point) {
             (None, Some(example), _) => {
@@ -123,19 +217,14 @@ impl<'a> Judge<'a> {
                     --decimal point if it is over a thousand";
                 return Err(self.ambiguous(cell, example, doubt, hint));
             }
-            (None, None, Some(example)) => {
-                decimal = Some(Decimal::Point);
-                if self.source.has_semicolons() {
-                    self.warnings.push(Warning::new(
-                        "decimal_mark",
-                        format!(
-                            "{} in column {name} is read with a decimal point; if the \
-                        point marks thousands, pass --decimal comma",
-                            shown(&example.text)
-                        ),
-                    ));
-                }
+            (None, None, Some(example)) if self.source.has_semicolons() => {
+                let doubt =
+                    "may have a decimal point or, between semicolons, a thousands separator";
+                let hint = "pass --decimal point if 1.234 is a little over one, or \
+                    --decimal comma if it is over a thousand";
+                return Err(self.ambiguous(cell, example, doubt, hint));
             }
+            (None, None, Some(_)) => decimal = Some(Decimal::Point),
             (Some(Decimal::Comma), _, Some(example))
                 if self.options.decimal.or(seen.decimal()).is_none() =>
             {
@@ -151,19 +240,27 @@ impl<'a> Judge<'a> {
             _ => {}
         }
         let reading = seen.by_mark[usize::from(decimal == Some(Decimal::Comma))];
-        let unit = seen.units.iter().max_by_key(|(_, count)| **count);
-        let unit = unit.filter(|(_, count)| **count * 2 >= seen.numbers).map(|(unit, _)| *unit);
+        let unit_cell =
+            self.value_and_unit.filter(|(value, _)| *value == cell).map(|(_, unit)| unit);
+        let own_unit = self.request.columns[cell].unit.as_deref();
+        let converts = seen.units.len() > 1
+            || own_unit.is_some_and(|own| seen.units.keys().any(|unit| *unit != own))
+            || unit_cell.is_some_and(|unit| self.evidence[unit].varies);
         Ok(NumberStyle {
-            is_integer: !reading.has_fraction,
+            is_integer: !reading.has_fraction && !converts,
             decimal,
             has_groups: reading.has_groups,
-            unit,
+            unit_cell,
+            converts,
         })
     }
 
-    pub fn time_style(&self, cell: usize) -> Result<TimeStyle> {
+    fn time_style(&self, cell: usize) -> Result<TimeStyle> {
         let seen = &self.evidence[cell];
-        let borrowed = self.file_order.filter(|_| seen.two_way_date.is_some());
+        let last_time = self.options.last_time.as_ref().and_then(|recipe| recipe.date_order);
+        let elsewhere =
+            self.headings(cell).find_map(names::date_order_in).or(self.file_order).or(last_time);
+        let borrowed = elsewhere.filter(|_| seen.two_way_date.is_some());
         let order = self.options.date_order.or(seen.date_order()).or(borrowed);
         if let (None, Some(example)) = (order, &seen.two_way_date) {
             let doubt = "can be read with its day and month in more than one order";
@@ -171,7 +268,25 @@ impl<'a> Judge<'a> {
             return Err(self.ambiguous(cell, example, doubt, hint));
         }
         let decimal = self.options.decimal.or(seen.decimal()).unwrap_or(Decimal::Point);
-        Ok(TimeStyle { order, counts: Some(decimal), unit: self.options.time_unit, clock: None })
+        // 2024030114 is a Unix time too, but not every number of a column is by chance.
+        let is_packed = seen.packed > 0 && seen.packed == seen.numbers;
+        Ok(TimeStyle {
+            order,
+            counts: Some(decimal),
+            unit: self.options.time_unit.or(is_packed.then_some(TimeUnit::Packed)),
+            clock: None,
+            zone_cell: self.zone_cell(),
+            has_ranges: seen.has_ranges(),
+        })
+    }
+
+    fn zone_cell(&self) -> Option<usize> {
+        let is_zone = |text: &str| zone::is_name(text) || zone::offset(text).is_some();
+        let holds_zones = |(column, seen): (&super::request::Requested, &Evidence)| {
+            names::names_a_zone(&column.heading) && seen.first.as_deref().is_some_and(is_zone)
+        };
+        let cell = self.request.columns.iter().zip(self.evidence).position(holds_zones);
+        cell.filter(|_| self.options.timezone.is_none() || self.evidence[cell.unwrap_or(0)].varies)
     }
 
     fn ambiguous(&self, cell: usize, example: &Example, doubt: &str, hint: &str) -> Error {

@@ -17,7 +17,7 @@ use parquet::{
 };
 use priviot_error::{Code, Error, Result};
 
-use super::Heading;
+use super::{Heading, Ignored, Rows};
 use crate::{
     input::Input,
     record::{Form, Record, Visit, shown},
@@ -87,7 +87,16 @@ pub fn headings(input: &Input) -> Result<Vec<Heading>> {
     Ok(headings)
 }
 
-pub fn scan(input: &Input, visit: Visit<'_>) -> Result<(), Error> {
+#[derive(Debug)]
+pub struct Parquet;
+
+impl Rows for Parquet {
+    fn scan(&self, input: &Input, visit: Visit<'_>) -> Result<Ignored, Error> {
+        scan(input, visit).map(|()| Ignored::default())
+    }
+}
+
+fn scan(input: &Input, visit: Visit<'_>) -> Result<(), Error> {
     let (reader, mut record) = (open(input)?, Record::default());
     let columns = reader.metadata().file_metadata().schema_descr().columns();
     for group in 0..reader.num_row_groups() {

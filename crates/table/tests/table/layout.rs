@@ -47,10 +47,9 @@ fn encodings_are_detected_and_named() {
     let utf16 =
         |text: &str, bytes: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(bytes).collect();
     let marked = format!("\u{feff}{PLAIN}");
-    let cases: [(Vec<u8>, &str); 4] = [
+    let cases: [(Vec<u8>, &str); 3] = [
         (utf16(&marked, u16::to_le_bytes), "utf-16le"),
         (utf16(&marked, u16::to_be_bytes), "utf-16be"),
-        (utf16(PLAIN, u16::to_le_bytes), "utf-16le"),
         (PLAIN.chars().map(|letter| letter as u8).collect(), "windows-1252"),
     ];
     for (bytes, name) in cases {
@@ -58,13 +57,28 @@ fn encodings_are_detected_and_named() {
         assert_eq!(lines(&table).join(" / "), READ);
         assert_eq!(table.detected().encoding.as_deref(), Some(name));
     }
+    refused(utf16(PLAIN, u16::to_le_bytes), "", Code::Ambiguous, &["--encoding utf-16le"]);
+    assert_eq!(read(utf16(PLAIN, u16::to_le_bytes), "--encoding utf-16le"), READ);
 }
 
 #[test]
-fn another_script_needs_its_encoding() {
-    let russian = b"n,site\n1,\xea\xf0\xfb\xf8\xe0\n";
-    refused(russian, "", Code::BadInput, &["line 2", "--encoding"]);
-    assert_eq!(read(russian, "--encoding windows-1251"), "n|site / 1|'крыша'");
+fn other_code_pages_are_detected_or_named() {
+    let file = |site: &[u8]| [b"n,site\n1,", site, b"\n"].concat();
+    let cases =
+        [(&b"\xea\xf0\xfb\xf8\xe0"[..], "крыша"), (b"Z\xfcrich", "Zürich"), (b"in \xb0C", "in °C")];
+    for (bytes, site) in cases {
+        assert_eq!(read(file(bytes), ""), format!("n|site / 1|'{site}'"));
+    }
+    for (bytes, name, site) in
+        [(&b"\xa3\xf3d\x9f"[..], "windows-1250", "Łódź"), (b"\xb5g/m\xb3", "windows-1252", "µg/m³")]
+    {
+        refused(file(bytes), "", Code::Ambiguous, &[&format!("--encoding {name}")]);
+        assert_eq!(
+            read(file(bytes), &format!("--encoding {name}")),
+            format!("n|site / 1|'{site}'")
+        );
+    }
+    refused(file(b"\xa3"), "--encoding utf-8", Code::BadInput, &["line 2", "--encoding"]);
 }
 
 #[test]

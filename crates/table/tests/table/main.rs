@@ -1,10 +1,14 @@
 mod datasets;
+mod headers;
 mod json;
 mod layout;
+mod long;
 mod passes;
+mod recipes;
 mod round_trip;
 mod times;
 mod values;
+mod vendor_times;
 mod workbook;
 
 use std::{io::Write, path::Path};
@@ -79,6 +83,19 @@ fn spell(value: Value<'_>, kind: &Kind) -> String {
 #[track_caller]
 fn read(content: impl AsRef<[u8]>, flags: &str) -> String {
     lines(&open(content, flags)).join(" / ")
+}
+
+/// The rows' times, to the minute and without their year.
+#[track_caller]
+fn times(content: impl AsRef<[u8]>, flags: &str) -> String {
+    let table = open(content, flags);
+    let column = table.time_column().expect("the rows have a time");
+    let rows = lines(&table).split_off(1);
+    Vec::from_iter(rows.iter().map(|row| &row.split('|').nth(column).unwrap()[5..16])).join(" ")
+}
+
+fn units(table: &Table) -> Vec<&str> {
+    table.columns().iter().map(|column| column.unit.as_deref().unwrap_or("")).collect()
 }
 
 /// Asserts an error whose cause or hint has each of `parts`.

@@ -89,7 +89,6 @@ fn local_times_follow_the_zone_through_clock_changes() {
     );
     let hours: Vec<_> = lines(&table)[1..].iter().map(|line| line[11..16].to_owned()).collect();
     assert_eq!(hours, ["00:30", "01:00", "01:30", "03:00"]);
-    warns(&table, "clocks repeat");
     refused("t,v\n2024-03-31 02:30,1\n", berlin, Code::BadInput, &["line 2", "clocks skip"]);
     refused("t,v\n1,1\n", "--timezone Mars/Olympus", Code::Usage, &["Mars/Olympus"]);
 }

@@ -35,7 +35,7 @@ fn numbers_are_read_however_they_are_written() {
         assert_eq!(column(cells, ""), expected);
     }
     assert_eq!(open(file(&["45 %", "47%"]), "").columns()[1].unit.as_deref(), Some("%"));
-    refused(file(&["2 kg", "3 kg", "300 g"]), "", Code::BadInput, &["line 4", "unit"]);
+    assert_eq!(column(&["2 kg", "3 kg", "300 g"], ""), "2.0 3.0 0.3");
 }
 
 #[test]
@@ -45,7 +45,8 @@ fn a_comma_before_three_digits_needs_evidence_or_a_flag() {
     assert_eq!(column(&cells, "--decimal point"), "1234 12");
     assert_eq!(column(&cells, "--decimal comma"), "1.234 12.0");
     assert_eq!(read("a;b\n1,234;0,5\n", ""), "a|b / 1.234|0.5");
-    warns(&open("a;b\n1.234;5\n", ""), "--decimal comma");
+    refused("a;b\n1.234;5\n", "", Code::Ambiguous, &["1.234", "--decimal comma"]);
+    assert_eq!(read("a;b\n1.234;0.5\n", ""), "a|b / 1.234|0.5");
 }
 
 #[test]
@@ -151,4 +152,44 @@ fn expected_columns_keep_their_class_and_spelling() {
     assert_eq!(lines(&table), ["x|OK|Site|when", "5|true|'1'|2023-11-14T22:13:20Z"]);
     let error = open_with("x,site\nlow,a\n", &options).unwrap_err();
     assert!(error.cause.contains("line 2, column \"x\""), "{error}");
+}
+
+#[test]
+fn a_sentinel_far_from_the_other_values_needs_a_word_from_the_user() {
+    for sentinel in ["-200", "-999", "-9999", "-999.9", "65535", "9999", "-127"] {
+        let content = format!("v\n12.5\n{sentinel}\n14\n");
+        refused(
+            &content,
+            "",
+            Code::Ambiguous,
+            &["line 3", &format!("--missing {sentinel}"), "--not-missing"],
+        );
+        assert_eq!(read(&content, &format!("--missing {sentinel}")), "v / 12.5 / _ / 14.0");
+        assert_eq!(open(&content, &format!("--not-missing {sentinel}")).columns()[0].missing, 0);
+    }
+    for real in ["1005\n999\n1006", "-60\n-99\n-80", "-900\n-200\n700", "100\n65535\n60000"] {
+        assert_eq!(open(format!("v\n{real}\n"), "").row_count(), 3);
+    }
+}
+
+#[test]
+fn a_last_row_of_totals_goes_only_if_it_is_one() {
+    let stations = |total| {
+        format!("station,litres,price\nAral,120.25,1.71\nEsso,340,1.69\nTotal,{total},1.7\n")
+    };
+    assert_eq!(open(stations("460.3"), "").row_count(), 2);
+    refused(stations("95"), "", Code::Ambiguous, &["line 4", "--keep-totals", "--drop-totals"]);
+    assert_eq!(
+        ["--keep-totals", "--drop-totals"].map(|flag| open(stations("95"), flag).row_count()),
+        [3, 2]
+    );
+    assert_eq!(open("day,n\n2024-07-15,1\n2024-07-16,2\nTotal,99\n", "").row_count(), 2);
+}
+
+#[test]
+fn a_zero_among_booleans_is_false() {
+    assert_eq!(
+        read("peak,n\n0,1\nfalse,2\n0,3\ntrue,4\n", ""),
+        "peak|n / false|1 / false|2 / false|3 / true|4"
+    );
 }

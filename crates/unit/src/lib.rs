@@ -7,7 +7,7 @@ use std::{
 };
 
 use priviot_error::{Code, Error};
-use priviot_learn::Conversion;
+pub use priviot_learn::Conversion;
 
 /// A line for each quantity. Each unit has its usual spelling first, then its others, and after `=`
 /// its name in fend, which knows the factors, if that is not the first. Where fend lacks a unit,

@@ -5,23 +5,27 @@ use std::collections::{HashMap, HashSet};
 use priviot_error::{Code, Error, Result, Warning, name_key};
 
 use super::Labels;
-use crate::{Class, NAME_BYTES_MAX, Options, cell::words, record::shown, source::Source};
+use crate::{Class, NAME_BYTES_MAX, Options, cell::names, record::shown, source::Source};
 
 /// What the flags and the headings say, before any value is seen.
 #[derive(Debug)]
 pub struct Request {
     /// One for each cell of a record.
     pub columns: Vec<Requested>,
-    pub time: Option<usize>,
-    pub date_and_clock: Option<(usize, usize)>,
+    /// The cells that --time-column names.
+    pub time: Vec<usize>,
     pub warnings: Vec<Warning>,
 }
 
 #[derive(Debug)]
 pub struct Requested {
     pub name: String,
+    /// Its name before any --rename, which still says what it holds.
+    pub heading: String,
     pub unit: Option<String>,
     pub is_named: bool,
+    /// By --columns.
+    pub is_left_out: bool,
     pub is_dropped: bool,
     pub expected: Option<Class>,
     pub wish: Option<Wish>,
@@ -37,23 +41,13 @@ pub enum Wish {
 
 impl Request {
     pub fn new(source: &Source, options: &Options) -> Result<Self> {
-        let mut request =
-            Self { columns: Vec::new(), time: None, date_and_clock: None, warnings: Vec::new() };
+        let mut request = Self { columns: Vec::new(), time: Vec::new(), warnings: Vec::new() };
         request.name_columns(source, options)?;
-        let find = |name: &str| {
-            let kept =
-                || request.columns.iter().enumerate().filter(|(_, column)| !column.is_dropped);
-            let found = kept().find(|(_, column)| name_key(&column.name) == name_key(name));
-            found.map(|(cell, _)| cell).ok_or_else(|| {
-                let error =
-                    Error::unknown_name("column", name, kept().map(|(_, c)| c.name.as_str()));
-                source.input.error(error.code, error.cause, error.hint)
-            })
-        };
-        // A name may hold a comma, so a list is what is left when the whole is no name.
-        let find_list = |list: &str| {
-            find(list).map(|cell| vec![cell]).or_else(|_| list.split(',').map(find).collect())
-        };
+        for (old, _) in &options.rename {
+            request.find(source, old)?;
+        }
+        let find = |name: &str| request.find(source, name);
+        let find_list = |list: &str| request.find_list(source, list);
         let mut wishes = Vec::new();
         for (lists, wish) in [
             (&options.number, Wish::Number),
@@ -66,20 +60,23 @@ impl Request {
             }
         }
         let device = options.device_column.as_deref().map(find).transpose()?;
-        let device = device.or(source.headings.iter().position(|heading| heading.is_device));
+        let device = device.or(source.shape.headings.iter().position(|heading| heading.is_device));
         wishes.retain(|&wish| Some(wish) != device.map(|d| (d, Wish::Label(Labels::Category))));
         wishes.extend(device.map(|cell| (cell, Wish::Label(Labels::Device))));
         let time = options.time_column.as_deref().map(find_list).transpose()?.unwrap_or_default();
-        wishes.extend(time.iter().map(|&cell| (cell, Wish::Time)));
-        match time[..] {
-            [] => {}
-            [cell] => request.time = Some(cell),
-            [date, clock] if date != clock => request.date_and_clock = Some((date, clock)),
-            _ => {
-                let hint = "name one column, or a date and a time of day as DATE,TIME";
-                return Err(Code::Usage.error("--time-column names too many columns", hint));
-            }
+        if time.len() > 6 || time.windows(2).any(|pair| pair[0] == pair[1]) {
+            let hint = "name one column, or DATE,TIME, or up to six from the year to the second";
+            return Err(Code::Usage.error("--time-column names too many columns", hint));
         }
+        wishes.extend(time.first().filter(|_| time.len() <= 2).map(|&cell| (cell, Wish::Time)));
+        let mut wanted: HashSet<_> = device.into_iter().collect();
+        for list in &options.columns {
+            wanted.extend(find_list(list)?);
+        }
+        for (cell, column) in request.columns.iter_mut().enumerate() {
+            column.is_left_out = !options.columns.is_empty() && !wanted.contains(&cell);
+        }
+        request.time = time;
         let mut granted = HashMap::new();
         for (cell, wish) in wishes {
             let column = &mut request.columns[cell];
@@ -92,9 +89,28 @@ impl Request {
         Ok(request)
     }
 
+    /// The cell of a column, by its name or the one that it had before --rename.
+    pub fn find(&self, source: &Source, name: &str) -> Result<usize> {
+        let kept = || self.columns.iter().enumerate().filter(|(_, column)| !column.is_dropped);
+        let key = name_key(name);
+        let found = kept().find(|(_, column)| name_key(&column.name) == key);
+        let found = found.or_else(|| kept().find(|(_, column)| name_key(&column.heading) == key));
+        found.map(|(cell, _)| cell).ok_or_else(|| {
+            let error =
+                Error::unknown_name("column", name, kept().map(|(_, column)| column.name.as_str()));
+            source.input.error(error.code, error.cause, error.hint)
+        })
+    }
+
+    /// A name may hold a comma, so a list is what is left when the whole is no name.
+    fn find_list(&self, source: &Source, list: &str) -> Result<Vec<usize>> {
+        let each = |_| list.split(',').map(|name| self.find(source, name)).collect();
+        self.find(source, list).map(|cell| vec![cell]).or_else(each)
+    }
+
     fn name_columns(&mut self, source: &Source, options: &Options) -> Result<()> {
-        let count = source.headings.iter().filter(|heading| !heading.is_dropped).count();
-        let named = source.headings.iter().filter(|heading| heading.name.is_some()).count();
+        let count = source.shape.headings.iter().filter(|heading| !heading.is_dropped).count();
+        let named = source.shape.headings.iter().filter(|heading| heading.name.is_some()).count();
         if ![0, count, named].contains(&options.names.len()) {
             let cause = format!("--names has {} names for {count} columns", options.names.len());
             return Err(source.input.error(Code::Usage, cause, "give one name for each column"));
@@ -103,13 +119,18 @@ impl Request {
             options.expected.iter().map(|e| (name_key(&e.0), e)).collect();
         let mut given = options.names.iter().map(|name| name.trim());
         let mut taken = HashSet::new();
-        for (cell, heading) in source.headings.iter().enumerate() {
+        let has_phases =
+            source.shape.headings.iter().any(|heading| heading.text().ends_with("(B)"));
+        for (cell, heading) in source.shape.headings.iter().enumerate() {
             let takes_name =
                 !heading.is_dropped && (options.names.len() == count || heading.name.is_some());
             let name = takes_name.then(|| given.next()).flatten().or(heading.name.as_deref());
             let name = name.filter(|name| !name.is_empty());
             let is_named = name.is_some();
-            let wanted = name.map_or_else(|| format!("c{}", cell + 1), str::to_owned);
+            let written = name.map_or_else(|| format!("c{}", cell + 1), str::to_owned);
+            let renamed =
+                options.rename.iter().rfind(|(old, _)| name_key(old) == name_key(&written));
+            let wanted = renamed.map_or(&written, |(_, new)| new).clone();
             if wanted.len() > NAME_BYTES_MAX {
                 let cause =
                     format!("the name {} is over {NAME_BYTES_MAX} bytes long", shown(&wanted));
@@ -132,7 +153,13 @@ impl Request {
                 Class::Label => Wish::Label(Labels::Known),
             });
             self.columns.push(Requested {
-                unit: heading.unit.clone().or(words::unit_in_name(&wanted).map(str::to_owned)),
+                unit: heading.unit.clone().or_else(|| {
+                    names::unit_in(&written, has_phases)
+                        .or(names::unit_in(&wanted, has_phases))
+                        .map(str::to_owned)
+                }),
+                heading: written,
+                is_left_out: false,
                 name: known.map_or(name, |(spelling, _)| spelling.clone()),
                 is_named,
                 is_dropped: heading.is_dropped,

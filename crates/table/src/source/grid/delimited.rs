@@ -7,7 +7,6 @@ use std::io::BufRead;
 
 use priviot_error::{Code, Result};
 
-use super::encoding::Decoder;
 use crate::{
     Quoting, RECORD_BYTES_MAX, Separator,
     input::Input,
@@ -28,16 +27,15 @@ const CELLS_MAX: usize = 16_384;
 const QUOTE_HINT: &str = "close the quote, double each quote inside a cell, or pass --quoting none";
 
 impl Dialect {
-    pub fn scan(&self, input: &Input, decoder: &Decoder, visit: Visit<'_>) -> Result<()> {
-        let mut lines =
-            Lines { reader: decoder.reader(input), input, bytes: Vec::new(), number: 0 };
+    pub fn scan(&self, input: &Input, visit: Visit<'_>) -> Result<()> {
+        let mut lines = Lines { reader: input.text(), input, bytes: Vec::new(), number: 0 };
         let (mut record, mut line) = (Record::default(), String::new());
         while let Some(mut ending) = lines.next()? {
             if lines.number <= self.skip_lines {
                 continue;
             }
             record.reset(lines.number);
-            record.problem = decoder.decode(&lines.bytes, &mut record.text);
+            record.problem = input.append(&lines.bytes, &mut record.text);
             if !self.split_unquoted(&mut record) {
                 std::mem::swap(&mut line, &mut record.text);
                 record.text.clear();
@@ -53,7 +51,7 @@ impl Dialect {
                     record.text.push_str(ending);
                     let next = lines.next()?.filter(|_| record.text.len() <= RECORD_BYTES_MAX);
                     line.clear();
-                    let problem = decoder.decode(&lines.bytes, &mut line);
+                    let problem = input.append(&lines.bytes, &mut line);
                     record.problem = record.problem.take().or(problem);
                     // Rows that an open quote has swallowed cannot be counted, so none is skipped.
                     let unclosed = || {

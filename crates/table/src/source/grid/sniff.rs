@@ -2,7 +2,7 @@
 
 use priviot_error::Result;
 
-use super::{Sample, delimited::Dialect, encoding::Decoder, layout::usual_width};
+use super::{Sample, delimited::Dialect, layout::usual_width};
 use crate::{
     Options, Quoting, Separator, cell,
     input::Input,
@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// `head` is the start of the file, decoded.
-pub fn sniff(input: &Input, decoder: &Decoder, head: &str, options: &Options) -> Result<Dialect> {
+pub fn sniff(input: &Input, head: &str, options: &Options) -> Result<Dialect> {
     let first_line = head.lines().next().unwrap_or_default().split('\r').next().unwrap_or_default();
     let declared = first_line.trim_matches('"').strip_prefix("sep=").and_then(|s| s.parse().ok());
     let start = Dialect {
@@ -20,7 +20,7 @@ pub fn sniff(input: &Input, decoder: &Decoder, head: &str, options: &Options) ->
         quoted_form: Form::Quoted,
     };
     let attempt = |dialect: Dialect| {
-        let sample = Sample::take(|visit| dialect.scan(input, decoder, visit));
+        let sample = Sample::take(|visit| dialect.scan(input, visit));
         Trial::new(dialect, sample)
     };
     let trial = |separator| {

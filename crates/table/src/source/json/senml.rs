@@ -11,9 +11,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::{
-    Heading,
-    encoding::Decoder,
-    json::{self, Members},
+    flatten::{self, Members},
     objects,
 };
 use crate::{
@@ -21,6 +19,7 @@ use crate::{
     cell::{number::Digits, time},
     input::Input,
     record::{Form, Record, Visit, shown},
+    source::{Heading, Ignored, Rows, too_many_columns},
 };
 
 /// Section 4.5.3: a time below 2^28 seconds counts from now.
@@ -76,16 +75,25 @@ struct Reading {
     values: Vec<(String, String, Form)>,
 }
 
+impl Rows for Senml {
+    fn scan(&self, input: &Input, visit: Visit<'_>) -> Result<Ignored> {
+        self.scan_rows(input, visit).map(|()| Ignored::default())
+    }
+}
+
 impl Senml {
     /// Whether the first object of an array is a named SenML record.
-    pub fn is_pack(input: &Input, decoder: &Decoder) -> Result<bool> {
+    pub fn is_pack(input: &Input) -> Result<bool> {
         const LABELS: [&str; 15] =
             ["bn", "bt", "bu", "bv", "bs", "bver", "n", "u", "v", "vs", "vb", "vd", "s", "t", "ut"];
+        if crate::source::format::head(input)?.trim_start().starts_with('{') {
+            return Ok(false);
+        }
         let mut is_pack = false;
-        objects::scan(input, decoder, &mut |piece| {
+        objects::scan(input, &mut |piece| {
             let members = piece
                 .text
-                .and_then(json::parse::<Members<'_>>)
+                .and_then(flatten::parse::<Members<'_>>)
                 .map_or(Vec::new(), |members| members.0);
             let names = |label: &str| {
                 members.iter().any(|(key, value)| key.0 == label && value.get().starts_with('"'))
@@ -97,15 +105,11 @@ impl Senml {
         Ok(is_pack)
     }
 
-    pub fn open(
-        input: &Input,
-        decoder: &Decoder,
-        now: Option<Timestamp>,
-    ) -> Result<(Self, Vec<Heading>)> {
+    pub fn open(input: &Input, now: Option<Timestamp>) -> Result<(Self, Vec<Heading>)> {
         let mut columns = HashMap::new();
         let mut headings = vec![Heading::default(); 2];
         let (mut has_time, mut has_device, mut needs_now) = (now.is_some(), false, None);
-        readings(input, decoder, &mut |line, reading| {
+        readings(input, &mut |line, reading| {
             let Ok(reading) = reading else { return Ok(ControlFlow::Continue(())) };
             has_time |= reading.nanoseconds != 0;
             has_device |= !reading.device.is_empty();
@@ -122,7 +126,7 @@ impl Senml {
                 });
             }
             if headings.len() > COLUMNS_MAX {
-                return Err(super::too_many_columns(input));
+                return Err(too_many_columns(input));
             }
             Ok(ControlFlow::Continue(()))
         })?;
@@ -146,10 +150,10 @@ impl Senml {
         Ok((Self { now, columns }, headings))
     }
 
-    pub fn scan(&self, input: &Input, decoder: &Decoder, visit: Visit<'_>) -> Result<()> {
+    fn scan_rows(&self, input: &Input, visit: Visit<'_>) -> Result<()> {
         let mut rows = OpenRows::default();
         let mut flow = ControlFlow::Continue(());
-        readings(input, decoder, &mut |line, reading| {
+        readings(input, &mut |line, reading| {
             if let Err(problem) = reading.and_then(|reading| self.add(reading, line, &mut rows)) {
                 flow = visit(&Record { line, problem: Some(problem), ..Record::default() })?;
             }
@@ -260,9 +264,9 @@ impl OpenRows {
 
 type VisitReading<'a> = &'a mut dyn FnMut(u64, Result<Reading, String>) -> Result<ControlFlow<()>>;
 
-fn readings(input: &Input, decoder: &Decoder, visit: VisitReading<'_>) -> Result<()> {
+fn readings(input: &Input, visit: VisitReading<'_>) -> Result<()> {
     let (mut base, mut pack) = (Base::default(), 0);
-    objects::scan(input, decoder, &mut |piece| {
+    objects::scan(input, &mut |piece| {
         if piece.array != pack {
             (base, pack) = (Base::default(), piece.array);
         }
@@ -284,14 +288,14 @@ fn readings(input: &Input, decoder: &Decoder, visit: VisitReading<'_>) -> Result
 impl Base {
     /// Section 4.6.
     fn resolve(&mut self, text: &str) -> Result<Reading, String> {
-        let members: Members<'_> = json::parse(text)?;
+        let members: Members<'_> = flatten::parse(text)?;
         if let Some((key, _)) = members.0.iter().find(|(key, _)| key.0.ends_with('_')) {
             return Err(format!(
                 "the record needs the SenML extension {}, which is not known",
                 shown(&key.0)
             ));
         }
-        let entry: Entry<'_> = json::parse(text)?;
+        let entry: Entry<'_> = flatten::parse(text)?;
         if let Some(version) = entry.bver.filter(|&version| version > VERSION_MAX) {
             return Err(format!(
                 "the pack has SenML version {version}; the latest known is {VERSION_MAX}"

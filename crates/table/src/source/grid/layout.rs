@@ -7,12 +7,13 @@ use std::{
 
 use priviot_error::{Code, Result, Warning, name_key};
 
-use super::Heading;
+use super::{header, preamble};
 use crate::{
     Detected, Options, Separator,
-    cell::{self, words},
+    cell::{self, clock::Clock, names, words},
     input::Input,
     record::{Cell, Form, Record},
+    source::Heading,
 };
 
 #[derive(Debug)]
@@ -24,6 +25,8 @@ pub struct Layout {
     pub cells_max: usize,
     /// The header, if no row of data can look like it.
     pub header: Option<Record>,
+    /// Such as a row of units.
+    pub further_header_rows: Vec<Record>,
     pub warning: Option<Warning>,
 }
 
@@ -69,6 +72,7 @@ pub fn find(
         cells_min: if separator.is_some() { grid.extent } else { 0 },
         cells_max: grid.width,
         header: None,
+        further_header_rows: Vec::new(),
         warning: None,
     };
     detected.header = Some(header.is_some());
@@ -91,15 +95,37 @@ pub fn find(
         layout.cells_min = layout.cells_min.max(named.map_or(0, |index| index + 1));
     }
     layout.header = grid.typed.contains(&true).then(|| rows[top].clone());
-    let mut body = &rows[top + 1..];
-    if let Some(row) = body.first().filter(|row| options.units_row.unwrap_or(grid.is_units(row))) {
-        for (heading, cell) in headings.iter_mut().zip(row.cells()) {
-            let unit = cell.text().trim_matches(['[', ']', '(', ')']);
-            heading.unit = (!words::is_missing(unit)).then(|| unit.to_owned());
+    let below = grid.header_rows_below(top);
+    let body = &rows[top + 1 + below.len()..];
+    layout.first_line = below.last().map_or(layout.first_line, |last| last.line + 1);
+    layout.further_header_rows = below.to_vec();
+    let units = below.iter().find(|row| options.units_row == Some(true) || grid.is_units(row));
+    detected.units_row = units.is_some();
+    for (heading, cell) in headings.iter_mut().zip(units.into_iter().flat_map(Record::cells)) {
+        let unit = cell.text().trim_matches(['[', ']', '(', ')']);
+        heading.unit = (!words::is_missing(unit)).then(|| unit.to_owned());
+    }
+    let above = grid.header_rows_above(top);
+    let joined = match (&above[..], below) {
+        (_, [lower, ..]) if grid.continues_names(&rows[top], lower) => {
+            header::join(&mut headings, &header::texts(&rows[top]), &header::texts(lower));
+            Some(rows[top].line)
         }
-        let last = body.get(1).filter(|_| is_campbell_units(row)).unwrap_or(row);
-        (layout.first_line, detected.units_row) = (last.line + 1, true);
-        body = &body[if last.line == row.line { 1 } else { 2 }..];
+        (_, [lower, ..]) if grid.divides_groups(&rows[top], lower) => {
+            header::divide(&mut headings, lower);
+            Some(rows[top].line)
+        }
+        ([upper], []) if grid.continues_names(upper, &rows[top]) => {
+            header::join(&mut headings, &header::texts(upper), &header::texts(&rows[top]));
+            Some(upper.line)
+        }
+        _ => header::tell_apart(&mut headings, &above),
+    };
+    if let Some(line) = joined {
+        detected.shape = Some("names from two rows".into());
+        layout
+            .further_header_rows
+            .extend(above.into_iter().filter(|row| row.line >= line).cloned());
     }
     let is_implied = rows[top].len() < names.len();
     let is_numbered = || is_rising(body.iter().map(|row| row.cell(0)));
@@ -113,6 +139,19 @@ pub fn find(
 /// Campbell Scientific's loggers put a row of units and then a row such as "Avg" below the names.
 fn is_campbell_units(row: &Record) -> bool {
     (row.cell(0).text(), row.cell(1).text()) == ("TS", "RN")
+}
+
+/// The USGS puts widths and types such as "15s" and "20d" below the names.
+fn is_column_formats(row: &Record) -> bool {
+    let is_format = |cell: Cell<'_>| {
+        cell.text().strip_suffix(['s', 'd', 'n']).is_some_and(|width| width.parse::<u8>().is_ok())
+    };
+    row.cells().all(is_format) && row.cells().any(|cell| cell.text().ends_with(['d', 'n']))
+}
+
+/// As the buoys of NOAA write "#YY" above "#yr".
+fn starts_as_tag(row: &Record) -> bool {
+    row.cell(0).text().strip_prefix('#').is_some_and(|rest| rest.starts_with(char::is_alphabetic))
 }
 
 fn is_rising<'a>(cells: impl Iterator<Item = Cell<'a>>) -> bool {
@@ -176,7 +215,8 @@ impl<'a> Grid<'a> {
                 let block = (0..=index).rfind(|&index| follows_gap(index));
                 let is_remark = row.starts_as_comment() && row.cell(0).text() != "#";
                 (
-                    !self.is_units(row),
+                    !self.is_units(row)
+                        && (index == 0 || !self.divides_groups(&rows[index - 1], row)),
                     !is_remark,
                     distinct.len(),
                     self.names_time(row),
@@ -184,7 +224,8 @@ impl<'a> Grid<'a> {
                     Reverse(index),
                 )
             };
-            (start..end.unwrap_or(rows.len())).filter(|&i| names(i).is_some()).max_by_key(rank)
+            let candidates = (start..end.unwrap_or(rows.len())).filter(|&i| names(i).is_some());
+            self.names_in_block(candidates.clone()).or_else(|| candidates.max_by_key(rank))
         } else {
             first_data.filter(|&index| names(index).is_some())
         };
@@ -200,6 +241,81 @@ impl<'a> Grid<'a> {
         let has_header = options.header || best.is_some() && !options.no_header;
         let row = &self.rows[top];
         (top, has_header.then(|| self.names(row).unwrap_or_else(|| row.cells().collect())))
+    }
+
+    /// In a block that ends with units, the row whose words go with those units: columns with one name
+    /// have one unit. Of several such rows it is the most varied, and then the first.
+    fn names_in_block(&self, candidates: impl Iterator<Item = usize> + Clone) -> Option<usize> {
+        let units =
+            &self.rows[candidates.clone().find(|&index| self.is_units(&self.rows[index]))?];
+        let block = candidates.filter(|&index| {
+            self.rows[index].line < units.line && self.rows[index].cell(0).text().is_empty()
+        });
+        let variety = |&index: &usize| {
+            let words = header::texts(&self.rows[index]);
+            let with_units: HashSet<_> = words.iter().zip(header::texts(units)).collect();
+            let distinct = HashSet::<_>::from_iter(&words).len();
+            (with_units.len() == distinct, distinct, Reverse(index))
+        };
+        block.max_by_key(variety).filter(|_| !units.cell(0).text().is_empty())
+    }
+
+    /// The rows of words between the names and the data, if they are units or the rest of the names.
+    fn header_rows_below(&self, top: usize) -> &'a [Record] {
+        const ROWS_MAX: usize = 6;
+        let below = &self.rows[top + 1..];
+        let wordy = below.iter().take(ROWS_MAX).take_while(|row| self.contrast(row.cells()).1 == 0);
+        let adds_names = |lower| {
+            self.continues_names(&self.rows[top], lower)
+                || self.divides_groups(&self.rows[top], lower)
+        };
+        let count = match (self.options.units_row, wordy.clone().position(|row| self.is_units(row)))
+        {
+            (Some(true), _) => 1,
+            (None, Some(0)) if is_campbell_units(&below[0]) => 2,
+            (None, Some(units)) => units + 1,
+            _ if below.first().is_some_and(is_column_formats) => 1,
+            _ => wordy.take(1).filter(|lower| adds_names(lower)).count(),
+        };
+        &below[..count.min(below.len())]
+    }
+
+    /// The rows of words that stand right above the names, nearest first.
+    fn header_rows_above(&self, top: usize) -> Vec<&'a Record> {
+        let is_next = |(distance, row): &(u64, &Record)| {
+            let has_columns =
+                self.separator.is_none() || row.len() > 1 && row.extent() <= self.width;
+            row.line + distance == self.rows[top].line
+                && has_columns
+                && !row.starts_as_comment()
+                && self.contrast(row.cells()).1 == 0
+        };
+        (1..).zip(self.rows[..top].iter().rev()).take_while(is_next).map(|(_, row)| row).collect()
+    }
+
+    /// As weather stations write "Temp" above "Out", with nothing above "Date". A row of group names
+    /// has more gaps, and a title starts at the left.
+    fn continues_names(&self, upper: &'a Record, lower: &'a Record) -> bool {
+        let filled = |row: &Record| row.cells().filter(|cell| !cell.text().is_empty()).count();
+        let first_above = upper.cells().map(Cell::text).find(|text| !text.is_empty());
+        upper.cell(0).text().is_empty()
+            && self.names_time(lower)
+            && filled(upper) * 2 > self.used
+            && filled(lower) > filled(upper)
+            && upper.cells().any(|cell| !cell.text().is_empty() && Some(cell.text()) != first_above)
+            && !self.is_units(lower)
+    }
+
+    /// As "Temperature" and "Humidity" stand below "Outdoor", with no name below the time.
+    fn divides_groups(&self, upper: &Record, lower: &'a Record) -> bool {
+        let first = lower.cell(0).text();
+        let (words, values) = self.contrast(lower.cells());
+        self.names_time(upper)
+            && (first.is_empty() || preamble::zone_in(first).is_some())
+            && values == 0
+            && words > 1
+            && words * 2 >= self.used
+            && !self.is_units(lower)
     }
 
     /// Whether the rows before `end` are details such as "Interval,60", which look like data but
@@ -252,7 +368,9 @@ impl<'a> Grid<'a> {
             let is_stray =
                 |pair| below().all(|cell| words::boolean_pair(cell.text()) != Some(pair));
             let is_marked = cell.is_literal() && !below().any(|cell| cell.is_literal())
-                || words::boolean_pair(cell.text()).is_some_and(is_stray);
+                || words::boolean_pair(cell.text()).is_some_and(is_stray)
+                // A column of numbers for each quarter of an hour is named after its time of day.
+                || Clock::parse(cell.text()).is_some() && below().any(|cell| cell::is_number(cell.text()));
             if cell::is_typed(cell.text()) && !is_marked {
                 counts.1 += 1;
             } else if is_marked || !words::is_missing(cell.text()) {
@@ -310,10 +428,11 @@ impl<'a> Grid<'a> {
         let (words, values) = self.contrast(row.cells());
         // Names such as "t" and "m" spell units too, but units come second.
         let above = self.rows.iter().take_while(|above| above.line < row.line).last();
+        let is_tagged = starts_as_tag(row) && above.is_some_and(starts_as_tag);
         let has_names_above = above.is_some_and(|above| {
             self.names(above).is_some_and(|names| self.is_header(&names))
-                && !above.starts_as_comment()
-                && (self.names_time(above) || !self.names_time(row))
+                && (is_tagged || !above.starts_as_comment())
+                && (is_tagged || self.names_time(above) || !self.names_time(row))
         });
         // Dashes stand for "no unit" or underline the names, unless they mean "missing" below.
         let is_dash = |cell: Cell<'_>| {
@@ -327,11 +446,11 @@ impl<'a> Grid<'a> {
             && !self.rows.iter().any(|below| below.line > row.line && below.cells().any(is_dash));
         has_names_above
             && values == 0
-            && (is_rule || is_campbell_units(row) || units > 0 && units * 2 >= words)
+            && (is_rule || is_campbell_units(row) || units > 0 && (is_tagged || units * 2 >= words))
     }
 
     fn names_time(&self, row: &Record) -> bool {
-        row.cells().zip(&self.typed).any(|(cell, typed)| *typed && words::names_a_time(cell.text()))
+        row.cells().zip(&self.typed).any(|(cell, typed)| *typed && names::names_a_time(cell.text()))
     }
 
     /// Names that are too few or too many for the rows must not pass for a title.
@@ -360,7 +479,7 @@ impl<'a> Grid<'a> {
             self.width
         );
         let hint = "give each column a name, quote cells that hold the \
-            separator, or pass --names or --short-rows";
+            separator, or pass --names, --header or --short-rows";
         Err(input.error_at(Code::BadInput, above.line, cause, hint))
     }
 }

@@ -95,7 +95,7 @@ impl Sheet {
             if text.is_empty() {
                 continue;
             } else if column >= COLUMNS_MAX {
-                return Err(super::too_many_columns(input));
+                return Err(crate::source::too_many_columns(input));
             } else if record.text.len() + text.len() > RECORD_BYTES_MAX {
                 record.problem = Some(format!("the row is over {} MiB", RECORD_BYTES_MAX >> 20));
             } else {

@@ -1,11 +1,15 @@
 //! Cuts JSON into its outermost objects without holding more than one, so that an array of any
 //! length streams and a bad line of JSON Lines spoils only itself. serde_json parses each piece.
 
-use std::{borrow::Cow, io::BufRead, ops::ControlFlow};
+use std::{
+    borrow::Cow,
+    io::{self, BufRead, Read},
+    ops::ControlFlow,
+};
 
 use priviot_error::{Code, Error, Result};
 
-use super::encoding::Decoder;
+use super::outline::Array;
 use crate::{RECORD_BYTES_MAX, cell::words, input::Input};
 
 pub struct Piece<'a> {
@@ -18,13 +22,44 @@ pub struct Piece<'a> {
 
 pub type VisitPiece<'a> = &'a mut dyn FnMut(Piece<'_>) -> Result<ControlFlow<()>>;
 
-pub fn scan(input: &Input, decoder: &Decoder, visit: VisitPiece<'_>) -> Result<()> {
-    let mut cutter = Cutter { line: 1, ..Cutter::default() };
-    let mut reader = decoder.reader(input);
+pub fn scan(input: &Input, visit: VisitPiece<'_>) -> Result<()> {
+    cut(input, input.text(), 1, visit).map(drop)
+}
+
+/// Visits the elements of arrays, which come in the file's order, each with its array's place among them.
+pub fn scan_arrays(
+    input: &Input,
+    arrays: &[&Array],
+    visit: &mut dyn FnMut(usize, Piece<'_>) -> Result<ControlFlow<()>>,
+) -> Result<()> {
+    let skip = |reader: &mut dyn Read, bytes| {
+        io::copy(&mut reader.take(bytes), &mut io::sink()).map_err(|error| input.read_error(&error))
+    };
+    let mut reader = input.text();
+    let mut offset = 0;
+    for (index, array) in arrays.iter().enumerate() {
+        skip(&mut reader, array.bytes.start - offset)?;
+        offset = array.bytes.end;
+        let text = reader.by_ref().take(array.bytes.end - array.bytes.start);
+        if cut(input, text, array.line, &mut |piece| visit(index, piece))?.is_break() {
+            return Ok(());
+        }
+    }
+    // Only a reading that reaches the end shows that the file has not changed.
+    skip(&mut reader, u64::MAX).map(drop)
+}
+
+fn cut(
+    input: &Input,
+    mut reader: impl BufRead,
+    line: u64,
+    visit: VisitPiece<'_>,
+) -> Result<ControlFlow<()>> {
+    let mut cutter = Cutter { line, ..Cutter::default() };
     let mut text = String::new();
     let mut emit = |cutter: &mut Cutter| {
         text.clear();
-        let problem = decoder.decode(&cutter.piece, &mut text);
+        let problem = input.append(&cutter.piece, &mut text);
         cutter.piece.clear();
         if words::starts_as_comment(&text) {
             return Ok(ControlFlow::Continue(()));
@@ -38,13 +73,13 @@ pub fn scan(input: &Input, decoder: &Decoder, visit: VisitPiece<'_>) -> Result<(
         let length = buffer.len();
         for &byte in buffer {
             if cutter.push(byte) && emit(&mut cutter)?.is_break() {
-                return Ok(());
+                return Ok(ControlFlow::Break(()));
             }
         }
         reader.consume(length);
         if cutter.piece.len() > RECORD_BYTES_MAX {
             let cause = format!("a JSON object is over {} MiB", RECORD_BYTES_MAX >> 20);
-            let hint = "write the rows as JSON Lines, or as an array at the top level";
+            let hint = "give each row an object of its own";
             return Err(input.error_at(Code::Limit, cutter.piece_line, cause, hint));
         }
         if length == 0 {
@@ -56,17 +91,19 @@ pub fn scan(input: &Input, decoder: &Decoder, visit: VisitPiece<'_>) -> Result<(
     if is_cut_short {
         return Err(cut_short(input, cutter.piece_line.max(1)));
     }
-    if cutter.piece.is_empty() { Ok(()) } else { emit(&mut cutter).map(drop) }
+    if cutter.piece.is_empty() { Ok(ControlFlow::Continue(())) } else { emit(&mut cutter) }
 }
 
-/// Python writes a missing float as a bare NaN, which JSON does not allow.
-fn without_nan(text: &str) -> Cow<'_, str> {
-    if !text.contains("NaN") {
+/// Python and C write a missing float as a bare NaN, which JSON does not allow.
+pub fn without_nan(text: &str) -> Cow<'_, str> {
+    const SPELLINGS: [&str; 4] = ["-nan", "nan", "NaN", "NAN"];
+    if !SPELLINGS[1..].iter().any(|nan| text.contains(nan)) {
         return text.into();
     }
     let (mut mended, mut in_string) = (String::new(), false);
     for part in text.split_inclusive('"') {
-        mended += &if in_string { part.to_owned() } else { part.replace("NaN", "null") };
+        let spellings = if in_string { &[][..] } else { &SPELLINGS };
+        mended += &spellings.iter().fold(part.to_owned(), |part, nan| part.replace(nan, "null"));
         let backslashes =
             part.trim_end_matches('"').bytes().rev().take_while(|&byte| byte == b'\\').count();
         in_string = !in_string || backslashes % 2 == 1;

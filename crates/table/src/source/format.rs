@@ -1,0 +1,71 @@
+//! Tells a file's format by its content.
+
+use std::io::Read;
+
+use priviot_error::{Code, Result};
+
+use super::json::senml::Senml;
+use crate::{
+    InputFormat,
+    cell::words,
+    input::{BUFFER_BYTES, Input},
+};
+
+/// The start of the file's text.
+pub fn head(input: &Input) -> Result<String> {
+    let mut head = Vec::new();
+    let read = input.text().take(BUFFER_BYTES as u64).read_to_end(&mut head);
+    read.map_err(|error| input.read_error(&error))?;
+    Ok(priviot_text::decode(&head).into_owned())
+}
+
+pub fn guess(input: &Input) -> Result<InputFormat> {
+    const STRANGERS: [(&[u8], &str); 7] = [
+        (b"\xd0\xcf\x11\xe0", "an old or password-protected workbook"),
+        (b"%PDF-", "a PDF document"),
+        (b"SQLite format", "a SQLite database"),
+        (b"\x28\xb5\x2f\xfd", "compressed with zstd"),
+        (b"\xfd7zXZ", "compressed with xz"),
+        (b"BZh91AY", "compressed with bzip2"),
+        (b"\xff\xfe\0\0", "UTF-32 text"),
+    ];
+    let bytes = input.head()?;
+    if bytes.starts_with(b"PAR1\x15") {
+        return Ok(InputFormat::Parquet);
+    }
+    if bytes.starts_with(b"PK\x03\x04") {
+        return Ok(InputFormat::Xlsx);
+    }
+    let head = head(input)?;
+    let start = head.trim_start();
+    let is_markup = ["<?xml", "<!doctype", "<html", "<table"]
+        .iter()
+        .any(|tag| start.get(..tag.len()).is_some_and(|start| start.eq_ignore_ascii_case(tag)));
+    let controls = head.bytes().filter(|byte| matches!(byte, 1..=8 | 14..=25)).count();
+    let stranger =
+        STRANGERS.iter().find(|(magic, _)| bytes.starts_with(magic)).map(|(_, what)| *what);
+    let stranger = stranger
+        .or(is_markup.then_some("a web page or XML"))
+        .or((controls * 50 > head.len()).then_some("binary data"));
+    if let Some(what) = stranger {
+        let hint =
+            "save the table as UTF-8 CSV, xlsx, Parquet or JSON Lines; gzip is read as it is";
+        return Err(input.error(Code::BadInput, format!("the file is {what}"), hint));
+    }
+    if head.matches('\0').count() * 3 > head.len() && !head.contains("\0\0\0") {
+        let cause = "the file looks like UTF-16 with no byte-order mark";
+        return Err(input.error(Code::Ambiguous, cause, "pass --encoding utf-16le or utf-16be"));
+    }
+    let mut json = start.trim_start_matches('\x1e');
+    while words::starts_as_comment(json) {
+        json = json.split_once(['\r', '\n']).map_or("", |(_, rest)| rest.trim_start());
+    }
+    let opens = |brackets: &[char], next: &[char]| {
+        json.strip_prefix(brackets).is_some_and(|rest| rest.trim_start().starts_with(next))
+    };
+    Ok(match opens(&['{'], &['"', '}']) || opens(&['['], &['{', '[', ']']) {
+        true if Senml::is_pack(input)? => InputFormat::Senml,
+        true => InputFormat::Json,
+        false => InputFormat::Text,
+    })
+}
