@@ -171,6 +171,7 @@ fn seal(rows: &[u8], row_bytes: usize) -> (Vec<Sender>, Vec<u8>) {
             last: None,
             last_batch: None,
             holes: Default::default(),
+            erased_runs: Vec::new(),
             commitment: None,
             frames_expected: records.len() as u64,
             keys: vec![chain.advance().unwrap()],

@@ -64,6 +64,8 @@ class Home:
         tag_bytes: int | None = None,
         rows_per_frame: int | None = None,
         again: bool = False,
+        on_conflict: Literal["keep", "replace", "both"] | None = None,
+        fresh: bool = False,
         dry_run: bool = False,
         **reading: Unpack[Reading],
     ) -> Document:
@@ -73,6 +75,7 @@ class Home:
         `category`, `missing` and `skip_bad_rows`.
         """
         words = flags({"stream": stream, "device": device, "again": again, "dry_run": dry_run})
+        words += flags({"on_conflict": on_conflict, "fresh": fresh})
         words += reading_flags(reading, self.import_table)
         words += flags({"cipher": cipher, "tag_bytes": tag_bytes, "rows_per_frame": rows_per_frame})
         with as_file(table, reading) as (file, categories):

@@ -33,7 +33,10 @@ class Reading(TypedDict, total=False):
 
     device_column: str | None
     names: Names
+    rename: Mapping[str, str]
+    columns: Names
     missing: str | float | Iterable[str | float]
+    not_missing: float | Iterable[float]
     category: Names
     number: Names
     bool: Names
@@ -44,11 +47,15 @@ class Reading(TypedDict, total=False):
     no_time_column: _Switch
     timezone: str | None
     date_order: Literal["dmy", "mdy", "ymd"]
-    time_unit: Literal["s", "ms", "us", "ns", "days"]
+    repeated_hour: Literal["first", "second"]
+    time_unit: Literal["s", "ms", "us", "ns", "days", "packed"]
     start: str | date | None
     interval: Length | None
     input_format: Literal["text", "xlsx", "json", "senml", "parquet"]
     sheet: str | int | None
+    rows_key: str | None
+    long: str | None
+    keep_long: _Switch
     encoding: str
     separator: str
     quoting: Literal["double", "backslash", "single", "none"]
@@ -60,6 +67,7 @@ class Reading(TypedDict, total=False):
     short_rows: _Switch
     keep_row_names: _Switch
     keep_totals: _Switch
+    drop_totals: _Switch
 
 
 def _check(keywords: Iterable[str], known: Collection[str], call: Callable[..., object]) -> None:
@@ -79,8 +87,9 @@ def row_flags(rows: Mapping[str, object], call: Callable[..., object]) -> list[s
 def reading_flags(reading: Mapping[str, object], call: Callable[..., object]) -> list[str]:
     _check(reading, Reading.__annotations__, call)
     spelt = dict(reading)
-    if isinstance(units := spelt.get("unit"), Mapping):
-        spelt["unit"] = [f"{name}={unit}" for name, unit in units.items()]
+    for keyword in ("unit", "rename"):
+        if isinstance(pairs := spelt.get(keyword), Mapping):
+            spelt[keyword] = [f"{name}={value}" for name, value in pairs.items()]
     if spelt.get("header") is False:
         spelt["no_header"] = True
     if spelt.get("units_row") is not None:

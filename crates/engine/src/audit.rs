@@ -314,6 +314,7 @@ mod tests {
             last: None,
             last_batch: None,
             holes: Default::default(),
+            erased_runs: Vec::new(),
             commitment: None,
             frames_expected: 0,
             keys: Vec::new(),

@@ -9,6 +9,7 @@ use crate::{Plan, Row, Selection, Timeline, input::malformed};
 pub struct Decoder<'a> {
     /// For each layout, one for each selection.
     bindings: Vec<Vec<Binding<'a>>>,
+    selections: &'a [Selection],
     filter: &'a Condition,
     pub columns: usize,
 }
@@ -49,6 +50,7 @@ impl<'a> Decoder<'a> {
         };
         Ok(Self {
             bindings: layouts.iter().enumerate().map(bind_all).collect(),
+            selections: &plan.selections,
             filter: &plan.filter,
             columns: keys.len(),
         })
@@ -62,6 +64,11 @@ impl<'a> Decoder<'a> {
                 self.bindings[rows[0].layout as usize].iter().zip(&mut block.columns)
             {
                 binding.read(rows, &mut column[places.clone()]);
+            }
+            for (selection, column) in self.selections.iter().zip(&mut block.columns) {
+                if let Some(wave) = selection.wave {
+                    column[places.clone()].iter_mut().for_each(|value| *value = wave.of(*value));
+                }
             }
             for (place, row) in places.zip(rows) {
                 (block.time[place], block.device[place]) = (row.time, row.device);

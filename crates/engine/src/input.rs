@@ -1,6 +1,6 @@
 //! What an owner releases for one job.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, num::NonZeroU32};
 
 use priviot_error::{Code, Error, Result};
 use priviot_frame::{Epoch, FrameKey, Layout, Position, Schema, SenderId, Suite};
@@ -8,7 +8,7 @@ use priviot_job::{Digest, JobKind, shards::Mandate};
 use priviot_learn::{Column, Condition, Conversion, Grid, Grouping, Split, Training};
 use serde::{Deserialize, Serialize};
 
-use crate::Holes;
+use crate::{Holes, Wave};
 
 const PLAN_BYTES_MIN: usize = 16 << 10;
 
@@ -74,12 +74,15 @@ pub struct Selection {
     /// Into the column's unit, by the index of each schema that has the field in another.
     #[serde(default)]
     pub conversions: BTreeMap<usize, Conversion>,
+    /// If set, the column is this function of the field, which is in degrees.
+    #[serde(default)]
+    pub wave: Option<Wave>,
 }
 
 impl Selection {
     /// The field as it is stored.
     pub fn of(column: Column) -> Self {
-        Self { column, equals: None, timelines: None, conversions: BTreeMap::new() }
+        Self { column, equals: None, timelines: None, conversions: BTreeMap::new(), wave: None }
     }
 }
 
@@ -101,12 +104,22 @@ pub struct Sender {
     pub last_batch: Option<u64>,
     /// Frames there are erased, or were not asked for.
     pub holes: Holes,
+    /// Of salted frames, only those of these runs: a restored sealer may come to those positions anew.
+    pub erased_runs: Vec<NonZeroU32>,
     /// Set for an import.
     pub commitment: Option<Commitment>,
     /// By the store's word. It only evens out shards.
     pub frames_expected: u64,
     /// By epoch.
     pub keys: Vec<(Epoch, FrameKey)>,
+}
+
+impl Sender {
+    #[inline]
+    pub(crate) fn is_erased(&self, position: Position, run: Option<NonZeroU32>) -> bool {
+        self.holes.around(position).is_some()
+            && run.is_none_or(|run| self.erased_runs.contains(&run))
+    }
 }
 
 /// Exactly which frames a sender has.

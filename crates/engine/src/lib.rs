@@ -12,11 +12,13 @@ pub mod joint;
 mod reader;
 pub mod shards;
 mod source;
+mod wave;
 
 pub use audit::{Ahead, CLOCK_LEAD_MAX_MICROSECONDS, Coverage, Mark};
 pub use holes::{Hole, Holes};
 pub use input::{Commitment, Input, Plan, Selection, Sender, Task, Timeline};
 pub use reader::{Frames, Row};
+pub use wave::Wave;
 
 use priviot_error::{Code, Result};
 use priviot_frame::Layout;

@@ -215,15 +215,17 @@ impl Sources<'_> {
         let (mut openings, mut previous) = (openings.iter().peekable(), None);
         for piece in pieces {
             audit.advance_to(piece.sender)?;
-            let suite = self.senders[piece.sender].suite;
+            let sender = &self.senders[piece.sender];
             let bodies = piece.segment.bodies();
             // Bodies are hashed in stretches, which a frame that does not count interrupts.
             let mut stretch = 0..0;
             for record in piece.segment.records() {
                 let opening = openings.next_if(|opening| std::ptr::eq(opening.sealed, record.body));
                 let opening = opening.filter(|opening| opening.authentic);
+                let salt = opening.and_then(|opening| Salt::of(opening, sender.suite));
+                let run = salt.map(|salt| salt.run.abridged());
+                let opening = opening.filter(|_| !sender.is_erased(record.position, run));
                 audit.coverage.rejected += u64::from(opening.is_none());
-                let salt = opening.and_then(|opening| Salt::of(opening, suite));
                 let Some(opening) = opening.filter(|_| audit.admit(&record, salt, previous)) else {
                     audit.hash_bodies(&bodies[stretch.clone()]);
                     stretch = stretch.end + record.body.len()..stretch.end + record.body.len();
@@ -231,7 +233,6 @@ impl Sources<'_> {
                 };
                 stretch.end += record.body.len();
                 previous = Some(record.body);
-                let run = salt.map(|salt| salt.run.abridged());
                 self.push_rows(piece.sender, &record, run, opening.plaintext, audit, &mut rows);
                 audit.mark(record.position);
                 if rows.len() >= ROWS_AT_ONCE {
@@ -319,8 +320,7 @@ impl Place {
         (*epoch == position.epoch
             && position >= sender.first
             && sender.last.is_none_or(|last| position <= last)
-            && sender.last_batch.is_none_or(|last| arrival.cursor <= last)
-            && sender.holes.around(position).is_none())
+            && sender.last_batch.is_none_or(|last| arrival.cursor <= last))
         .then_some(key)
     }
 }

@@ -8,7 +8,10 @@ use priviot_learn::{Column, ColumnKind, FieldStats, Grouping, Limits, Period, Sp
 use priviot_model::{Model, Named, Plots, Provenance};
 use serde::Serialize;
 
-use crate::{GridRequest, Owner, RunOptions, Scope, catalogue::Action, query::Query, run::Ran};
+use crate::{
+    GridRequest, Owner, RunOptions, Scope, bearings, catalogue::Action, query::Query, run::Ran,
+    sparse,
+};
 
 #[derive(Clone, Debug, Default)]
 pub struct TrainRequest {
@@ -68,6 +71,9 @@ pub struct Statistics {
     pub units: Named<String>,
     /// The fields whose `min` and `max` are Unix seconds.
     pub time_fields: Vec<String>,
+    /// The fields of compass directions, whose mean and deviation are circular.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub directions: Vec<String>,
     pub warnings: Vec<Warning>,
     #[serde(skip)]
     pub receipt: Receipt,
@@ -121,20 +127,24 @@ impl Owner {
         let streams: Vec<_> = [request.scope.stream.as_str()].into_iter().chain(test).collect();
         self.note_query(Action::Train, &streams, options.engine, &request.scope.summary())?;
         let mut query = Query::new(self.catalogue(), &request.scope)?;
-        let (names, left_out) = choose_columns(&query, request)?;
+        let (mut names, mut left_out) = choose_columns(&query, request)?;
         let split = match &request.holdout {
             None => Split::None,
             Some(holdout) => holdout.split(&mut query, request.training.seed)?,
         };
-        // Looked up again, since a test stream may have brought further levels.
-        let columns: Vec<_> =
-            names.iter().map(|name| query.column(name).and_then(usable)).collect::<Result<_>>()?;
-        let task = Task::Training {
-            columns: columns.len(),
-            training: Training { split, ..request.training.clone() },
-        };
-        let ran =
-            self.run_with_receipt(&query, query.plan(task, columns, options.oblivious)?, options)?;
+        let training = Training { split, ..request.training.clone() };
+        let mut outcome = self.fit(&query, &names, &training, options);
+        let mut sparse = Vec::new();
+        if request.features.is_empty() && sparse::may_have_spoilt(&outcome) {
+            sparse = self.sparse_features(&query, &names, options)?;
+        }
+        if !sparse.is_empty() {
+            names.retain(|name| !sparse.contains(name));
+            left_out.extend(sparse.iter().cloned());
+            outcome = self.fit(&query, &names, &training, options);
+        }
+        let mut ran = outcome?;
+        ran.warnings.extend(sparse.iter().map(|name| sparse::warning(name)));
 
         let fit = ran.answer.fit.ok_or_else(no_answer)?;
         let held_out = match (&fit.split, &request.holdout) {
@@ -170,6 +180,21 @@ impl Owner {
         Ok(Trained { model, plots, receipt: ran.receipt })
     }
 
+    /// `names` are those of the target and the features.
+    fn fit(
+        &self,
+        query: &Query<'_>,
+        names: &[String],
+        training: &Training,
+        options: &RunOptions<'_>,
+    ) -> Result<Ran> {
+        // Looked up again, since a test stream may have brought further levels.
+        let columns: Vec<_> =
+            names.iter().map(|name| query.column(name).and_then(usable)).collect::<Result<_>>()?;
+        let task = Task::Training { columns: columns.len(), training: training.clone() };
+        self.run_with_receipt(query, query.plan(task, columns, options.oblivious)?, options)
+    }
+
     pub fn stats(
         &mut self,
         request: &StatsRequest,
@@ -199,17 +224,18 @@ impl Owner {
             }
             None => &[],
         };
+        let waves = bearings::waves(&columns);
+        let all =
+            Vec::from_iter(columns.iter().copied().chain(waves.iter().map(|(column, _)| *column)));
         let grouping = Grouping {
             by_device: request.by_device,
-            by_column: by.map(|_| columns.len()),
+            by_column: by.map(|_| all.len()),
             every: request.every,
             clock: crate::zone::clock(zone)?,
         };
-        let plan = query.plan(
-            Task::Statistics { columns: columns.len(), grouping },
-            columns.iter().copied().chain(by).collect(),
-            options.oblivious,
-        )?;
+        let task = Task::Statistics { columns: all.len(), grouping };
+        let mut plan = query.plan(task, all.into_iter().chain(by).collect(), options.oblivious)?;
+        bearings::select(&mut plan.selections[columns.len()..], &waves);
         let Ran { answer, provenance, warnings, receipt, .. } =
             self.run_with_receipt(&query, plan, options)?;
         let groups = answer.groups.ok_or_else(no_answer)?;
@@ -227,10 +253,11 @@ impl Statistics {
     /// Names the engine's groups.
     pub(crate) fn new(
         stream: String,
-        groups: Vec<priviot_learn::Group>,
+        mut groups: Vec<priviot_learn::Group>,
         (columns, devices, levels): (&[&Column], &[&str], &[String]),
         (provenance, mut warnings, receipt): (Provenance, Vec<Warning>, Receipt),
     ) -> Self {
+        let directions = bearings::settle(columns, &mut groups);
         let name = |group: priviot_learn::Group| StatsGroup {
             device: group.device.and_then(|device| Some(devices.get(device as usize)?.to_string())),
             level: group.level.and_then(|level| levels.get(level as usize).cloned()),
@@ -258,7 +285,17 @@ impl Statistics {
             .collect();
         let units =
             columns.iter().filter_map(|own| Some((own.name.clone(), own.unit.clone()?))).collect();
-        Self { stream, provenance, groups, timezone: None, units, time_fields, warnings, receipt }
+        Self {
+            stream,
+            provenance,
+            groups,
+            timezone: None,
+            units,
+            time_fields,
+            directions,
+            warnings,
+            receipt,
+        }
     }
 
     pub(crate) fn in_zone(self, every: Option<Period>, zone: Option<&str>) -> Self {

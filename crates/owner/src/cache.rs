@@ -15,7 +15,7 @@ use zeroize::Zeroizing;
 
 use crate::{
     Home,
-    catalogue::{Catalogue, Registers, Sender},
+    catalogue::{Catalogue, Sender},
 };
 
 const SMALL_FILE: &str = "catalogue.cache";
@@ -35,7 +35,7 @@ pub struct Base {
     bytes: u64,
 }
 
-/// The catalogue's registers follow these, except in a file of format 1.
+/// The catalogue's registers follow these, except in a file of format 1. They are JSON, so that they can grow.
 #[derive(Deserialize)]
 struct SmallFile {
     catalogue: Catalogue,
@@ -46,11 +46,11 @@ struct SmallFile {
 
 impl SmallFile {
     fn load(home: &Home, identity: &Identity) -> Option<Self> {
-        let Ok(file) = home.load::<(Self, Registers)>(identity, SMALL_FILE) else {
+        let Ok(file) = home.load::<(Self, String)>(identity, SMALL_FILE) else {
             return home.load(identity, SMALL_FILE).ok()?;
         };
         let (mut file, registers) = file?;
-        file.catalogue.registers = registers;
+        file.catalogue.registers = serde_json::from_str(&registers).ok()?;
         Some(file)
     }
 }
@@ -150,7 +150,8 @@ impl Base {
             }
             *self = Self::write(home, identity, catalogue)?;
         }
-        let file = (catalogue, &*self, self.recent(catalogue, loaded), &catalogue.registers);
+        let registers = serde_json::json!(catalogue.registers).to_string();
+        let file = (catalogue, &*self, self.recent(catalogue, loaded), registers);
         home.save(identity, SMALL_FILE, &file).map(|()| true)
     }
 

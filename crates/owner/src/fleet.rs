@@ -27,6 +27,8 @@ pub fn read_device_names(path: &Path, column: &str) -> Result<Vec<String>> {
         units_row: Some(false),
         no_time_column: true,
         keep_totals: true,
+        keep_long: true,
+        columns: vec![column.into()],
         ..Options::default()
     };
     let table = Table::open(path, &options).map_err(|mut error| {

@@ -1,6 +1,6 @@
 //! Seals rows as their devices would have, and sends the frames.
 
-use std::{collections::HashMap, sync::mpsc, thread};
+use std::{sync::mpsc, thread};
 
 use priviot_api::Cloud;
 use priviot_engine::Commitment;
@@ -10,12 +10,9 @@ use priviot_frame::{
     IMPORT_SCHEMA_VERSION, Layout, NO_TIME, Sealer, SenderId, Suite,
 };
 use priviot_job::Digest;
-use priviot_table::{Table, Value};
+use priviot_table::Value;
 
-use crate::{
-    Progress,
-    catalogue::{NewSender, SealedRows},
-};
+use crate::catalogue::{NewSender, SealedRows};
 
 const BATCH_BYTES: usize = 8 << 20;
 
@@ -57,7 +54,7 @@ pub fn cell<'a>(value: &Value<'a>) -> Cell<'a> {
     }
 }
 
-fn unsealable(error: priviot_frame::Error) -> Error {
+pub fn unsealable(error: priviot_frame::Error) -> Error {
     Code::BadInput.error(
         format!("a row cannot be sealed: {error}"),
         "keep the file unchanged during the import; times with nanoseconds must lie in the years 1678 to 2261",
@@ -99,36 +96,6 @@ pub fn upload(
 }
 
 impl Outbox {
-    /// `devices` names the senders, in their order.
-    pub fn add_table(
-        &mut self,
-        table: &Table,
-        layout: &Layout,
-        devices: &[String],
-        progress: &dyn Fn(Progress),
-    ) -> Result<()> {
-        let places: HashMap<&str, usize> = devices.iter().map(String::as_str).zip(0..).collect();
-        let (device_column, mut done, mut row) = (table.device_column(), 0_u64, Vec::new());
-        table.for_each_row(|values| {
-            let place = match device_column.map(|column| (column, values[column])) {
-                Some((_, Value::Text(name))) if let Some(&place) = places.get(name) => place,
-                Some((column, _)) => {
-                    return Err(unsealable(priviot_frame::Error::DoesNotFit(column)));
-                }
-                None => 0,
-            };
-            let stored =
-                values.iter().enumerate().filter(|(column, _)| Some(*column) != device_column);
-            row.clear();
-            layout.pack(stored.map(|(_, value)| cell(value)), &mut row).map_err(unsealable)?;
-            done += 1;
-            if done.is_multiple_of(1 << 14) {
-                progress(Progress { stage: "sealing rows", done, total: table.row_count() });
-            }
-            self.add(place, layout, &row)
-        })
-    }
-
     /// Adds a row of the sender at `place`.
     pub fn add(&mut self, place: usize, layout: &Layout, row: &[u8]) -> Result<()> {
         let (device, time) = (

@@ -35,7 +35,7 @@ pub struct Replica {
 fn rollback() -> Error {
     Code::Rollback.error(
         "the store shows an older catalogue than this home has seen, or another one",
-        "if the store was restored from a backup, an admin runs `priviot republish`; otherwise do not trust it",
+        "if the store was restored from a backup, an admin runs `priviot republish`, and a member whose latest entries that did not bring back needs a new home; otherwise do not trust it",
     )
 }
 

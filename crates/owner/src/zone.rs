@@ -22,7 +22,7 @@ impl Home {
         let path = self.timezone_path();
         let name = match priviot_files::read(&path, 1 << 10) {
             Err(error) if error.code == Code::NotFound => return Ok(None),
-            bytes => String::from_utf8_lossy(&bytes?).trim().to_owned(),
+            bytes => priviot_text::decode(&bytes?).trim().to_owned(),
         };
         parse_zone(Some(&name)).map_err(|error| Error {
             cause: format!("{}: {}", path.display(), error.cause),

@@ -78,7 +78,7 @@ pub fn open(path: &Path) -> Result<BufReader<File>> {
 }
 
 pub fn read_text(path: &Path) -> Result<String> {
-    Ok(String::from_utf8_lossy(&priviot_files::read(path, VALUE_BYTES_MAX)?).into_owned())
+    Ok(priviot_text::decode(&priviot_files::read(path, VALUE_BYTES_MAX)?).into_owned())
 }
 
 /// Each `@FILE` gives way to the file's text, which other users of the machine cannot see.

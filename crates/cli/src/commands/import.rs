@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use priviot_error::{Code, Result, Warning};
-use priviot_owner::{FileReport, ImportRequest};
+use priviot_owner::{FileReport, ImportRequest, OnConflict};
 use serde_json::json;
 
 use crate::{
@@ -70,9 +70,15 @@ pub struct Import {
     /// More rows to a frame take less room [default: 1]
     #[arg(long, value_name = "N")]
     rows_per_frame: Option<usize>,
-    /// Import a file even if the stream has it already
+    /// Import every row, even if the stream has it already
     #[arg(long)]
     again: bool,
+    /// What to do with a row for whose device and time the stream has other values
+    #[arg(long, value_name = "CHOICE", conflicts_with = "again")]
+    on_conflict: Option<Choice>,
+    /// Use none of the flags with which the stream's last file was read
+    #[arg(long)]
+    fresh: bool,
     /// Show what is detected, and store nothing
     #[arg(long)]
     dry_run: bool,
@@ -80,9 +86,19 @@ pub struct Import {
     options: priviot_table::Options,
 }
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Choice {
+    /// Keep the stream's values
+    Keep,
+    /// Erase the stream's row, and add the file's
+    Replace,
+    /// They are different readings
+    Both,
+}
+
 impl Import {
     pub fn request(mut self, home_zone: Option<String>) -> Result<ImportRequest> {
-        self.options.timezone = self.options.timezone.or(home_zone);
+        self.options.usual_timezone = home_zone;
         Ok(ImportRequest {
             stream: self.stream.unwrap_or_default(),
             files: self.files,
@@ -91,6 +107,12 @@ impl Import {
             suite: self.suite.suite()?,
             rows_per_frame: self.rows_per_frame,
             again: self.again,
+            on_conflict: self.on_conflict.map(|choice| match choice {
+                Choice::Keep => OnConflict::Keep,
+                Choice::Replace => OnConflict::Replace,
+                Choice::Both => OnConflict::Both,
+            }),
+            fresh: self.fresh,
             dry_run: self.dry_run,
         })
     }
@@ -121,7 +143,8 @@ impl Import {
         let (rows, skipped, frames) =
             (total(|file| file.rows), total(|file| file.skipped_rows), total(|file| file.frames));
         let stream = Some(&request.stream).filter(|stream| !stream.is_empty());
-        let summary = json!({"stream": stream, "rows": rows, "skipped_rows": skipped, "frames": frames, "dry_run": dry_run, "files": reports});
+        let repeated = total(|file| file.repeated_rows);
+        let summary = json!({"stream": stream, "rows": rows, "repeated_rows": repeated, "skipped_rows": skipped, "frames": frames, "dry_run": dry_run, "files": reports});
         context.print(&summary, |_| {
             let describe = |file: &FileReport| {
                 format!(
@@ -134,12 +157,20 @@ impl Import {
             };
             let skipped =
                 if skipped > 0 { format!(" Skipped {skipped} bad rows.") } else { String::new() };
+            let repeated = if repeated > 0 {
+                format!(" It had {repeated} more already.")
+            } else {
+                String::new()
+            };
             let ending = if dry_run {
                 "Nothing was stored.".into()
             } else {
                 format!("Sealed {rows} rows into {frames} frames of stream {}.", request.stream)
             };
-            format!("{}{ending}{skipped}", reports.iter().map(describe).collect::<String>())
+            format!(
+                "{}{ending}{repeated}{skipped}",
+                reports.iter().map(describe).collect::<String>()
+            )
         })
     }
 }

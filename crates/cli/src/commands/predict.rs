@@ -77,7 +77,7 @@ impl Predict {
             predictions: Vec<Predicted>,
             warnings: Vec<Warning>,
         }
-        self.options.timezone = self.options.timezone.or(context.timezone()?);
+        self.options.usual_timezone = context.timezone()?;
         let predictor = Predictor::open(model, &self.file.unwrap_or_default(), self.options)?;
         if !context.json || self.rows.file().is_some() {
             let warnings = output::write_to(self.rows.file(), |out| {

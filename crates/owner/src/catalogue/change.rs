@@ -1,12 +1,16 @@
 //! What an entry can say. Entries hold these as JSON, so their names are a stored format.
 
-use std::collections::HashMap;
+use std::{
+    collections::{BTreeSet, HashMap},
+    num::NonZeroU32,
+};
 
 use priviot_api::{Blob, TokenHash};
 use priviot_attest::Policy;
 use priviot_engine::Hole;
 use priviot_frame::{Layout, Position, Schema, SenderId, Suite};
 use priviot_job::{Digest, PublicKeys, Sealed, Signature};
+use priviot_table::Recipe;
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -88,6 +92,10 @@ pub enum Change {
         import: usize,
         senders: Vec<(SenderId, SealedRows)>,
     },
+    RecipeKept {
+        stream: usize,
+        recipe: Box<Recipe>,
+    },
     SenderRevoked {
         stream: usize,
         sender: SenderId,
@@ -143,10 +151,19 @@ pub struct Erased {
     pub sender: SenderId,
     /// Frames from here on are kept. Without it the sender is erased whole.
     pub before: Option<Position>,
-    /// Later frames that go too, though their keys stay.
     #[serde(default)]
-    pub holes: Vec<Hole>,
+    pub cut: Option<Cut>,
     pub frames: u64,
+}
+
+/// Erased frames that come after kept ones, so that their keys stay.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Cut {
+    pub holes: Vec<Hole>,
+    /// The runs that they belong to if they are salted, and the last batch that brought one.
+    /// A sealer that is restored may come to the same positions again, in a new run.
+    pub runs: BTreeSet<NonZeroU32>,
+    pub last_batch: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -157,6 +174,8 @@ pub enum Cause {
     ImportUndone,
     Retention,
     LostInRestore,
+    /// A later import has other values for those rows.
+    Replaced,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -400,11 +419,14 @@ impl Catalogue {
                 if senders.iter().any(|erased| erased.frames > 0) {
                     self.registers.erased_at.insert(stream, self.length + 1);
                 }
-                senders.iter().for_each(|erased| self.note_holes(erased));
+                senders.iter().for_each(|erased| self.note_cut(erased));
                 self.streams.get_mut(stream)?.erase(senders)
             }
             Change::LevelsSealed { id, stream, schema, secret } => {
                 self.note_sealed_levels(id, stream, schema, occasion.secret(id, secret))?
+            }
+            Change::RecipeKept { stream, recipe } => {
+                _ = self.registers.recipes.insert(stream, *recipe)
             }
             Change::LevelsErased { stream, schema } => self.forget_levels(stream, schema)?,
             Change::TokenIssued(hash) => self.token(hash, occasion.author).issuer = occasion.author,
@@ -415,15 +437,13 @@ impl Catalogue {
         Some(())
     }
 
-    fn note_holes(&mut self, erased: &Erased) {
-        let mut holes = self.registers.holes.remove(&erased.sender).unwrap_or_default();
-        if let Some(first) = erased.before {
-            holes.add(erased.holes.iter().copied());
-            holes.forget_before(first);
-            if holes.iter().next().is_some() {
-                self.registers.holes.insert(erased.sender, holes);
-            }
-        }
+    fn note_cut(&mut self, erased: &Erased) {
+        let mut cuts = self.registers.cuts.remove(&erased.sender).unwrap_or_default();
+        cuts.extend(erased.cut.clone());
+        cuts.retain(|cut| {
+            erased.before.is_some_and(|first| cut.holes.iter().any(|hole| hole.last >= first))
+        });
+        self.registers.cuts.extend((!cuts.is_empty()).then_some((erased.sender, cuts)));
     }
 
     /// The token's record, which is made if there is none.

@@ -15,9 +15,10 @@ use priviot_engine::{Commitment, Holes};
 use priviot_error::{Code, Error, Result};
 use priviot_frame::{Position, Schema, SenderId, Suite};
 use priviot_job::{Digest, PublicKeys, Sealed, SecretKey};
+use priviot_table::Recipe;
 use serde::{Deserialize, Serialize};
 
-pub use change::{Action, Cause, Change, Erased};
+pub use change::{Action, Cause, Change, Cut, Erased};
 pub use draft::{Draft, NewSender, check_name};
 pub use entry::Witness;
 pub use levels::{ERASED_LEVEL, SchemaRef, has_levels, without_erased_levels};
@@ -47,6 +48,7 @@ pub struct Catalogue {
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Registers {
     /// Those that are no member's own.
     pub tokens: Vec<IssuedToken>,
@@ -54,10 +56,24 @@ pub struct Registers {
     levels: BTreeMap<SenderId, levels::SealedLevels>,
     /// For each stream, the catalogue's length after the last entry that erased readings of it.
     pub erased_at: BTreeMap<usize, u64>,
-    /// For a live sender, the erased positions after its first.
-    pub holes: BTreeMap<SenderId, Holes>,
+    /// For a live sender, what each erasure took after its first position.
+    pub cuts: BTreeMap<SenderId, Vec<Cut>>,
     /// For a revoked sender, the store's last batch that counts.
     pub last_batches: BTreeMap<SenderId, u64>,
+    /// For a stream, how its last file was read.
+    pub recipes: BTreeMap<usize, Recipe>,
+}
+
+impl Registers {
+    pub fn cuts_of(&self, sender: SenderId) -> &[Cut] {
+        self.cuts.get(&sender).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn holes_of(&self, sender: SenderId) -> Holes {
+        let mut holes = Holes::default();
+        holes.add(self.cuts_of(sender).iter().flat_map(|cut| cut.holes.iter().copied()));
+        holes
+    }
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
