@@ -3,7 +3,6 @@
 use std::{fs, path::Path, sync::Mutex};
 
 use priviot_api::Ingested;
-use priviot_firmware::link;
 use priviot_frame::{Batch, BatchBuilder, Frame};
 use priviot_gateway::{
     Config, Format, Sealers, TEMPLATE,
@@ -11,6 +10,7 @@ use priviot_gateway::{
     spool::{Source, Spool},
     unpack,
 };
+use priviot_link as link;
 use priviot_service::mqtt::{self, MqttVersion};
 use serde_json::json;
 

@@ -1,16 +1,20 @@
 //! The calls of the API, listed once for the trait, the client and the server.
 
+use std::io::Read;
+
 use priviot_error::{Code, Result};
 use priviot_frame::{Batch, SenderId};
 use priviot_job::wire;
 use serde::de::DeserializeOwned;
 
-use crate::{Client, joint::*, messages::*, pool::*};
+use crate::{joint::*, messages::*, pool::*};
 
 pub const OWNERS_PATH: &str = "/v1/owners";
 pub const INGEST_PATH: &str = "/v1/frames";
 pub const DELIVER_PATH: &str = "/v1/joint/deliver";
 pub const READ_PATH: &str = "/v1/frames/read";
+
+const REPLY: &str = "the server's reply";
 
 pub fn parse_json<T: DeserializeOwned>(what: &str, json: &[u8]) -> Result<T> {
     serde_json::from_slice(json).map_err(|error| {
@@ -32,6 +36,19 @@ pub fn to_json(value: &impl serde::Serialize) -> Vec<u8> {
     serde_json::to_vec(value).expect("messages have only string keys")
 }
 
+/// A way to post requests to a server. Whatever has one is a [`Cloud`].
+pub trait Remote: Send + Sync {
+    /// The body of a successful reply, as it arrives.
+    fn stream(&self, path: &str, body: &[u8]) -> Result<impl Read>;
+
+    /// The whole body of a successful reply.
+    fn exchange(&self, path: &str, body: &[u8]) -> Result<Vec<u8>>;
+
+    fn call<T: DeserializeOwned>(&self, path: &str, request: &impl serde::Serialize) -> Result<T> {
+        parse_json(REPLY, &self.exchange(path, &to_json(request))?)
+    }
+}
+
 macro_rules! calls {
     ($($(#[$doc:meta])* $path:literal $name:ident($request:ty) -> $reply:ty;)*) => {
         /// One owner's part of a cloud. Nothing that it returns is trusted.
@@ -48,23 +65,24 @@ macro_rules! calls {
             $($(#[$doc])* fn $name(&self, request: $request) -> Result<$reply>;)*
         }
 
-        impl Cloud for Client {
+        impl<R: Remote> Cloud for R {
             fn ingest(&self, batch: Batch<'_>) -> Result<Ingested> {
-                self.call(INGEST_PATH, batch.as_bytes())
+                parse_json(REPLY, &self.exchange(INGEST_PATH, batch.as_bytes())?)
             }
 
             fn read(&self, feed: &Feed, visit: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
-                let body = self.post(READ_PATH, &to_json(feed))?;
+                let request = to_json(feed);
+                let body = self.stream(READ_PATH, &request)?;
                 wire::Reader::new(body, "the server", wire::REQUEST_BYTES_MAX).segments(visit)
             }
 
             fn deliver(&self, delivery: Delivery) -> Result<Standing> {
-                let reply = self.read_all(self.post(DELIVER_PATH, &priviot_job::encode(&delivery))?)?;
-                priviot_job::decode("the server's reply", &reply)
+                let reply = self.exchange(DELIVER_PATH, &priviot_job::encode(&delivery))?;
+                priviot_job::decode(REPLY, &reply)
             }
 
             $(fn $name(&self, request: $request) -> Result<$reply> {
-                self.call($path, &to_json(&request))
+                self.call($path, &request)
             })*
         }
 

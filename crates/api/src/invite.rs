@@ -71,7 +71,7 @@ pub struct Address {
 
 impl Address {
     pub fn new(authority: &str, pin: Option<Pin>) -> Result<Self> {
-        let parsed = authority.parse::<ureq::http::uri::Authority>().ok();
+        let parsed = authority.parse::<http::uri::Authority>().ok();
         if parsed.is_none_or(|parsed| parsed.port().is_none() || parsed.host().is_empty())
             || authority.contains('@')
         {

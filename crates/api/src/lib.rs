@@ -1,9 +1,8 @@
-//! What an owner or a gateway asks of the cloud, and the HTTPS client that asks it.
+//! What an owner or a gateway asks of the cloud.
 //!
 //! [`Cloud`] is the same whether the store is embedded in the home or behind a server.
 
 mod batch_number;
-mod client;
 mod cloud;
 mod hex_lines;
 mod invite;
@@ -14,10 +13,9 @@ mod pool;
 mod tls;
 
 pub use batch_number::batch_number_at;
-pub use client::Client;
 pub use cloud::{
-    CALL_PATHS, Cloud, DELIVER_PATH, INGEST_PATH, OWNERS_PATH, READ_PATH, dispatch, parse_json,
-    parse_request, to_json,
+    CALL_PATHS, Cloud, DELIVER_PATH, INGEST_PATH, OWNERS_PATH, READ_PATH, Remote, dispatch,
+    parse_json, parse_request, to_json,
 };
 pub use hex_lines::ingest_hex_lines;
 pub use invite::{Address, Invite, Pin, Token, TokenHash};

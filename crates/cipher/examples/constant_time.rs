@@ -5,10 +5,8 @@
 
 use std::{env, hint::black_box};
 
-use priviot_cipher::{
-    Cipher, Key, Opening, Suite,
-    secrecy::{classify, declassify},
-};
+use priviot_cipher::{Cipher, Key, Opening, Suite};
+use priviot_secrecy::{classify, declassify};
 
 /// Enough to fill the widest set of lanes and leave some over.
 const MESSAGES: usize = 11;

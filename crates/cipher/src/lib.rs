@@ -13,7 +13,6 @@ mod grain;
 mod mode;
 mod photon_beetle;
 mod romulus;
-pub mod secrecy;
 mod sparkle;
 mod stream;
 mod suite;

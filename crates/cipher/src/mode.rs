@@ -1,9 +1,10 @@
 //! What each cipher supplies. Only [`Mode::open`] and the Ascon lanes judge a tag.
 
 use aead::array::{Array, ArraySize};
+use priviot_secrecy::declassified;
 use subtle::ConstantTimeEq;
 
-use crate::{KEY_BYTES, secrecy::declassified};
+use crate::KEY_BYTES;
 
 pub type Nonce<M> = Array<u8, <M as Mode>::NonceSize>;
 pub type Tag<M> = Array<u8, <M as Mode>::TagSize>;

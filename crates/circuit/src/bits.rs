@@ -55,7 +55,7 @@ impl Bits {
 
     /// For valgrind, which follows what is marked as secret.
     pub fn classify(&mut self) {
-        priviot_cipher::secrecy::classify(&mut self.bytes[..]);
+        priviot_secrecy::classify(&mut self.bytes[..]);
     }
 
     pub fn hex_digits(hex: &str) -> usize {
@@ -98,7 +98,7 @@ impl Bits {
 pub fn hex(bytes: &[u8]) -> String {
     let mut digits = vec![0; 2 * bytes.len()];
     base16ct::lower::encode(bytes, &mut digits).expect("there are two digits for each byte");
-    priviot_cipher::secrecy::declassify(&mut digits[..]);
+    priviot_secrecy::declassify(&mut digits[..]);
     String::from_utf8(digits).expect("digits are ASCII")
 }
 

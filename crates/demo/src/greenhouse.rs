@@ -3,7 +3,8 @@
 
 use std::f64::consts::TAU;
 
-use priviot_api::{Client, Cloud};
+use priviot_api::Cloud;
+use priviot_client::Client;
 use priviot_error::{Code, Error, Result};
 use priviot_frame::{BatchBuilder, Cell, Layout, Sealer};
 use priviot_owner::{Enrolment, Owner, parse_schema};

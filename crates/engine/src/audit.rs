@@ -5,10 +5,10 @@ use std::{
     hint::select_unpredictable,
 };
 
-use priviot_cipher::secrecy::declassify;
 use priviot_error::{Code, Result};
 use priviot_frame::{Epoch, NO_TIME, Position, Record, RunId, Salt};
 use priviot_job::Digest;
+use priviot_secrecy::declassify;
 use serde::{Deserialize, Serialize};
 
 use crate::Sender;

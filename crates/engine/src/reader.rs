@@ -2,15 +2,13 @@
 
 use std::num::NonZeroU32;
 
-use priviot_cipher::{
-    Opening,
-    secrecy::{classify, declassified},
-};
+use priviot_cipher::Opening;
 use priviot_error::{Code, Error, Result};
 use priviot_frame::{
     Arrival, FrameKey, Header, Layout, NO_TIME, Position, Record, Salt, Segment, open_frames,
 };
 use priviot_job::{Counts, Digest};
+use priviot_secrecy::{classify, declassified};
 use rayon::prelude::*;
 use zeroize::Zeroizing;
 

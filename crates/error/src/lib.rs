@@ -144,6 +144,14 @@ pub fn unused_name(name: &str, taken: &[String]) -> String {
     name
 }
 
+/// Outside text as a message shows it: quoted, escaped and short.
+pub fn shown(text: &str) -> String {
+    match text.char_indices().nth(40) {
+        Some((end, _)) => format!("{:?}...", &text[..end]),
+        None => format!("{text:?}"),
+    }
+}
+
 /// Text for a terminal, with its control characters spelled out.
 pub fn printable(text: &str) -> String {
     let spell = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.into() };

@@ -7,13 +7,11 @@ use std::{
 
 use priviot_error::{Code, Error, Result};
 use priviot_frame::Cipher;
+use priviot_link::{self as link, Decoder, Kind};
 use serialport::SerialPort;
 use zeroize::Zeroizing;
 
-use crate::{
-    link::{self, Decoder, Kind},
-    storage::{CIPHER_NAMES, Record, cipher_id},
-};
+use crate::storage::{CIPHER_NAMES, Record, cipher_id};
 
 /// Opening the port resets an Uno, whose bootloader then swallows the first requests.
 const RESEND_AFTER: Duration = Duration::from_millis(500);

@@ -10,8 +10,8 @@ use std::{
 use base64::{Engine, prelude::BASE64_STANDARD};
 use priviot_api::Address;
 use priviot_error::{Code, Error, Result};
-use priviot_firmware::link::{self, Kind};
 use priviot_frame::{Frame, SenderId};
+use priviot_link::{self as link, Kind};
 use priviot_service::{
     mqtt::{Login, Publisher},
     socket::{Socket, trusting},

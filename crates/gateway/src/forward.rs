@@ -5,7 +5,8 @@ use std::{
     time::Duration,
 };
 
-use priviot_api::{Client, Cloud};
+use priviot_api::Cloud;
+use priviot_client::Client;
 use priviot_service::Backoff;
 
 use crate::{

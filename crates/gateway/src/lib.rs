@@ -25,7 +25,8 @@ use std::{
     time::Duration,
 };
 
-use priviot_api::{Client, Invite};
+use priviot_api::Invite;
+use priviot_client::Client;
 use priviot_error::{Code, Error, Result};
 use priviot_service::{Identity, Service, status_routes};
 

@@ -44,17 +44,22 @@ impl Reading {
 
     /// For each device in the pack, its readings in the order of their times.
     pub fn from_senml(pack: &[u8]) -> Option<BTreeMap<String, Vec<Self>>> {
-        let mut values = priviot_table::senml_values(pack, Timestamp::now())?;
-        values.sort_by_key(|value| value.time);
+        let now = Some(Timestamp::now());
+        let timed = |record: priviot_senml::Reading| Some((record.time(now)?, record));
+        let mut records: Vec<_> =
+            priviot_senml::readings(pack)?.into_iter().map(timed).collect::<Option<_>>()?;
+        records.sort_by_key(|(time, _)| *time);
         let mut devices = BTreeMap::<_, Vec<Self>>::new();
-        for value in values {
-            let (readings, name) =
-                (devices.entry(value.device).or_default(), name_key(&value.name));
-            match readings.last_mut() {
-                Some(last) if last.time == value.time && !last.values.contains_key(&name) => {
-                    last.values.insert(name, value.text);
+        for (time, record) in records {
+            for value in record.values {
+                let readings = devices.entry(record.device.clone()).or_default();
+                let name = name_key(&value.name);
+                match readings.last_mut() {
+                    Some(last) if last.time == time && !last.values.contains_key(&name) => {
+                        last.values.insert(name, value.text);
+                    }
+                    _ => readings.push(Self { time, values: [(name, value.text)].into() }),
                 }
-                _ => readings.push(Self { time: value.time, values: [(name, value.text)].into() }),
             }
         }
         Some(devices)

@@ -1,8 +1,8 @@
 //! The integer that coefficients are reduced by. It need be neither prime nor odd.
 
 use num_bigint::BigUint;
-use priviot_cipher::secrecy::declassified;
 use priviot_error::{Code, Result};
+use priviot_secrecy::declassified;
 
 use crate::{Poly, Random, words};
 

@@ -1,7 +1,7 @@
 //! The last scan of a training: scores on the training rows and on those held out.
 
-use priviot_cipher::secrecy::declassify;
 use priviot_error::{Code, Result, Warning};
+use priviot_secrecy::declassify;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 

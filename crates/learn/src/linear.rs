@@ -1,7 +1,7 @@
 //! Least squares from the QR factor, and its refinement where digits are at risk.
 
-use priviot_cipher::secrecy::declassify;
 use priviot_error::Result;
+use priviot_secrecy::declassify;
 use serde::{Deserialize, Serialize};
 
 use crate::{

@@ -1,7 +1,7 @@
 //! Logistic regression by Newton's method. Each step is one scan.
 
-use priviot_cipher::secrecy::declassify;
 use priviot_error::Result;
+use priviot_secrecy::declassify;
 use serde::{Deserialize, Serialize};
 
 use crate::{

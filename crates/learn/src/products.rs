@@ -67,7 +67,7 @@ impl Gathering {
                 Some(triangle)
             }
             Self::Products(size, mut sums) => {
-                priviot_cipher::secrecy::declassify(&mut sums[..]);
+                priviot_secrecy::declassify(&mut sums[..]);
                 penalised.for_each(|column| sums[column * (size + 1)] += penalty);
                 let diagonal: Vec<f64> = sums.iter().step_by(size + 1).copied().collect();
                 let triangle = Triangle::from_products(size, sums)?;

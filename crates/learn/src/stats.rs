@@ -2,8 +2,8 @@
 
 use std::{collections::BTreeMap, ops::Range};
 
-use priviot_cipher::secrecy::declassify;
 use priviot_error::{Code, Result};
+use priviot_secrecy::declassify;
 use serde::{Deserialize, Serialize};
 
 use crate::{

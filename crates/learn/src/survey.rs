@@ -1,7 +1,7 @@
 //! The first scan of a training: what the rows hold, before any model is chosen.
 
-use priviot_cipher::secrecy::{declassified, declassify};
 use priviot_error::Result;
+use priviot_secrecy::{declassified, declassify};
 use serde::{Deserialize, Serialize};
 
 use crate::{

@@ -1,7 +1,7 @@
 //! The R of a QR factorisation, built a tile at a time by Householder reflections. It has the
 //! accuracy of QR on the whole matrix, in memory that does not grow with the rows.
 
-use priviot_cipher::secrecy::declassify;
+use priviot_secrecy::declassify;
 use serde::{Deserialize, Serialize};
 
 use crate::kernel::{

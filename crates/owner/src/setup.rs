@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use priviot_api::{Client, Cloud, Invite, NewOwner, Token};
+use priviot_api::{Cloud, Invite, NewOwner, Token};
+use priviot_client::Client;
 use priviot_error::{Code, Result};
 use priviot_host::{Account, Host, WorkerCommand};
 use priviot_job::Identity;

@@ -2,9 +2,8 @@
 
 use std::fmt;
 
+use priviot_error::shown;
 use serde::Serialize;
-
-use crate::record::shown;
 
 /// Choices are spelt as the flag that overrides them takes them.
 #[derive(Clone, Debug, Default, Serialize)]

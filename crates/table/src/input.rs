@@ -11,10 +11,8 @@ use std::{
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use flate2::bufread::MultiGzDecoder;
-use priviot_error::{Code, Error, Result};
+use priviot_error::{Code, Error, Result, shown};
 use priviot_text::{Encoding, UTF_8};
-
-use crate::record::shown;
 
 pub const BUFFER_BYTES: usize = 64 << 10;
 

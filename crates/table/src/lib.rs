@@ -34,7 +34,6 @@ pub use options::{
     parse_unit,
 };
 pub use recipe::Recipe;
-pub use source::json::senml::{SenmlValue, senml_values};
 pub use table::Table;
 pub use write::{Format, ValueType, Writer};
 

@@ -2,14 +2,13 @@
 
 use std::ops::ControlFlow;
 
-use priviot_error::{Code, Error, Result};
+use priviot_error::{Code, Error, Result, shown};
 
 use crate::{
     Options,
     convert::{Converter, Verdicts},
     evidence::Evidence,
     plan::{Missing, Plan, Request},
-    record::shown,
     source::{Ignored, Source},
     tally::Tally,
     totals,

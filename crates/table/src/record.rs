@@ -115,11 +115,3 @@ impl Record {
         first.form == Form::Bare && words::starts_as_comment(first.text())
     }
 }
-
-/// A cell as a message shows it: quoted, escaped and short.
-pub fn shown(text: &str) -> String {
-    match text.char_indices().nth(40) {
-        Some((end, _)) => format!("{:?}...", &text[..end]),
-        None => format!("{text:?}"),
-    }
-}

@@ -3,14 +3,13 @@
 use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
-use priviot_error::{Code, Result, Warning, name_key};
+use priviot_error::{Code, Result, Warning, name_key, shown};
 use unicode_normalization::UnicodeNormalization;
 
 use crate::{
     Column, Kind, Value, cell,
     input::Input,
     plan::{Field, Labels, Reader},
-    record::shown,
     sentinels::Spread,
 };
 

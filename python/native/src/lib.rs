@@ -5,8 +5,9 @@ mod home;
 
 use std::{ffi::OsString, path::PathBuf};
 
-use priviot_api::{Client, Cloud};
+use priviot_api::Cloud;
 use priviot_cli::calls::{self, Words};
+use priviot_client::Client;
 use priviot_error::{Code, Result};
 use priviot_frame::BatchBuilder;
 use priviot_model::{Model, Predictor};

@@ -8,7 +8,8 @@ use std::{
     time::Instant,
 };
 
-use priviot_api::{Client, Cloud, Nothing};
+use priviot_api::{Cloud, Nothing};
+use priviot_client::Client;
 use priviot_frame::{BatchBuilder, Epoch, HEADER_BYTES, Header, SenderId};
 use priviot_gateway::emit::{Credentials, Emitter};
 use serde_json::json;

@@ -9,7 +9,8 @@ use std::{
     time::{Duration, Instant},
 };
 
-use priviot_api::{Client, Invite, NewOwner, Token};
+use priviot_api::{Invite, NewOwner, Token};
+use priviot_client::Client;
 use serde_json::Value;
 
 use crate::Result;

@@ -1,11 +1,13 @@
 //! The mode, for one message or for one in each lane. All of it is inlined into its callers, so
 //! that it is compiled for the instructions that they enable.
 
+use priviot_secrecy::declassify;
+
 use super::{
     lanes::{LANES_MAX, Lanes},
     permutation::permute,
 };
-use crate::{Opening, block, mode::Direction, secrecy::declassify};
+use crate::{Opening, block, mode::Direction};
 
 const INITIAL_VALUE: u64 = 0x0000_1000_808c_0001;
 

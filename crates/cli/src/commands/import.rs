@@ -188,7 +188,7 @@ impl Ingest {
     pub fn run(self, context: &Context) -> Result<()> {
         let ingested = match &self.server {
             Some(invite) => priviot_api::ingest_hex_lines(
-                &priviot_api::Client::new(invite.parse()?),
+                &priviot_client::Client::new(invite.parse()?),
                 &self.file,
             )?,
             None => priviot_api::ingest_hex_lines(context.owner()?.cloud(), &self.file)?,

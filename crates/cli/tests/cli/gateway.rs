@@ -495,7 +495,8 @@ fn init_writes_settings_that_check_accepts_once_the_invite_is_there() {
 
 #[test]
 fn a_token_is_limited_and_purged_and_strangers_are_counted() {
-    use priviot_api::{CALL_PATHS, Client, Cloud};
+    use priviot_api::{CALL_PATHS, Cloud};
+    use priviot_client::Client;
     let server = Server::start("--token-storage 1KiB --token-rate 8KiB");
     let user = beds(&server);
     let frames = readings(&mut user.device("beds", "a", ""), 0..10);

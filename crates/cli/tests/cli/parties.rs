@@ -1,6 +1,7 @@
 //! Jobs of several parties, each with its own home, on a server that may misbehave.
 
-use priviot_api::{Blob, Client, Cloud, Delivery, Inquiry, Invite, Standing};
+use priviot_api::{Blob, Cloud, Delivery, Inquiry, Invite, Standing};
+use priviot_client::Client;
 use priviot_job::{Identity, decode, encode};
 use serde_json::{Value, json};
 

@@ -10,7 +10,8 @@ use std::{
     time::{Duration, Instant},
 };
 
-use priviot_api::{Client, Cloud, JobRef, Nothing};
+use priviot_api::{Cloud, JobRef, Nothing};
+use priviot_client::Client;
 use priviot_error::Code;
 use priviot_frame::{BatchBuilder, Header, Position, SenderId};
 use serde_json::json;

@@ -9,7 +9,8 @@ use std::{
     thread,
 };
 
-use priviot_api::{Client, Invite, Token};
+use priviot_api::{Invite, Token};
+use priviot_client::Client;
 use rustls::{
     ServerConfig, ServerConnection, StreamOwned,
     pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},

@@ -1,9 +1,10 @@
 //! The server as operators and several owners use it.
 
 use priviot_api::{
-    Client, Cloud, EntriesFrom, Feed, Invite, JobRef, Nothing, OpenJob, Scope, Senders, Span,
-    Spans, Token, TokenRecord, WorkerKind,
+    Cloud, EntriesFrom, Feed, Invite, JobRef, Nothing, OpenJob, Scope, Senders, Span, Spans, Token,
+    TokenRecord, WorkerKind,
 };
+use priviot_client::Client;
 use priviot_error::Code;
 use priviot_frame::{BatchBuilder, Cell, Epoch, Position, SenderId};
 use priviot_job::{Identity, Job, JobKind};

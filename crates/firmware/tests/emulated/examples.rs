@@ -2,8 +2,9 @@
 
 use std::{collections::HashMap, fs, process::Command};
 
-use priviot_firmware::{codegen, link::Kind, storage::Geometry};
+use priviot_firmware::{codegen, storage::Geometry};
 use priviot_frame::{Field, FieldType, Schema, Suite};
+use priviot_link::Kind;
 
 use crate::{Sender, built, frames_in, probe::Probe};
 

@@ -5,7 +5,7 @@ use std::{
     process::{Child, Command, Stdio},
 };
 
-use priviot_firmware::link::{self, Decoder, Kind};
+use priviot_link::{self as link, Decoder, Kind};
 
 use crate::built;
 

@@ -1,5 +1,4 @@
 mod codegen;
-mod link;
 mod lorawan;
 #[cfg(unix)]
 mod provision;

@@ -5,12 +5,9 @@ use std::{
 };
 
 use priviot_error::{Code, Result};
-use priviot_firmware::{
-    link::{Decoder, Kind, encode},
-    provision::Connection,
-    storage::Record,
-};
+use priviot_firmware::{provision::Connection, storage::Record};
 use priviot_frame::{Key, SenderId, Suite};
+use priviot_link::{Decoder, Kind, encode};
 use serialport::{SerialPort, TTYPort};
 
 /// Provisions a mock that ignores its first `deaf` requests, and talks between its replies.

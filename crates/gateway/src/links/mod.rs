@@ -6,7 +6,7 @@ pub mod webhook;
 
 use std::time::Duration;
 
-use priviot_firmware::link::{Decoder, Kind};
+use priviot_link::{Decoder, Kind};
 
 use crate::intake::{Intake, Link, Rejection};
 

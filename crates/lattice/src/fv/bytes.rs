@@ -1,7 +1,7 @@
 //! Public keys and ciphertexts as bytes. A coefficient is little-endian, in the fewest whole bytes.
 
-use priviot_cipher::secrecy::declassified;
 use priviot_error::{Code, Error, Result};
+use priviot_secrecy::declassified;
 
 use super::{Ciphertext, Parameters, PublicKey, Scheme};
 use crate::{Poly, words};

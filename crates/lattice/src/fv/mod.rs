@@ -7,8 +7,8 @@ mod noise;
 mod parameters;
 
 use num_bigint::BigUint;
-use priviot_cipher::secrecy::declassified;
 use priviot_error::{Code, Result};
+use priviot_secrecy::declassified;
 use zeroize::Zeroizing;
 
 use crate::{Backend, Gaussian, Modulus, Multiplier, Poly, Random, words};

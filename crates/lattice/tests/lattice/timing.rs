@@ -3,8 +3,8 @@
 
 use std::hint::black_box;
 
-use priviot_cipher::secrecy::{classify, declassify};
 use priviot_lattice::{Gaussian, Random, Software, fv::Scheme};
+use priviot_secrecy::{classify, declassify};
 
 use crate::fv::toy;
 

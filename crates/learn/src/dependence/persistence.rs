@@ -1,8 +1,8 @@
 //! How far residuals depend on one another. They are summed in batches of 1, 2, 4 and more rows, and
 //! the squares of those sums stop growing once the batches are long enough to be independent.
 
-use priviot_cipher::secrecy::declassify;
 use priviot_error::Result;
+use priviot_secrecy::declassify;
 use serde::{Deserialize, Serialize};
 
 use super::Regression;

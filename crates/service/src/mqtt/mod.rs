@@ -85,7 +85,7 @@ pub fn connect(&Login { version, client_id, username, password, will }: &Login<'
     let will = will
         .map(|[topic, message]| [properties(version, &[0]), &text(topic), &text(message)].concat());
     // A broker may refuse an empty id, but must take 23 letters and digits.
-    let made_up = format!("priviot{:016x}", u64::from_le_bytes(priviot_job::random()));
+    let made_up = format!("priviot{:016x}", fastrand::u64(..));
     let credentials = [username, password].into_iter().flatten().flat_map(text);
     packet(
         0x10,

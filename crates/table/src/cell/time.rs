@@ -4,7 +4,7 @@ use jiff::{
     SignedDuration, Span, SpanRelativeTo, Timestamp,
     civil::{self, Date, DateTime},
 };
-use priviot_error::{Code, Result};
+use priviot_error::{Code, Result, shown};
 
 use super::{
     calendar::Written,
@@ -12,7 +12,7 @@ use super::{
     number::Digits,
     zone::{self, parse_zone},
 };
-use crate::{Decimal, TimeUnit, record::shown};
+use crate::{Decimal, TimeUnit};
 
 /// Reads a time given on the command line. One that names no zone is in `timezone`, else in UTC.
 pub fn parse_time(text: &str, timezone: Option<&str>) -> Result<Timestamp> {

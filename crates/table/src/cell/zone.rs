@@ -6,9 +6,7 @@ use jiff::{
     fmt::temporal::DateTimeParser,
     tz::{Offset, TimeZone},
 };
-use priviot_error::{Code, Result};
-
-use crate::record::shown;
+use priviot_error::{Code, Result, shown};
 
 /// Those with one meaning: each with its offset in minutes, and a zone that uses it. CST, IST and
 /// BST have several, so only a `--timezone` that uses them gives them one.

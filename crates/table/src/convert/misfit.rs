@@ -1,11 +1,11 @@
 //! Why a cell does not fit its column, and what to do about it.
 
-use priviot_error::{Code, Error};
+use priviot_error::{Code, Error, shown};
 
 use crate::{
     input::Input,
     plan::{Field, Reader, TimeStyle},
-    record::{Record, shown},
+    record::Record,
 };
 
 #[derive(Clone, Copy, Debug)]

@@ -1,6 +1,6 @@
 //! Picks one column's reader from the evidence, or says that the evidence allows two.
 
-use priviot_error::{Code, Error, Result, Warning, name_key};
+use priviot_error::{Code, Error, Result, Warning, name_key, shown};
 
 use super::{
     DayCells, Field, Labels, NumberStyle, Parts, Reader, Request, TimeStyle, request::Wish,
@@ -9,7 +9,6 @@ use crate::{
     Class, DateOrder, Decimal, Options, TimeUnit,
     cell::{names, words, zone},
     evidence::{Evidence, Example},
-    record::shown,
     source::{Source, long},
 };
 

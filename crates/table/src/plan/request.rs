@@ -2,10 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
-use priviot_error::{Code, Error, Result, Warning, name_key};
+use priviot_error::{Code, Error, Result, Warning, name_key, shown};
 
 use super::Labels;
-use crate::{Class, NAME_BYTES_MAX, Options, cell::names, record::shown, source::Source};
+use crate::{Class, NAME_BYTES_MAX, Options, cell::names, source::Source};
 
 /// What the flags and the headings say, before any value is seen.
 #[derive(Debug)]

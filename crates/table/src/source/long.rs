@@ -5,14 +5,14 @@ use std::{
     ops::ControlFlow,
 };
 
-use priviot_error::{Code, Error, Result};
+use priviot_error::{Code, Error, Result, shown};
 
 use super::{Heading, Ignored, Rows, Shape, pivot::Pivot};
 use crate::{
     Detected, Options,
     cell::{is_number, names, words},
     input::Input,
-    record::{Cell, Form, Record, Visit, shown},
+    record::{Cell, Form, Record, Visit},
 };
 
 /// Tables with these are long whatever they hold.

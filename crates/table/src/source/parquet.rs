@@ -15,12 +15,12 @@ use parquet::{
     file::reader::{FileReader, SerializedFileReader},
     schema::types::ColumnDescriptor,
 };
-use priviot_error::{Code, Error, Result};
+use priviot_error::{Code, Error, Result, shown};
 
 use super::{Heading, Ignored, Rows};
 use crate::{
     input::Input,
-    record::{Form, Record, Visit, shown},
+    record::{Form, Record, Visit},
 };
 
 /// Each may be a copy of one long text of the file's dictionary.

@@ -7,12 +7,12 @@ use std::{
 };
 
 use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
-use priviot_error::{Code, Error, Result, name_key};
+use priviot_error::{Code, Error, Result, name_key, shown};
 
 use crate::{
     COLUMNS_MAX, RECORD_BYTES_MAX,
     input::{Input, Stored},
-    record::{Form, Record, Visit, shown},
+    record::{Form, Record, Visit},
 };
 
 /// Sheets are streamed. The other parts, the shared strings above all, are held in memory.

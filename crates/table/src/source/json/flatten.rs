@@ -2,13 +2,14 @@
 
 use std::{borrow::Cow, fmt};
 
+use priviot_error::shown;
 use serde::{
     Deserialize, Deserializer,
     de::{MapAccess, Visitor},
 };
 use serde_json::value::RawValue;
 
-use crate::record::{Form, shown};
+use crate::record::Form;
 
 const DEPTH_MAX: usize = 32;
 

@@ -92,7 +92,7 @@ fn within_one_object(
 }
 
 fn several_tables<'a>(input: &Input, keys: impl Iterator<Item = &'a str>) -> Error {
-    let keys = Vec::from_iter(keys.take(10).map(crate::record::shown)).join(", ");
+    let keys = Vec::from_iter(keys.take(10).map(priviot_error::shown)).join(", ");
     input.error(
         Code::Ambiguous,
         format!("the JSON holds several tables: {keys}"),

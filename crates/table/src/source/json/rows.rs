@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, ops::ControlFlow};
 
-use priviot_error::{Result, name_key};
+use priviot_error::{Result, name_key, shown};
 use serde_json::value::RawValue;
 
 use super::{
@@ -13,7 +13,7 @@ use super::{
 use crate::{
     COLUMNS_MAX,
     input::Input,
-    record::{Record, Visit, shown},
+    record::{Record, Visit},
     source::{Heading, Ignored, Rows, Shape, too_many_columns},
 };
 

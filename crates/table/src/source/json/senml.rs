@@ -6,25 +6,20 @@ use std::{
 };
 
 use jiff::Timestamp;
-use priviot_error::{Code, Result, name_key};
-use serde::Deserialize;
-use serde_json::value::RawValue;
+use priviot_error::{Code, Result, name_key, shown};
+use priviot_senml::{Base, Kind, Reading, Value};
 
 use super::{
     flatten::{self, Members},
     objects,
 };
 use crate::{
-    COLUMNS_MAX, Decimal, NAME_BYTES_MAX,
-    cell::{number::Digits, time},
+    COLUMNS_MAX,
     input::Input,
-    record::{Form, Record, Visit, shown},
+    record::{Form, Record, Visit},
     source::{Heading, Ignored, Rows, too_many_columns},
 };
 
-/// Section 4.5.3: a time below 2^28 seconds counts from now.
-const RELATIVE_NANOSECONDS_MAX: i128 = (1 << 28) * 1_000_000_000;
-const VERSION_MAX: u32 = 10;
 /// How many rows wait for more values of their device and time.
 const OPEN_ROWS_MAX: usize = 4_096;
 const OPEN_BYTES_MAX: usize = 32 << 20;
@@ -36,43 +31,6 @@ pub struct Senml {
     /// What relative times count from.
     now: Option<Timestamp>,
     columns: HashMap<String, (usize, Option<String>)>,
-}
-
-#[derive(Default, Deserialize)]
-struct Entry<'a> {
-    bn: Option<String>,
-    #[serde(borrow)]
-    bt: Option<&'a RawValue>,
-    bu: Option<String>,
-    bv: Option<f64>,
-    bs: Option<f64>,
-    bver: Option<u32>,
-    n: Option<String>,
-    u: Option<String>,
-    v: Option<&'a RawValue>,
-    vs: Option<String>,
-    vb: Option<bool>,
-    vd: Option<String>,
-    s: Option<&'a RawValue>,
-    t: Option<&'a RawValue>,
-}
-
-/// The base fields in force. Each holds until a later record of the pack replaces it.
-#[derive(Default)]
-struct Base {
-    name: String,
-    nanoseconds: i128,
-    unit: Option<String>,
-    value: f64,
-    sum: f64,
-}
-
-struct Reading {
-    device: String,
-    nanoseconds: i128,
-    unit: Option<String>,
-    /// A column's name and its cell: a value, a sum, or both.
-    values: Vec<(String, String, Form)>,
 }
 
 impl Rows for Senml {
@@ -111,11 +69,10 @@ impl Senml {
         let (mut has_time, mut has_device, mut needs_now) = (now.is_some(), false, None);
         readings(input, &mut |line, reading| {
             let Ok(reading) = reading else { return Ok(ControlFlow::Continue(())) };
-            has_time |= reading.nanoseconds != 0;
+            has_time |= reading.states_a_time();
             has_device |= !reading.device.is_empty();
-            needs_now =
-                needs_now.or((reading.nanoseconds < RELATIVE_NANOSECONDS_MAX).then_some(line));
-            for (name, ..) in reading.values {
+            needs_now = needs_now.or(reading.counts_from_now().then_some(line));
+            for Value { name, .. } in reading.values {
                 columns.entry(name_key(&name)).or_insert_with(|| {
                     headings.push(Heading {
                         name: Some(name.trim().replace(char::is_control, " ")),
@@ -173,7 +130,7 @@ impl Senml {
     fn add(&self, reading: Reading, line: u64, rows: &mut OpenRows) -> Result<(), String> {
         let time = reading.time(self.now).ok_or("the time is out of range")?;
         let key = (reading.device, time);
-        for (name, text, form) in reading.values {
+        for Value { name, text, kind } in reading.values {
             let (index, unit) = self.columns.get(&name_key(&name)).ok_or("the file has changed")?;
             if *unit != reading.unit {
                 let spelt =
@@ -185,38 +142,14 @@ impl Senml {
                     spelt(unit)
                 ));
             }
+            let form = match kind {
+                Kind::Number => Form::Number,
+                Kind::Text => Form::String,
+                Kind::Flag => Form::Bare,
+            };
             rows.set(&key, line, *index, &text, form);
         }
         Ok(())
-    }
-}
-
-/// One value of a pack, with its base fields applied.
-pub struct SenmlValue {
-    pub device: String,
-    pub time: Timestamp,
-    pub name: String,
-    pub text: String,
-}
-
-/// The values of a pack that was sent at `now`, or `None` if any record is wrong.
-pub fn senml_values(pack: &[u8], now: Timestamp) -> Option<Vec<SenmlValue>> {
-    let (mut base, mut values) = (Base::default(), Vec::new());
-    for record in serde_json::from_slice::<Vec<&RawValue>>(pack).ok()? {
-        let reading = base.resolve(record.get()).ok()?;
-        let time = reading.time(Some(now))?;
-        let value =
-            |(name, text, _)| SenmlValue { device: reading.device.clone(), time, name, text };
-        values.extend(reading.values.into_iter().map(value));
-    }
-    Some(values)
-}
-
-impl Reading {
-    fn time(&self, now: Option<Timestamp>) -> Option<Timestamp> {
-        let is_relative = self.nanoseconds < RELATIVE_NANOSECONDS_MAX;
-        let now = now.filter(|_| is_relative).map_or(0, Timestamp::as_nanosecond);
-        time::instant(self.nanoseconds.saturating_add(now))
     }
 }
 
@@ -283,83 +216,4 @@ fn readings(input: &Input, visit: VisitReading<'_>) -> Result<()> {
             reading => visit(piece.line, reading),
         }
     })
-}
-
-impl Base {
-    /// Section 4.6.
-    fn resolve(&mut self, text: &str) -> Result<Reading, String> {
-        let members: Members<'_> = flatten::parse(text)?;
-        if let Some((key, _)) = members.0.iter().find(|(key, _)| key.0.ends_with('_')) {
-            return Err(format!(
-                "the record needs the SenML extension {}, which is not known",
-                shown(&key.0)
-            ));
-        }
-        let entry: Entry<'_> = flatten::parse(text)?;
-        if let Some(version) = entry.bver.filter(|&version| version > VERSION_MAX) {
-            return Err(format!(
-                "the pack has SenML version {version}; the latest known is {VERSION_MAX}"
-            ));
-        }
-        if let Some(name) = entry.bn {
-            self.name = name;
-        }
-        self.nanoseconds = entry.bt.map_or(Ok(self.nanoseconds), nanoseconds)?;
-        self.unit = entry.bu.or(self.unit.take());
-        // Each value repeats these two, so long ones would multiply the pack's size.
-        if self.name.len() + self.unit.as_ref().map_or(0, String::len) > NAME_BYTES_MAX {
-            return Err(format!("the base name and unit are over {NAME_BYTES_MAX} bytes long"));
-        }
-        (self.value, self.sum) = (entry.bv.unwrap_or(self.value), entry.bs.unwrap_or(self.sum));
-
-        let unit = entry.u.or_else(|| self.unit.clone());
-        let own_name = entry.n.unwrap_or_default();
-        let (device, quantity) = split_name(&self.name, &own_name);
-        let name = quantity.or(unit.as_deref()).unwrap_or("value");
-        let number = entry.v.map(|value| add(self.value, value)).transpose()?;
-        let value = number.map(|number| (number, Form::Number));
-        let value = value.or(entry.vs.or(entry.vd).map(|text| (text, Form::String)));
-        let value = value.or(entry.vb.map(|flag| (flag.to_string(), Form::Bare)));
-        let sum = entry.s.map(|sum| add(self.sum, sum)).transpose()?;
-        let value = value.map(|(text, form)| (name.to_owned(), text, form));
-        let values = value
-            .into_iter()
-            .chain(sum.map(|sum| (format!("{name}_sum"), sum, Form::Number)))
-            .collect();
-        let nanoseconds = self.nanoseconds.saturating_add(entry.t.map_or(Ok(0), nanoseconds)?);
-        Ok(Reading { device: device.to_owned(), nanoseconds, unit, values })
-    }
-}
-
-/// The device, and the quantity if the name has one. The base name is the device. A name that
-/// stands alone is cut at its last `:` or `/`, unless it ends in a hardware address.
-fn split_name<'a>(base: &'a str, own: &'a str) -> (&'a str, Option<&'a str>) {
-    let marks = [':', '/'];
-    if !base.is_empty() && !own.is_empty() {
-        return (base.trim_end_matches(marks), Some(own.trim_start_matches(marks)));
-    }
-    let whole = if own.is_empty() { base } else { own };
-    let is_address = |last: &str| {
-        last.is_empty() || last.len() >= 8 && last.bytes().all(|b| b.is_ascii_hexdigit())
-    };
-    match whole.rsplit_once(marks) {
-        Some((device, last)) if !is_address(last) => (device, Some(last)),
-        None if !own.is_empty() => ("", Some(own)),
-        _ => (whole.trim_end_matches(marks), None),
-    }
-}
-
-fn number(value: &RawValue) -> Result<Digits, String> {
-    // Some gateways quote their numbers.
-    Digits::parse(value.get().trim_matches('"'), Decimal::Point)
-        .ok_or_else(|| format!("{} is not a number", shown(value.get())))
-}
-
-fn nanoseconds(seconds: &RawValue) -> Result<i128, String> {
-    number(seconds)?.scaled(9).ok_or_else(|| "the time is out of range".to_owned())
-}
-
-fn add(base: f64, value: &RawValue) -> Result<String, String> {
-    let number = number(value)?;
-    Ok(if base == 0.0 { number.as_str().to_owned() } else { format!("{:?}", base + number.value) })
 }

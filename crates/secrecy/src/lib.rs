@@ -1,5 +1,6 @@
 //! Tells valgrind which bytes are secret, so that it reports each branch or address that depends
 //! on them. Outside valgrind the marks do nothing, so the checked build is the shipped one.
+#![no_std]
 
 const MAKE_MEMORY_UNDEFINED: usize = 0x4d43_0001;
 const MAKE_MEMORY_DEFINED: usize = 0x4d43_0002;

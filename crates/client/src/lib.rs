@@ -1,7 +1,11 @@
+//! The HTTPS client, through which an owner or a gateway reaches a server.
+
+mod transport;
+
 use std::{io::Read, time::Duration};
 
+use priviot_api::{Address, Invite, NewOwner, Nothing, OWNERS_PATH, Remote, Token};
 use priviot_error::{Code, Error, Result};
-use serde::de::DeserializeOwned;
 use ureq::{
     Agent,
     unversioned::{
@@ -10,13 +14,9 @@ use ureq::{
     },
 };
 
-use crate::{
-    Address, Invite, NewOwner, Nothing, OWNERS_PATH, Token,
-    cloud::{parse_json, to_json},
-    tls::Tls,
-};
+use crate::transport::Tls;
 
-pub const SILENCE_MAX: Duration = Duration::from_secs(120);
+const SILENCE_MAX: Duration = Duration::from_secs(120);
 const REPLY_BYTES_MAX: u64 = 512 << 20;
 
 /// Talks to one server with one token.
@@ -44,11 +44,7 @@ impl Client {
 
     /// The client's token must be the one of the server's invite.
     pub fn create_owner(&self, owner: &NewOwner) -> Result<Nothing> {
-        self.call(OWNERS_PATH, &to_json(owner))
-    }
-
-    pub(crate) fn call<T: DeserializeOwned>(&self, path: &str, body: &[u8]) -> Result<T> {
-        parse_json("the server's reply", &self.read_all(self.post(path, body)?)?)
+        self.call(OWNERS_PATH, owner)
     }
 
     /// The body of a successful reply.
@@ -69,7 +65,7 @@ impl Client {
             .map_or_else(unexplained, Error::untrusted))
     }
 
-    pub(crate) fn read_all(&self, body: impl Read) -> Result<Vec<u8>> {
+    fn read_all(&self, body: impl Read) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
         body.take(REPLY_BYTES_MAX + 1)
             .read_to_end(&mut bytes)
@@ -96,5 +92,15 @@ impl Client {
                 "check that `priviot serve` runs there; if it moved, run `priviot reconnect INVITE`",
             ),
         }
+    }
+}
+
+impl Remote for Client {
+    fn stream(&self, path: &str, body: &[u8]) -> Result<impl Read> {
+        self.post(path, body)
+    }
+
+    fn exchange(&self, path: &str, body: &[u8]) -> Result<Vec<u8>> {
+        self.read_all(self.post(path, body)?)
     }
 }

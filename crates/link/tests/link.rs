@@ -1,4 +1,4 @@
-use priviot_firmware::link::{Decoder, Kind, encode};
+use priviot_link::{Decoder, Kind, encode};
 
 fn bodies(decoder: &mut Decoder) -> Vec<Vec<u8>> {
     std::iter::from_fn(|| decoder.next_packet()).map(|packet| packet.body).collect()
