@@ -1,4 +1,4 @@
-/* Firmware that does what crates/firmware/tests/emulated asks, so that one set of tests runs on
+/* Firmware that does what crates/owner/firmware/tests/emulated asks, so that one set of tests runs on
  * every chip. Each request is a link packet, and gets one of the same kind back. */
 #include <string.h>
 

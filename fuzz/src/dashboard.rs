@@ -5,8 +5,8 @@ use std::{
     net::TcpStream,
 };
 
+use priviot_dashboard::Dashboard;
 use priviot_owner::Engine;
-use priviot_web::Dashboard;
 
 use crate::{Parser, owner::home_in, parser};
 

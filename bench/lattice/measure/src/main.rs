@@ -1,6 +1,6 @@
 //! Prints one line of JSON for each ring, with the least microseconds that a product took.
 
-#[path = "../../../../crates/lattice/tests/lattice/flint.rs"]
+#[path = "../../../../crates/pooling/lattice/tests/lattice/flint.rs"]
 mod flint;
 
 use std::{error::Error, hint::black_box, time::Instant};

@@ -4,9 +4,9 @@ use std::{
     process::{Command, Stdio},
 };
 
+use priviot_dashboard::Dashboard;
 use priviot_error::Result;
 use priviot_owner::Owner;
-use priviot_web::Dashboard;
 use serde_json::json;
 
 use crate::context::Context;

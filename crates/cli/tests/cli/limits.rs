@@ -121,7 +121,7 @@ fn files_that_are_read_whole() {
     let user = User::new();
     // It is sparse, and so takes no room on the disk.
     File::create(user.path("huge")).unwrap().set_len(5 << 30).unwrap();
-    user.write("small", include_bytes!("../../../attest/simulator/quote.bin"));
+    user.write("small", include_bytes!("../../../wire/attest/simulator/quote.bin"));
     let measurement = "00".repeat(32);
     for (line, bytes_max) in [
         (&*format!("attest verify huge --measurement {measurement}"), 64 << 10),

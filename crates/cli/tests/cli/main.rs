@@ -29,6 +29,7 @@ mod retention;
 mod server;
 mod shards;
 mod sharing;
+mod sides;
 mod support;
 mod surface;
 mod units;

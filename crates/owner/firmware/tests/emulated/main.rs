@@ -19,7 +19,7 @@ use priviot_firmware::{
 use priviot_frame::{Chain, Epoch, Frame, FrameKey, Key, SenderId, Suite};
 
 fn built(name: &str) -> PathBuf {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../target/device").join(name);
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../target/device").join(name);
     assert!(path.exists(), "run device/tests/build to make {name}");
     path
 }

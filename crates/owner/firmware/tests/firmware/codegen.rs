@@ -101,7 +101,7 @@ fn no_name_can_break_the_header() {
 
 #[test]
 fn cipher_ids_are_those_of_the_c_header() {
-    let c_header = include_str!("../../../../device/src/priviot.h");
+    let c_header = include_str!("../../../../../device/src/priviot.h");
     for (id, name) in (1..).zip(CIPHER_NAMES) {
         let name = name.to_uppercase().replace(['-', '.'], "_");
         assert!(c_header.contains(&format!("PRIVIOT_ID_{name} = {id}")), "{name}");

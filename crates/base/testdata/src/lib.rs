@@ -12,7 +12,7 @@ use std::{
 /// # Panics
 /// When the data is absent under `CI=true`.
 pub fn reference(relative: &str) -> Option<PathBuf> {
-    let repository = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+    let repository = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../..");
     let root = env::var_os("PRIVIOT_TEST_DATA").unwrap_or_else(|| "../shared/data".into());
     let path = repository.join(root).join(relative);
     if path.exists() {

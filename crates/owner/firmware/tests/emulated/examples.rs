@@ -99,7 +99,7 @@ fn generated_code_widens_the_32_bit_double_of_an_avr() {
     let options = "-mmcu=atmega328p -std=c99 -Os -Wall -Wextra -Werror -Isrc -Iexamples/boards \
         examples/boards/uno.c src/storage/priviot_avr.c -o";
     let mut compiler = Command::new("avr-gcc");
-    compiler.current_dir("../../device").args(options.split(' ')).args([&firmware, &source]);
+    compiler.current_dir("../../../device").args(options.split(' ')).args([&firmware, &source]);
     assert!(compiler.status().unwrap().success());
     let sent = Command::new(built("uno")).arg(firmware).arg("--seconds=0.1").output().unwrap();
     let expected = [-21.53, 0.0, 3e38, f32::INFINITY].map(|x| f64::from(x).to_le_bytes());

@@ -11,7 +11,7 @@ use priviot_lattice::{
 use crate::{fv, sampler, seeded};
 
 fn folder(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../target/lattice/check").join(name)
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../target/lattice/check").join(name)
 }
 
 fn start(name: &str, percent: u8) -> Rtl {

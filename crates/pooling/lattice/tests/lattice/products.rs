@@ -110,7 +110,7 @@ fn what_is_out_of_range_is_refused() {
 #[test]
 #[ignore = "needs FLINT; scripts/checks/lattice runs it"]
 fn products_equal_flints() {
-    let program = concat!(env!("CARGO_MANIFEST_DIR"), "/../../target/lattice/flint").as_ref();
+    let program = concat!(env!("CARGO_MANIFEST_DIR"), "/../../../target/lattice/flint").as_ref();
     let mut random = seeded(8);
     let small = [2048, 1031, 1155, 4369, 2187, 30_030]
         .map(|index| (index, &[26, 32, 63, 65, 128, 218, 400][..]));
