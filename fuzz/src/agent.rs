@@ -39,7 +39,8 @@ impl Serialize for Raw<'_> {
 
 impl Agent {
     fn start(authority: Digest) -> Self {
-        let ((mut from, to_agent), (from_agent, mut to)) = (pipe().unwrap(), pipe().unwrap());
+        let (mut from, to_agent) = pipe().unwrap();
+        let (from_agent, mut to) = pipe().unwrap();
         std::thread::spawn(move || {
             serve(&mut from, &mut to, Ok(&InsecureSimulator::default()), &[])
         });
@@ -92,8 +93,10 @@ pub fn parsers(authority: &mut Authority) -> Vec<Parser> {
     let access = Access::Attributes("a".parse().unwrap());
     let key = authority.issue("agent", role, Some(access)).unwrap();
     authority.attach("agent", &["device".into()]).unwrap();
-    let (bulletin, fresh) = (authority.bulletin().clone(), Secret::generate());
-    let (id, pairing) = (bulletin.parameters().id(), device.pairing_secret(key.holder.serial));
+    let bulletin = authority.bulletin().clone();
+    let fresh = Secret::generate();
+    let id = bulletin.parameters().id();
+    let pairing = device.pairing_secret(key.holder.serial);
     let pairings = authority.pairings(authority.record("agent").unwrap());
     let provisions = encode(&Provisions { key, bulletin, pairings, fresh: fresh.clone() });
 
@@ -110,7 +113,8 @@ pub fn parsers(authority: &mut Authority) -> Vec<Parser> {
 
     let place = (Digest::default(), authority.bulletin().generation(), 0_u64);
     let place = frame::parse(&encode(&place)).unwrap();
-    let (policy, message) = (String::from("a or b"), b"reading".to_vec().into());
+    let policy = String::from("a or b");
+    let message = b"reading".to_vec().into();
     let encrypt = Request::Encrypt { policy: policy.clone(), place, message };
     let access = Access::Policy(policy.parse().unwrap());
     let sealed = place.encrypt(authority.bulletin(), &access, b"reading").unwrap().into();

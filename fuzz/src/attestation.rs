@@ -51,7 +51,8 @@ pub fn parsers() -> Vec<Parser> {
     ];
     for (evidence, files) in samples {
         let collateral = Collateral::from_files(&files).unwrap();
-        let (own, seed) = (policy.clone(), evidence.0.clone());
+        let own = policy.clone();
+        let seed = evidence.0.clone();
         parsers.push(parser("evidence", [seed], move |input| {
             verify(&Evidence(input.into()), &collateral, &own)
         }));

@@ -81,7 +81,8 @@ pub fn parser_of_changes() -> Parser {
         json!([{"republished": {"from": 3}}]),
         json!([{"queried": {"streams": [0], "action": "stats", "engine": "local", "detail": ""}}]),
     ];
-    let (number, previous) = (entries.len() as u64, entries.last().unwrap().digest());
+    let number = entries.len() as u64;
+    let previous = entries.last().unwrap().digest();
 
     parser("catalogue", seeds.into_iter().chain(rare.iter().map(json)), move |input| {
         let changes: Value = serde_json::from_slice(input).ok()?;

@@ -28,9 +28,11 @@ const UNIVERSAL_POLES_MAX: usize = 40;
 
 pub fn parsers() -> Vec<Parser> {
     let adder = read(HALF_ADDER.as_bytes(), None).unwrap().circuit;
-    let (function, code) = (Function::new(&adder).unwrap(), Code::new(&adder));
+    let function = Function::new(&adder).unwrap();
+    let code = Code::new(&adder);
     let universal = function.sizes().circuit().unwrap();
-    let (mut wiring, mut program) = (Vec::new(), Vec::new());
+    let mut wiring = Vec::new();
+    let mut program = Vec::new();
     write_circuit(&universal, &mut wiring).unwrap();
     write_program(&universal, &function.program(function.sizes()).unwrap(), &mut program).unwrap();
     let published = references("circuits", "").into_iter().filter(|file| file.len() < 10_000);
@@ -61,7 +63,8 @@ pub fn parsers() -> Vec<Parser> {
             header.check().ok()?;
             let sizes = [header.registers, header.program_bits, header.output_bits()];
             sizes.iter().all(|size| *size <= WIRES_MAX).then_some(())?;
-            let (inputs, program) = (bits(header.input_bits), bits(header.program_bits));
+            let inputs = bits(header.input_bits);
+            let program = bits(header.program_bits);
             let mut run = StreamedRun::new(&header, &inputs, &program).ok()?;
             steps.chunks(7).for_each(|piece| run.feed(piece));
             run.finish().ok().map(|outputs| drop(outputs.to_hex(&header.outputs)))
@@ -90,7 +93,8 @@ fn evaluate(circuit: &Circuit) {
     if circuit.input_bits() > WIRES_MAX || circuit.summary().gates > WIRES_MAX {
         return;
     }
-    let (inputs, program) = (bits(circuit.input_bits()), bits(circuit.program_bits()));
+    let inputs = bits(circuit.input_bits());
+    let program = bits(circuit.program_bits());
     let hex = |outputs: Bits| outputs.to_hex(circuit.outputs());
     let expected = hex(circuit.evaluate_plainly(&inputs, &program));
     assert_eq!(hex(Code::new(circuit).evaluate(&inputs, &program).unwrap()), expected);

@@ -31,7 +31,8 @@ pub fn parser_of_forms() -> Parser {
             PAGES[usize::from(*page) % PAGES.len()],
             form.len()
         );
-        let (mut stream, mut reply) = (TcpStream::connect(host).unwrap(), Vec::new());
+        let mut stream = TcpStream::connect(host).unwrap();
+        let mut reply = Vec::new();
         stream.write_all(&[head.as_bytes(), form].concat()).unwrap();
         stream.read_to_end(&mut reply).unwrap();
         if reply.starts_with(b"HTTP/1.1 500") {

@@ -111,7 +111,8 @@ pub fn parsers() -> Vec<Parser> {
 }
 
 fn link_packets(stream: &[u8], piece_bytes: usize) -> Vec<Vec<u8>> {
-    let (mut decoder, mut bodies) = (link::Decoder::new(300), Vec::new());
+    let mut decoder = link::Decoder::new(300);
+    let mut bodies = Vec::new();
     for piece in stream.chunks(piece_bytes).map(Some).chain([None]) {
         match piece {
             Some(piece) => decoder.push(piece),
@@ -123,7 +124,8 @@ fn link_packets(stream: &[u8], piece_bytes: usize) -> Vec<Vec<u8>> {
 }
 
 fn mqtt_packets(version: MqttVersion, stream: &[u8], piece_bytes: usize) -> Option<usize> {
-    let (mut decoder, mut packets) = (mqtt::Decoder::new(version), 0);
+    let mut decoder = mqtt::Decoder::new(version);
+    let mut packets = 0;
     for piece in stream.chunks(piece_bytes) {
         decoder.push(piece);
         while decoder.next_packet().ok()?.is_some() {

@@ -51,8 +51,10 @@ fn training(target: &str) -> TrainRequest {
 /// The lags, and then any features and aggregates, apart by semicolons.
 fn forecast(text: &str) -> TrainRequest {
     let mut parts = text.split(';').map(String::from);
-    let (lags, features) = (Vec::from_iter(parts.next()), Vec::from_iter(parts.next()));
-    let (every, aggregates) = (Duration::from_secs(3_600), parts.collect());
+    let lags = Vec::from_iter(parts.next());
+    let features = Vec::from_iter(parts.next());
+    let every = Duration::from_secs(3_600);
+    let aggregates = parts.collect();
     let grid = GridRequest { every, horizon: every, lags, aggregates, ..GridRequest::default() };
     TrainRequest { grid: Some(grid), features, ..training("yield") }
 }
@@ -74,7 +76,8 @@ pub fn parsers() -> Vec<Parser> {
     let token = priviot_api::Token::generate();
     let invite = Invite { address: priviot_api::Address::new("[::1]:7443", None).unwrap(), token };
     let owner = Rc::new(RefCell::new(owner));
-    let (forecaster, follower) = (owner.clone(), owner.clone());
+    let forecaster = owner.clone();
+    let follower = owner.clone();
 
     vec![
         text_parser("filter", FILTERS, move |input| {

@@ -22,15 +22,18 @@ const DATABASES: [&str; 3] = [
 
 pub fn parsers() -> Vec<Parser> {
     let cloud = Box::leak(Box::new(home_in("home").0)).cloud();
-    let (party, digest) = (Identity::generate(), Digest::default());
+    let party = Identity::generate();
+    let digest = Digest::default();
     let [job, joint] = [JobKind::Training, JobKind::Rule]
         .map(|kind| Job::new(kind, digest, 1 << 26, party.public()));
-    let (envelope, signature) = (Envelope::seal(&joint, &[0; 32], "").unwrap(), party.sign(digest));
-    let (imported, position) =
-        (cloud.census(Nothing {}).unwrap()[0].0, json!({"epoch": 0, "index": 1}));
+    let envelope = Envelope::seal(&joint, &[0; 32], "").unwrap();
+    let signature = party.sign(digest);
+    let imported = cloud.census(Nothing {}).unwrap()[0].0;
+    let position = json!({"epoch": 0, "index": 1});
     let spans =
         [7, imported.0].map(|sender| json!({"sender": sender, "first": position, "last": 9}));
-    let (feed, worker) = (json!({"cursor": 99, "spans": spans}), "insecure-simulator");
+    let feed = json!({"cursor": 99, "spans": spans});
+    let worker = "insecure-simulator";
     let inquiry = json!({"job": digest, "role": 0, "wait": false});
     let calls = json!({
         "catalogue/read": {"number": 1},

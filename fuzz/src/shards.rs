@@ -81,7 +81,8 @@ pub fn parsers(
     let plan = String::from_utf8(plans[0].clone()).unwrap();
     let shard = Rc::new(Shard { plan, senders, segments });
     let plans = Vec::from_iter(plans.iter().map(|plan| serde_json::from_slice(plan).unwrap()));
-    let (mut questions, mut answers) = (Vec::new(), Vec::new());
+    let mut questions = Vec::new();
+    let mut answers = Vec::new();
     for (task, plan) in (0..).zip(&plans) {
         let mut rounds = 0..;
         shard.solve(plan, &mut |question, answer| {

@@ -75,7 +75,8 @@ fn file(content: &[u8]) -> &Path {
 fn pooling() -> [Parser; 3] {
     let fields = vec!["x".to_owned()];
     let key = AnalystKey::generate(fields.clone(), 2).unwrap();
-    let (study, mut tally) = (key.study().unwrap(), Tally::new(&fields));
+    let study = key.study().unwrap();
+    let mut tally = Tally::new(&fields);
     tally.add(&[1.5]).unwrap();
     let moments = tally.finish([0; COUNTERS]).unwrap();
     let [first, second] = [1, 2].map(|owner| study.seal(&moments, Digest([owner; 32])).unwrap());

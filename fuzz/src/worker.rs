@@ -66,7 +66,8 @@ struct Fixture {
 pub fn parsers() -> Vec<Parser> {
     let fixture = &*Box::leak(Box::new(Fixture::new()));
     let plans = Vec::from_iter(tasks().map(|task| json(&fixture.plan(task))));
-    let (senders, segments) = (&fixture.senders, &fixture.segments);
+    let senders = &fixture.senders;
+    let segments = &fixture.segments;
     let coverage = json(&fixture.plan(json!("coverage")));
     let terms = fixture.terms();
     let contributions = terms.iter().zip(0..).map(|(terms, number)| {
@@ -145,9 +146,11 @@ fn input(plan: &[u8], senders: &[Sender]) -> Option<Input> {
 
 /// Two senders, who take turns to seal a row.
 fn seal(rows: &[u8], row_bytes: usize) -> (Vec<Sender>, Vec<u8>) {
-    let (mut senders, mut segments) = (Vec::new(), Vec::new());
+    let mut senders = Vec::new();
+    let mut segments = Vec::new();
     for device in 0..2 {
-        let (id, suite) = (SenderId(device), Suite::default());
+        let id = SenderId(device);
+        let suite = Suite::default();
         let mut chain = Chain::new(id, suite, Epoch::FIRST, Key::new([1; 16]));
         let mut sealer = Sealer::new(chain.clone(), 64);
         let own = rows.chunks(row_bytes).skip(device as usize).step_by(2).take(64);
@@ -191,7 +194,8 @@ impl Fixture {
     fn new() -> Self {
         let fields = Vec::from_iter(FIELDS.split(' ').map(String::from));
         let schema = priviot_owner::parse_schema(&fields).unwrap();
-        let (layout, mut rows) = (Layout::new(&schema).unwrap(), Vec::new());
+        let layout = Layout::new(&schema).unwrap();
+        let mut rows = Vec::new();
         for step in 0..24_i64 {
             let cells = [
                 Cell::Integer(step * step % 7 / 2 % 2),
@@ -212,7 +216,8 @@ impl Fixture {
 
     fn plan(&self, task: Value) -> Value {
         let column = |name, kind| json!({"name": name, "kind": kind});
-        let (number, levels) = (json!("number"), json!({"category": ["a", "b", "c"]}));
+        let number = json!("number");
+        let levels = json!({"category": ["a", "b", "c"]});
         let truth = json!("bool");
         let compare = json!({"compare": {"column": 5, "comparison": "equal", "value": 1}});
         let during = json!({"during": {"from": 0, "to": i64::MAX}});

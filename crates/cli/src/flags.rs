@@ -129,7 +129,8 @@ pub struct ScopeFlags {
 
 impl ScopeFlags {
     pub fn scope(&self, home_zone: Option<String>) -> Result<Scope> {
-        let (stream, devices) = (self.stream.clone(), self.device.clone());
+        let stream = self.stream.clone();
+        let devices = self.device.clone();
         Ok(Scope { stream, devices, walk: self.walk, ..self.rows.scope(home_zone)? })
     }
 }

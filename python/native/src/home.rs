@@ -70,10 +70,8 @@ impl Home {
             let folder = home.folder().into();
             launcher.push("insecure-simulator".into());
             let simulator = WorkerCommand { program: launcher.remove(0), arguments: launcher };
-            let (access, engine) = (
-                Access { passphrase, simulator: Some(&simulator) },
-                engine.map(engine_named).transpose()?,
-            );
+            let access = Access { passphrase, simulator: Some(&simulator) };
+            let engine = engine.map(engine_named).transpose()?;
             let (owner, recovery_key) = match create {
                 None => (Owner::open(home, access)?, None),
                 Some(invite) => {
@@ -142,7 +140,8 @@ impl Home {
 
     fn read(&self, python: Python<'_>, flags: Words) -> PyResult<(Vec<u8>, String)> {
         self.with(python, |(owner, _, progress)| {
-            let (scope, mut table) = (calls::scope(owner, flags)?, Vec::new());
+            let scope = calls::scope(owner, flags)?;
+            let mut table = Vec::new();
             let exported = owner.export(&scope, &mut table, (Format::Parquet, false), progress)?;
             Ok((table, json(&exported)))
         })

@@ -38,10 +38,11 @@ fn ingest(cloud: &dyn Cloud, frames: &[Vec<u8>]) -> Result<u64> {
     const FRAMES_AT_ONCE: usize = 200;
     let mut stored = 0;
     for frames in frames.chunks(FRAMES_AT_ONCE) {
-        let (mut batch, malformed) = (BatchBuilder::default(), |error: priviot_frame::Error| {
+        let mut batch = BatchBuilder::default();
+        let malformed = |error: priviot_frame::Error| {
             Code::BadInput
                 .error(format!("this is no frame: {error}"), "pass what Device.seal returns")
-        });
+        };
         frames
             .iter()
             .try_for_each(|frame| {
@@ -87,7 +88,8 @@ fn predict(
     flags: Words,
 ) -> PyResult<(Vec<u8>, String)> {
     released(python, |_| {
-        let (model, mut table) = (Model::from_json(model.as_bytes())?, Vec::new());
+        let model = Model::from_json(model.as_bytes())?;
+        let mut table = Vec::new();
         let warnings = Predictor::open(&model, &file, calls::table_options(flags)?)?.write(
             &mut table,
             Format::Parquet,

@@ -13,7 +13,8 @@ fn main() {
     let (public, master) = bsw::setup();
     let key = bsw::keygen(&public, &master, &Vec::from_iter(names.iter().map(String::as_str)));
     let encrypt = || bsw::encrypt(&public, &policy, HumanPolicy, &MESSAGE).expect("it encrypts");
-    let (key, sealed) = (key.expect("it issues a key"), encrypt());
+    let key = key.expect("it issues a key");
+    let sealed = encrypt();
     for _ in 0..arguments[2].parse().expect("a count") {
         match arguments[1].as_str() {
             "encrypt" => drop(black_box(encrypt())),

@@ -75,7 +75,8 @@ fn site(worker: &str) -> Result<()> {
         }
     }
 
-    let (mut authority, mut agents) = (Authority::create(Path::new("plain"), None)?, Vec::new());
+    let mut authority = Authority::create(Path::new("plain"), None)?;
+    let mut agents = Vec::new();
     save("plain/reader", &authority.issue("reader", Role::Reader, attributes()?)?)?;
     let mut workers = Vec::new();
     for name in DEVICES {
@@ -98,7 +99,8 @@ fn site(worker: &str) -> Result<()> {
 }
 
 fn device(name: &str, route: &str, agent: &str) -> Result<Device> {
-    let (verifier, session) = (Verifier::InsecureSimulator, format!("{name}.session").into());
+    let verifier = Verifier::InsecureSimulator;
+    let session = format!("{name}.session").into();
     let access = AgentAccess { address: agent.into(), verifier, session };
     let route = match route {
         "direct" => Route::Direct(Authority::public_path(Path::new("plain"))),
@@ -109,7 +111,8 @@ fn device(name: &str, route: &str, agent: &str) -> Result<Device> {
 }
 
 fn send(device: &Device, to: &str, (count, bytes): (usize, usize), is_lone: bool) -> Result<()> {
-    let (mut sender, message) = (device.connect(to, &policy()?)?, vec![BYTE; bytes]);
+    let mut sender = device.connect(to, &policy()?)?;
+    let message = vec![BYTE; bytes];
     for _ in 0..count {
         sender.send(&message)?;
         if is_lone {
@@ -124,7 +127,8 @@ fn send(device: &Device, to: &str, (count, bytes): (usize, usize), is_lone: bool
 fn receive(device: Device, count: usize, bytes: usize) -> Result<()> {
     let (receiver, to) = device.listen(any_port(), "")?;
     println!("{to}");
-    let (expected, mut received) = (vec![BYTE; bytes], 0);
+    let expected = vec![BYTE; bytes];
+    let mut received = 0;
     receiver.run(move |event| match event {
         Event::Opened(..) => Ok(ControlFlow::Continue(())),
         Event::Message(_, message) => {
@@ -146,13 +150,17 @@ fn receive(device: Device, count: usize, bytes: usize) -> Result<()> {
 /// From bytes to bytes, with the policy parsed and all points checked each time.
 fn repeat(work: &str, folder: &str, count: usize) -> Result<()> {
     let bulletin = Bulletin::read(&Authority::public_path(Path::new(folder)))?;
-    let (key, message) = (key(&format!("{folder}/reader"))?, [BYTE; 32]);
+    let key = key(&format!("{folder}/reader"))?;
+    let message = [BYTE; 32];
     let encrypt = || -> Result<_> {
-        let (access, mut sealed) = (Access::Policy(policy()?), Vec::new());
+        let access = Access::Policy(policy()?);
+        let mut sealed = Vec::new();
         envelope::seal(&bulletin, &access, envelope::FILE, &message[..], &mut sealed)
             .map(|_| sealed)
     };
-    let (sealed, helper, mut answer) = (encrypt()?, key.transform_key()?, None);
+    let sealed = encrypt()?;
+    let helper = key.transform_key()?;
+    let mut answer = None;
     let transform =
         |capsule: &Capsule| capsule.finish(&key, answer.insert(helper.transform(capsule)?));
     envelope::open(transform, envelope::FILE, &sealed[..], io::sink())?;

@@ -11,10 +11,11 @@ use priviot_circuit::{Bits, Code, Machine, read};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let code = Code::new(&read(stdin().lock(), None)?.circuit);
-    let (steps, program) =
-        (code.decoded(), Bits::from_iter((0..code.header.program_bits).map(|bit| bit as u8)));
-    let (mut machine, start, mut rows) =
-        (Machine::new(code.header.registers, &program), Instant::now(), 0_u32);
+    let steps = code.decoded();
+    let program = Bits::from_iter((0..code.header.program_bits).map(|bit| bit as u8));
+    let mut machine = Machine::new(code.header.registers, &program);
+    let start = Instant::now();
+    let mut rows = 0_u32;
     while start.elapsed() < Duration::from_secs(1) {
         for _ in 0..100 {
             machine.start(std::iter::repeat_n(black_box(rows as u8), code.header.input_bits));

@@ -28,7 +28,8 @@ const IN_FLIGHT: u32 = 8_192;
 
 fn main() -> Result<()> {
     let each: u16 = std::env::args().nth(1).ok_or("give the frames of each device")?.parse()?;
-    let (frames, folder) = (fleet(each), tempfile::tempdir()?);
+    let frames = fleet(each);
+    let folder = tempfile::tempdir()?;
     let folder = folder.path();
     let rate = |name: &str, seconds: f64| {
         println!("{name:<56}{:>10.0} frames/s", frames.len() as f64 / seconds);
@@ -115,7 +116,8 @@ fn require_stored(server: &Server, frames: &[Frame]) -> Result<()> {
 /// The seconds to ingest and to compact, and the store's size over the frames'.
 fn https(folder: &Path, frames: &[Frame], batch_frames: usize) -> Result<(f64, f64, f64)> {
     let mut server = Server::start(folder.join(format!("https-{batch_frames}")))?;
-    let (client, mut batch) = (Client::new(server.invite.clone()), BatchBuilder::default());
+    let client = Client::new(server.invite.clone());
+    let mut batch = BatchBuilder::default();
     let ingest = timed(|| {
         for frames in frames.chunks(batch_frames) {
             batch.clear();

@@ -62,7 +62,8 @@ impl Server {
         fs::create_dir(&folder)?;
         let (process, ready) =
             priviot(&folder, &["serve", "--data", ".", "--listen", "127.0.0.1:0"])?;
-        let (invite, token): (Invite, _) = (text(&ready["invite"])?.parse()?, Token::generate());
+        let invite: Invite = text(&ready["invite"])?.parse()?;
+        let token: _ = Token::generate();
         Client::new(invite.clone()).create_owner(&NewOwner { tokens: vec![token.hash()] })?;
         Ok(Self { folder, invite: Invite { token, ..invite }, process: Some(process) })
     }
@@ -99,7 +100,8 @@ impl Gateway {
     }
 
     pub fn says(&self, path: &str, line: &str) -> Result<bool> {
-        let (mut socket, mut page) = (TcpStream::connect(self.address("status")?)?, String::new());
+        let mut socket = TcpStream::connect(self.address("status")?)?;
+        let mut page = String::new();
         socket.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes())?;
         socket.read_to_string(&mut page)?;
         Ok(page.contains(line))

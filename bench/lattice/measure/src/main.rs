@@ -22,11 +22,13 @@ fn least_microseconds<T>(rounds: u64, mut work: impl FnMut() -> T) -> f64 {
 
 fn tfhe_ntt(prime: u32, [a, b]: [&Poly; 2], expected: &Poly, rounds: u64) -> f64 {
     let narrow = |poly: &Poly| poly.as_words().iter().map(|&word| word as u32).collect::<Vec<_>>();
-    let (a, b) = (narrow(a), narrow(b));
+    let a = narrow(a);
+    let b = narrow(b);
     let plan =
         tfhe_ntt::prime32::Plan::try_new(a.len(), prime).expect("the prime suits the degree");
     let multiply = || {
-        let (mut a, mut b) = (a.clone(), b.clone());
+        let mut a = a.clone();
+        let mut b = b.clone();
         plan.fwd(&mut a);
         plan.fwd(&mut b);
         plan.mul_assign_normalize(&mut a, &b);
@@ -40,7 +42,8 @@ fn tfhe_ntt(prime: u32, [a, b]: [&Poly; 2], expected: &Poly, rounds: u64) -> f64
 fn measure(index: usize, bits: u32, is_friendly: bool) -> Result<(), Box<dyn Error>> {
     let prime = is_friendly.then(|| number::primes(bits, index as u64).next()).flatten();
     let modulus = Modulus::new(prime.map_or((BigUint::from(1u8) << bits) - 5u8, BigUint::from))?;
-    let (ring, mut random) = (Ring::new(index)?, Random::from_seed(&[0; 32]));
+    let ring = Ring::new(index)?;
+    let mut random = Random::from_seed(&[0; 32]);
     let [a, b] = [(); 2].map(|()| modulus.uniform(ring.degree(), &mut random));
     let multiplier = Multiplier::new(&ring, &modulus, &Software::default())?;
     let product = multiplier.multiply(&a, &b)?;
@@ -57,7 +60,8 @@ fn measure(index: usize, bits: u32, is_friendly: bool) -> Result<(), Box<dyn Err
             tfhe = tfhe.min(tfhe_ntt(prime.try_into()?, [&a, &b], &product, rounds));
         }
     }
-    let (degree, tfhe) = (ring.degree(), prime.map_or("null".into(), |_| tfhe.to_string()));
+    let degree = ring.degree();
+    let tfhe = prime.map_or("null".into(), |_| tfhe.to_string());
     println!(
         r#"{{"index":{index},"degree":{degree},"bits":{bits},"ours":{ours},"flint":{flint},"tfhe":{tfhe}}}"#
     );

@@ -25,8 +25,8 @@ fn main() -> Result<(), Box<dyn Error>> {
 
     let mut specifications = Vec::from_iter((interval > 0).then(|| "time:time".to_owned()));
     specifications.extend((1..fields).map(|field| format!("x{field}:f64")).chain(["y:f64".into()]));
-    let (schema, mut owner) =
-        (parse_schema(&specifications)?, Owner::open(Home::at(home), Access::default())?);
+    let schema = parse_schema(&specifications)?;
+    let mut owner = Owner::open(Home::at(home), Access::default())?;
     let layout = Layout::new(&schema)?;
     owner.add_stream(stream, &schema)?;
     let enrolled = owner.enrol(&Enrolment::new(
@@ -35,8 +35,9 @@ fn main() -> Result<(), Box<dyn Error>> {
     ))?;
     let mut sealers: Vec<_> = enrolled.into_iter().map(|device| device.into_sealer()).collect();
 
-    let (mut random, mut batch, mut frame) =
-        (fastrand::Rng::with_seed(1), BatchBuilder::default(), Vec::new());
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut batch = BatchBuilder::default();
+    let mut frame = Vec::new();
     for remaining in (1..=frames).rev() {
         let time = (interval > 0)
             .then_some(Cell::Time(i128::from(END_SECONDS - remaining * interval) * 1_000_000_000));

@@ -142,8 +142,8 @@ impl Broker {
     }
 
     fn log_in(&self) -> io::Result<Publisher> {
-        let (BrokerSettings { username, password, .. }, status) =
-            (&self.settings, self.settings.status_topic());
+        let BrokerSettings { username, password, .. } = &self.settings;
+        let status = self.settings.status_topic();
         let login = Login {
             username: username.as_deref(),
             password: password.as_deref().map(String::as_str),
@@ -155,7 +155,8 @@ impl Broker {
 
     fn with_publisher(&mut self, work: impl FnOnce(&mut Publisher) -> io::Result<()>) {
         if let Ok(Err(error)) = self.publisher.as_mut().map(work) {
-            (self.publisher, self.backoff) = (Err(error), Backoff::default());
+            self.publisher = Err(error);
+            self.backoff = Backoff::default();
             self.due = Instant::now() + self.backoff.pause();
         }
     }
@@ -215,7 +216,8 @@ mod tests {
             discovery_prefix: None,
         };
         let heard = std::thread::spawn(move || {
-            let (mut client, mut heard) = (listener.accept().unwrap().0, Vec::new());
+            let mut client = listener.accept().unwrap().0;
+            let mut heard = Vec::new();
             client.write_all(&[[0x20, 2, 0, 0], acknowledge(2), acknowledge(3)].concat()).unwrap();
             client.read_to_end(&mut heard).unwrap();
             heard

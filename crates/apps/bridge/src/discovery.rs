@@ -62,8 +62,8 @@ impl Entity {
     /// None while there is no value, whose type decides what kind of entity it is.
     fn announcement(&self, settings: &BrokerSettings, whose: &[&str]) -> Option<(String, String)> {
         let discovery = settings.discovery_prefix.as_ref().filter(|_| !self.value.is_null())?;
-        let (device, entity) =
-            (id(&topic(&settings.prefix, "state", whose.iter().copied())), id(&self.topic));
+        let device = id(&topic(&settings.prefix, "state", whose.iter().copied()));
+        let entity = id(&self.topic);
         let mut config = json!({
             "name": self.name, "unique_id": entity, "state_topic": self.topic, "availability_topic": settings.status_topic(),
             "device": {"identifiers": [device], "name": whose.join(" ")}, "origin": {"name": "priviot"},

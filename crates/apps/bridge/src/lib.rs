@@ -44,7 +44,8 @@ pub fn run(
         return Err(Code::Usage
             .error("the bridge has nowhere to publish", "pass --mqtt, --metrics or both"));
     }
-    let (mut service, board) = (Service::new(BLOCKING_THREADS_MAX)?, Arc::new(Board::default()));
+    let mut service = Service::new(BLOCKING_THREADS_MAX)?;
+    let board = Arc::new(Board::default());
     let metrics = settings
         .metrics
         .map(|address| service.serve_http(address, None, status_routes(board.clone())))

@@ -67,8 +67,8 @@ impl<'a> Relay<'a> {
         broker: Option<Broker>,
     ) -> Result<Self> {
         let _lock = broker.as_ref().map(|_| lock(settings)).transpose()?;
-        let (mut outlets, mut feeds) =
-            (Outlets { board, broker, warned: HashSet::new() }, Vec::new());
+        let mut outlets = Outlets { board, broker, warned: HashSet::new() };
+        let mut feeds = Vec::new();
         let mut homes = Vec::new();
         for (_, model) in &settings.models {
             let trained_on = |stream: &&String| {
@@ -196,7 +196,8 @@ impl Feed<'_> {
     }
 
     fn advance(&mut self, owner: &mut Owner, outlets: &mut Outlets, wait: bool) -> Result<()> {
-        let (stream, mut changed) = (&self.scope.stream, BTreeSet::new());
+        let stream = &self.scope.stream;
+        let mut changed = BTreeSet::new();
         let mut broker = outlets.broker.as_mut().filter(|broker| broker.problem().is_none());
         let since = if broker.is_some() { &self.delivered } else { &self.seen };
         let (next, warnings) =
@@ -274,8 +275,8 @@ impl Feed<'_> {
     }
 
     fn withdraw_erased(&mut self, owner: &Owner, outlets: &mut Outlets) {
-        let (stream, (erasures, standing)) =
-            (&self.scope.stream, owner.standing_devices(&self.scope.stream));
+        let stream = &self.scope.stream;
+        let (erasures, standing) = owner.standing_devices(&self.scope.stream);
         if std::mem::replace(&mut self.erasures, erasures) == erasures {
             return;
         }

@@ -62,12 +62,14 @@ pub fn run(
             let mut time = |operation| {
                 time_both(&mut worker, Trial { cipher, operation, message_bytes, messages: 0 })
             };
-            let (encrypt, decrypt) = (time(Operation::Encrypt)?, time(Operation::Decrypt)?);
+            let encrypt = time(Operation::Encrypt)?;
+            let decrypt = time(Operation::Decrypt)?;
             rows.push(Row { cipher, message_bytes, encrypt, decrypt });
             progress(rows.len(), lengths.len() * ciphers.len());
         }
     }
-    let (cipher, operation) = (Cipher::default(), Operation::Encrypt);
+    let cipher = Cipher::default();
+    let operation = Operation::Encrypt;
     let nothing = Trial { cipher, operation, message_bytes: 0, messages: 0 };
     let round_trip_ns = least_of(SAMPLES, || nanoseconds(|| worker.run(nothing)))?;
     Ok(Report { enclave, round_trip_ns, rows })

@@ -70,7 +70,8 @@ fn panel(area: &Area<'_>, verb: &str, rows: &[Row], timing: fn(&Row) -> &Timing)
         .x_desc("nanoseconds a message (logarithmic)")
         .draw()?;
     chart.draw_series((0..).zip(rows).flat_map(|(index, row)| {
-        let (centre, time) = (-f64::from(index), timing(row));
+        let centre = -f64::from(index);
+        let time = timing(row);
         [(time.process_ns, 0.38, PROCESS), (time.worker_ns, -0.38, WORKER)].map(
             |(time, side, colour)| {
                 Rectangle::new([(low, centre), (time.max(low), centre + side)], colour.filled())

@@ -44,7 +44,8 @@ pub fn check(records: &[Record], cipher: Cipher) -> Result<usize> {
     let mut mismatches =
         records.iter().filter_map(|record| Some((record.line, record.check(cipher).err()?)));
     let Some((line, reason)) = mismatches.next() else { return Ok(records.len()) };
-    let (passed, total) = (records.len() - 1 - mismatches.count(), records.len());
+    let passed = records.len() - 1 - mismatches.count();
+    let total = records.len();
     let hint = match Cipher::ALL.iter().find(|&&other| first.check(other).is_ok()) {
         Some(&other) if other != cipher => format!("the file matches --cipher {}", other.name()),
         _ => format!("check that the code which wrote the file implements {}", cipher.title()),
@@ -56,7 +57,9 @@ pub fn check(records: &[Record], cipher: Cipher) -> Result<usize> {
 
 /// A record ends at a blank line or at the next `Count`. Lines that start with `#` are comments.
 pub fn parse(text: &str) -> Result<Vec<Record>> {
-    let (mut records, mut fields, mut start) = (Vec::new(), HashMap::new(), 0);
+    let mut records = Vec::new();
+    let mut fields = HashMap::new();
+    let mut start = 0;
     let lines = text.lines().map(str::trim).chain([""]);
     for (number, line) in (1..).zip(lines).filter(|(_, line)| !line.starts_with('#')) {
         let malformed = |what| Code::BadInput.error(format!("line {number} {what}"), FORMAT_HINT);
@@ -115,7 +118,8 @@ impl Record {
         let tag_bytes = tag.len().try_into().map_err(|_| "CT is far longer than PT")?;
         let suite = Suite::try_from((cipher, tag_bytes)).map_err(|error| error.to_string())?;
 
-        let (mut message, mut our_tag) = (plaintext.clone(), vec![0; tag.len()]);
+        let mut message = plaintext.clone();
+        let mut our_tag = vec![0; tag.len()];
         (suite.encrypt(&key, nonce, associated_data, &mut message, &mut our_tag))
             .map_err(|_| format!("PT is too long for {}", cipher.name()))?;
         if let Some(offset) = message.iter().zip(ciphertext).position(|(a, b)| a != b) {

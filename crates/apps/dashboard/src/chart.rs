@@ -57,7 +57,8 @@ pub fn draw(
     if !(values.end - values.start).is_finite() {
         return None;
     }
-    let ((ticks, format), mut svg) = (ticks(&times), String::new());
+    let (ticks, format) = ticks(&times);
+    let mut svg = String::new();
     let area = SVGBackend::with_string(&mut svg, SIZE).into_drawing_area();
     let mut builder = ChartBuilder::on(&area);
     builder

@@ -50,7 +50,8 @@ fn refusal(request: &Request, token: Digest, port: u16) -> Option<&'static str> 
 
 /// The port must be set once it is known.
 pub fn guarded(routes: Router, token: &str) -> (Router, Arc<OnceLock<u16>>) {
-    let (token, port) = (digest(token), Arc::new(OnceLock::new()));
+    let token = digest(token);
+    let port = Arc::new(OnceLock::new());
     let bound = port.clone();
     let guard = move |request: Request, next: Next| {
         let refusal = refusal(&request, token, port.get().copied().unwrap_or(0));

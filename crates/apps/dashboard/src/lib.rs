@@ -36,8 +36,8 @@ struct Site {
 impl Dashboard {
     /// On loopback, at any free port if `port` is zero.
     pub fn start(owner: Owner, engine: Engine, port: u16) -> Result<Self> {
-        let (mut service, token) =
-            (Service::new(BLOCKING_THREADS_MAX)?, hex::encode(priviot_job::random::<24>()));
+        let mut service = Service::new(BLOCKING_THREADS_MAX)?;
+        let token = hex::encode(priviot_job::random::<24>());
         let site = Arc::new(Site { owner: owner.into(), engine, last_model: Mutex::default() });
         let (router, bound) = guard::guarded(pages::routes(site), &token);
         let address = service.serve_http(SocketAddr::from(([127, 0, 0, 1], port)), None, router)?;

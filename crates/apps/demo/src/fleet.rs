@@ -99,7 +99,8 @@ impl Simulation {
 impl Fleet {
     /// Returns the number of frames.
     pub fn play(mut self, send: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<u64> {
-        let (mut frame, mut frames) = (Vec::new(), 0);
+        let mut frame = Vec::new();
+        let mut frames = 0;
         self.rows.each(&mut |device, row| {
             let changed = || Code::Conflict.error("the file changed meanwhile", "try again");
             let sealer = self.sealers.get_mut(device).ok_or_else(changed)?;
@@ -115,8 +116,10 @@ impl Fleet {
 impl Rows {
     /// Shows each packed row with the index of its device, and returns the devices' names.
     fn each(&self, visit: &mut dyn FnMut(usize, &[u8]) -> Result<()>) -> Result<Vec<String>> {
-        let (mut names, mut indexes) = (Vec::new(), BTreeMap::new());
-        let (mut row, mut count) = (Vec::new(), 0);
+        let mut names = Vec::new();
+        let mut indexes = BTreeMap::new();
+        let mut row = Vec::new();
+        let mut count = 0;
         let mut take = |name: Option<String>, cells: &mut dyn Iterator<Item = Cell<'_>>| {
             let name = name.unwrap_or_else(|| (count % self.devices + 1).to_string());
             let index = *indexes.entry(name).or_insert_with_key(|name: &String| {

@@ -63,7 +63,8 @@ impl Greenhouse {
 
     /// Sends one reading of each device for each time.
     pub fn play(&mut self, times: impl IntoIterator<Item = u64>) -> Result<()> {
-        let (mut batch, mut frame) = (BatchBuilder::default(), Vec::new());
+        let mut batch = BatchBuilder::default();
+        let mut frame = Vec::new();
         for time in times {
             let sunshine = 400.0 + 400.0 * fastrand::Rng::with_seed(time / 86_400 % DAYS).f64();
             for (bed, (version, sealer)) in self.devices.iter_mut().enumerate() {

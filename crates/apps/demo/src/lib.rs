@@ -72,8 +72,8 @@ impl Demo {
             return import(&mut owner, &path, table, options).map(|_| (stage, owner));
         }
         let now = || priviot_host::unix_time().as_secs();
-        let (mut greenhouse, (playing, stopped)) =
-            (Greenhouse::start(&mut owner, "greenhouse", now())?, mpsc::channel());
+        let mut greenhouse = Greenhouse::start(&mut owner, "greenhouse", now())?;
+        let (playing, stopped) = mpsc::channel();
         std::thread::spawn(move || {
             while stopped.recv_timeout(LIVE_INTERVAL) == Err(mpsc::RecvTimeoutError::Timeout)
                 && greenhouse.play([now()]).is_ok()

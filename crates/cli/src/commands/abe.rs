@@ -205,7 +205,8 @@ impl Abe {
                 keys::provision(&authority, &agents, every, trust.verifier(context)?, context)
             }
             Action::Identify { signature } => {
-                let (proof, authority): (Proof, _) = (signature.parse()?, authority.open(context)?);
+                let proof: Proof = signature.parse()?;
+                let authority: _ = authority.open(context)?;
                 let device = authority.identify(&proof)?;
                 context.print(&keys::describe(device), |_| device.name.clone())
             }
@@ -217,7 +218,8 @@ fn setup(flag: &AuthorityFlag, wants_passphrase: bool, context: &Context) -> Res
     let is_set = std::env::var_os(PASSPHRASE).is_some_and(|value| !value.is_empty());
     let passphrase =
         (wants_passphrase || is_set).then(|| new_passphrase(PASSPHRASE)).transpose()?;
-    let (folder, public) = (flag.folder(context)?, flag.public_path(context)?);
+    let folder = flag.folder(context)?;
+    let public = flag.public_path(context)?;
     let lock = if passphrase.is_none() { flag.locate(context)?.lock } else { None };
     let authority = match &lock {
         Some(lock) => Authority::create_in_home(&folder, lock)?,
@@ -235,7 +237,8 @@ fn setup(flag: &AuthorityFlag, wants_passphrase: bool, context: &Context) -> Res
         output::warn("that folder is outside the home, and not locked; --passphrase would lock it");
     }
     let fingerprint = authority.bulletin().parameters().fingerprint();
-    let (folder, public) = (folder.display().to_string(), public.display().to_string());
+    let folder = folder.display().to_string();
+    let public = public.display().to_string();
     context.print(
         &json!({"authority": folder, "public": public, "fingerprint": fingerprint}),
         |_| {

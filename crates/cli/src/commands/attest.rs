@@ -77,10 +77,8 @@ fn coded(warnings: &[String]) -> Vec<Warning> {
 impl Attest {
     pub fn run(self, context: &Context) -> Result<()> {
         let Self::Verify { evidence, collateral, expected, skip_check, at } = self;
-        let (evidence, collateral) = (
-            priviot_collateral::read_evidence(&evidence)?,
-            priviot_collateral::read_collateral(&collateral)?,
-        );
+        let evidence = priviot_collateral::read_evidence(&evidence)?;
+        let collateral = priviot_collateral::read_collateral(&collateral)?;
         let at = at.unwrap_or_else(|| priviot_host::unix_time().as_secs());
         let findings = priviot_attest::inspect_hardware(
             &evidence,

@@ -74,7 +74,8 @@ fn list(context: &Context) -> Result<()> {
     context.print(&Cipher::ALL.iter().map(describe).collect::<Vec<_>>(), |_| {
         let rows = Cipher::ALL.iter().map(|cipher| {
             let tags: Vec<_> = cipher.tag_lengths().iter().map(u8::to_string).collect();
-            let (nonce, standard) = (cipher.nonce_bytes(), cipher.standard().unwrap_or("none"));
+            let nonce = cipher.nonce_bytes();
+            let standard = cipher.standard().unwrap_or("none");
             [cipher.name(), cipher.title(), standard, &nonce.to_string(), &tags.join(",")]
                 .map(String::from)
         });

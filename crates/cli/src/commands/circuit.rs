@@ -132,14 +132,17 @@ fn describe(
     circuit: &priviot_circuit::Circuit,
     format: serde_json::Value,
 ) -> Result<()> {
-    let (summary, header) = (circuit.summary(), Code::new(circuit).header);
+    let summary = circuit.summary();
+    let header = Code::new(circuit).header;
     let as_secret = (summary.gates <= universal::POLES_MAX)
         .then(|| Function::new(circuit).ok())
         .flatten()
         .map(|function| function.sizes().gates);
     let mut document = json!(summary);
-    (document["format"], document["hash"], document["registers"], document["gates_as_secret"]) =
-        (format.clone(), json!(header.hash()), json!(header.registers), json!(as_secret));
+    document["format"] = format.clone();
+    document["hash"] = json!(header.hash());
+    document["registers"] = json!(header.registers);
+    document["gates_as_secret"] = json!(as_secret);
     context.print(&document, |_| {
         let bits = |widths: &[usize]| {
             format!("{} bits", Vec::from_iter(widths.iter().map(usize::to_string)).join(" + "))
@@ -185,8 +188,8 @@ impl Universal {
             gates: self.gates.unwrap_or(least.gates),
             output_bits: self.outputs.unwrap_or(least.output_bits),
         };
-        let (program, circuit) =
-            (function.map(|function| function.program(sizes)).transpose()?, sizes.circuit()?);
+        let program = function.map(|function| function.program(sizes)).transpose()?;
+        let circuit = sizes.circuit()?;
         if let Some(path) = &self.output {
             output::write_to(Some(path), |out| {
                 universal::write_circuit(&circuit, out).map_err(Error::output)

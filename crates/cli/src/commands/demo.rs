@@ -44,8 +44,8 @@ impl Demo {
             })?;
             return super::ui::show(context, owner, 0, stage.folder.path());
         }
-        let (engine, write) =
-            (context.engine().unwrap_or(Engine::InsecureSimulator), self.model.writer()?);
+        let engine = context.engine().unwrap_or(Engine::InsecureSimulator);
+        let write = self.model.writer()?;
         let shown =
             output::with_progress(|progress| demo.run(&self.model.job.options(engine, progress)))?;
         write(&shown.trained)?;
@@ -63,7 +63,8 @@ fn story(shown: &Shown) -> Result<String> {
         format!("2. All that the server at https://{} holds is like this:", shown.server),
     ];
     for (header, body) in &shown.frames {
-        let (position, start) = (header.position, hex::encode(&body[..body.len().min(16)]));
+        let position = header.position;
+        let start = hex::encode(&body[..body.len().min(16)]);
         lines.push(format!(
             "   sender {} epoch {} index {}: {start}... ({} bytes)",
             header.sender,

@@ -84,7 +84,8 @@ impl Device {
                 let revoked = context.owner()?.revoke_device(&name, stream.as_deref())?;
                 output::warn_all(&revoked.warnings);
                 let newest = revoked.newest.map(|time| format!(", up to {time}"));
-                let (frames, newest) = (revoked.frames, newest.unwrap_or_default());
+                let frames = revoked.frames;
+                let newest = newest.unwrap_or_default();
                 context.print(&revoked, |_| {
                     format!("Revoked {name}. Its {frames} frames so far still count{newest}; no later one will.")
                 })
@@ -103,7 +104,8 @@ fn list(context: &Context, stream: Option<&str>) -> Result<()> {
                 [last_seen, heard.frames.to_string(), heard.gaps.to_string()]
             });
             let status = if device.needs_rekey { "needs rekey" } else { device.status };
-            let (sender, cipher) = (device.sender_id.to_string(), device.cipher.name().into());
+            let sender = device.sender_id.to_string();
+            let cipher = device.cipher.name().into();
             [
                 device.name.clone(),
                 device.stream.clone(),

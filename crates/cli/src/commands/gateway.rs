@@ -42,7 +42,8 @@ impl Gateway {
             }
             Some(Action::Check(Settings { file })) => {
                 let plan = Plan::new(Config::read(&file)?)?;
-                let (inputs, sealed) = (plan.config().inputs(), plan.config().sealed_devices());
+                let inputs = plan.config().inputs();
+                let sealed = plan.config().sealed_devices();
                 context.print(
                     &json!({"server": plan.server(), "inputs": inputs, "sealed": sealed}),
                     |_| {

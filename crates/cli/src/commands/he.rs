@@ -133,7 +133,8 @@ impl New {
         })?;
         let id = study.terms().id();
         context.print(&json!({"study": id, "fields": study.fields(), "min_owners": self.min_owners}), |_| {
-            let (study, key) = (self.output.display(), self.key.display());
+            let study = self.output.display();
+            let key = self.key.display();
             format!("Made study {id}.\nGive {study} to the owners, but not to the server. Keep {key} to yourself.")
         })
     }
@@ -185,7 +186,8 @@ fn fields(study: &Study) -> String {
 }
 
 fn status(context: &Context, study: &Study) -> Result<()> {
-    let (status, terms) = (context.owner()?.study_status(study)?, study.terms());
+    let status = context.owner()?.study_status(study)?;
+    let terms = study.terms();
     let report = json!({
         "study": terms.id(), "fields": study.fields(), "units": study.units(), "min_owners": terms.owners_min,
         "contributions": status.contributions, "closed": status.closed,

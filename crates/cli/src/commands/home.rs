@@ -125,7 +125,8 @@ impl Recover {
     }
 
     pub fn run(self, context: &Context) -> Result<()> {
-        let (home, key) = (context.home()?, self.key()?);
+        let home = context.home()?;
+        let key = self.key()?;
         let owner = Owner::recover(
             home.clone(),
             place(self.server, self.store)?,

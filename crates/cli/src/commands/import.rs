@@ -121,7 +121,8 @@ impl Import {
         if let Some(past) = self.past {
             return past.run(context);
         }
-        let (dry_run, request) = (self.dry_run, self.request(context.timezone()?)?);
+        let dry_run = self.dry_run;
+        let request = self.request(context.timezone()?)?;
         let has_no_home = || {
             context
                 .home()
@@ -140,8 +141,9 @@ impl Import {
             });
         }
         let total = |count: fn(&FileReport) -> u64| reports.iter().map(count).sum::<u64>();
-        let (rows, skipped, frames) =
-            (total(|file| file.rows), total(|file| file.skipped_rows), total(|file| file.frames));
+        let rows = total(|file| file.rows);
+        let skipped = total(|file| file.skipped_rows);
+        let frames = total(|file| file.frames);
         let stream = Some(&request.stream).filter(|stream| !stream.is_empty());
         let repeated = total(|file| file.repeated_rows);
         let summary = json!({"stream": stream, "rows": rows, "repeated_rows": repeated, "skipped_rows": skipped, "frames": frames, "dry_run": dry_run, "files": reports});

@@ -59,7 +59,8 @@ pub struct Named {
 
 impl Named {
     fn open(&self, context: &Context) -> Result<(Owner, Invitation)> {
-        let (hash, owner) = (parse_hash(&self.job)?, context.owner()?);
+        let hash = parse_hash(&self.job)?;
+        let owner = context.owner()?;
         owner.invitation(hash).map(|invitation| (owner, invitation))
     }
 }

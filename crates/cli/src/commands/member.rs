@@ -69,7 +69,8 @@ impl Member {
             Self::Request { output, lock } => {
                 let request = context.home()?.request_membership(access(&lock.passphrase()?))?;
                 priviot_files::write_output(&output, json!(request).to_string().as_bytes())?;
-                let (path, fingerprint) = (output.display().to_string(), request.fingerprint());
+                let path = output.display().to_string();
+                let fingerprint = request.fingerprint();
                 context.print(&json!({"file": path, "fingerprint": fingerprint}), |_| {
                     format!("Send {path} to an admin, and read them its fingerprint: {fingerprint}\nThey run `priviot member add`, and you then run `priviot member join welcome.json`.")
                 })
@@ -78,10 +79,8 @@ impl Member {
             Self::Join { welcome } => {
                 let welcome = Welcome::from_json(&priviot_files::read(&welcome, FILE_BYTES_MAX)?)?;
                 let owner = context.unlock(|home, access| Owner::join(home, welcome, access))?;
-                let (own, catalogue) = (
-                    owner.members().into_iter().find(|member| member.this_home),
-                    owner.catalogue_fingerprint(),
-                );
+                let own = owner.members().into_iter().find(|member| member.this_home);
+                let catalogue = owner.catalogue_fingerprint();
                 context.print(&json!({"member": own, "catalogue": catalogue}), |_| {
                     format!("Joined. Check with the admin that the catalogue is {catalogue}.")
                 })
@@ -135,15 +134,14 @@ impl Add {
         };
         let request =
             MemberRequest::from_json(&priviot_files::read(&self.request, FILE_BYTES_MAX)?)?;
-        let (mut owner, file) = (context.owner()?, priviot_files::Draft::output(&self.output)?);
+        let mut owner = context.owner()?;
+        let file = priviot_files::Draft::output(&self.output)?;
         file.with(json!(owner.add_member(&self.name, &role, &request)?).to_string().as_bytes())?
             .replace()?;
-        let (name, path, fingerprint, catalogue) = (
-            self.name,
-            self.output.display().to_string(),
-            request.fingerprint(),
-            owner.catalogue_fingerprint(),
-        );
+        let name = self.name;
+        let path = self.output.display().to_string();
+        let fingerprint = request.fingerprint();
+        let catalogue = owner.catalogue_fingerprint();
         context.print(&json!({"name": name, "fingerprint": fingerprint, "file": path, "catalogue": catalogue}), |_| {
             format!("Added {name}, whose fingerprint is {fingerprint}.\nSend them {path}, and read them the catalogue's fingerprint: {catalogue}")
         })

@@ -52,7 +52,8 @@ impl Predict {
     }
 
     fn on_stream(&self, context: &Context, model: &Model, stream: &str) -> Result<()> {
-        let (mut owner, engine) = (context.owner()?, context.engine().unwrap_or_default());
+        let mut owner = context.owner()?;
+        let engine = context.engine().unwrap_or_default();
         let found = output::with_progress(|progress| {
             self.newest.predict(&mut owner, model, stream, engine, progress)
         })?;

@@ -82,8 +82,9 @@ impl Verify {
         let verified = receipt.verify(&policy, at)?;
         let trust = verified.as_ref().map_or(Trust::Local, |verified| verified.trust());
         let disclosed = |json: &str| serde_json::from_str::<Value>(json).ok();
-        let (job, frames, owner) =
-            (&receipt.job, receipt.statement.frames, receipt.job.parties[0].fingerprint());
+        let job = &receipt.job;
+        let frames = receipt.statement.frames;
+        let owner = receipt.job.parties[0].fingerprint();
         let checked_at = i64::try_from(at).ok().and_then(|at| Timestamp::from_second(at).ok());
         let evidence = verified.as_ref().map(|found| attest::document(found, found.warnings()));
         let document = json!({

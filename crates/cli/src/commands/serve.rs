@@ -186,7 +186,8 @@ impl Serve {
             },
             host,
         })?;
-        let (address, invite) = (&server.invite().address.authority, server.invite().expose());
+        let address = &server.invite().address.authority;
+        let invite = server.invite().expose();
         server.wait_for_signal(|| {
             context.print(&json!({"address": address, "invite": invite, "status": server.status_address()}), |_| {
                 format!("Serving at https://{address}. Whoever has this invite can join as a new owner:\n\n  priviot init --server {invite}")

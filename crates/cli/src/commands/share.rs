@@ -51,10 +51,14 @@ impl Share {
         let request = ShareRequest { scope, fields: self.fields, policy, path };
         let shared = output::with_progress(|progress| owner.share(&request, &authority, progress))?;
         output::warn_all(&shared.warnings);
-        let (path, mut document) = (request.path.display().to_string(), json!(shared));
-        (document["file"], document["policy"]) = (path.clone().into(), json!(request.policy));
+        let path = request.path.display().to_string();
+        let mut document = json!(shared);
+        document["file"] = path.clone().into();
+        document["policy"] = json!(request.policy);
         context.print(&document, |_| {
-            let (rows, total, mut readers) = (shared.rows, shared.total_rows, shared.readers.clone());
+            let rows = shared.rows;
+            let total = shared.total_rows;
+            let mut readers = shared.readers.clone();
             if readers.len() > READERS_SHOWN {
                 let more = readers.split_off(READERS_SHOWN).len();
                 readers.push(format!("and {more} more"));

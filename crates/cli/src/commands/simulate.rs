@@ -69,7 +69,8 @@ impl Simulate {
         let fleet = simulation.enrol(&mut owner)?;
         let rate = self.rate.or((!link.can_wait()).then_some(LOSSY_RATE));
         let interval = rate.map_or(Duration::ZERO, |rate| Duration::from_secs(1) / rate);
-        let (devices, mut due) = (fleet.names.clone(), Instant::now());
+        let devices = fleet.names.clone();
+        let mut due = Instant::now();
         let frames = fleet.play(&mut |frame| {
             std::thread::sleep(due.saturating_duration_since(Instant::now()));
             due += interval;

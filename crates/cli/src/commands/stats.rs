@@ -102,7 +102,8 @@ pub fn text(statistics: &Statistics) -> String {
             "max",
             "histogram",
         ];
-        let (mut rows, mut notes) = (vec![header.map(String::from).to_vec()], Vec::new());
+        let mut rows = vec![header.map(String::from).to_vec()];
+        let mut notes = Vec::new();
         for (name, field) in &group.fields {
             let label = with_unit(name, statistics.units.get(name));
             let mut row = vec![label, field.count.to_string(), field.missing.to_string()];

@@ -25,7 +25,8 @@ impl Token {
         match self {
             Self::Add => {
                 let invite = owner.add_ingest_token()?;
-                let (id, text) = (invite.token.hash().id(), invite.expose());
+                let id = invite.token.hash().id();
+                let text = invite.expose();
                 context.print(&json!({"id": id, "scope": "ingest", "token": *invite.token.expose_hex(), "invite": text}), |_| {
                     format!("Token {id} can send frames, and nothing else. It is shown only now:\n\n  {text}")
                 })

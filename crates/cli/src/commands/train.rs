@@ -181,8 +181,9 @@ impl ModelFlags {
 
     /// Starts the files that were asked for, so that a wrong path fails before the work is done.
     pub fn writer(&self) -> Result<impl FnOnce(&Trained) -> Result<()>> {
-        let (model, report, receipt) =
-            (draft(&self.output)?, draft(&self.report)?, draft(&self.job.receipt)?);
+        let model = draft(&self.output)?;
+        let report = draft(&self.report)?;
+        let receipt = draft(&self.job.receipt)?;
         let path = self.output.clone().unwrap_or_default();
         Ok(move |trained: &Trained| {
             let write = |file: Option<Draft>, bytes: &dyn Fn() -> Vec<u8>| {
@@ -198,7 +199,8 @@ impl ModelFlags {
 impl Train {
     pub fn request(&self, home_zone: Option<String>) -> Result<TrainRequest> {
         let mut request = self.model.request(self.target.clone());
-        (request.scope, request.grid) = (self.scope.scope(home_zone)?, self.grid.request());
+        request.scope = self.scope.scope(home_zone)?;
+        request.grid = self.grid.request();
         request.holdout = request.holdout.or(self.test.clone().map(Holdout::Stream));
         Ok(request)
     }

@@ -88,8 +88,8 @@ fn text(policy: &Policy) -> String {
         let until = allowed
             .until_unix
             .and_then(|until| jiff::Timestamp::from_second(until.try_into().ok()?).ok());
-        let (enclave, until) =
-            (&allowed.enclave, until.map_or("-".into(), |until| until.to_string()));
+        let enclave = &allowed.enclave;
+        let until = until.map_or("-".into(), |until| until.to_string());
         [
             enclave.kind.to_string(),
             enclave.measurement.to_string(),

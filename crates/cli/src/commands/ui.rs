@@ -28,7 +28,8 @@ impl Ui {
 pub fn show(context: &Context, owner: Owner, port: u16, folder: &Path) -> Result<()> {
     let dashboard = Dashboard::start(owner, context.engine().unwrap_or_default(), port)?;
     // Through a private file, since other users could read the token among a browser's arguments.
-    let (url, page) = (&dashboard.url, folder.join("dashboard.html"));
+    let url = &dashboard.url;
+    let page = folder.join("dashboard.html");
     let served = dashboard.wait_for_signal(|| {
         context.print(&json!({"url": url}), |_| format!("The dashboard is at {url}\nWhoever has that address can read your readings. Ctrl-C stops it."))?;
         if stdout().is_terminal() {

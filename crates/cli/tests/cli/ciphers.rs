@@ -21,7 +21,8 @@ fn imports_under_all_thirteen_give_what_the_default_gives() {
         let model = user.json(&format!("train {stream} --target y --engine {engine}"));
         (stats["groups"][0].clone(), model["coefficients"].clone())
     };
-    let (local, plain) = (result("mixed", ENGINES[0]), result("plain", ENGINES[0]));
+    let local = result("mixed", ENGINES[0]);
+    let plain = result("plain", ENGINES[0]);
     assert_eq!(local.0["rows"], 13 * 30);
     assert!(!local.1.is_null());
     assert_eq!(result("mixed", ENGINES[1]), local);
@@ -106,7 +107,8 @@ fn the_benchmark_gives_a_table_json_and_a_chart() {
 
 #[test]
 fn the_benchmark_never_takes_the_simulator_for_hardware() {
-    let (user, bench) = (User::without_home(), "cipher bench --cipher xoodyak");
+    let user = User::without_home();
+    let bench = "cipher bench --cipher xoodyak";
     let table =
         user.ok(&format!("{bench} --bytes 16 --enclave '\"{PRIVIOT}\" insecure-simulator'"));
     assert!(table.contains("not hardware") && table.contains("xoodyak"), "{table}");

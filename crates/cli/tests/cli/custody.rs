@@ -18,7 +18,8 @@ fn is_anywhere_in(user: &User, folder: &str, text: &str) -> bool {
 
 #[test]
 fn a_restore_checks_first_and_can_be_undone() {
-    let (user, stranger) = (User::new(), User::new());
+    let user = User::new();
+    let stranger = User::new();
     user.import("plane", &plane(10, 1), "");
     user.ok("backup old.sqlite");
     user.import("plane", &plane(20, 2), "");

@@ -31,10 +31,11 @@ fn names(object: &Value) -> Vec<&str> {
 
 /// Indoors it is 1 + 2 × the mean outdoors of two hours before, for 200 hours.
 fn site() -> (User, Device, Vec<f64>) {
-    let (user, outdoors) = (greenhouse(), noise(202, 1));
+    let user = greenhouse();
+    let outdoors = noise(202, 1);
     user.ok("stream add weather --field time:time --field wind:f32");
-    let (mut north, mut roof) =
-        (user.device("beds", "north.1", ""), user.device("weather", "roof", ""));
+    let mut north = user.device("beds", "north.1", "");
+    let mut roof = user.device("weather", "roof", "");
     let mut frames = Vec::new();
     for hour in 0..200 {
         let time = START + HOUR * hour as i64;
@@ -107,7 +108,8 @@ fn wrong_clocks_are_named_and_change_nothing() {
 
 #[test]
 fn a_label_follows_a_sensor_that_is_replaced() {
-    let (user, values) = (greenhouse(), noise(60, 2));
+    let user = greenhouse();
+    let values = noise(60, 2);
     let [mut old, mut new, mut probe] =
         ["old", "new", "probe"].map(|name| user.device("beds", name, ""));
     let mut frames = Vec::new();
@@ -140,7 +142,8 @@ fn a_label_follows_a_sensor_that_is_replaced() {
 
 #[test]
 fn gaps_are_filled_only_as_far_as_asked_and_jitter_is_matched() {
-    let (user, values) = (User::new(), noise(100, 3));
+    let user = User::new();
+    let values = noise(100, 3);
     let row = |(minute, value): (i64, &f64)| {
         let x = if (20..25).contains(&minute) { String::new() } else { value.to_string() };
         format!(

@@ -137,7 +137,8 @@ fn frames_sent_twice_through_two_gateways_and_across_restarts_count_once() {
 
     frames.extend(frames.clone());
     fastrand::Rng::with_seed(6).shuffle(&mut frames);
-    let (one, two) = (Gateway::new(&user, "one", ""), Gateway::new(&user, "two", ""));
+    let one = Gateway::new(&user, "one", "");
+    let two = Gateway::new(&user, "two", "");
     one.send_tls(&user, "one", &frames[..2_500]);
     one.drain();
     two.send_tls(&user, "two", &frames[2_500..5_000]);
@@ -166,8 +167,8 @@ fn frames_sent_twice_through_two_gateways_and_across_restarts_count_once() {
 fn a_full_spool_pushes_back_or_counts_the_loss_and_a_noisy_device_takes_only_its_share() {
     let mut server = Server::start("");
     let user = beds(&server);
-    let (mut noisy, mut quiet) =
-        (user.device("beds", "noisy", ""), user.device("beds", "quiet", ""));
+    let mut noisy = user.device("beds", "noisy", "");
+    let mut quiet = user.device("beds", "quiet", "");
     let mut gateway = Gateway::new(&user, "g", "spool_limit = '64KiB'\nframes_per_minute = 5");
     server.kill();
     let junk = [[1; 10].as_slice(), &[0; 25_000]].concat();

@@ -26,7 +26,8 @@ fn rows(user: &User, stream: &str) -> u64 {
 #[test]
 fn a_lost_home_comes_back_from_its_recovery_key() {
     let server = Server::start("");
-    let (remote, embedded) = (User::on(&server.invite), User::new());
+    let remote = User::on(&server.invite);
+    let embedded = User::new();
     let places = [
         format!("--server {}", server.invite),
         format!("--store {}", embedded.path("kept.sqlite").display()),
@@ -36,7 +37,8 @@ fn a_lost_home_comes_back_from_its_recovery_key() {
         lost.ok("stream add live --field x:u8");
         let mut device = lost.device("live", "north", "");
         lost.ok(&format!("trust allow sgx {}", "cd".repeat(32)));
-        let (before, policy) = (lost.ok("export plane"), lost.json("trust show"));
+        let before = lost.ok("export plane");
+        let policy = lost.json("trust show");
         if lost.path("home/store.sqlite").exists() {
             fs::rename(lost.path("home/store.sqlite"), lost.path("kept.sqlite")).unwrap();
         }
@@ -105,7 +107,8 @@ fn files_of_a_later_format_are_refused_untouched() {
 #[test]
 fn imports_at_once_all_land_from_one_home_or_two() {
     let server = Server::start("");
-    let (embedded, first) = (User::new(), User::on(&server.invite));
+    let embedded = User::new();
+    let first = User::on(&server.invite);
     let second = recovered(&first, &format!("--server {}", server.invite));
     for homes in [[&embedded, &embedded], [&first, &second]] {
         let start = |(seed, user): (usize, &User)| {
@@ -133,7 +136,8 @@ fn an_import_killed_after_any_request_leaves_all_or_nothing() {
         let user = User::on(&proxy.invite);
         user.write("a.csv", plane(100, 1));
         user.write("b.csv", plane(100, 2));
-        let (line, has_landed) = ("import a.csv b.csv --stream plane", nth == 5);
+        let line = "import a.csv b.csv --stream plane";
+        let has_landed = nth == 5;
         assert!(proxy.kill_after(nth, user.command(line)));
         if !has_landed {
             assert_eq!(

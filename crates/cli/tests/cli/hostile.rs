@@ -101,8 +101,10 @@ fn pack(sender: SenderId, records: &[Record]) -> Vec<u8> {
 #[test]
 fn altered_frames_fail_by_name_or_are_counted() {
     let scene = Scene::new("");
-    let (own, foreign) = (scene.segment(1), scene.segment(2));
-    let ((sender, real), (_, strangers)) = (records(&own), records(&foreign));
+    let own = scene.segment(1);
+    let foreign = scene.segment(2);
+    let (sender, real) = records(&own);
+    let (_, strangers) = records(&foreign);
 
     let mut flipped = own.clone();
     *flipped.last_mut().unwrap() ^= 1;
@@ -185,7 +187,8 @@ fn other_frames_or_times_on_the_second_pass_fail() {
 #[test]
 fn an_old_forked_or_altered_catalogue_is_refused() {
     let Scene { server, user, .. } = &Scene::new("");
-    let (database, cache) = (server.database(), user.path("home/catalogue.cache"));
+    let database = server.database();
+    let cache = user.path("home/catalogue.cache");
     database
         .execute_batch(
             "CREATE TABLE kept AS SELECT * FROM entries; DELETE FROM entries WHERE number >= 3",
@@ -234,7 +237,8 @@ fn misnumbered_entries_do_not_keep_a_home_from_remembering_them() {
 #[test]
 fn no_bit_of_a_new_entry_can_be_changed() {
     let Scene { server, user, .. } = &Scene::new("");
-    let (database, home) = (server.database(), user.path("home"));
+    let database = server.database();
+    let home = user.path("home");
     let before = ["catalogue.sqlite", "catalogue.cache"]
         .map(|name| (home.join(name), std::fs::read(home.join(name)).unwrap()));
     user.ok("stream add late --field x:u8");
@@ -324,8 +328,8 @@ fn a_wrong_measurement_a_debug_enclave_and_a_simulator_in_disguise_get_no_key() 
     Scene::new(&format!("--simulator '{worker} --measurement {}'", "ab".repeat(32)))
         .refuses_trust(SIMULATE, "measurement");
     Scene::new(&format!("--simulator '{worker} --debug'")).refuses_trust(SIMULATE, "debug");
-    let (on_hardware, disguised) =
-        (format!("{TRAIN} --engine enclave"), Scene::new(&format!("--enclave '{worker}'")));
+    let on_hardware = format!("{TRAIN} --engine enclave");
+    let disguised = Scene::new(&format!("--enclave '{worker}'"));
     disguised.refuses_trust(&on_hardware, "simulator");
     disguised
         .user

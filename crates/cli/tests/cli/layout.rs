@@ -41,10 +41,12 @@ fn every_command_is_listed_and_has_an_example_that_parses() {
         }
         command.get_subcommands().filter(|inner| !inner.is_hide_set()).for_each(check);
     }
-    let (parser, user) = (priviot_cli::parser(), User::without_home());
+    let parser = priviot_cli::parser();
+    let user = User::without_home();
     check(&parser);
-    let (help, manual, completions) =
-        (user.ok("--help"), user.ok("manual"), user.ok("completions bash"));
+    let help = user.ok("--help");
+    let manual = user.ok("manual");
+    let completions = user.ok("completions bash");
     for name in parser.get_subcommands().filter(|inner| !inner.is_hide_set()).map(|c| c.get_name())
     {
         assert!(help.contains(&format!("\n  {name} ")), "{name} is in no group");

@@ -25,8 +25,8 @@ fn values(csv: &str) -> Vec<i64> {
 fn latest_is_the_last_authentic_frame_whatever_the_clock_says() {
     let user = greenhouse();
     assert_eq!(user.ok("latest beds"), "No reading yet.\n");
-    let (mut north, mut south) =
-        (user.device("beds", "north", "--epoch-length 8"), user.device("beds", "south", ""));
+    let mut north = user.device("beds", "north", "--epoch-length 8");
+    let mut south = user.device("beds", "south", "");
     user.ingest(&readings(&mut north, 0..200));
     user.ingest(&readings(&mut south, 0..3));
     let mut forged = readings(&mut north, 200..201);

@@ -165,7 +165,8 @@ fn fewer_rows_than_columns_is_said_and_gives_no_nan() {
 #[test]
 fn a_unix_time_beside_a_tiny_feature_loses_no_digits() {
     let row = |index: i32| {
-        let (seconds, tiny) = (f64::from(index * 60), f64::from(index * 37 % 64) / 65_536.0);
+        let seconds = f64::from(index * 60);
+        let tiny = f64::from(index * 37 % 64) / 65_536.0;
         [1.7e9 + seconds, tiny, seconds / 1024.0 + 4096.0 * tiny]
     };
     let model = fit(&csv("uptime,tiny,y", (0..500).map(row)), "--features uptime,tiny");
@@ -342,10 +343,8 @@ fn large_fits_agree_with_those_that_take_no_short_cut() {
     for (flags, passes) in
         [("--exclude twin,high", 1), ("--exclude twin,high --l2 5000", 1), ("--exclude high", 2)]
     {
-        let (quick, plain) = (
-            user.json(&format!("train s --target y {flags}")),
-            user.json(&format!("train s --target y {flags} --oblivious")),
-        );
+        let quick = user.json(&format!("train s --target y {flags}"));
+        let plain = user.json(&format!("train s --target y {flags} --oblivious"));
         assert_eq!(
             (&quick["memory"]["passes"], &quick["memory"]["held"]),
             (&json!(passes), &json!(passes > 1)),
@@ -358,10 +357,8 @@ fn large_fits_agree_with_those_that_take_no_short_cut() {
         }
         assert_close(&quick["intercept"], plain["intercept"].as_f64().unwrap(), 1e-11);
     }
-    let (by_products, by_qr) = (
-        user.json("train s --target high --exclude twin,y"),
-        user.json("train s --target high --exclude y"),
-    );
+    let by_products = user.json("train s --target high --exclude twin,y");
+    let by_qr = user.json("train s --target high --exclude y");
     assert_close(
         &by_qr["coefficients"]["b"],
         by_products["coefficients"]["b"].as_f64().unwrap(),
@@ -381,10 +378,8 @@ fn a_descent_reaches_the_exact_loss_or_says_that_it_has_not() {
         ("--target high --features a,b", "log_loss"),
         ("--target y --l2 50", "rmse"),
     ] {
-        let (exact, descent) = (
-            user.json(&format!("train plane {flags}")),
-            user.json(&format!("train plane {flags} --solver sgd")),
-        );
+        let exact = user.json(&format!("train plane {flags}"));
+        let descent = user.json(&format!("train plane {flags} --solver sgd"));
         assert_close(
             &descent["metrics"][metric],
             exact["metrics"][metric].as_f64().unwrap(),
@@ -402,7 +397,8 @@ fn a_descent_reaches_the_exact_loss_or_says_that_it_has_not() {
 fn a_perceptron_learns_what_no_line_can() {
     let mut random = fastrand::Rng::with_seed(1);
     let row = |_| {
-        let (a, b) = (random.f64() - 0.5, random.f64() - 0.5);
+        let a = random.f64() - 0.5;
+        let b = random.f64() - 0.5;
         [a, b, 100.0 * a * b, f64::from(a * b > 0.0)]
     };
     let user = User::new();
@@ -493,7 +489,8 @@ fn a_report_stands_alone_and_keeps_names_as_text() {
 
 #[test]
 fn a_receipt_verifies_offline_and_not_once_it_is_altered() {
-    let (user, auditor) = (User::new(), User::without_home());
+    let user = User::new();
+    let auditor = User::without_home();
     user.import("plane", &plane(40, 1), "");
     let mut receipts = Vec::new();
     for (engine, trust) in ENGINES.into_iter().zip(["local", "simulated"]) {

@@ -55,8 +55,8 @@ fn collude(server: &Server) {
 fn each_role_can_do_its_part_and_no_more() {
     let server = Server::start("");
     let admin = farm(&server.invite);
-    let (analyst, enroller) =
-        (member(&admin, "cron", "analyst --stream beds"), member(&admin, "installer", "enroller"));
+    let analyst = member(&admin, "cron", "analyst --stream beds");
+    let enroller = member(&admin, "installer", "enroller");
     analyst.fails("token add", 1, "ask an admin");
     collude(&server);
 
@@ -297,8 +297,8 @@ fn dated_labels_follow_a_sensor_that_moves() {
 fn old_and_new_firmware_run_side_by_side() {
     let user = User::new();
     user.ok("stream add beds --field x:u8 --field y:u8");
-    let (mut old, mut new) =
-        (user.device("beds", "old", ""), user.device("beds", "new", "--by-gateway"));
+    let mut old = user.device("beds", "old", "");
+    let mut new = user.device("beds", "new", "--by-gateway");
     user.ok("stream evolve beds --field z:u8");
     user.fails("stream evolve beds --field Z:u8", 1, "one name");
     let mut frames: Vec<_> =

@@ -150,10 +150,8 @@ fn joint_training_equals_training_on_the_pooled_file() {
         assert_eq!(parties[1].json(&format!("job status {job}"))["missing"], json!(["p2"]));
         parties[0].fails(&format!("job result {job}"), 1, "waits for \"p2\"");
 
-        let (joint, pooled) = (
-            parties.join(2, &job, "--wait -o model.json"),
-            parties[2].json(&format!("train pooled {flags}")),
-        );
+        let joint = parties.join(2, &job, "--wait -o model.json");
+        let pooled = parties[2].json(&format!("train pooled {flags}"));
         assert_eq!(
             [&joint["rows"], &joint["terms"], &joint["trust"]],
             [&pooled["rows"], &pooled["terms"], &json!("simulated")]
@@ -364,7 +362,8 @@ fn a_job_ends_with_its_reason_when_it_cannot_run() {
     parties[1].ok(&format!("job cancel {job}"));
     parties[0].fails(&format!("job result {job}"), 1, "\"p1\" cancelled");
 
-    let (ended, lost) = (parties.sum(""), parties.sum(""));
+    let ended = parties.sum("");
+    let lost = parties.sum("");
     parties.join(0, &ended, "--input 1 --circuit sum.rule");
     parties.join(1, &ended, "--input 2 --circuit sum.rule --wait");
     parties.server.restart("");
@@ -385,7 +384,8 @@ fn a_swapped_circuit_role_or_job_is_refused() {
     );
     parties.assert_aborted(&job, "another party's role");
 
-    let (job, other) = (parties.sum(""), parties.sum(""));
+    let job = parties.sum("");
+    let other = parties.sum("");
     let swap = move |request: &mut Value| request["job"] = json!(other);
     for path in ["/v1/joint/proposal", "/v1/joint/challenge"] {
         parties.proxy.edit_requests(path, as_json(swap.clone()));
@@ -421,7 +421,8 @@ fn host(parties: &Parties) -> Client {
 #[test]
 fn a_replayed_input_or_a_host_that_poses_as_a_party_aborts_the_job() {
     let parties = Parties::new(2);
-    let (host, job) = (host(&parties), parties.sum(""));
+    let host = host(&parties);
+    let job = parties.sum("");
     parties.join(1, &job, "--input 2 --circuit sum.rule");
     let recorded = parties.last_delivery();
     host.deliver(recorded.clone()).unwrap_err();
@@ -437,7 +438,8 @@ fn a_replayed_input_or_a_host_that_poses_as_a_party_aborts_the_job() {
 
     // The host attests the enclave and seals an input as a party would, but has only its own key to sign with.
     let job = parties.sum("");
-    let (inquiry, nonce) = (inquiry(&job), [0; 32]);
+    let inquiry = inquiry(&job);
+    let nonce = [0; 32];
     let attestation =
         host.challenge(priviot_api::Challenge { job: inquiry.job, nonce }).unwrap().attestation;
     let verified = priviot_attest::verify_insecure_simulator(
@@ -447,10 +449,9 @@ fn a_replayed_input_or_a_host_that_poses_as_a_party_aborts_the_job() {
     )
     .unwrap();
     let document = host.proposal(priviot_api::JointRef { job: inquiry.job }).unwrap().job;
-    let (enclave, mut messages) = (
-        priviot_job::VerifiedEnclave::new(&verified, &document, &attestation.keys, &nonce).unwrap(),
-        Vec::new(),
-    );
+    let enclave =
+        priviot_job::VerifiedEnclave::new(&verified, &document, &attestation.keys, &nonce).unwrap();
+    let mut messages = Vec::new();
     let collect = |message| {
         messages.push(Blob(message));
         Ok(())
@@ -471,7 +472,8 @@ fn a_replayed_input_or_a_host_that_poses_as_a_party_aborts_the_job() {
 #[test]
 fn a_party_may_start_its_input_again_but_only_with_the_same_enclave() {
     let parties = Parties::new(2);
-    let (host, job) = (host(&parties), parties.sum(""));
+    let host = host(&parties);
+    let job = parties.sum("");
     parties.edit_deliveries(|delivery| delivery.batches.clear());
     assert_eq!(
         parties.join(1, &job, "--input 9 --circuit sum.rule")["missing"],

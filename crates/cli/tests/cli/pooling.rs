@@ -10,7 +10,8 @@ const NEW: &str = "he new --fields humidity,clock,vent,harvest -o study.json --k
 
 fn readings(steps: std::ops::Range<u32>) -> String {
     let row = |step: u32| {
-        let (humidity, vent) = (f64::from(step * 37 % 101) * 0.173 - 4.0, step.is_multiple_of(3));
+        let humidity = f64::from(step * 37 % 101) * 0.173 - 4.0;
+        let vent = step.is_multiple_of(3);
         let harvest =
             2.5 * humidity - 0.01 * f64::from(step) + f64::from(step * step % 13) + f64::from(vent);
         let humidity = if step % 50 == 7 { String::new() } else { humidity.to_string() };
@@ -30,7 +31,8 @@ fn join(owner: User, analyst: &User, number: u32) -> User {
 
 #[track_caller]
 fn assert_close(found: &Value, expected: &Value) {
-    let (found, expected) = (found.as_f64().unwrap(), expected.as_f64().unwrap());
+    let found = found.as_f64().unwrap();
+    let expected = expected.as_f64().unwrap();
     assert!((found - expected).abs() <= 1e-9 * expected.abs(), "{found} is not {expected}");
 }
 
@@ -94,7 +96,8 @@ fn the_server_adds_and_the_model_equals_the_one_of_the_pooled_rows() {
 
 #[test]
 fn files_take_the_servers_place_and_mistakes_lose_nothing() {
-    let (analyst, adder) = (User::without_home(), User::without_home());
+    let analyst = User::without_home();
+    let adder = User::without_home();
     analyst.ok(&format!("{NEW} --min-owners 2"));
     let key = analyst.read("study.key");
     analyst.fails(NEW, 1, "exists already");

@@ -168,7 +168,8 @@ fn a_jobs_parties_arrive_at_different_servers_and_its_result_outlives_its_server
 #[test]
 fn a_job_answers_at_any_server_to_its_owner_alone_and_fails_clearly_with_its_server() {
     let Some([mut first, second]) = two_servers() else { return };
-    let ((near, token), (stranger, _)) = (raw_owner(&first), raw_owner(&second));
+    let (near, token) = raw_owner(&first);
+    let (stranger, _) = raw_owner(&second);
     let far = Client::new(priviot_api::Invite { token, ..second.invite.parse().unwrap() });
     let status =
         |client: &Client, job: JobRef| client.job_status(job).map(drop).map_err(|error| error.code);
@@ -232,7 +233,8 @@ fn killing_a_server_or_the_database_in_mid_ingest_loses_nothing_acknowledged() {
     let status = TcpListener::bind("127.0.0.2:0").unwrap().local_addr().unwrap();
     let mut servers = database.servers(&format!("--status {status}"));
     let is_healthy = || {
-        let (mut socket, mut page) = (TcpStream::connect(status).unwrap(), String::new());
+        let mut socket = TcpStream::connect(status).unwrap();
+        let mut page = String::new();
         socket.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
         socket.write_all(b"GET /health HTTP/1.0\r\n\r\n").unwrap();
         socket.read_to_string(&mut page).unwrap();
@@ -245,13 +247,17 @@ fn killing_a_server_or_the_database_in_mid_ingest_loses_nothing_acknowledged() {
             ..servers[at].invite.parse().unwrap()
         })
     });
-    let (next, done, refused) = (AtomicUsize::new(0), AtomicUsize::new(0), AtomicUsize::new(0));
-    let (is_over, start) = (AtomicBool::new(false), Instant::now());
+    let next = AtomicUsize::new(0);
+    let done = AtomicUsize::new(0);
+    let refused = AtomicUsize::new(0);
+    let is_over = AtomicBool::new(false);
+    let start = Instant::now();
     // Each batch has its own senders, and is never sent again. Returns those that were acknowledged.
     let send = |client: &Client| {
         let mut acknowledged = Vec::new();
         while !is_over.load(SeqCst) && start.elapsed() < Duration::from_secs(120) {
-            let (number, mut batch) = (next.fetch_add(1, SeqCst) as u32, BatchBuilder::default());
+            let number = next.fetch_add(1, SeqCst) as u32;
+            let mut batch = BatchBuilder::default();
             for sender in (number * SENDERS..).take(SENDERS as usize) {
                 let header = Header { sender: SenderId(sender), position: Position::FIRST };
                 batch.push(None, &[&header.to_bytes()[..], &[0; 30]].concat()).unwrap();
@@ -297,7 +303,8 @@ fn killing_a_server_or_the_database_in_mid_ingest_loses_nothing_acknowledged() {
 #[test]
 fn tls_to_the_database_refuses_a_wrong_certificate_name_or_password() {
     let Some(database) = Database::start() else { return };
-    let (by_address, operator) = (&database.url, User::without_home());
+    let by_address = &database.url;
+    let operator = User::without_home();
     let by_name = &by_address.replace("127.0.0.1", "localhost");
     let password = by_address.split([':', '@']).nth(2).unwrap();
     let root = database.folder.path().join("root.crt").display().to_string();
@@ -339,8 +346,8 @@ fn tls_to_the_database_refuses_a_wrong_certificate_name_or_password() {
         database.order("start");
     };
     for name in ["own", "forged"] {
-        let (mut subject, key) =
-            (rcgen::CertificateParams::default(), rcgen::KeyPair::generate().unwrap());
+        let mut subject = rcgen::CertificateParams::default();
+        let key = rcgen::KeyPair::generate().unwrap();
         subject.distinguished_name.push(rcgen::DnType::CommonName, "priviot");
         operator.write(&format!("{name}.crt"), subject.self_signed(&key).unwrap().pem());
         operator.write(&format!("{name}.key"), key.serialize_pem());
@@ -378,7 +385,8 @@ fn a_newer_store_and_a_foreign_schema_are_refused_untouched() {
 fn a_copied_server_keeps_its_owners_and_its_invite() {
     let Some(url) = priviot_testdata::postgres() else { return };
     let mut server = Server::on(None, "");
-    let (owner, invite) = (User::on(&server.invite), server.invite.clone());
+    let owner = User::on(&server.invite);
+    let invite = server.invite.clone();
     owner.import("plane", &plane(500, 1), "");
     let before = owner.json("stats plane")["groups"].take();
     server.kill();

@@ -44,10 +44,8 @@ pub struct Proxy {
 impl Proxy {
     pub fn before(server: &Server) -> Self {
         let pem = server.tls_pem();
-        let (chain, key) = (
-            vec![CertificateDer::from_pem_slice(pem.as_bytes()).unwrap()],
-            PrivateKeyDer::from_pem_slice(pem.as_bytes()).unwrap(),
-        );
+        let chain = vec![CertificateDer::from_pem_slice(pem.as_bytes()).unwrap()];
+        let key = PrivateKeyDer::from_pem_slice(pem.as_bytes()).unwrap();
         let tls = ServerConfig::builder_with_provider(priviot_api::crypto_provider())
             .with_safe_default_protocol_versions()
             .unwrap();
@@ -55,7 +53,8 @@ impl Proxy {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let invite =
             server.invite.replace(&server.address(), &listener.local_addr().unwrap().to_string());
-        let (twin, state) = (server.twin(), Arc::<Mutex<State>>::default());
+        let twin = server.twin();
+        let state = Arc::<Mutex<State>>::default();
         let invites =
             [server].into_iter().chain(&twin).map(|server| server.invite.parse().unwrap());
         let upstream = Arc::new(Mutex::new(Vec::<Invite>::from_iter(invites)));
@@ -65,7 +64,8 @@ impl Proxy {
                 let socket = socket.unwrap();
                 socket.set_nodelay(true).unwrap();
                 let stream = StreamOwned::new(ServerConnection::new(tls.clone()).unwrap(), socket);
-                let (upstream, state) = (upstream.clone(), shared.clone());
+                let upstream = upstream.clone();
+                let state = shared.clone();
                 thread::spawn(move || relay(stream, &upstream, &state));
             }
         });
@@ -86,7 +86,8 @@ impl Proxy {
     pub fn kill_after(&self, nth: usize, mut command: std::process::Command) -> bool {
         let mut state = self.state.lock().unwrap();
         let mut child = command.spawn().unwrap();
-        let (pid, mut seen) = (child.id(), 0);
+        let pid = child.id();
+        let mut seen = 0;
         state.replies = Some(Box::new(move |_, _| {
             seen += 1;
             if seen == nth {
@@ -159,7 +160,8 @@ fn relay(
         state.lock().unwrap().requests.iter_mut().for_each(|edit| edit(path, &mut request));
 
         let token = Token::from_hex(header("authorization: Bearer ")).unwrap();
-        let (mut status, mut reply) = (200, Vec::new());
+        let mut status = 200;
+        let mut reply = Vec::new();
         let address = {
             let mut servers = upstream.lock().unwrap();
             servers.rotate_left(1);

@@ -224,10 +224,8 @@ fn order_statistics_that_do_not_fit_are_sketched_within_the_stated_error() {
     let error = x["rank_error"].as_f64().unwrap();
     assert!(error > 0.0 && error < 0.002 && warning(&sketched, "sketched").contains("--memory"));
     assert!((x["quantiles"]["0.25"].as_f64().unwrap() / ROWS as f64 - 0.25).abs() <= error + 1e-5);
-    let (exact, sketched) = (
-        user.json("train s --target y")["metrics"].take(),
-        user.json("train s --target y --memory 1MiB")["metrics"].take(),
-    );
+    let exact = user.json("train s --target y")["metrics"].take();
+    let sketched = user.json("train s --target y --memory 1MiB")["metrics"].take();
     assert!(exact["auc_error"].is_null());
     assert!(
         (exact["auc"].as_f64().unwrap() - sketched["auc"].as_f64().unwrap()).abs()

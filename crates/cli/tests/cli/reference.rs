@@ -15,10 +15,11 @@ fn flags(list: &Value) -> String {
 fn each_case(wanted: impl Fn(&str) -> bool, check: impl Fn(&User, &str, &Value)) {
     let Some(path) = reference("datasets/expected.json") else { return };
     let expected: Value = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
-    let (user, mut checked) = (User::new(), 0);
+    let user = User::new();
+    let mut checked = 0;
     for case in expected["cases"].as_array().unwrap() {
-        let (name, file) =
-            (case["name"].as_str().unwrap(), path.with_file_name(case["file"].as_str().unwrap()));
+        let name = case["name"].as_str().unwrap();
+        let file = path.with_file_name(case["file"].as_str().unwrap());
         if wanted(name) {
             user.ok(&format!("import {file:?} --stream {name} {}", flags(&case["import_flags"])));
             // The reference has the classical errors. scripts/peers checks the others.
@@ -90,7 +91,8 @@ fn both_engines_and_both_memory_modes_give_the_same_digits() {
 fn longley_and_norris_have_thirteen_certified_digits() {
     for name in ["Longley", "Norris"] {
         let Some(path) = reference(&format!("datasets/strd/{name}.dat")) else { return };
-        let (user, text) = (User::new(), fs::read_to_string(&path).unwrap());
+        let user = User::new();
+        let text = fs::read_to_string(&path).unwrap();
         let certified = text.lines().map(|line| line.split_whitespace().collect::<Vec<_>>());
         let certified: Vec<_> =
             certified.filter(|words| words.len() == 3 && words[0].starts_with('B')).collect();
@@ -103,10 +105,8 @@ fn longley_and_norris_have_thirteen_certified_digits() {
                     .chain(model[table].as_object().unwrap().values())
                     .collect::<Vec<_>>()
             };
-            let (estimates, errors) = (
-                with(&model["intercept"], "coefficients"),
-                with(&model["intercept_inference"]["standard_error"], "standard_errors"),
-            );
+            let estimates = with(&model["intercept"], "coefficients");
+            let errors = with(&model["intercept_inference"]["standard_error"], "standard_errors");
             assert_eq!(estimates.len(), certified.len());
             for ((estimate, error), words) in estimates.into_iter().zip(errors).zip(&certified) {
                 assert_close(estimate, words[1].parse().unwrap(), 1e-13);
@@ -181,7 +181,8 @@ fn recorded_evidence_gives_its_verdict() {
     user.fails(&intel("tdx/tdx_quote_outdated", &format!("{mrtd} --at 1771415931")), 3, "TCB");
 
     let launch = "7a1e5c266c0108dbc9bb94fa926951320940915d0aafb42464bd88b579ea158d3e1a0dc39b2c60bd95b9c480cd81841f";
-    let (report, vcek) = (folder.join("snp/report_milan.bin"), folder.join("snp/vcek_milan.der"));
+    let report = folder.join("snp/report_milan.bin");
+    let vcek = folder.join("snp/vcek_milan.der");
     let snp = format!(
         "attest verify {report:?} --collateral {vcek:?} --measurement {launch} --at 1750000000"
     );

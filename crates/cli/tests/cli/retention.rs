@@ -124,8 +124,8 @@ fn undoing_an_import_destroys_the_keys_of_its_killed_attempts_too() {
 fn retention_erases_what_is_older_and_leaves_the_device_working() {
     let user = User::new();
     user.ok("stream add beds --field time:time --field x:u8");
-    let (mut device, today) =
-        (user.device("beds", "north", ""), (jiff::Timestamp::now().as_second() - START) / 86_400);
+    let mut device = user.device("beds", "north", "");
+    let today = (jiff::Timestamp::now().as_second() - START) / 86_400;
     let mut reading = |age: i64| {
         device.seal(&[
             Cell::Time(i128::from(START + 86_400 * (today - age)) * 1_000_000_000),
@@ -154,8 +154,8 @@ fn a_restored_server_is_made_current_and_says_what_was_lost() {
     let server = Server::start("");
     let admin = User::on(&server.invite);
     admin.ok("stream add beds --field time:time --field x:u8");
-    let (mut north, mut gone) =
-        (admin.device("beds", "north", "--epoch-length 5"), admin.device("beds", "gone", ""));
+    let mut north = admin.device("beds", "north", "--epoch-length 5");
+    let mut gone = admin.device("beds", "gone", "");
     admin.ingest(days(&mut north, 0..5).iter().chain(&days(&mut gone, 0..5)));
     admin.import("plane", &plane(20, 1), "");
     let store = server.store_flag();

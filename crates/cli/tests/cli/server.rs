@@ -15,7 +15,8 @@ const SIMULATE: &str = "train plane --target y --engine insecure-simulator";
 
 /// An owner who talks to the API directly.
 pub fn raw_owner(server: &Server) -> (Client, Token) {
-    let (invite, token) = (server.invite.parse::<Invite>().unwrap(), Token::generate());
+    let invite = server.invite.parse::<Invite>().unwrap();
+    let token = Token::generate();
     Client::new(invite.clone())
         .create_owner(&priviot_api::NewOwner { tokens: vec![token.hash()] })
         .unwrap();
@@ -37,7 +38,8 @@ fn one_owners_token_reaches_nothing_of_anothers() {
     let alice = User::on(&server.invite);
     alice.import("plane", &plane(50, 1), "");
     let sender = SenderId(alice.json("device list")[0]["sender_id"].as_u64().unwrap() as u32);
-    let ((mallory, _), (carol, carols_token)) = (raw_owner(&server), raw_owner(&server));
+    let (mallory, _) = raw_owner(&server);
+    let (carol, carols_token) = raw_owner(&server);
     let spans = vec![Span { sender, first: Position::FIRST, last: Epoch::LAST }];
 
     assert!(mallory.entries(EntriesFrom { number: 0 }).unwrap().entries.is_empty());
@@ -74,7 +76,8 @@ fn an_ingest_token_only_sends_and_can_be_revoked() {
     owner.ok("stream add live --field x:u8");
     let frame = hex::encode(owner.device("live", "north", "").seal(&[Cell::Integer(7)]));
     let issued = owner.json("token add");
-    let (gateway, invite) = (User::without_home(), issued["invite"].as_str().unwrap());
+    let gateway = User::without_home();
+    let invite = issued["invite"].as_str().unwrap();
     assert_eq!(
         gateway.run_with_input(&format!("ingest - --server {invite}"), &frame).stdout,
         "Stored 1 frames.\n"
@@ -107,7 +110,8 @@ fn an_ingest_token_only_sends_and_can_be_revoked() {
 #[test]
 fn a_changed_certificate_is_refused_until_the_owner_reconnects() {
     let mut server = Server::start("");
-    let (owner, old_invite) = (User::on(&server.invite), server.invite.clone());
+    let owner = User::on(&server.invite);
+    let old_invite = server.invite.clone();
     let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
     server.operator.write("chain.pem", made.cert.pem());
     server.operator.write("key.pem", made.signing_key.serialize_pem());
@@ -161,7 +165,8 @@ fn a_worker_that_dies_or_hangs_fails_its_job_and_the_next_job_works() {
 #[test]
 fn workers_are_limited_in_number_and_memory() {
     let server = Server::start("--workers 1 --job-memory 100MiB");
-    let (owner, (other, _)) = (User::on(&server.invite), raw_owner(&server));
+    let owner = User::on(&server.invite);
+    let (other, _) = raw_owner(&server);
     owner.import("plane", &plane(50, 1), "");
     owner.fails(&format!("{SIMULATE} --memory 1GiB"), 1, "--memory 100MiB");
     let job = open_job(&other).unwrap();
@@ -271,7 +276,7 @@ fn each_owner_and_the_invite_have_a_rate_of_their_own() {
     assert!(is_limited(&|| greedy.read(&feed, &mut |_| Ok(()))));
     assert!(is_limited(&|| greedy.ingest(BatchBuilder::default().batch()).map(drop)));
     modest.tokens(Nothing {}).unwrap();
-    let (invited, new) =
-        (Client::new(server.invite.parse().unwrap()), priviot_api::NewOwner { tokens: Vec::new() });
+    let invited = Client::new(server.invite.parse().unwrap());
+    let new = priviot_api::NewOwner { tokens: Vec::new() };
     assert!(is_limited(&|| invited.create_owner(&new).map(drop)));
 }

@@ -54,7 +54,8 @@ fn relabelled(partial: &[u8], shard: u32) -> Vec<u8> {
 
 fn round(mut socket: UnixStream, node: &User, state: &mut State) -> Option<()> {
     let mut server = wire::Reader::new(socket.try_clone().unwrap(), "the server", usize::MAX);
-    let (mut orders, conduct) = (Vec::new(), state.conduct);
+    let mut orders = Vec::new();
+    let conduct = state.conduct;
     while let (Kind::Order, order) = server.expect(&[Kind::Order, Kind::End]).ok()? {
         orders.push(order.to_vec());
     }
@@ -117,7 +118,8 @@ impl Cluster {
         let path = node.path("scheduler");
         let listener = UnixListener::bind(&path).unwrap();
         let flags = format!("--scheduler {} --shards 4 --shard-frames 10", path.display());
-        let (server, state) = (Server::start(&flags), Arc::new(Mutex::new(State::default())));
+        let server = Server::start(&flags);
+        let state = Arc::new(Mutex::new(State::default()));
         node.environment.push(("PRIVIOT_DATABASE", server.store()));
         let shared = state.clone();
         std::thread::spawn(move || {
@@ -154,7 +156,8 @@ impl Cluster {
 fn assert_alike(found: &Value, expected: &Value, place: &str) {
     match (found, expected) {
         (Value::Number(found), Value::Number(expected)) => {
-            let (found, expected) = (found.as_f64().unwrap(), expected.as_f64().unwrap());
+            let found = found.as_f64().unwrap();
+            let expected = expected.as_f64().unwrap();
             // A large logistic fit starts from a sample, which the shards draw apart, and takes its
             // standard errors one step of under 1e-7 before its end.
             let is_rough = place.contains("large --target wet")
@@ -181,9 +184,11 @@ fn assert_alike(found: &Value, expected: &Value, place: &str) {
 fn fields(rows: usize) -> String {
     let mut random = fastrand::Rng::with_seed(7);
     let row = |row: usize| {
-        let (device, time) = (row % 8, 1_700_000_000 + 60 * row);
+        let device = row % 8;
+        let time = 1_700_000_000 + 60 * row;
         let [a, b, c, d, e, f, g] = [(); 7].map(|()| random.f64());
-        let (a, year) = (a * 4.0 + device as f64, 1e7 + f);
+        let a = a * 4.0 + device as f64;
+        let year = 1e7 + f;
         let soil = ["clay", "loam", "peat"][random.usize(..2) + usize::from(device == 7)];
         let wet = u8::from(g < 1.0 / (1.0 + (5.0 - a).exp()));
         let y = 3.0 + 2.0 * a - 3.0 * b + c - d + e + f + 0.1 * random.f64();

@@ -78,10 +78,8 @@ fn a_reader_with_no_home_gets_the_owners_results() {
     assert_eq!([&shared["rows"], &shared["readers"]], [&json!(300), &json!(["ann", "carl"])]);
     let reader = outsider(&owner, &["beds.share", "ann.key", "bob.key"]);
     assert_eq!(reader.ok("export beds.share --key ann.key"), owner.ok("export beds"));
-    let (theirs, own) = (
-        reader.json("train beds.share --key ann.key --target y"),
-        owner.json("train beds --target y"),
-    );
+    let theirs = reader.json("train beds.share --key ann.key --target y");
+    let own = owner.json("train beds --target y");
     assert!(theirs["coefficients"]["a"].is_f64() && theirs["coefficients"] == own["coefficients"]);
     let statistics = reader.json("stats beds.share --key ann.key --where 'a > 5'");
     let own = owner.json("stats beds --where 'a > 5'");
@@ -188,8 +186,9 @@ fn a_share_that_was_altered_spliced_or_made_by_another_is_refused() {
     }
     owner.ok(&format!("share beds {POLICY} --fields a -o other.share"));
     let read = |user: &User, name| fs::read(user.path(name)).unwrap();
-    let (honest, other, foreign) =
-        (read(&owner, "beds.share"), read(&owner, "other.share"), read(&stranger, "beds.share"));
+    let honest = read(&owner, "beds.share");
+    let other = read(&owner, "other.share");
+    let foreign = read(&stranger, "beds.share");
     const HEAD: usize = 46;
     let mut forgeries = vec![
         honest[..HEAD].to_vec(),

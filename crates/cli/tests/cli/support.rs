@@ -165,7 +165,8 @@ pub struct Device {
 
 impl Device {
     pub fn seal(&mut self, cells: &[Cell]) -> Vec<u8> {
-        let (mut payload, mut frame) = (vec![1], Vec::new());
+        let mut payload = vec![1];
+        let mut frame = Vec::new();
         self.layout.pack(cells.iter().copied(), &mut payload).unwrap();
         self.sealer.seal(&payload, &mut frame).unwrap();
         frame
@@ -335,7 +336,8 @@ pub fn assert_close(found: &Value, expected: f64, relative: f64) {
 pub fn plane(rows: usize, seed: u64) -> String {
     let mut random = fastrand::Rng::with_seed(seed);
     let row = |_| {
-        let (a, b) = (random.f64() * 10.0, random.f64());
+        let a = random.f64() * 10.0;
+        let b = random.f64();
         let high = u8::from(random.f64() < 1.0 / (1.0 + (5.0 - a).exp()));
         format!(
             "{a:.5},{b:.5},{:.5},{high}\n",

@@ -35,7 +35,8 @@ fn the_commands_and_their_flags_are_those_of_the_record() {
     let only = |these: &BTreeSet<String>, those| {
         String::from_iter(these.difference(those).map(|line| format!("{line}\n")))
     };
-    let (gone, new) = (only(&recorded, &found), only(&found, &recorded));
+    let gone = only(&recorded, &found);
+    let new = only(&found, &recorded);
     assert!(found == recorded, "only in surface.txt:\n{gone}only in the program:\n{new}");
 }
 
@@ -43,7 +44,8 @@ fn the_commands_and_their_flags_are_those_of_the_record() {
 fn documents_keep_their_keys() {
     let user = User::new();
     user.write("in.csv", plane(60, 1));
-    let (result, model) = ("trust frames.used job receipt warnings", "model.json");
+    let result = "trust frames.used job receipt warnings";
+    let model = "model.json";
     for (line, keys) in [
         (
             "import in.csv --stream s",

@@ -66,10 +66,13 @@ fn imported() -> Watched {
         let mut table = "time,a,b,fan,site,y,high\n".to_owned();
         for minute in 0..300 {
             let time = jiff::Timestamp::from_second(START + 60 * minute).unwrap();
-            let (a, b, site) = (random.f64() * 10.0, random.i32(-50..50), random.usize(..3));
+            let a = random.f64() * 10.0;
+            let b = random.i32(-50..50);
+            let site = random.usize(..3);
             let y = 2.0 * a - 0.1 * f64::from(b) + site as f64 + random.f64();
             let high = u8::from(random.f64() < 1.0 / (1.0 + (5.0 - a).exp()));
-            let (fan, site) = (random.bool().to_string(), sites[site].into());
+            let fan = random.bool().to_string();
+            let site = sites[site].into();
             let cells =
                 [format!("{a:.2}"), b.to_string(), fan, site, y.to_string(), high.to_string()];
             let cells = cells.map(|cell| if random.u8(..25) == 0 { String::new() } else { cell });
@@ -143,7 +146,8 @@ fn live_frames_with_optional_time_and_a_forgery() {
             let time = Cell::Time(i128::from(START + 60 * minute) * 1_000_000_000);
             let t = random.f64() * 30.0;
             let mut sometimes = |cell| if random.u8(..5) == 0 { Cell::Missing } else { cell };
-            let (own, warmth) = (sometimes(time), sometimes(Cell::Number(t)));
+            let own = sometimes(time);
+            let warmth = sometimes(Cell::Number(t));
             device.seal(&[own, warmth, Cell::Number(t + random.f64()), time])
         };
         let mut frames: Vec<_> = (0..150).map(reading).collect();
@@ -181,7 +185,8 @@ fn large_fits() {
 #[test]
 fn circuits_and_rules() {
     let watched = imported();
-    let (grower, vendor) = (&watched.user, &User::on(&watched.server.invite));
+    let grower = &watched.user;
+    let vendor = &User::on(&watched.server.invite);
     let rule = "input a: 0 to 9 step 0.01\ninput fan: bool\noutput x: 0 to 50 = if fan then a * a / 2 else 3";
     vendor.ok(&format!("job card -o {}", grower.path("vendor.json").display()));
     [grower, vendor].iter().for_each(|party| party.write("x.rule", rule));

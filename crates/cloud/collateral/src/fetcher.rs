@@ -57,8 +57,8 @@ impl Fetcher {
         let pccs_url = sources.pccs_url.as_deref();
         let pccs_url =
             pccs_url.map(|url| url.trim_end_matches('/').trim_end_matches(pccs::SGX_API));
-        let (root_list_url, public) =
-            (sources.intel_root_crl_url.as_deref(), &PccsCertificate::Public);
+        let root_list_url = sources.intel_root_crl_url.as_deref();
+        let public = &PccsCertificate::Public;
         Ok(Self {
             pccs: service("PCCS", pccs_url, &sources.pccs_certificate)?,
             intel_root_list: service(

@@ -68,8 +68,10 @@ impl Host {
     }
 
     pub(crate) fn open(self: &Arc<Self>, owner: OwnerId, request: &OpenJob) -> Result<Opened> {
-        let (session, key) = (self.admit(owner, request)?, (owner, request.job.id));
-        let (host, watched) = (self.clone(), session.clone());
+        let session = self.admit(owner, request)?;
+        let key = (owner, request.job.id);
+        let host = self.clone();
+        let watched = session.clone();
         let attest = || {
             spawn(move || {
                 watched.watch(&host.settings);
@@ -180,7 +182,8 @@ impl Host {
     }
 
     pub(crate) fn start(self: &Arc<Self>, owner: OwnerId, request: StartJob) -> Result<()> {
-        let (host, session) = (self.clone(), self.session(owner, request.job)?);
+        let host = self.clone();
+        let session = self.session(owner, request.job)?;
         let mut channel = lock(&session.channel).take().ok_or_else(started_already)?;
         spawn(move || {
             let outcome = host.feed(owner, &request.feed, &session, &mut channel);
@@ -211,8 +214,8 @@ impl Host {
             match (channel.from.expect(&expected)?, scheduler) {
                 ((Kind::Outcome, outcome), _) => return Ok(Blob(outcome.into())),
                 ((Kind::Round, round), Some(scheduler)) => {
-                    let (round, Session { job, worker, .. }) =
-                        (decode("the round", round)?, session);
+                    let round = decode("the round", round)?;
+                    let Session { job, worker, .. } = session;
                     let job = Sharded { owner, job, worker: *worker, feed, progress: &progress };
                     if let Some(outcome) = scheduler.run_round(&job, round, channel)? {
                         return Ok(outcome);

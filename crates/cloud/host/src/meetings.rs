@@ -71,7 +71,8 @@ impl Meeting {
 
 impl Host {
     pub(crate) fn propose(self: &Arc<Self>, proposer: OwnerId, proposal: Proposal) -> Result<()> {
-        let (job, now) = (&proposal.job, unix_time());
+        let job = &proposal.job;
+        let now = unix_time();
         let patience = Duration::from_secs(proposal.deadline).saturating_sub(now);
         if !job.kind.is_joint() || proposal.envelope.salts.len() != job.parties.len() {
             let cause = "the proposal is not a joint job with a salt for each party";
@@ -110,7 +111,8 @@ impl Host {
             state: state.into(),
             changed: Condvar::new(),
         });
-        let (host, chaired) = (self.clone(), meeting.clone());
+        let host = self.clone();
+        let chaired = meeting.clone();
         briefed.and_then(|()| spawn(move || host.chair(&chaired, patience))).inspect_err(|_| {
             lock(&meeting.process).stop();
         })?;
@@ -123,7 +125,8 @@ impl Host {
         if !missing.is_empty() {
             return self.end_alike(meeting, Standing::TimedOut(missing));
         }
-        let (host, running) = (self.clone(), meeting.clone());
+        let host = self.clone();
+        let running = meeting.clone();
         let started = spawn(move || match host.supply(&running) {
             Ok(endings) => host.end(&running, &endings),
             Err(error) => drop(host.abort(&running, error)),

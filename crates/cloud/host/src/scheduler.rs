@@ -47,7 +47,8 @@ impl Scheduler {
         let mut socket = self.place_orders(job, round).map_err(|error| self.gone(&error))?;
         let reading = socket.try_clone().map_err(|error| self.gone(&error))?;
         let mut from = wire::Reader::new(reading, "the scheduler", wire::REPLY_BYTES_MAX);
-        let (mut partials, mut frames) = (Vec::new(), 0_u64);
+        let mut partials = Vec::new();
+        let mut frames = 0_u64;
         // The merger refuses more than one for each shard.
         while partials.len() <= SHARDS_MAX as usize {
             (job.progress)(frames)?;

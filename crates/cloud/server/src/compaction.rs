@@ -11,8 +11,8 @@ pub async fn compact_periodically(host: Arc<Host>) {
     const CHECKS_PER_SWEEP: u64 = 60;
     for check in 1_u64.. {
         sleep(CHECK_EVERY).await;
-        let (host, bytes_min) =
-            (host.clone(), if check % CHECKS_PER_SWEEP == 0 { 1 } else { BACKLOG_BYTES });
+        let host = host.clone();
+        let bytes_min = if check % CHECKS_PER_SWEEP == 0 { 1 } else { BACKLOG_BYTES };
         tokio::task::spawn_blocking(move || compact(&host, bytes_min)).await.unwrap_or_else(failed);
     }
 }

@@ -97,7 +97,8 @@ impl Server {
         let member = store.join()?.map(Arc::new);
         let Identity { tls, pin } = identity::tls(&config, member.as_deref())?;
         let invite_token = InviteToken::new(&config, member.clone())?;
-        let (token, job_time) = (invite_token.current()?, config.host.duration_max);
+        let token = invite_token.current()?;
+        let job_time = config.host.duration_max;
         let host = Host::new(store, config.host);
         let start_relay = |member| Relay::start(host.clone(), member, job_time);
         let relay = member.clone().map(start_relay).transpose()?;

@@ -153,7 +153,8 @@ impl Relay {
     }
 
     fn receive(relay: &Weak<Self>) {
-        let (mut swept, mut is_cut_off) = (Instant::now(), false);
+        let mut swept = Instant::now();
+        let mut is_cut_off = false;
         while let Some(relay) = relay.upgrade() {
             let calls = relay.member.take_calls();
             match (&calls, std::mem::replace(&mut is_cut_off, calls.is_err())) {

@@ -91,7 +91,8 @@ fn no_route(status: StatusCode, code: Code, what: &str) -> Refusal {
 }
 
 async fn create_owner(State(service): State<Service>, request: Request) -> Reply {
-    let (offered, invite) = (bearer(request.headers())?, service.invite.clone());
+    let offered = bearer(request.headers())?;
+    let invite = service.invite.clone();
     // Hashes are compared, so the time that this takes says nothing about the token.
     if offered != blocking(move || invite.current()).await?.hash() {
         return Err(Code::Denied
@@ -204,7 +205,8 @@ impl Service {
     }
 
     async fn account(&self, headers: &HeaderMap, needed: Scope) -> Result<Account> {
-        let (host, token) = (self.host.clone(), bearer(headers)?);
+        let host = self.host.clone();
+        let token = bearer(headers)?;
         let caller = blocking(move || host.store.authenticate(token)).await?;
         if needed != Scope::Ingest && caller.scope == Scope::Ingest {
             return Err(

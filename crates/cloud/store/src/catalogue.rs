@@ -80,7 +80,8 @@ fn end_of_page(database: &dyn Sql, owner: OwnerId, from: i64) -> Attempt<(i64, b
                      SELECT coalesce(sum(length(wrapped)), 0) FROM secrets INDEXED BY secrets_by_entry
                      WHERE owner = ?1 AND entry = number
                  ) FROM entries WHERE owner = ?1 AND number >= ?2 ORDER BY number LIMIT 32";
-    let (mut end, mut bytes) = (from, 0);
+    let mut end = from;
+    let mut bytes = 0;
     loop {
         let sizes: Vec<(i64, u64)> = database.all(sizes, &values![owner, end])?;
         if sizes.is_empty() {
@@ -90,7 +91,8 @@ fn end_of_page(database: &dyn Sql, owner: OwnerId, from: i64) -> Attempt<(i64, b
             if bytes > PAGE_BYTES || number == i64::MAX {
                 return Ok((end, true));
             }
-            (end, bytes) = (number + 1, bytes + size);
+            end = number + 1;
+            bytes = bytes + size;
         }
     }
 }

@@ -41,7 +41,9 @@ pub(crate) fn records(
 
 impl Store {
     pub fn ingest(&self, caller: Caller, batch: Batch<'_>, now_ms: u64) -> Result<Ingested> {
-        let (mut ingested, mut runs, mut sender) = (Ingested::default(), 0, None);
+        let mut ingested = Ingested::default();
+        let mut runs = 0;
+        let mut sender = None;
         for (_, frame) in batch.frames() {
             match frame {
                 Ok(frame) => {
@@ -54,12 +56,13 @@ impl Store {
         if ingested.stored == 0 {
             return Ok(ingested);
         }
-        let (owner, bytes) = (caller.owner, batch.as_bytes());
+        let owner = caller.owner;
+        let bytes = batch.as_bytes();
         // Long runs of one sender, as an import sends them, are not worth writing twice.
         let is_bulk = bytes.len() / runs >= BULK_RUN_BYTES;
         self.write(if is_bulk { Lock::Segments(owner) } else { Lock::Rows }, |database| {
-            let (origin, charge) =
-                (values![owner, caller.token], values![bytes.len() as u64, caller.token]);
+            let origin = values![owner, caller.token];
+            let charge = values![bytes.len() as u64, caller.token];
             let steps: [(_, &Row<'_>); 4] = [
                 (ADVANCE_CURSOR, &values![owner, batch_number_at(now_ms)]),
                 (NOTE_ORIGIN, &origin),
@@ -110,12 +113,14 @@ impl Store {
         // The index alone answers for a segment within one epoch.
         let wanted = "frames, CASE WHEN first_rank >> 16 != last_rank >> 16 THEN epochs END";
         self.each_segment(owner, wanted, spans, &mut |index, row| {
-            let (span, epochs) = (spans[index], &mut epochs[index]);
+            let span = spans[index];
+            let epochs = &mut epochs[index];
             let (first, _, frames, pairs): (i64, i64, i64, Option<&[u8]>) = columns(row)?;
             let only = [(first >> 16 << 32 | frames).to_be_bytes()];
             for pair in pairs.map_or(&only[..], |pairs| pairs.as_chunks().0) {
                 let pair = u64::from_be_bytes(*pair);
-                let (epoch, frames) = (Epoch::try_from((pair >> 32) as u32)?, pair & 0xffff_ffff);
+                let epoch = Epoch::try_from((pair >> 32) as u32)?;
+                let frames = pair & 0xffff_ffff;
                 match epochs.last_mut() {
                     Some(last) if last.0 == epoch => last.1 += frames,
                     _ if (span.first.epoch..=span.last).contains(&epoch) => {
@@ -216,10 +221,12 @@ fn ranks(span: Span) -> (i64, i64) {
 fn compact_some(database: &dyn Sql, owner: OwnerId, last: u64, round_bytes: u64) -> Attempt<bool> {
     let sizes = "SELECT cursor, length(batch) FROM arrivals WHERE owner = ?1 AND cursor <= ?2
                  ORDER BY cursor LIMIT 100000";
-    let (mut newest, mut bytes) = (None, 0);
+    let mut newest = None;
+    let mut bytes = 0;
     for (cursor, size) in database.all::<(u64, u64)>(sizes, &values![owner, last])? {
         if bytes < round_bytes {
-            (newest, bytes) = (Some(cursor), bytes + size);
+            newest = Some(cursor);
+            bytes = bytes + size;
         }
     }
     let Some(newest) = newest else { return Ok(false) };

@@ -50,7 +50,8 @@ pub fn place(
 ) -> Attempt<()> {
     records.sort_unstable_by_key(|(sender, record)| (*sender, record.position));
     let mut placer = Placer::new(database, owner, segment_bytes);
-    let (mut senders, mut runs) = (records.chunk_by(|a, b| a.0 == b.0), Vec::new());
+    let mut senders = records.chunk_by(|a, b| a.0 == b.0);
+    let mut runs = Vec::new();
     loop {
         runs.extend(senders.by_ref().take(PIPELINE_LENGTH - runs.len()));
         if runs.is_empty() {
@@ -159,7 +160,8 @@ impl<'a> Placer<'a> {
             (later.position, later.body) == (earlier.position, earlier.body)
         });
 
-        let (mut bytes, bytes_max) = (0, self.segment_bytes);
+        let mut bytes = 0;
+        let bytes_max = self.segment_bytes;
         let fits = |record: &Record<'_>, next: &Record<'_>| {
             bytes += record.stored_bytes();
             // Frames with one header stay together, so that a repeat finds its twin, short of a flood.

@@ -72,7 +72,9 @@ impl dyn Sql + '_ {
         calls: impl IntoIterator<Item = [Value<'a>; N]>,
         visit: Visit<'_>,
     ) -> Attempt<u64> {
-        let (mut calls, mut done, mut changed) = (calls.into_iter().fuse(), 0, 0);
+        let mut calls = calls.into_iter().fuse();
+        let mut done = 0;
+        let mut changed = 0;
         loop {
             let some = Vec::from_iter(calls.by_ref().take(PIPELINE_LENGTH));
             if some.is_empty() {

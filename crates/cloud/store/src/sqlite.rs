@@ -152,7 +152,8 @@ impl Sqlite {
 impl Sql for Connection {
     fn run(&self, statement: &str, calls: &[&Row<'_>], visit: Visit<'_>) -> Attempt<u64> {
         let mut statement = self.prepare_cached(statement)?;
-        let (width, mut changed) = (statement.column_count(), 0);
+        let width = statement.column_count();
+        let mut changed = 0;
         for (index, parameters) in calls.iter().enumerate() {
             for (number, parameter) in (1_usize..).zip(*parameters) {
                 let parameter = match *parameter {

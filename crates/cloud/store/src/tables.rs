@@ -90,7 +90,8 @@ impl Table {
                 Vec::from_iter(lot.iter().map(|row| Vec::from_iter(row.iter().map(Kept::value))));
             visit(&Vec::from_iter(rows.iter().map(Vec::as_slice)))
         };
-        let (mut lot, mut bytes) = (Vec::new(), 0);
+        let mut lot = Vec::new();
+        let mut bytes = 0;
         self.each_row(database, skipped, &mut |row| {
             lot.push(row.iter().map(Kept::new).collect());
             bytes += size(row);
@@ -126,7 +127,9 @@ pub struct Fingerprint {
 
 impl Fingerprint {
     pub fn of(database: &dyn Sql) -> Attempt<Self> {
-        let (mut hasher, mut rows, mut bytes) = (blake3::Hasher::new(), 0, 0);
+        let mut hasher = blake3::Hasher::new();
+        let mut rows = 0;
+        let mut bytes = 0;
         for (number, table) in (0_u8..).zip(TABLES) {
             table.each_row(database, 0, &mut |row| {
                 hasher.update(&[number]);
@@ -142,7 +145,8 @@ impl Fingerprint {
                             .update(bytes),
                     };
                 }
-                (rows, bytes) = (rows + 1, bytes + size(row) as u64);
+                rows = rows + 1;
+                bytes = bytes + size(row) as u64;
                 Ok(())
             })?;
         }

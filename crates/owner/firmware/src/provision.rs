@@ -69,7 +69,8 @@ impl Connection {
     fn ask(&mut self, body: &[u8], echo: &[u8]) -> Result<[u8; 2]> {
         let request = Zeroizing::new(link::encode(Kind::PROVISION, body).expect("it is short"));
         let mut decoder = Decoder::new(REPLY_BYTES_MAX);
-        let (start, mut resend_at) = (Instant::now(), Duration::ZERO);
+        let start = Instant::now();
+        let mut resend_at = Duration::ZERO;
         while start.elapsed() < self.patience {
             if start.elapsed() >= resend_at {
                 self.port.write_all(&request).map_err(|error| self.lost(&error))?;

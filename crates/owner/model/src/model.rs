@@ -293,8 +293,8 @@ impl Model {
     /// The intercept and each coefficient, with what is known of its uncertainty.
     pub fn estimates(&self) -> impl Iterator<Item = (&str, f64, Option<Inference>)> {
         let inference = |name: &String| {
-            let (standard_error, confidence_interval) =
-                (*self.standard_errors.get(name)?, *self.confidence_intervals.get(name)?);
+            let standard_error = *self.standard_errors.get(name)?;
+            let confidence_interval = *self.confidence_intervals.get(name)?;
             Some(Inference {
                 standard_error,
                 confidence_interval,

@@ -157,8 +157,8 @@ impl Model {
     /// One input, `features`, with a column for each term. One output: `prediction`, or a
     /// classifier's `probability`. The metadata names the terms.
     pub fn to_onnx(&self) -> Vec<u8> {
-        let (terms, mut graph) =
-            (self.terms.len(), Graph { name: "priviot".into(), ..Graph::default() });
+        let terms = self.terms.len();
+        let mut graph = Graph { name: "priviot".into(), ..Graph::default() };
         if let Some(network) = &self.network {
             graph.then("Sub", Some((&[terms], network.means.clone())));
             graph.then("Div", Some((&[terms], network.deviations.clone())));
@@ -174,7 +174,8 @@ impl Model {
         let output = if self.classes.is_some() { "probability" } else { "prediction" };
         graph.then(if self.classes.is_some() { "Sigmoid" } else { "Identity" }, None);
         graph.node.last_mut().into_iter().for_each(|node| node.output = vec![output.into()]);
-        (graph.input, graph.output) = (vec![matrix(INPUT, terms)], vec![matrix(output, 1)]);
+        graph.input = vec![matrix(INPUT, terms)];
+        graph.output = vec![matrix(output, 1)];
 
         let metadata = [
             ("target", serde_json::json!(self.target)),

@@ -34,8 +34,8 @@ fn svg(size: (u32, u32), draw: impl FnOnce(&Area<'_>) -> Drawn) -> Option<String
 
 /// An axis for the values: with a margin, and never empty.
 pub fn extent(values: impl Iterator<Item = f64> + Clone) -> Range<f64> {
-    let (low, high) =
-        (values.clone().fold(f64::INFINITY, f64::min), values.fold(f64::NEG_INFINITY, f64::max));
+    let low = values.clone().fold(f64::INFINITY, f64::min);
+    let high = values.fold(f64::NEG_INFINITY, f64::max);
     let margin =
         if high > low { ((high - low) * 0.05).max(high.abs() * 1e-9) } else { high.abs().max(1.0) };
     low - margin..high + margin
@@ -118,8 +118,8 @@ impl Plots {
             plot.as_ref().map(|(Plot::Roc(points) | Plot::Residuals(points))| (points, colour))
         });
         let points = series.clone().flat_map(|(points, _)| points);
-        let (across, up) =
-            (extent(points.clone().map(|point| point.0)), extent(points.map(|point| point.1)));
+        let across = extent(points.clone().map(|point| point.0));
+        let up = extent(points.map(|point| point.1));
         svg((720, 440), |area| {
             let reference = if is_roc {
                 [(0.0, 0.0), (1.0, 1.0)]

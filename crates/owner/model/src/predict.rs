@@ -68,7 +68,9 @@ impl<'a> Predictor<'a> {
         &self,
         mut visit: impl FnMut(&[Value<'_>], Prediction<'_>) -> Result<()>,
     ) -> Result<Vec<Warning>> {
-        let (mut missing, mut unseen, mut example) = (0, 0, None);
+        let mut missing = 0;
+        let mut unseen = 0;
+        let mut example = None;
         let scorer = self.model.scorer();
         self.table.for_each_row(|row| {
             let inputs = Vec::from_iter(

@@ -37,7 +37,8 @@ impl Owner {
             matches!(origin, Origin::Live | Origin::Replaced | Origin::Revoked(_))
         };
         let live = self.senders_of(stream)?.filter(|(_, sender)| is_live(&sender.origin));
-        let (mut heard, mut warnings) = (HashMap::new(), Vec::new());
+        let mut heard = HashMap::new();
+        let mut warnings = Vec::new();
         for stream in BTreeSet::from_iter(live.map(|(stream, _)| stream)) {
             let mut check = || -> Result<_> {
                 let scope = Scope::of(stream);

@@ -74,7 +74,8 @@ impl Owner {
         let mut owner = Self { home, place: settings.place, identity, cloud, replica };
         owner.require_admin()?;
         // Another admin may have republished already.
-        let (length, head) = (owner.catalogue().length, owner.catalogue().head);
+        let length = owner.catalogue().length;
+        let head = owner.catalogue().head;
         if let Ok(later) = sync::fetch(&*owner.cloud, length, Some(head)) {
             owner.replica.accept(later, &owner.identity)?;
             owner.replica.remember(&owner.home, &owner.identity, &*owner.cloud)?;
@@ -97,7 +98,8 @@ impl Owner {
     }
 
     pub fn losses(&self) -> Result<Losses> {
-        let (catalogue, checkpoints) = (self.catalogue(), self.checkpoints());
+        let catalogue = self.catalogue();
+        let checkpoints = self.checkpoints();
         let mut losses = Losses {
             entries: catalogue.length - self.stored_length()?,
             imports: Vec::new(),

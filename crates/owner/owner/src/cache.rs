@@ -102,7 +102,8 @@ pub fn open(
 
 impl Base {
     fn open(&self, home: &Home, identity: &Identity) -> Option<Unloaded> {
-        let (file, mut head) = (File::open(home.folder().join(LARGE_FILE)).ok()?, [0; HEAD_BYTES]);
+        let file = File::open(home.folder().join(LARGE_FILE)).ok()?;
+        let mut head = [0; HEAD_BYTES];
         file.read_exact_at(&mut head, 0).ok()?;
         let start = u64::from_be_bytes(*head.last_chunk()?).checked_add(HEAD_BYTES as u64)?;
         let is_whole = head[0] == FORMAT
@@ -156,8 +157,9 @@ impl Base {
     }
 
     fn write(home: &Home, identity: &Identity, catalogue: &Catalogue) -> Result<Self> {
-        let (id, index_key, mut index) =
-            (priviot_job::random::<16>(), index_key(identity), Vec::new());
+        let id = priviot_job::random::<16>();
+        let index_key = index_key(identity);
+        let mut index = Vec::new();
         for (number, stream) in catalogue.streams.iter().enumerate() {
             for sender in &stream.senders {
                 index.push(item(&index_key, sender.id.0.into(), ""));
@@ -174,10 +176,8 @@ impl Base {
             .with(&[FORMAT])?
             .with(&id)?;
         file.with(&(sealed.len() as u64).to_be_bytes())?.with(&sealed)?.with(&index)?.replace()?;
-        let (counts, bytes) = (
-            senders.iter().map(|senders| senders.len()).collect(),
-            (HEAD_BYTES + sealed.len() + index.len()) as u64,
-        );
+        let counts = senders.iter().map(|senders| senders.len()).collect();
+        let bytes = (HEAD_BYTES + sealed.len() + index.len()) as u64;
         Ok(Self { id, length: catalogue.length, counts, bytes })
     }
 }
@@ -192,9 +192,11 @@ impl Unloaded {
     }
 
     fn has(&self, wanted: u64) -> Result<bool> {
-        let (mut low, mut high) = (0, (self.index.end - self.index.start) / 8);
+        let mut low = 0;
+        let mut high = (self.index.end - self.index.start) / 8;
         while low < high {
-            let (middle, mut found) = (low.midpoint(high), [0; 8]);
+            let middle = low.midpoint(high);
+            let mut found = [0; 8];
             (self.file.read_exact_at(&mut found, self.index.start + 8 * middle)).map_err(
                 |error| {
                     Code::Io.error(

@@ -157,12 +157,10 @@ impl Owner {
         self.note_query(Action::Export, &[&scope.stream], Engine::Local, &scope.summary())?;
         let query = Query::new(self.catalogue(), scope)?;
         let columns = Columns::new(&query, false);
-        let (mut writer, mut rows) = (
-            Writer::new(out, format, &columns.names, escape_formulas)
-                .map_err(Error::output)?
-                .with_types(columns.types()),
-            0,
-        );
+        let mut writer = Writer::new(out, format, &columns.names, escape_formulas)
+            .map_err(Error::output)?
+            .with_types(columns.types());
+        let mut rows = 0;
         let (frames, warnings) = self.read_rows(&query, progress, &mut |layout, row| {
             rows += 1;
             writer.write_row(&columns.values(layout, row)).map_err(Error::output)
@@ -178,8 +176,8 @@ impl Owner {
         progress: &dyn Fn(Progress),
         visit: &mut dyn FnMut(&Layout, &Row<'_>) -> Result<()>,
     ) -> Result<(Frames, Vec<Warning>)> {
-        let (plan, checkpoints) =
-            (query.plan(Task::Coverage, Vec::new(), false)?, self.checkpoints());
+        let plan = query.plan(Task::Coverage, Vec::new(), false)?;
+        let checkpoints = self.checkpoints();
         let Release { senders, feed, walks } = self.release(query, &checkpoints)?;
         let total = walks.iter().map(|walk| walk.expected).sum();
         let mut download = Download { cloud: &*self.cloud, feed: &feed, total, progress };

@@ -23,8 +23,8 @@ impl Owner {
             last: Epoch::FIRST,
         };
         let spans = Vec::from_iter(senders.iter().take(samples).map(span));
-        let (each, mut frames) =
-            (samples.div_ceil(spans.len().max(1)), Vec::<(Header, _, _)>::new());
+        let each = samples.div_ceil(spans.len().max(1));
+        let mut frames = Vec::<(Header, _, _)>::new();
         self.cloud.read(&Feed { cursor: u64::MAX, spans }, &mut |mut chunk| {
             while !chunk.is_empty() && frames.len() < samples {
                 let segment = Segment::take(&mut chunk)

@@ -75,8 +75,8 @@ fn parse_field(text: &str) -> Result<Field, String> {
             _ => return Err(format!("{type_name:?} is not a type")),
         }
     };
-    let (optional, unit) =
-        (options.remove("optional") == Some(""), options.remove("unit").map(String::from));
+    let optional = options.remove("optional") == Some("");
+    let unit = options.remove("unit").map(String::from);
     match options.keys().min() {
         Some(unknown) => Err(format!("{type_name} has no option {unknown:?}")),
         None => Ok(Field { name: name.trim().into(), kind, optional, unit }),
@@ -129,7 +129,8 @@ pub fn class(kind: &FieldType) -> Option<Class> {
 
 /// One column for each name, in the order in which the names first occur.
 pub fn merge<'a>(schemas: impl IntoIterator<Item = &'a Schema>) -> Result<Vec<Column>> {
-    let (mut places, mut merged) = (HashMap::new(), Vec::<(&str, Vec<&FieldType>)>::new());
+    let mut places = HashMap::new();
+    let mut merged = Vec::<(&str, Vec<&FieldType>)>::new();
     for field in schemas.into_iter().flat_map(|schema| &schema.fields) {
         let place = *places.entry(name_key(&field.name)).or_insert(merged.len());
         if place == merged.len() {

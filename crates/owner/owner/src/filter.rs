@@ -157,7 +157,9 @@ impl<'a> Parser<'a> {
     }
 
     fn compare(&mut self, column: &Column, comparison: Comparison) -> Result<Condition> {
-        let (name, text, mut equals) = (&column.name, self.phrase("a value")?, None);
+        let name = &column.name;
+        let text = self.phrase("a value")?;
+        let mut equals = None;
         let misfit = |kind: &str, hint: &str| {
             Code::Usage
                 .error(format!("--where compares {name:?}, which is {kind}, with {text:?}"), hint)

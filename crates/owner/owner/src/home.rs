@@ -124,7 +124,8 @@ impl Settings {
                 "nothing was changed; both must pass bytes through unchanged",
             ));
         }
-        (self.seed, self.unwrap_command) = (wrapped, Some(unwrap.into()));
+        self.seed = wrapped;
+        self.unwrap_command = Some(unwrap.into());
         Ok(())
     }
 

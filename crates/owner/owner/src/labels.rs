@@ -43,8 +43,8 @@ pub fn selections(devices: &[(&Stream, &str)]) -> Vec<Selection> {
         let levels = Vec::from_iter(
             labels.iter().filter_map(|(_, label)| label.value.clone()).collect::<BTreeSet<_>>(),
         );
-        let (name, mut timelines) =
-            (labels[0].1.name.clone(), vec![Timeline::new(); devices.len()]);
+        let name = labels[0].1.name.clone();
+        let mut timelines = vec![Timeline::new(); devices.len()];
         // Stable, so that of two labels with one date the later entry holds.
         labels.sort_by_key(|(_, label)| label.from);
         for (device, label) in labels {

@@ -93,7 +93,8 @@ impl Home {
         let identity = match self.settings() {
             Ok(settings) if settings.catalogue.is_none() => settings.identity(access.passphrase)?,
             _ => {
-                let (_claim, identity) = (self.claim()?, Identity::generate());
+                let _claim = self.claim()?;
+                let identity = Identity::generate();
                 self.save_settings(&Settings::new(
                     Place::default(),
                     None,
@@ -120,14 +121,16 @@ impl Owner {
                 "run `priviot member request` with another --home",
             ));
         }
-        (settings.place, settings.catalogue) = (welcome.place, Some(welcome.catalogue));
+        settings.place = welcome.place;
+        settings.catalogue = Some(welcome.catalogue);
         let owner = Self::open_with(home, &settings, access, true)?;
         owner.home.save_settings(&settings)?;
         Ok(owner)
     }
 
     pub fn members(&self) -> Vec<MemberInfo> {
-        let (catalogue, own) = (self.catalogue(), self.identity.public());
+        let catalogue = self.catalogue();
+        let own = self.identity.public();
         let describe = |member: &Member| MemberInfo {
             name: member.name.clone(),
             role: member.role.name(),

@@ -129,7 +129,8 @@ impl<'a> Query<'a> {
     pub fn add(&mut self, scope: &Scope) -> Result<()> {
         let (index, stream) = self.catalogue.stream(&scope.stream)?;
         let wanted: HashSet<&str> = scope.devices.iter().map(String::as_str).collect();
-        let (mut devices, mut tables) = (HashMap::new(), HashMap::new());
+        let mut devices = HashMap::new();
+        let mut tables = HashMap::new();
         for (enrolment, sender) in stream
             .visible_senders()
             .enumerate()
@@ -378,8 +379,8 @@ impl<'a> Query<'a> {
             selections.iter().try_for_each(|selection| self.units.check(&selection.column))?;
         }
         let selections = selections.into_iter().map(|selection| self.bound(selection)).collect();
-        let (schemas, version_tables) =
-            (self.schemas.iter().copied().cloned().collect(), self.version_tables.clone());
+        let schemas = self.schemas.iter().copied().cloned().collect();
+        let version_tables = self.version_tables.clone();
         Ok(Plan {
             task,
             selections,

@@ -198,7 +198,8 @@ impl Owner {
 
     /// Fills in the epochs of each walk, and returns the store's cursor.
     fn find_epochs(&self, query: &Query<'_>, walks: &mut [Walk]) -> Result<u64> {
-        let (mut live, mut spans) = (Vec::new(), Vec::new());
+        let mut live = Vec::new();
+        let mut spans = Vec::new();
         for (part, walk) in query.parts.iter().zip(walks) {
             if let Some(commitment) = part.sender.commitment() {
                 let all = std::iter::successors(Some(Epoch::FIRST), |epoch| epoch.next());

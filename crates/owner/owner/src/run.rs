@@ -135,7 +135,8 @@ impl Owner {
             options.memory_bytes,
             self.identity.public(),
         );
-        let (nonce, now) = (priviot_job::random(), priviot_host::unix_time().as_secs());
+        let nonce = priviot_job::random();
+        let now = priviot_host::unix_time().as_secs();
         let total = walks.iter().map(|walk| walk.expected).sum();
         let mut download =
             Download { cloud: &*self.cloud, feed: &feed, total, progress: options.progress };

@@ -98,10 +98,8 @@ pub fn upload(
 impl Outbox {
     /// Adds a row of the sender at `place`.
     pub fn add(&mut self, place: usize, layout: &Layout, row: &[u8]) -> Result<()> {
-        let (device, time) = (
-            &mut self.devices[place],
-            layout.time_slot().map_or(NO_TIME, |slot| slot.microseconds(row)),
-        );
+        let device = &mut self.devices[place];
+        let time = layout.time_slot().map_or(NO_TIME, |slot| slot.microseconds(row));
         if time != NO_TIME {
             device.times = Some(
                 device

@@ -94,7 +94,8 @@ impl Owner {
         show: impl FnOnce(&Place, &RecoveryKey) -> Result<()>,
     ) -> Result<(Self, RecoveryKey)> {
         let _claim = home.claim()?;
-        let (identity, recovery) = (Identity::generate(), Identity::generate());
+        let identity = Identity::generate();
+        let recovery = Identity::generate();
         let place =
             invite.map_or_else(Place::default, |invite| Place::Server(invite.address.clone()));
         let settings = Settings::new(place.clone(), None, &identity, access.passphrase)?;
@@ -104,8 +105,8 @@ impl Owner {
         } else if let Some(invite) = invite {
             Client::new(invite.clone()).create_owner(&NewOwner { tokens })?;
         }
-        let (cloud, mut replica) =
-            (connect(&home, &place, &identity, access)?, Replica::new(Catalogue::generate()));
+        let cloud = connect(&home, &place, &identity, access)?;
+        let mut replica = Replica::new(Catalogue::generate());
         replica.append(&*cloud, &recovery, |draft| {
             draft.add_recovery_key(&recovery);
             draft.add_member(admin(&identity, draft.catalogue))
@@ -198,7 +199,8 @@ impl Owner {
                 "run `priviot member join welcome.json`",
             )
         })?;
-        let (identity, is_untidy) = (settings.identity(access.passphrase)?, home.is_untidy());
+        let identity = settings.identity(access.passphrase)?;
+        let is_untidy = home.is_untidy();
         if settings.is_protected() {
             home.lock_open_authority(&identity, access.passphrase);
         }

@@ -53,7 +53,8 @@ pub fn fetch(cloud: &dyn Cloud, from: u64, previous: Option<Digest>) -> Result<V
     entries.append(&mut page.entries);
     // Nothing signs these two, and they decide what the home's log keeps.
     for (entry, number) in entries.iter_mut().zip(from..) {
-        (entry.number, entry.destroys) = (number, Vec::new());
+        entry.number = number;
+        entry.destroys = Vec::new();
     }
     Ok(entries)
 }
@@ -141,7 +142,8 @@ impl Replica {
     }
 
     pub fn remember(&mut self, home: &Home, identity: &Identity, cloud: &dyn Cloud) -> Result<()> {
-        let (_lock, log) = (home.lock("cache.lock")?, home.log()?);
+        let _lock = home.lock("cache.lock")?;
+        let log = home.log()?;
         let (logged, head) = log.head()?.unzip();
         let mut entries = std::mem::take(&mut self.unlogged);
         if entries.first().is_some_and(|first| first.number > logged.unwrap_or(0)) {
@@ -160,7 +162,8 @@ impl Replica {
         }
         let is_due = self.needs_snapshot() && logged <= Some(self.catalogue.length);
         if is_due && self.base.save(home, identity, &self.catalogue, self.unloaded.is_none())? {
-            (self.snapshot_length, self.tail_bytes) = (self.catalogue.length, 0);
+            self.snapshot_length = self.catalogue.length;
+            self.tail_bytes = 0;
             // The log holds only the keys that the snapshot lacks, so it keeps none that is erased.
             entries.iter_mut().for_each(|entry| entry.secrets.clear());
             log.forget_secrets()?;

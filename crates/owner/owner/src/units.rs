@@ -126,7 +126,8 @@ pub fn gather(columns: &[Column], schemas: &[&Schema]) -> Vec<Gathered> {
         columns.iter().zip(0..).map(|(own, place)| (name_key(&own.name), vec![place])).collect();
     for (schema, fields) in schemas.iter().map(|schema| &schema.fields).enumerate() {
         for (slot, field) in fields.iter().enumerate() {
-            let (unit, places) = (unit_of(field), places.entry(name_key(&field.name)).or_default());
+            let unit = unit_of(field);
+            let places = places.entry(name_key(&field.name)).or_default();
             let fits = |&place: &usize| {
                 Some((place, conversion(unit, all[place].column.unit.as_deref())?))
             };

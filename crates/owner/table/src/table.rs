@@ -271,7 +271,8 @@ impl Table {
         let input = &self.source.input;
         input.check_unchanged()?;
         let mut converter = Converter::new(&self.plan, input, Some(&self.verdicts));
-        let (mut rows, mut skipped) = (0, 0);
+        let mut rows = 0;
+        let mut skipped = 0;
         self.source.scan(&mut |record| {
             match converter.row(record) {
                 Ok(mut values) if rows < self.rows => {

@@ -29,7 +29,8 @@ impl Basis {
                     return direct(own);
                 }
                 // Twice what the signs need, so that a rough quotient rounds the right way.
-                let (needed, mut product) = (magnitude * 4u8, BigUint::from(1u8));
+                let needed = magnitude * 4u8;
+                let mut product = BigUint::from(1u8);
                 let wanted = |&prime: &u64| {
                     let is_short = product <= needed;
                     product *= prime;

@@ -52,7 +52,8 @@ impl Modulus {
     }
 
     pub fn uniform(&self, length: usize, random: &mut Random) -> Poly {
-        let (mut poly, bits) = (self.zero(length), self.bits());
+        let mut poly = self.zero(length);
+        let bits = self.bits();
         let mut drawn = vec![0; self.words()];
         for coefficient in poly.iter_mut() {
             loop {

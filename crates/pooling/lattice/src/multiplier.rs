@@ -62,12 +62,13 @@ impl Multiplier {
             return self.kernel.multiply(&a.data, &b.data);
         }
         if let Some(overhang) = &self.overhang {
-            let (excess, words) = (2 * degree - 1 - length, modulus.words());
+            let excess = 2 * degree - 1 - length;
+            let words = modulus.words();
             let start = (degree - excess) * a.words;
             let top = overhang.multiply(&a.data[start..], &b.data[start..])?;
             let top = &top.data[(excess - 1) * words..][..excess * words];
-            let (wrapped, mut product) =
-                (self.kernel.multiply(&a.data, &b.data)?, modulus.zero(2 * degree - 1));
+            let wrapped = self.kernel.multiply(&a.data, &b.data)?;
+            let mut product = modulus.zero(2 * degree - 1);
             product.data[..length * words].copy_from_slice(&wrapped.data);
             product.data[length * words..].copy_from_slice(top);
             // They wrapped round with their signs changed.

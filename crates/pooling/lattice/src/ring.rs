@@ -29,8 +29,10 @@ impl Ring {
         if !(3..=6 * Self::DEGREE_MAX).contains(&index) {
             return Err(refusal());
         }
-        let (mut numerator, mut denominator) = (vec![index], Vec::new());
-        let (mut degree, mut rest) = (index, index);
+        let mut numerator = vec![index];
+        let mut denominator = Vec::new();
+        let mut degree = index;
+        let mut rest = index;
         for prime in 2..=index {
             if rest.is_multiple_of(prime) {
                 while rest.is_multiple_of(prime) {
@@ -39,7 +41,8 @@ impl Ring {
                 degree = degree / prime * (prime - 1);
                 let divided =
                     |steps: &[usize]| steps.iter().map(|step| step / prime).collect::<Vec<_>>();
-                let (above, below) = (divided(&denominator), divided(&numerator));
+                let above = divided(&denominator);
+                let below = divided(&numerator);
                 numerator.extend(above);
                 denominator.extend(below);
             }
@@ -93,7 +96,8 @@ impl Ring {
         power[degree - 1] = 1.0;
         for k in degree..self.index.min(2 * degree - 1) {
             power.rotate_right(1);
-            let (top, weight) = (std::mem::take(&mut power[0]), folded(k));
+            let top = std::mem::take(&mut power[0]);
+            let weight = folded(k);
             for ((value, sum), own) in power.iter_mut().zip(&mut sums).zip(&polynomial) {
                 *value -= top * own;
                 *sum += weight * value.abs();
@@ -104,7 +108,8 @@ impl Ring {
 
     /// The remainder of a polynomial with at least `degree` coefficients.
     pub(crate) fn reduce(&self, mut poly: Poly, modulus: &Modulus) -> Poly {
-        let (degree, words) = (self.degree, poly.words);
+        let degree = self.degree;
+        let words = poly.words;
         // The polynomial divides x^m - 1, and x^(m/2) + 1 if m is even.
         let is_even = self.index.is_multiple_of(2);
         let period = if is_even { self.index / 2 } else { self.index };
@@ -145,7 +150,8 @@ impl Ring {
 
 /// Multiplies a series by 1 - x^d for each d of `times`, and divides it for each of `over`.
 fn apply(series: &mut [u64], times: &[usize], over: &[usize], modulus: &Modulus) {
-    let (length, words) = (series.len(), modulus.words());
+    let length = series.len();
+    let words = modulus.words();
     let mut before = modulus.zero(length / words);
     for step in times.iter().map(|step| step * words).filter(|&step| step < length) {
         before.data.copy_from_slice(series);

@@ -68,14 +68,16 @@ impl AnalystKey {
         }
         total.require_enough()?;
         let fields = self.fields.len();
-        let (each, used) = (sum::part_count(fields), FORMS + moments::value_count(fields));
+        let each = sum::part_count(fields);
+        let used = FORMS + moments::value_count(fields);
         // One error for every failure, and no early end: which check failed would tell on the key.
         let mut is_sound = total.ciphertexts.len() == each * SCHEMES.len();
         let mut messages = Vec::new();
         for ((scheme, prime), parts) in
             SCHEMES.iter().zip(PRIMES).zip(total.ciphertexts.chunks(each))
         {
-            let (secret, mut message) = (self.keys(scheme)?.0, Zeroizing::new(Vec::new()));
+            let secret = self.keys(scheme)?.0;
+            let mut message = Zeroizing::new(Vec::new());
             for bytes in parts {
                 match scheme.decrypt(&secret, &scheme.read_ciphertext(bytes)?) {
                     Ok(part) => message.extend_from_slice(&part),
@@ -139,7 +141,8 @@ mod tests {
         };
         let total = owners.iter().zip(0..).map(seal).reduce(|sum, own| sum.plus(&own).unwrap());
         let decrypt = |(scheme, bytes): (&Scheme, &serde_bytes::ByteBuf)| {
-            let (secret, ciphertext) = (key.keys(scheme).unwrap().0, scheme.read_ciphertext(bytes));
+            let secret = key.keys(scheme).unwrap().0;
+            let ciphertext = scheme.read_ciphertext(bytes);
             scheme.decrypt(&secret, &ciphertext.unwrap()).unwrap()[FORMS..].to_vec()
         };
         SCHEMES.iter().zip(&total.unwrap().ciphertexts).map(decrypt).collect()
@@ -158,7 +161,8 @@ mod tests {
 
     #[test]
     fn the_noise_of_the_most_owners_fits() {
-        let (scheme, random) = (&SCHEMES[0], &mut Random::from_seed(&[1; 32]));
+        let scheme = &SCHEMES[0];
+        let random = &mut Random::from_seed(&[1; 32]);
         let fresh = scheme.encrypt(&scheme.generate(random).unwrap().1, &[], random).unwrap();
         assert!(scheme.budget_bits(&fresh) > f64::from(crate::OWNERS_MAX).log2() + 1.0);
     }

@@ -18,7 +18,8 @@ pub fn tag(
     let source = |purpose, id: &[u8]| {
         Random::from_seed(&Digest::of(purpose, &[secret, &prime.to_le_bytes(), id]).0)
     };
-    let (mut tag, prime) = ([0; FORMS], u128::from(prime));
+    let mut tag = [0; FORMS];
+    let prime = u128::from(prime);
     let mut add = |random: &mut Random, factor: u64| {
         for form in &mut tag {
             let weight = u128::from_le_bytes(random.bytes()) % prime;

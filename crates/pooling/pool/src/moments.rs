@@ -62,7 +62,8 @@ impl Moments {
     }
 
     pub(crate) fn product(&self, a: usize, b: usize) -> &BigInt {
-        let (row, column) = (a.max(b), a.min(b));
+        let row = a.max(b);
+        let column = a.min(b);
         &self.sums[row * (row + 1) / 2 + column]
     }
 

@@ -30,7 +30,8 @@ impl Moments {
         let widened = |a: usize, b: usize| self.product(a, b) << (WORKING_POINT - 2 * POINT);
         let mut matrix: Vec<Vec<_>> =
             columns.iter().map(|&a| columns.iter().map(|&b| widened(a, b)).collect()).collect();
-        let (rows, last) = (self.rows(), columns.len() - 1);
+        let rows = self.rows();
+        let last = columns.len() - 1;
         if rows < 2 || self.covariance(target, target) <= 0.0 {
             return Err(Code::NoResult
                 .error("the target does not vary in the pooled rows", "choose another"));

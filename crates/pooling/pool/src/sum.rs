@@ -91,7 +91,8 @@ impl Sum {
 
     /// Fails while the sum would say too much about one owner.
     pub fn require_enough(&self) -> Result<()> {
-        let (count, needed) = (self.contributions.len(), self.terms.owners_min);
+        let count = self.contributions.len();
+        let needed = self.terms.owners_min;
         if count >= needed as usize {
             return Ok(());
         }

@@ -35,7 +35,8 @@ fn the_total_is_exactly_the_pooled_rows_at_the_most_fields_and_extreme_values() 
 #[test]
 fn a_fit_survives_a_large_offset_and_drops_what_is_determined() {
     let row = |step: u32| {
-        let (time, tiny) = (1.7e9 + f64::from(step), f64::from(step * step % 17) * 1e-7);
+        let time = 1.7e9 + f64::from(step);
+        let tiny = f64::from(step * step % 17) * 1e-7;
         vec![time, tiny, 3.0 * tiny + 0.1, 5.0, 0.25 * f64::from(step) - 2e6 * tiny + 1.0]
     };
     let pooled = moments(&(0..20_000).map(row).collect::<Vec<_>>(), 0);
@@ -64,7 +65,8 @@ fn what_would_overflow_or_vanish_is_refused() {
 #[test]
 fn a_total_that_is_not_its_contributions_is_refused() {
     let key = AnalystKey::generate(names(1), 2).unwrap();
-    let (study, rows) = (key.study().unwrap(), [vec![1.0], vec![2.0], vec![4.0]]);
+    let study = key.study().unwrap();
+    let rows = [vec![1.0], vec![2.0], vec![4.0]];
     let sum = total(&study, &rows, 3);
     let open = |bytes: &[u8]| Sum::from_bytes(bytes).and_then(|sum| key.open(&sum));
     let bytes = sum.to_bytes();

@@ -64,7 +64,8 @@ fn scan(
         let mut bytes = Vec::new();
         file.take(count as u64).read_to_end(&mut bytes).map(|_| bytes).map_err(unreadable)
     };
-    let (expected, name) = (head(authority), path.display());
+    let expected = head(authority);
+    let name = path.display();
     let found = read(&mut file, expected.len())?;
     match found.strip_prefix(MAGIC) {
         _ if found == expected => {}
@@ -81,7 +82,8 @@ fn scan(
             return Err(Code::BadInput.error(format!("{name} is not a share"), hint));
         }
     }
-    let (mut so_far, mut is_signed) = (blake3::Hasher::new(), false);
+    let mut so_far = blake3::Hasher::new();
+    let mut is_signed = false;
     so_far.update(&found);
     while !file.fill_buf().map_err(unreadable)?.is_empty() {
         let prefix = read(&mut file, 4)?;
@@ -121,10 +123,12 @@ impl<'a> Appender<'a> {
         authority: &'a Authority,
         access: Access,
     ) -> Result<(Self, Vec<Zeroizing<Vec<u8>>>)> {
-        let (parameters, draft) = (authority.bulletin().parameters(), Draft::output(path)?);
-        let (draft, so_far) = (BufWriter::new(draft), blake3::Hasher::new());
-        let (mut appender, mut ledgers) =
-            (Self { authority, access, draft, so_far, sequence: None }, Vec::new());
+        let parameters = authority.bulletin().parameters();
+        let draft = Draft::output(path)?;
+        let draft = BufWriter::new(draft);
+        let so_far = blake3::Hasher::new();
+        let mut appender = Self { authority, access, draft, so_far, sequence: None };
+        let mut ledgers = Vec::new();
         appender.write(&head(parameters))?;
         if path.exists() {
             scan(path, parameters, |record| {
@@ -189,7 +193,9 @@ pub struct Archive {
 
 impl Archive {
     pub fn open(path: &Path, key: &Key) -> Result<Self> {
-        let (authority, mut capsules, mut time) = (key.holder.authority.clone(), Vec::new(), 0);
+        let authority = key.holder.authority.clone();
+        let mut capsules = Vec::new();
+        let mut time = 0;
         let hash = scan(path, &authority, |record| {
             match record {
                 Record::Begin(capsule) => capsules.push(capsule),
@@ -217,7 +223,8 @@ impl Archive {
 
     /// Shows the batches of the open parts. They are authentic only if this succeeds.
     pub fn read(&self, mut visit: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
-        let (mut parts, mut sequence) = (self.parts.iter(), None);
+        let mut parts = self.parts.iter();
+        let mut sequence = None;
         let hash = scan(&self.path, &self.authority, |record| match (record, &mut sequence) {
             (Record::Begin(_), sequence) => {
                 *sequence = parts.next().and_then(|part| part.as_ref().ok()).map(Sequence::new);

@@ -158,7 +158,8 @@ mod tests {
     #[test]
     fn powers_agree_with_the_library() {
         let mut coins = Coins::new("test", &[]);
-        let (base, other) = (Gt::generator() * coins.scalar(), coins.scalar());
+        let base = Gt::generator() * coins.scalar();
+        let other = coins.scalar();
         for exponent in [Scalar::ZERO, Scalar::ONE, -Scalar::ONE, coins.scalar()] {
             let found = powers(&[(base, exponent), (Gt::generator(), other)]);
             assert_eq!(found, base * exponent + Gt::generator() * other);

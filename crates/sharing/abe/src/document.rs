@@ -36,7 +36,8 @@ pub trait Document: Serialize + DeserializeOwned {
     }
 
     fn read(path: &Path) -> Result<Self> {
-        let (file, name) = (priviot_files::read(path, BYTES_MAX)?, path.display().to_string());
+        let file = priviot_files::read(path, BYTES_MAX)?;
+        let name = path.display().to_string();
         let refuse = |cause| Code::BadInput.error(cause, format!("`{}` writes one", Self::SOURCE));
         let Labelled { kind, content: IgnoredAny, .. } =
             priviot_json::parse(&name, FORMAT, &file, |_| {

@@ -35,7 +35,8 @@ pub fn seal(
     let capsule = capsule.to_bytes();
     let length = (capsule.len() as u32).to_be_bytes();
     to.write_all(&[MAGIC, &[FORMAT][..], &length, &capsule].concat()).map_err(Error::output)?;
-    let (mut sequence, mut total) = (Sequence::new(&secret), 0);
+    let mut sequence = Sequence::new(&secret);
+    let mut total = 0;
     let mut chunk = Zeroizing::new(Vec::with_capacity(CHUNK_BYTES));
     loop {
         fill(&mut from, CHUNK_BYTES, &mut chunk)?;
@@ -55,7 +56,8 @@ pub fn open(
     mut to: impl Write,
 ) -> Result<u64> {
     let mut sequence = Sequence::new(&unlock(&read_capsule(&mut from)?)?);
-    let (mut sealed, mut total) = (Vec::new(), 0);
+    let mut sealed = Vec::new();
+    let mut total = 0;
     loop {
         fill(&mut from, CHUNK_BYTES + Sequence::TAG_BYTES, &mut sealed)?;
         let chunk = sequence.open(context, &sealed).ok_or_else(altered)?;

@@ -88,11 +88,13 @@ fn repeats(rows: &[(&Label, usize)]) -> usize {
 
 /// `alpha` is the master secret of the scheme whose keys have such a side.
 pub fn issue(alpha: &Scalar, side: &Side) -> Points {
-    let (coins, generator) = (&mut Coins::fresh(), G1Projective::generator());
+    let coins = &mut Coins::fresh();
+    let generator = G1Projective::generator();
     let (g1, g2) = match side {
         Side::Formula(formula) => Scheme::KeyPolicy.spread(formula, (generator, alpha), coins),
         Side::Labels(labels) => {
-            let (scheme, r) = (Scheme::CiphertextPolicy, Zeroizing::new(coins.scalar()));
+            let scheme = Scheme::CiphertextPolicy;
+            let r = Zeroizing::new(coins.scalar());
             let (mut g1, g2) = scheme.mask(labels, &r);
             g1.push(generator * alpha + scheme.hash(&Label::Anchor) * *r);
             (g1, g2)
@@ -116,7 +118,8 @@ pub fn encapsulate(side: &Side, s: &Scalar, coins: &mut Coins) -> Points {
 
 /// The encapsulated value, from three pairings or two, and one more for each repeat that is used.
 pub fn decapsulate(key: (&Side, &Points), ciphertext: (&Side, &Points)) -> Result<Gt, Failure> {
-    let (key_part, ciphertext_part) = (Part(key.1, true), Part(ciphertext.1, false));
+    let key_part = Part(key.1, true);
+    let ciphertext_part = Part(ciphertext.1, false);
     let (scheme, formula, by_row, labels, by_label) = match (key.0, ciphertext.0) {
         (Side::Labels(labels), Side::Formula(formula)) => {
             (Scheme::CiphertextPolicy, formula, ciphertext_part, labels, key_part)
@@ -126,14 +129,16 @@ pub fn decapsulate(key: (&Side, &Points), ciphertext: (&Side, &Points)) -> Resul
         }
         _ => return Err(Failure::Unsatisfied),
     };
-    let (rows, anchors) = (formula.rows(), usize::from(scheme == Scheme::CiphertextPolicy));
+    let rows = formula.rows();
+    let anchors = usize::from(scheme == Scheme::CiphertextPolicy);
     by_row.check_counts(rows.len(), repeats(&rows) + anchors)?;
     by_label.check_counts(labels.len() + anchors, 1)?;
     let places: HashMap<_, _> = labels.iter().zip(0..).collect();
     let solution: Solution =
         formula.solve(&|label| places.contains_key(label)).ok_or(Failure::Unsatisfied)?;
 
-    let (mut row_sum, mut label_sums) = (G1Projective::identity(), BTreeMap::new());
+    let mut row_sum = G1Projective::identity();
+    let mut label_sums = BTreeMap::new();
     for (row, factor) in solution {
         let (label, repeat) = rows[row];
         let scaled =

@@ -120,7 +120,8 @@ fn first_three(points: &Points) -> Option<[G1Projective; 3]> {
 
 impl GroupKey {
     fn challenge(&self, digest: Digest, t: &Points, r: [G1Projective; 4], r3: &Gt) -> Scalar {
-        let (r, r3) = (Points::new(&r, &[]), Target::new(r3));
+        let r = Points::new(&r, &[]);
+        let r3 = Target::new(r3);
         Coins::new("priviot 1 group signature", &[&encode(self), &digest.0, &t.g1, &r.g1, &r3.0])
             .scalar()
     }
@@ -129,11 +130,17 @@ impl GroupKey {
     fn verify(&self, Proof { digest, signature }: &Proof) -> Option<[G1Projective; 3]> {
         (signature.generation == self.generation && signature.encrypted.has_counts(3, 0))
             .then_some(())?;
-        let ([u, v, h], w) = (first_three(&self.points)?, self.points.g2(0)?);
+        let [u, v, h] = first_three(&self.points)?;
+        let w = self.points.g2(0)?;
         let [t1, t2, t3] = first_three(&signature.encrypted)?;
         let [c, alpha, beta, x, delta_1, delta_2] =
             signature.scalars.map(|bytes| Scalar::from_bytes_be(&bytes).into_option());
-        let (c, alpha, beta, x, delta_1, delta_2) = (c?, alpha?, beta?, x?, delta_1?, delta_2?);
+        let c = c?;
+        let alpha = alpha?;
+        let beta = beta?;
+        let x = x?;
+        let delta_1 = delta_1?;
+        let delta_2 = delta_2?;
         let r = [u * alpha - t1 * c, v * beta - t2 * c, t1 * x - u * delta_1, t2 * x - v * delta_2];
         let with_g2 = t3 * x - h * (delta_1 + delta_2) - G1Projective::generator() * c;
         let with_w = t3 * c - h * (alpha + beta);
@@ -154,7 +161,8 @@ impl Bulletin {
             ));
         };
         let points = || Some((read_g1(&certificate.0)?, key.points.g1(2)?, key.points.g2(0)?));
-        let ((a, h, w), g2) = (points().ok_or_else(invalid_point)?, G2Projective::generator());
+        let (a, h, w) = points().ok_or_else(invalid_point)?;
+        let g2 = G2Projective::generator();
         let pairings =
             [(a, g2), (h, w), (h, g2)].map(|pair| Target::new(&pairing_product(&[pair])));
         Ok(SigningKit { key: key.clone(), certificate: certificate.clone(), pairings })
@@ -162,7 +170,8 @@ impl Bulletin {
 
     /// Succeeds if a device that this bulletin lists has signed.
     pub fn verify(&self, proof: &Proof) -> Result<()> {
-        let (theirs, ours) = (proof.signature.generation, self.generation());
+        let theirs = proof.signature.generation;
+        let ours = self.generation();
         let (cause, hint) = match self.notice.group.key.verify(proof) {
             Some(_) => return Ok(()),
             None if theirs < ours => (
@@ -193,10 +202,14 @@ impl Signer {
     }
 
     pub fn sign(&self, digest: Digest) -> GroupSignature {
-        let ([u, v, h], x, mut coins) = (self.bases, *self.x, Coins::fresh());
+        let [u, v, h] = self.bases;
+        let x = *self.x;
+        let mut coins = Coins::fresh();
         let [alpha, beta, r_alpha, r_beta, r_x, r_delta_1, r_delta_2] =
             std::array::from_fn(|_| coins.scalar());
-        let (t1, t2, t3) = (u * alpha, v * beta, self.certificate + h * (alpha + beta));
+        let t1 = u * alpha;
+        let t2 = v * beta;
+        let t3 = self.certificate + h * (alpha + beta);
         let r =
             [u * r_alpha, v * r_beta, u * (alpha * r_x - r_delta_1), v * (beta * r_x - r_delta_2)];
         let [a_g2, h_w, h_g2] = self.pairings;

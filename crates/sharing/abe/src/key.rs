@@ -106,7 +106,8 @@ impl Holder {
 
     /// Only explains: it is the missing points that keep the holder out.
     fn refusal(&self, capsule: &Capsule) -> Error {
-        let (name, wanted) = (&self.name, &capsule.terms.access);
+        let name = &self.name;
+        let wanted = &capsule.terms.access;
         let (cause, hint) = match (&self.access, wanted) {
             _ if capsule.terms.revoked.contains(&self.serial) => (
                 format!("the key of {name:?} was revoked before this was encrypted"),

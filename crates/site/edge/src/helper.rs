@@ -48,7 +48,8 @@ fn answer(stream: TcpStream, keys: &[(Digest, TransformKey)]) -> Result<()> {
 pub fn open(address: &str, key: &Key, capsule: &Capsule) -> Result<Secret> {
     // So that a refusal is explained from here, and not by the agent's word.
     key.holder.check_can_open(capsule)?;
-    let (authority, serial) = (key.holder.authority.id(), key.holder.serial);
+    let authority = key.holder.authority.id();
+    let serial = key.holder.serial;
     let mut socket = Socket::connect("the agent", address)?;
     socket.wait_at_most(Some(ANSWER_TIME))?;
     let question = Question { authority, serial, capsule: capsule.to_bytes().into() };

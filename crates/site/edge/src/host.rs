@@ -80,9 +80,10 @@ impl State {
     }
 
     fn add(&mut self, id: ConnectionId) -> Outbox {
-        let ((queue, queued), queued_bytes) = (mpsc::channel(), Arc::<AtomicUsize>::default());
-        let (outbox, deadline) =
-            (Outbox(queued, queued_bytes.clone()), Instant::now() + HANDSHAKE_TIME);
+        let (queue, queued) = mpsc::channel();
+        let queued_bytes = Arc::<AtomicUsize>::default();
+        let outbox = Outbox(queued, queued_bytes.clone());
+        let deadline = Instant::now() + HANDSHAKE_TIME;
         self.connections.insert(id, Connection { queue, queued_bytes, deadline: Some(deadline) });
         outbox
     }
@@ -130,7 +131,8 @@ impl Host {
         thread::spawn(move || accept_each(listener, move |stream| acceptor.accept(stream)));
         loop {
             thread::sleep(Duration::from_secs(1));
-            let (mut state, now) = (host.state(), Instant::now());
+            let mut state = host.state();
+            let now = Instant::now();
             state
                 .connections
                 .retain(|_, connection| connection.deadline.is_none_or(|end| now < end));
@@ -176,7 +178,9 @@ impl Host {
     }
 
     fn report(self: &Arc<Self>, events: impl IntoIterator<Item = Event>) {
-        let (mut state, mut actions, mut greetings) = (self.state(), Vec::new(), Vec::new());
+        let mut state = self.state();
+        let mut actions = Vec::new();
+        let mut greetings = Vec::new();
         for event in events {
             match state.ask::<Vec<Action>>(&encode(&event)) {
                 Ok(more) => actions.extend(more),
@@ -188,7 +192,8 @@ impl Host {
                 Action::Send(id, payload) => state.send(id, &payload),
                 Action::Greet(id, greeting) => greetings.push((id, greeting)),
                 Action::Dial(id, address) => {
-                    let (host, outbox) = (self.clone(), state.add(id));
+                    let host = self.clone();
+                    let outbox = state.add(id);
                     // With no thread to be had, the device hears nothing and gives up.
                     let _ = thread::Builder::new()
                         .spawn(move || host.carry(id, dial(&address), outbox));
@@ -207,7 +212,8 @@ impl Host {
         // Collateral may have to be fetched, and no other connection should wait for that.
         drop(state);
         for (id, greeting) in greetings {
-            let (answer, mut state) = (encode(&self.complete(*greeting)), self.state());
+            let answer = encode(&self.complete(*greeting));
+            let mut state = self.state();
             state.send(id, &answer);
             state.flush();
         }

@@ -45,13 +45,14 @@ impl Verifier {
         for agents in agents.chunks(AGENTS_AT_ONCE) {
             let start = |agent: &&Record| {
                 let (done, outcome) = mpsc::channel();
-                let (verifier, authority, own) =
-                    (self.clone(), authority.clone(), (*agent).clone());
+                let verifier = self.clone();
+                let authority = authority.clone();
+                let own = (*agent).clone();
                 thread::spawn(move || drop(done.send(verifier.provision(&authority, &own))));
                 (agent.name.clone(), outcome)
             };
-            let (started, deadline) =
-                (Vec::from_iter(agents.iter().map(start)), Instant::now() + ANSWER_TIME);
+            let started = Vec::from_iter(agents.iter().map(start));
+            let deadline = Instant::now() + ANSWER_TIME;
             outcomes.extend(started.into_iter().map(|(name, outcome)| {
                 let outcome =
                     outcome.recv_timeout(deadline.saturating_duration_since(Instant::now()));
@@ -69,7 +70,8 @@ impl Verifier {
         };
         let mut socket = Socket::connect("the agent", address)?;
         let attested = self.attest(&mut socket)?;
-        let (trust, fresh) = (attested.trust, Secret::generate());
+        let trust = attested.trust;
+        let fresh = Secret::generate();
         let sealed = attested.seal(&Provisions {
             key: authority.key(agent),
             bulletin: authority.bulletin().clone(),

@@ -77,8 +77,8 @@ impl Emitter {
             .then(|| trusting(credentials.ca_file.as_deref()))
             .transpose()?;
         let secret = credentials.secret_file.as_deref().map(config::secret).transpose()?;
-        let (secret, username) =
-            (secret.as_deref().map(String::as_str), credentials.username.as_deref());
+        let secret = secret.as_deref().map(String::as_str);
+        let username = credentials.username.as_deref();
         if [Some(path), secret, username]
             .into_iter()
             .flatten()
@@ -192,7 +192,8 @@ struct Poster {
 
 impl Transmit for Poster {
     fn transmit(&mut self, sender: SenderId, frame: &[u8]) -> io::Result<()> {
-        let (eui, payload) = (format!("{:016x}", sender.0), BASE64_STANDARD.encode(frame));
+        let eui = format!("{:016x}", sender.0);
+        let payload = BASE64_STANDARD.encode(frame);
         let event = match self.format {
             Format::ThingsStack => Some(
                 json!({"end_device_ids": {"dev_eui": eui}, "uplink_message": {"frm_payload": payload}}),

@@ -21,7 +21,8 @@ const GATHER_TIME: Duration = Duration::from_millis(100);
 /// Once `finishing` closes, it returns when the spool is empty or at the first failure. No refusal
 /// drops a frame: a revoked token or a full server can be mended.
 pub fn run(intake: &Intake, client: &Client, finishing: &Receiver<()>) {
-    let (mut backoff, mut pause) = (Backoff::default(), Duration::ZERO);
+    let mut backoff = Backoff::default();
+    let mut pause = Duration::ZERO;
     loop {
         let is_finishing = finishing.recv_timeout(pause) == Err(RecvTimeoutError::Disconnected);
         let forwarded = Spool::forward(&intake.spool, |batch| client.ingest(batch));

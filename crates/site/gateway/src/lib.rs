@@ -141,14 +141,16 @@ impl Plan {
         }
         for subscription in subscriptions {
             subscription.announce(&intake);
-            let (intake, stop) = (intake.clone(), service.stop_signal());
+            let intake = intake.clone();
+            let stop = service.stop_signal();
             readers.push(Box::new(move || subscription.run(&intake, &stop)));
         }
         for reader in readers {
             threads.push(spawn(reader)?);
         }
 
-        let ((finish, finishing), (alive, finished)) = (mpsc::channel(), mpsc::channel());
+        let (finish, finishing) = mpsc::channel();
+        let (alive, finished) = mpsc::channel();
         spawn(move || {
             forward::run(&intake, &Client::new(invite), &finishing);
             drop(alive);

@@ -85,7 +85,8 @@ impl Subscription {
             will: None,
         }))?;
         let (batch, acknowledgements) = Default::default();
-        let (pinged, has_warned) = (Instant::now(), false);
+        let pinged = Instant::now();
+        let has_warned = false;
         Ok(Session { config, intake, socket, batch, acknowledgements, pinged, has_warned })
     }
 }
@@ -96,7 +97,8 @@ fn part(config: &Mqtt) -> String {
 
 impl Session<'_> {
     fn run(mut self, stop: &Stop) -> io::Result<()> {
-        let (mut decoder, mut heard) = (Decoder::new(self.config.version), Instant::now());
+        let mut decoder = Decoder::new(self.config.version);
+        let mut heard = Instant::now();
         let mut buffer = vec![0; GROUP_BYTES];
         while !stop.is_due() {
             let received = self.receive(&mut buffer)?;

@@ -93,7 +93,8 @@ impl Reading {
             let name = &layout.slots()[index].field().name;
             Rejection::new("does_not_fit", format!("field {name:?} {problem}"))
         };
-        let (mut cells, mut has_value) = (Vec::new(), false);
+        let mut cells = Vec::new();
+        let mut has_value = false;
         for (index, (slot, path)) in layout.slots().iter().zip(paths).enumerate() {
             let text = self
                 .find(path)

@@ -38,7 +38,8 @@ fn device_key(name: &str) -> String {
 
 impl Sealers {
     pub fn new(config: &Config) -> Result<Self> {
-        let (mut devices, mut senders) = (HashMap::new(), BTreeSet::new());
+        let mut devices = HashMap::new();
+        let mut senders = BTreeSet::new();
         for seal in &config.seal {
             let sealer = DeviceSealer::new(seal, &config.state.join("keys"))?;
             let is_new_sender = senders.insert(lock(&sealer.chain).sender);
@@ -139,7 +140,8 @@ impl DeviceSealer {
     /// A frame for each reading. If one of them does not fit, none is sealed.
     pub fn seal(&self, readings: &[Reading], batch: &mut BatchBuilder) -> Result<Found, Rejection> {
         const SEALED_BYTES_MAX: usize = 2 << 20;
-        let (mut chain, mut payloads) = (lock(&self.chain), Vec::new());
+        let mut chain = lock(&self.chain);
+        let mut payloads = Vec::new();
         if batch.bytes() + readings.len() * self.newest().row_bytes() > SEALED_BYTES_MAX {
             return Err(Rejection::new("too_large", "its rows would exceed 2 MiB"));
         }

@@ -66,10 +66,9 @@ impl Sensor {
                 self.fields.iter().map(String::as_str),
             ));
         }
-        let (unfit, mut batch) = (
-            |cause: String| Code::BadInput.error(cause, "`priviot stream show` lists the fields"),
-            BatchBuilder::default(),
-        );
+        let unfit =
+            |cause: String| Code::BadInput.error(cause, "`priviot stream show` lists the fields");
+        let mut batch = BatchBuilder::default();
         self.sealer
             .seal(&[Reading::from_json(&reading.clone().into(), None)], &mut batch)
             .map_err(|rejection| match rejection.reason {

@@ -124,14 +124,16 @@ impl<D: Disk> Spool<D> {
     pub fn append(&mut self, batch: Batch<'_>, source: Source) -> Result<()> {
         self.room(source)?;
         let body = batch.as_bytes();
-        let (length, checksum) = (body.len() as u32, crc32fast::hash(body));
+        let length = body.len() as u32;
+        let checksum = crc32fast::hash(body);
         let record = [&MARK, &length.to_be_bytes(), &checksum.to_be_bytes(), body].concat();
         let mut part = self.open.take().unwrap_or_else(|| {
             let number = self.next_number;
             self.next_number = number.wrapping_add(1);
             Part { number, held: Backlog::default() }
         });
-        let (file, is_new) = (name(part.number), part.held.bytes == 0);
+        let file = name(part.number);
+        let is_new = part.held.bytes == 0;
         let written = (self.disk.append(&file, &record))
             .and_then(|()| self.disk.sync(&file))
             .and_then(|()| if is_new { self.disk.sync_folder() } else { Ok(()) });
@@ -215,7 +217,8 @@ impl<D: Disk> Spool<D> {
 
 /// The frames of every sound record, and the number of bytes that belong to none.
 fn salvage(mut rest: &[u8]) -> (BatchBuilder, u64) {
-    let (mut all, mut damaged_bytes) = (BatchBuilder::default(), 0);
+    let mut all = BatchBuilder::default();
+    let mut damaged_bytes = 0;
     while !rest.is_empty() {
         match first_record(rest) {
             Some((batch, after)) => {

@@ -26,7 +26,8 @@ fn ask<T: serde::de::DeserializeOwned>(child: &mut Child, message: &impl serde::
 
 #[test]
 fn it_binds_its_keys_to_the_nonce_and_ends_with_its_host() {
-    let ((mut child, notes), nonce) = (start("insecure-simulator"), [7; 32]);
+    let (mut child, notes) = start("insecure-simulator");
+    let nonce = [7; 32];
     notes.unwrap();
     ask::<Vec<Action>>(&mut child, &Event::Accepted(0));
     let hello = Event::Received(0, encode(&Hello::Attest(nonce)).to_vec().into());

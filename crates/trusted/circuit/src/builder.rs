@@ -121,13 +121,15 @@ fn without_dead_gates(mut circuit: Circuit) -> Circuit {
             operands.iter().for_each(|wire| is_live[*wire as usize] = true);
         }
     }
-    let (mut renamed, mut kept) = (Vec::from_iter(0..inputs as Wire), Vec::new());
+    let mut renamed = Vec::from_iter(0..inputs as Wire);
+    let mut kept = Vec::new();
     for ((gate, operands), is_live) in circuit.gates.iter().zip(&is_live[inputs..]) {
         renamed.push((inputs + kept.len()) as Wire);
         kept.extend(is_live.then(|| (*gate, operands.map(|wire| renamed[wire as usize]))));
     }
     circuit.output_wires.iter_mut().for_each(|wire| *wire = renamed[*wire as usize]);
-    (circuit.wires, circuit.gates) = ((inputs + kept.len()) as Wire, kept);
+    circuit.wires = (inputs + kept.len()) as Wire;
+    circuit.gates = kept;
     circuit
 }
 

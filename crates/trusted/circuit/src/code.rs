@@ -96,9 +96,10 @@ impl Code {
         circuit.output_wires.iter().for_each(|wire| last_reader[*wire as usize] = FOR_EVER);
 
         let input_bits = circuit.input_bits();
-        let (mut register_of, mut fresh) =
-            (Vec::from_iter(0..input_bits as u32), input_bits as u32..);
-        let (mut free, mut steps) = (Vec::new(), Vec::new());
+        let mut register_of = Vec::from_iter(0..input_bits as u32);
+        let mut fresh = input_bits as u32..;
+        let mut free = Vec::new();
+        let mut steps = Vec::new();
         for (number, &(gate, [a, b])) in (1..).zip(&circuit.gates) {
             steps.push(match gate {
                 Gate::Fixed(Table(table)) => table,
@@ -221,7 +222,8 @@ impl<'a> StreamedRun<'a> {
             return;
         }
         self.pending.extend_from_slice(piece);
-        let (mut rest, output_bits) = (&self.pending[..], self.header.output_bits());
+        let mut rest = &self.pending[..];
+        let output_bits = self.header.output_bits();
         while self.machine.outputs().len() <= output_bits
             && let Some(step) = take_step(&mut rest, self.header.registers)
         {
@@ -234,7 +236,8 @@ impl<'a> StreamedRun<'a> {
     }
 
     pub fn finish(self) -> Result<Bits> {
-        let (header, outputs) = (self.header, self.machine.outputs());
+        let header = self.header;
+        let outputs = self.machine.outputs();
         let is_whole = self.pending.is_empty()
             && outputs.len() == header.output_bits()
             && self.steps - outputs.len() == header.gates;

@@ -49,7 +49,8 @@ pub struct Machine<'a, W: Word> {
 /// `rows` are masks, in the order of a [`Table`]'s bits.
 #[inline(always)]
 fn look_up(rows: [u64; 4], a: u64, b: u64) -> u64 {
-    let (unset, set) = (rows[0] ^ (rows[0] ^ rows[1]) & b, rows[2] ^ (rows[2] ^ rows[3]) & b);
+    let unset = rows[0] ^ (rows[0] ^ rows[1]) & b;
+    let set = rows[2] ^ (rows[2] ^ rows[3]) & b;
     unset ^ (unset ^ set) & a
 }
 
@@ -104,8 +105,9 @@ impl<'a, W: Word> Machine<'a, W> {
                 self.gate(registers, |a, b| b ^ (a ^ b) & first);
             }
             Step::Switch([a, b, left, right]) => {
-                let (swap, a, b) =
-                    (self.next_mask(), self.registers[a as usize], self.registers[b as usize]);
+                let swap = self.next_mask();
+                let a = self.registers[a as usize];
+                let b = self.registers[b as usize];
                 self.registers[left as usize] = a.mix(b, |a, b| a ^ (a ^ b) & swap);
                 self.registers[right as usize] = a.mix(b, |a, b| b ^ (a ^ b) & swap);
             }

@@ -76,7 +76,8 @@ fn on_standard_streams(
     attester: Result<&dyn Attester>,
     confine: impl FnOnce() -> Vec<String>,
 ) -> Result<()> {
-    let (mut from, mut to) = (unbuffered(&io::stdin())?, unbuffered(&io::stdout())?);
+    let mut from = unbuffered(&io::stdin())?;
+    let mut to = unbuffered(&io::stdout())?;
     program(&mut from, &mut to, attester, &confine())
 }
 

@@ -231,10 +231,8 @@ impl<'a> Audit<'a> {
     pub fn mark(&mut self, position: Position) {
         let Coverage { used, marks, .. } = &mut self.coverage;
         if used.is_multiple_of(FRAMES_PER_MARK) {
-            let (slot, mark) = (
-                (*used / FRAMES_PER_MARK).trailing_zeros() as usize,
-                Mark { position, time: self.newest[1] },
-            );
+            let slot = (*used / FRAMES_PER_MARK).trailing_zeros() as usize;
+            let mark = Mark { position, time: self.newest[1] };
             marks.resize(marks.len().max(slot + 1), mark);
             marks[slot] = mark;
         }
@@ -247,7 +245,8 @@ impl<'a> Audit<'a> {
         if let Some(commitment) = sender.commitment {
             let hint = "restore the store from a backup, or import the file again with --again";
             if coverage.used < commitment.frames {
-                let (missing, all) = (commitment.frames - coverage.used, commitment.frames);
+                let missing = commitment.frames - coverage.used;
+                let all = commitment.frames;
                 let cause = format!(
                     "{missing} of the {all} frames of an import (sender {}) are withheld or damaged",
                     sender.id

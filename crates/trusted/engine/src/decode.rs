@@ -71,7 +71,8 @@ impl<'a> Decoder<'a> {
                 }
             }
             for (place, row) in places.zip(rows) {
-                (block.time[place], block.device[place]) = (row.time, row.device);
+                block.time[place] = row.time;
+                block.device[place] = row.device;
             }
             block.rows += rows.len();
         }

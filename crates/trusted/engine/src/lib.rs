@@ -74,7 +74,8 @@ pub fn run(
         return Err(Code::Tampered
             .error("the task is not the one that the job names", "start the job again"));
     }
-    let (salt, task) = (input.salt, task.to_owned());
+    let salt = input.salt;
+    let task = task.to_owned();
     let (task_bytes, hold_bytes) = divide(memory_bytes(job), input.bytes());
     let limits = Limits { memory_bytes: task_bytes, oblivious: plan.oblivious };
     let sharded = match frames.cluster().filter(|_| plan.is_divisible()) {
@@ -144,8 +145,8 @@ fn solve(plan: &Plan, rows: &mut dyn Rows, grid_bytes: usize, limits: Limits) ->
                 Some(grid.train(rows, &read, training, grid_bytes, limits)?).unzip();
         }
         Task::GridFeatures { grid, periods, count } => {
-            let (read, limits) =
-                (plan.columns(usize::MAX), Limits { memory_bytes: grid_bytes, ..limits });
+            let read = plan.columns(usize::MAX);
+            let limits = Limits { memory_bytes: grid_bytes, ..limits };
             answer.grid = Some(grid.newest(rows, &read, (periods.clone(), *count), limits)?);
         }
     }

@@ -111,7 +111,8 @@ impl<'a> Reader<'a> {
 
     /// Fails, after the last row, unless the pass used exactly what the first one did.
     pub fn pass(&mut self, visit: &mut RowVisitor<'_>) -> Result<()> {
-        let (mut audit, mut place) = (Audit::new(&self.sources.senders), Place::default());
+        let mut audit = Audit::new(&self.sources.senders);
+        let mut place = Place::default();
         let mut plaintext = Zeroizing::new(Vec::new());
         self.frames.pass(&mut |chunk| {
             if plaintext.len() < chunk.len() {
@@ -161,7 +162,8 @@ impl Sources<'_> {
         mut plaintext: &'c mut [u8],
         place: &mut Place,
     ) -> Result<(Vec<Piece<'c>>, Vec<Opening<'c>>)> {
-        let (mut pieces, mut openings) = (Vec::new(), Vec::new());
+        let mut pieces = Vec::new();
+        let mut openings = Vec::new();
         while !chunk.is_empty() {
             let segment = Segment::take(&mut chunk)
                 .map_err(|error| disorder(format!("a segment is refused, as {error}")))?;
@@ -192,7 +194,8 @@ impl Sources<'_> {
         }
 
         let suite = |piece: &Piece<'_>| self.senders[piece.sender].suite;
-        let (mut rest, mut tasks) = (&mut openings[..], Vec::new());
+        let mut rest = &mut openings[..];
+        let mut tasks = Vec::new();
         for alike in pieces.chunk_by(|a, b| suite(a) == suite(b)) {
             let own;
             (own, rest) = rest.split_at_mut(alike.iter().map(|piece| piece.openings).sum());
@@ -210,7 +213,8 @@ impl Sources<'_> {
         visit: &mut RowVisitor<'_>,
     ) -> Result<()> {
         let mut rows = Vec::with_capacity(openings.len().min(ROWS_AT_ONCE));
-        let (mut openings, mut previous) = (openings.iter().peekable(), None);
+        let mut openings = openings.iter().peekable();
+        let mut previous = None;
         for piece in pieces {
             audit.advance_to(piece.sender)?;
             let sender = &self.senders[piece.sender];

@@ -79,8 +79,8 @@ impl Rows for Source<'_, '_> {
         })?;
         wave.emit(1, visit)?;
         self.numbers.end = wave.next_number;
-        (self.held, self.hold_blocks_max) =
-            (wave.held, if wave.declined { hold_blocks_max } else { 0 });
+        self.held = wave.held;
+        self.hold_blocks_max = if wave.declined { hold_blocks_max } else { 0 };
         Ok(())
     }
 }

@@ -66,7 +66,8 @@ struct Flat {
 
 impl From<Block> for Flat {
     fn from(Block { number, rows, columns, time, device, keep }: Block) -> Self {
-        let (columns, keep) = (columns.into_flattened(), keep.map(|keep| keep != 0).into());
+        let columns = columns.into_flattened();
+        let keep = keep.map(|keep| keep != 0).into();
         Self { number, rows, columns, time: time.to_vec(), device: device.to_vec(), keep }
     }
 }

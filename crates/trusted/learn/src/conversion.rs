@@ -31,7 +31,8 @@ impl Conversion {
         }
         let converted = value * self.scale + self.offset;
         let magnitude = larger(converted.abs(), self.offset.abs());
-        let (mut shift, mut power) = (1.0, 1.0);
+        let mut shift = 1.0;
+        let mut power = 1.0;
         for _ in 0..SHIFTS_MAX {
             power *= 10.0;
             shift = select(black_box(mask(magnitude * power < DIGITS_END)), power, shift);

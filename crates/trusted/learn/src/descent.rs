@@ -26,8 +26,10 @@ pub struct Descent {
 /// The target minus the prediction for each row of a batch, and the batch's loss: the log loss of
 /// a classifier, else half the squared error.
 pub fn residuals(batch: &[Strip], scores: &Strip, classifies: bool) -> (Strip, f64) {
-    let (used, targets) = (&batch[0], &batch[batch.len() - 1]);
-    let (mut residuals, mut losses) = (ZEROS, ZEROS);
+    let used = &batch[0];
+    let targets = &batch[batch.len() - 1];
+    let mut residuals = ZEROS;
+    let mut losses = ZEROS;
     vectorized!({
         for row in 0..TILE_ROWS {
             let (residual, loss) = if classifies {
@@ -37,7 +39,8 @@ pub fn residuals(batch: &[Strip], scores: &Strip, classifies: bool) -> (Strip, f
                 let residual = targets[row] - scores[row];
                 (residual, residual * residual / 2.0)
             };
-            (residuals[row], losses[row]) = (residual * used[row], loss);
+            residuals[row] = residual * used[row];
+            losses[row] = loss;
         }
         (residuals, dot(&losses, used))
     })
@@ -58,12 +61,16 @@ pub fn descend(
     let curvature = design.unknowns() as f64 * if classifies { 0.25 } else { 1.0 };
     let mut rate = 1.0 / (curvature + penalty / design.rows);
     let mut best = Descent { weights: start.clone(), separates: false };
-    let (mut best_loss, mut stalls) = (f64::INFINITY, 0);
-    let (mut weights, mut proposal) = (start.clone(), start);
+    let mut best_loss = f64::INFINITY;
+    let mut stalls = 0;
+    let mut weights = start.clone();
+    let mut proposal = start;
     let mut velocity = vec![0.0; weights.len()];
     for _ in 0..=epochs / round_epochs {
         let mut loss = penalty / 2.0 * dot(&proposal[1..], &proposal[1..]);
-        let (mut errors, mut steps, mut total) = (0.0, 0.0, vec![0.0; weights.len()]);
+        let mut errors = 0.0;
+        let mut steps = 0.0;
+        let mut total = vec![0.0; weights.len()];
         for epoch in 0..round_epochs {
             shuffler.epoch(rows, |batch| {
                 if epoch == 0 {

@@ -127,7 +127,8 @@ impl Design {
                 for (strip, feature) in
                     tile[1..].iter_mut().zip(self.features.iter().chain([&self.target]))
                 {
-                    let (raw, scale) = (feature.raw(block, number), 1.0 / feature.deviation);
+                    let raw = feature.raw(block, number);
+                    let scale = 1.0 / feature.deviation;
                     for row in 0..TILE_ROWS {
                         strip[row] = masked(used[row], (raw[row] - feature.mean) * scale);
                     }

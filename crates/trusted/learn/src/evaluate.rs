@@ -198,7 +198,8 @@ impl Evaluator {
         squares: f64,
         warnings: &mut Vec<Warning>,
     ) -> Result<Evaluation> {
-        let (rows, mut part) = (self.design.rows, Part::default());
+        let rows = self.design.rows;
+        let mut part = Part::default();
         let is_autocorrelated = self.evaluate(sample, warnings)?.is_autocorrelated;
         // The standardised target.
         part.sums.target = Moments { count: rows, mean: 0.0, squares: rows, min: -1.0, max: 1.0 };
@@ -219,7 +220,8 @@ impl Evaluator {
             if self.classes.is_some() {
                 for row in 0..BLOCK_ROWS {
                     let logit = logit(scores[row], targets[row]);
-                    (residuals[row], losses[row]) = (logit.residual, logit.loss);
+                    residuals[row] = logit.residual;
+                    losses[row] = logit.loss;
                 }
             } else {
                 residuals = targets;
@@ -257,10 +259,12 @@ impl Evaluator {
         if self.limits.oblivious || self.classes.is_none() && !self.plots {
             return 0;
         }
-        let (target, mut kept) = (&self.design.target, 0);
+        let target = &self.design.target;
+        let mut kept = 0;
         let spacing = (self.counts[index] as u64).div_ceil(PLOT_POINTS as u64);
         for row in (0..BLOCK_ROWS).filter(|&row| scored.used[index][row] != 0) {
-            let (score, truth) = (scored.scores[row], scored.targets[row]);
+            let score = scored.scores[row];
+            let truth = scored.targets[row];
             if self.classes.is_some() {
                 part.scores[usize::from(truth > 0.0)].push(score);
                 kept += 1;
@@ -298,7 +302,8 @@ impl Evaluator {
 
     fn scores(&self, part: Part, training_mean: f64) -> Scores {
         let Sums { target, totals } = part.sums;
-        let (rows, total) = (target.count, |total: Total| totals[total as usize]);
+        let rows = target.count;
+        let total = |total: Total| totals[total as usize];
         let ratio = |above: f64, below: f64| Some(above / below).filter(|ratio| ratio.is_finite());
         if self.classes.is_none() {
             let metrics = |squares: f64| Metrics {
@@ -339,7 +344,8 @@ impl Evaluator {
         let [negative, positive] = part.scores.map(Sketch::sorted);
         if negative.count > 0 && positive.count > 0 {
             let (area, curve) = roc(&negative, &positive);
-            (scores.metrics.auc, scores.baseline.auc) = (Some(area), Some(0.5));
+            scores.metrics.auc = Some(area);
+            scores.baseline.auc = Some(0.5);
             scores.metrics.auc_error =
                 Some(negative.error + positive.error).filter(|&error| error > 0.0);
             scores.plot = self.plots.then_some(Plot::Roc(curve));
@@ -351,7 +357,9 @@ impl Evaluator {
 /// The area under the ROC curve, with ties counted half, and the curve thinned for drawing.
 fn roc(negative: &Sorted, positive: &Sorted) -> (f64, Vec<(f64, f64)>) {
     let mut left = [&negative.items[..], &positive.items[..]];
-    let (mut passed, mut area, mut curve) = ([0.0; 2], 0.0, vec![(0.0, 0.0)]);
+    let mut passed = [0.0; 2];
+    let mut area = 0.0;
+    let mut curve = vec![(0.0, 0.0)];
     let counts = [negative.count as f64, positive.count as f64];
     while let Some(top) =
         left.iter().filter_map(|items| Some(items.last()?.0)).max_by(f64::total_cmp)
@@ -366,8 +374,8 @@ fn roc(negative: &Sorted, positive: &Sorted) -> (f64, Vec<(f64, f64)>) {
             }
         }
         area += (passed[0] - before[0]) * (passed[1] + before[1]) / 2.0;
-        let (point, last) =
-            ((passed[0] / counts[0], passed[1] / counts[1]), curve[curve.len() - 1]);
+        let point = (passed[0] / counts[0], passed[1] / counts[1]);
+        let last = curve[curve.len() - 1];
         if point.0 + point.1 - last.0 - last.1 > 2.0 / PLOT_POINTS as f64 {
             curve.push(point);
         }

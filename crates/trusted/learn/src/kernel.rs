@@ -63,8 +63,8 @@ pub fn reduce<A: Copy, B: Copy>(
     term: impl Fn(A, B) -> f64,
 ) -> f64 {
     const CHAINS: usize = 16;
-    let ((a_chunks, a_rest), (b_chunks, b_rest)) =
-        (a.as_chunks::<CHAINS>(), b.as_chunks::<CHAINS>());
+    let (a_chunks, a_rest) = a.as_chunks::<CHAINS>();
+    let (b_chunks, b_rest) = b.as_chunks::<CHAINS>();
     let mut chains = [start; CHAINS];
     for (a, b) in a_chunks.iter().zip(b_chunks) {
         for chain in 0..CHAINS {
@@ -178,8 +178,8 @@ fn ln_of_one_plus(x: f64) -> f64 {
 /// Horner's rule along four chains, whose products do not wait for one another.
 #[inline(always)]
 fn polynomial(coefficients: &[f64; 16], x: f64) -> f64 {
-    let (square, mut chains) =
-        (x * x, [coefficients[12], coefficients[13], coefficients[14], coefficients[15]]);
+    let square = x * x;
+    let mut chains = [coefficients[12], coefficients[13], coefficients[14], coefficients[15]];
     for start in [8, 4, 0] {
         for (chain, total) in chains.iter_mut().enumerate() {
             *total = *total * (square * square) + coefficients[start + chain];
@@ -196,8 +196,10 @@ mod tests {
     fn logit_agrees_with_the_system_library() {
         for step in -20_000..20_000 {
             let score = f64::from(step) * 0.0137;
-            let (ours, other) = (logit(score, 1.0), logit(-score, 0.0));
-            let (loss, error) = ((-score).exp().ln_1p(), 1.0 / (1.0 + score.exp()));
+            let ours = logit(score, 1.0);
+            let other = logit(-score, 0.0);
+            let loss = (-score).exp().ln_1p();
+            let error = 1.0 / (1.0 + score.exp());
             assert!((ours.loss / loss - 1.0).abs() < 2e-15, "{score}");
             assert!((ours.residual / error - 1.0).abs() < 2e-15, "{score}");
             assert_eq!((other.loss, other.residual), (ours.loss, -ours.residual));

@@ -171,8 +171,9 @@ impl Compensated {
             (upper, x - upper)
         };
         for row in 0..TILE_ROWS {
-            let (product, (a, b), (c, d)) =
-                (factors[row] * values[row], halves(factors[row]), halves(values[row]));
+            let product = factors[row] * values[row];
+            let (a, b) = halves(factors[row]);
+            let (c, d) = halves(values[row]);
             let product_error = a * c - product + a * d + b * c + b * d;
             let sum = self.high[row] + product;
             let added = sum - self.high[row];

@@ -85,7 +85,8 @@ impl Newton<'_> {
         let share = 1.0 / (1.0 + (-start[0]).exp());
         let mut best_loss =
             -design.rows * (share * share.ln() + (1.0 - share) * (1.0 - share).ln()) * (1.0 + 1e-6);
-        let (mut best, mut by_products) = (start, design.is_large());
+        let mut best = start;
+        let mut by_products = design.is_large();
         if step.iter().all(|part| *part == 0.0) {
             best_loss = f64::INFINITY;
         }
@@ -106,7 +107,8 @@ impl Newton<'_> {
                 promised_gain *= share;
                 continue;
             }
-            (best, best_loss) = (weights, probe.loss);
+            best = weights;
+            best_loss = probe.loss;
             let half_step = probe.hessian.solve_transposed(probe.gradient);
             let gain = dot(&half_step, &half_step);
             step = probe.hessian.solve(half_step);
@@ -238,8 +240,12 @@ impl Scan for Probing {
 impl Probe<Gathering> {
     fn add(&mut self, tile: &mut [Strip], weights: &[f64]) {
         vectorized!({
-            let (scores, used, labels) = (combine(tile, weights), tile[0], tile[weights.len()]);
-            let (mut losses, mut residuals, mut roots) = (ZEROS, ZEROS, ZEROS);
+            let scores = combine(tile, weights);
+            let used = tile[0];
+            let labels = tile[weights.len()];
+            let mut losses = ZEROS;
+            let mut residuals = ZEROS;
+            let mut roots = ZEROS;
             for row in 0..TILE_ROWS {
                 let logit = logit(scores[row], labels[row]);
                 losses[row] = logit.loss;

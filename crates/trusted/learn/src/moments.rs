@@ -37,7 +37,8 @@ impl Moments {
 
     pub fn merge(&mut self, other: Self) {
         let count = self.count + other.count;
-        let (shift, share) = (other.mean - self.mean, other.count / larger(count, 1.0));
+        let shift = other.mean - self.mean;
+        let share = other.count / larger(count, 1.0);
         self.squares += other.squares + shift * share * self.count * shift;
         self.mean += shift * share;
         self.count = count;

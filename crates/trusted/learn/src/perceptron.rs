@@ -26,7 +26,8 @@ pub struct Perceptron {
 impl Perceptron {
     /// Weights start uniform within the bound of Glorot and Bengio.
     pub fn new(design: &Design, units: usize, seed: u64, output_bias: f64) -> Self {
-        let (inputs, mut random) = (design.unknowns(), fastrand::Rng::with_seed(!seed));
+        let inputs = design.unknowns();
+        let mut random = fastrand::Rng::with_seed(!seed);
         let mut draw = |fans: usize| (2.0 * random.f64() - 1.0) * (6.0 / fans as f64).sqrt();
         let mut weights: Vec<f64> = (0..units * inputs).map(|_| draw(inputs + units)).collect();
         weights.push(output_bias);
@@ -88,7 +89,8 @@ impl Perceptron {
         (penalty, epochs): (f64, u32),
     ) -> Result<()> {
         let steps = f64::from(epochs) * (design.rows / TILE_ROWS as f64).ceil();
-        let (mut step, mut hidden) = (0.0, Vec::new());
+        let mut step = 0.0;
+        let mut hidden = Vec::new();
         let mut gradient = vec![0.0; self.weights.len()];
         let mut averages = vec![(0.0, 0.0); self.weights.len()];
         let decay: Vec<f64> = (0..self.weights.len())

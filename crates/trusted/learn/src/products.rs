@@ -109,10 +109,8 @@ fn add_products_by<V: pulp::bytemuck::Pod>(
     let strip = |index: usize| tile[index.min(size - 1)].as_chunks::<WIDTH>().0;
     for top in (0..size).step_by(SIDE) {
         for left in (top..size).step_by(SIDE) {
-            let (down, across) = (
-                [strip(top), strip(top + 1), strip(top + 2)],
-                [strip(left), strip(left + 1), strip(left + 2)],
-            );
+            let down = [strip(top), strip(top + 1), strip(top + 2)];
+            let across = [strip(left), strip(left + 1), strip(left + 2)];
             let mut partial = [[V::zeroed(); SIDE]; SIDE];
             for place in 0..TILE_ROWS / WIDTH {
                 for (partial, a) in partial.iter_mut().zip(down) {
@@ -136,8 +134,8 @@ mod tests {
     use super::*;
 
     fn gather(by_products: bool, closeness: f64) -> Option<Triangle> {
-        let (mut random, mut gathering) =
-            (fastrand::Rng::with_seed(1), Gathering::new(7, by_products));
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut gathering = Gathering::new(7, by_products);
         for _ in 0..5 {
             let mut tile: Vec<Strip> =
                 (0..7).map(|_| std::array::from_fn(|_| random.f64() - 0.5)).collect();
@@ -151,7 +149,8 @@ mod tests {
     fn the_vector_path_gives_the_bits_of_the_portable_one() {
         let mut random = fastrand::Rng::with_seed(1);
         let tile: Vec<Strip> = (0..8).map(|_| std::array::from_fn(|_| random.f64())).collect();
-        let (mut chosen, mut portable) = ([0.0; 64], [0.0; 64]);
+        let mut chosen = [0.0; 64];
+        let mut portable = [0.0; 64];
         add_products(&mut chosen, &tile);
         add_products_by(&mut portable, &tile, portable_step);
         assert_eq!(chosen, portable);
@@ -159,7 +158,8 @@ mod tests {
 
     #[test]
     fn products_give_the_factor_of_qr_or_decline() {
-        let (products, reflections) = (gather(true, 1.0).unwrap(), gather(false, 1.0).unwrap());
+        let products = gather(true, 1.0).unwrap();
+        let reflections = gather(false, 1.0).unwrap();
         for (row, column) in (0..7).flat_map(|row| (0..7).map(move |column| (row, column))) {
             assert!(
                 (products.at(row, column).abs() - reflections.at(row, column).abs()).abs() < 1e-13

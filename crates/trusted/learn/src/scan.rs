@@ -139,7 +139,8 @@ mod tests {
 
     #[test]
     fn a_question_or_an_answer_of_the_wrong_shape_is_an_error() {
-        let (mut block, mut random) = (Block::new(3), fastrand::Rng::with_seed(1));
+        let mut block = Block::new(3);
+        let mut random = fastrand::Rng::with_seed(1);
         block.rows = 20;
         for row in 0..block.rows {
             block.columns.iter_mut().for_each(|column| column[row] = random.u8(..2).into());
@@ -162,7 +163,8 @@ mod tests {
             let mut messages = 0;
             solve(task, &mut |_| messages += 1).unwrap();
             for _ in 0..300 {
-                let (mut order, chosen) = (0.., random.usize(..messages));
+                let mut order = 0..;
+                let chosen = random.usize(..messages);
                 let outcome = solve(task, &mut |message| {
                     if order.next() == Some(chosen) {
                         let place = random.usize(..message.len().min(120));

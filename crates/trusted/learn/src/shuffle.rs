@@ -30,7 +30,8 @@ impl<'a> Shuffler<'a> {
 
     /// One scan. Each batch is a tile, whose unused rows are zeros.
     pub fn epoch(&mut self, rows: &mut dyn Rows, mut step: impl FnMut(&[Strip])) -> Result<()> {
-        let (design, mut tile) = (self.design, self.design.new_tile());
+        let design = self.design;
+        let mut tile = self.design.new_tile();
         rows.scan(&mut |blocks| {
             for block in blocks {
                 design.tiles(

@@ -95,7 +95,8 @@ impl Sorted {
     /// Interpolates between neighbours, as NumPy and R do by default.
     pub fn quantile(&self, share: f64) -> Option<f64> {
         let rank = share * self.count.checked_sub(1)? as f64;
-        let (low, high) = (self.at_rank(rank as u64)?, self.at_rank(rank.ceil() as u64)?);
+        let low = self.at_rank(rank as u64)?;
+        let high = self.at_rank(rank.ceil() as u64)?;
         Some(low + (high - low) * rank.fract())
     }
 }
@@ -147,7 +148,8 @@ mod tests {
             if shuffled {
                 fastrand::Rng::with_seed(1).shuffle(&mut values);
             }
-            let (mut sketch, mut allowance) = (Sketch::default(), Allowance::new(320_000));
+            let mut sketch = Sketch::default();
+            let mut allowance = Allowance::new(320_000);
             for &value in &values {
                 sketch.push(value.into());
                 allowance.spend(1, [&mut sketch].into_iter());

@@ -58,8 +58,8 @@ impl Scan for Timing {
     }
 
     fn run(&self, rows: &mut dyn Rows) -> Result<Sketch> {
-        let (mut times, mut allowance) =
-            (Sketch::default(), Allowance::new(self.limits.memory_bytes));
+        let mut times = Sketch::default();
+        let mut allowance = Allowance::new(self.limits.memory_bytes);
         rows.scan(&mut |blocks| {
             for block in blocks {
                 let complete = block.time.iter().zip(self.partition.complete(block));

@@ -136,7 +136,9 @@ impl Scan for Summarising {
     }
 
     fn run(&self, rows: &mut dyn Rows) -> Result<Self::Sums> {
-        let (columns, limits, groups_max) = (&self.columns, self.limits, self.groups_max());
+        let columns = &self.columns;
+        let limits = self.limits;
+        let groups_max = self.groups_max();
         let mut allowance = Allowance::new(limits.memory_bytes / 2);
         let mut groups = BTreeMap::new();
         rows.scan(&mut |blocks| {
@@ -234,7 +236,8 @@ impl Sums {
 
     /// Returns how many values went into sketches.
     fn add(&mut self, block: &Block, range: Range<usize>) -> usize {
-        let (keep, mut sketched) = (&block.keep[range.clone()], 0);
+        let keep = &block.keep[range.clone()];
+        let mut sketched = 0;
         self.rows += count(keep);
         let mut used: [Mask; BLOCK_ROWS] = [0; BLOCK_ROWS];
         let used = &mut used[..range.len()];
@@ -270,7 +273,9 @@ impl FieldSums {
         let known = |value: f64| (count > 0.0 && value.is_finite()).then_some(value);
         match &column.kind {
             ColumnKind::Number | ColumnKind::Bool => {
-                (stats.mean, stats.min, stats.max) = (known(mean), known(min), known(max));
+                stats.mean = known(mean);
+                stats.min = known(min);
+                stats.max = known(max);
                 stats.deviation = known((squares / (count - 1.0)).sqrt());
                 let values = self.values.filter(|_| known(max - min).is_some());
                 stats.distribution = values.map(|values| distribution(&values.sorted(), min, max));

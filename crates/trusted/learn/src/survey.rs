@@ -111,13 +111,15 @@ impl Scan for Surveying {
 
 impl TwoValues {
     fn of(values: &[f64], used: &[Mask], moments: &Moments) -> Self {
-        let (low, high) = (moments.min, moments.max);
+        let low = moments.min;
+        let high = moments.max;
         let inside = |x, used| masked(used & mask(x > low) & mask(x < high), 1.0);
         Self { low, high, between: vectorized!(sum_of(values, used, inside)) }
     }
 
     fn merge(&mut self, other: Self) {
-        let (low, high) = (smaller(self.low, other.low), larger(self.high, other.high));
+        let low = smaller(self.low, other.low);
+        let high = larger(self.high, other.high);
         let ends = [self.low, self.high, other.low, other.high];
         let inside = ends.map(|end| std::hint::black_box(mask(end > low) & mask(end < high)));
         *self = Self { low, high, between: self.between + other.between + count(&inside) };
@@ -128,7 +130,8 @@ impl Survey {
     fn take(rows: &mut dyn Rows, columns: &[Column], partition: &Partition) -> Result<Self> {
         let empty_column = |column: &Column| {
             let levels = level_count(column);
-            let (training_levels, holdout_levels) = (vec![0.0; levels], vec![0.0; levels]);
+            let training_levels = vec![0.0; levels];
+            let holdout_levels = vec![0.0; levels];
             ColumnSurvey {
                 moments: Moments::default(),
                 increments: 0.0,

@@ -126,7 +126,8 @@ pub fn train(
     if let Some([negative, positive]) = classes {
         start[0] = ((moments.mean - negative) / (positive - moments.mean)).ln();
     }
-    let (penalty, dropped) = (training.l2, Vec::new());
+    let penalty = training.l2;
+    let dropped = Vec::new();
     let early_factor = EarlyProducts::factor(early_products, &design);
     let mut trainer = Trainer {
         rows,
@@ -264,7 +265,8 @@ fn choose_model(
     survey: &Survey,
     asked: Option<ModelKind>,
 ) -> Result<(ModelKind, Option<[f64; 2]>)> {
-    let (name, moments) = (&target.name, &survey.columns[0].moments);
+    let name = &target.name;
+    let moments = &survey.columns[0].moments;
     let is_category = matches!(target.kind, ColumnKind::Category(_));
     let refuse = |cause: String, hint: &str| Err(Code::NoResult.error(cause, hint));
     match (asked, survey.two_target_values()) {
@@ -318,7 +320,8 @@ fn check_size(
     limits: Limits,
     warnings: &mut Vec<Warning>,
 ) -> Result<()> {
-    let (terms, strips) = (design.features.len(), design.unknowns() + 1);
+    let terms = design.features.len();
+    let strips = design.unknowns() + 1;
     let hint = "leave out categories with many levels (--exclude), or choose fewer --features";
     if terms > TERMS_MAX {
         return Err(Code::Limit
@@ -372,7 +375,8 @@ impl Trainer<'_> {
     }
 
     fn perceptron(&mut self) -> Result<(Parameters, Model)> {
-        let (units, seed) = (self.training.units.unwrap_or(100) as usize, self.training.seed);
+        let units = self.training.units.unwrap_or(100) as usize;
+        let seed = self.training.seed;
         let schedule = (self.penalty, self.epochs(2e6, 200.0));
         let mut perceptron = Perceptron::new(&self.design, units, seed, self.start[0]);
         let mut shuffler = Shuffler::new(&self.design, seed, self.limits);

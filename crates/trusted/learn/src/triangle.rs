@@ -57,8 +57,10 @@ impl Triangle {
         const NEGLIGIBLE: f64 = 1e-200;
         vectorized!({
             for (pivot, row) in self.entries.chunks_exact_mut(self.size).enumerate() {
-                let (vector, later) = (tile[pivot], &mut tile[pivot + 1..self.size]);
-                let (squares, diagonal) = (dot(&vector, &vector), row[pivot]);
+                let vector = tile[pivot];
+                let later = &mut tile[pivot + 1..self.size];
+                let squares = dot(&vector, &vector);
+                let diagonal = row[pivot];
                 let length = (diagonal * diagonal + squares).sqrt().copysign(diagonal);
                 let head = diagonal + length;
                 let active = std::hint::black_box(mask(squares > NEGLIGIBLE));
@@ -100,7 +102,8 @@ impl Triangle {
 
     /// Becomes the factor of the same rows without `column`, by Givens rotations.
     pub fn remove(&mut self, column: usize) {
-        let (old, size) = (self.size, self.size - 1);
+        let old = self.size;
+        let size = self.size - 1;
         let kept = self.entries.iter().enumerate().filter(|(index, _)| index % old != column);
         self.entries = kept.map(|(_, &entry)| entry).collect();
         self.size = size;
@@ -108,7 +111,8 @@ impl Triangle {
             let (upper, lower) = self.entries[pivot * size..].split_at_mut(size);
             let length = upper[pivot].hypot(lower[pivot]);
             if length > 0.0 {
-                let (cosine, sine) = (upper[pivot] / length, lower[pivot] / length);
+                let cosine = upper[pivot] / length;
+                let sine = lower[pivot] / length;
                 for (a, b) in upper.iter_mut().zip(lower.iter_mut()).skip(pivot) {
                     (*a, *b) = (cosine * *a + sine * *b, cosine * *b - sine * *a);
                 }

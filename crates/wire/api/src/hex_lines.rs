@@ -23,11 +23,9 @@ pub fn ingest_hex_lines(cloud: &dyn Cloud, path: &Path) -> Result<Ingested> {
     } else {
         Box::new(File::open(path).map_err(unreadable)?)
     };
-    let (mut input, mut line, mut batch) = (
-        BufReader::new(priviot_text::decode_stream(input, None)),
-        Vec::new(),
-        BatchBuilder::default(),
-    );
+    let mut input = BufReader::new(priviot_text::decode_stream(input, None));
+    let mut line = Vec::new();
+    let mut batch = BatchBuilder::default();
     let mut total = Ingested::default();
     for number in 1_u64.. {
         line.clear();

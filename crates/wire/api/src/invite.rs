@@ -103,7 +103,8 @@ impl FromStr for Invite {
     /// The words around an invite do not count, so a command's whole output will do.
     fn from_str(text: &str) -> Result<Self> {
         let mut invites = text.split_whitespace().filter_map(|word| word.strip_prefix(SCHEME));
-        let (invite, another) = (invites.next(), invites.next());
+        let invite = invites.next();
+        let another = invites.next();
         if another.is_some() {
             return Err(Code::Ambiguous.error("there are two invites here", "keep one"));
         }

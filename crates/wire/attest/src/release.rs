@@ -38,7 +38,8 @@ impl Enclave {
             }
         };
         if measurement.len() != expected {
-            let (expected, found) = (2 * expected, 2 * measurement.len());
+            let expected = 2 * expected;
+            let found = 2 * measurement.len();
             return Err(format!("a measurement for {kind} has {expected} hex digits, not {found}"));
         }
         let whole = rtmrs.len() == RTMR_COUNT && rtmrs.iter().all(|r| r.len() == SHA384_BYTES);

@@ -26,8 +26,10 @@ fn secret_message(length: usize) -> Vec<u8> {
 
 /// Gives the first plaintext, which is secret only because the key is.
 fn seal_and_open_many(suite: Suite, length: usize) -> Vec<u8> {
-    let (key, nonce) = (secret_key(), [1; 10]);
-    let (mut sealed, mut tag) = (secret_message(length), vec![0; suite.tag_bytes()]);
+    let key = secret_key();
+    let nonce = [1; 10];
+    let mut sealed = secret_message(length);
+    let mut tag = vec![0; suite.tag_bytes()];
     suite.seal(&key, &nonce, &mut sealed, &mut tag);
     sealed.extend(tag);
     declassify(sealed.as_mut_slice());
@@ -48,8 +50,11 @@ fn seal_and_open_many(suite: Suite, length: usize) -> Vec<u8> {
 }
 
 fn encrypt_and_decrypt(suite: Suite, length: usize) {
-    let (key, nonce, data) = (secret_key(), vec![2; suite.cipher().nonce_bytes()], vec![3; length]);
-    let (mut message, mut tag) = (secret_message(length), vec![0; suite.tag_bytes()]);
+    let key = secret_key();
+    let nonce = vec![2; suite.cipher().nonce_bytes()];
+    let data = vec![3; length];
+    let mut message = secret_message(length);
+    let mut tag = vec![0; suite.tag_bytes()];
     suite.encrypt(&key, &nonce, &data, &mut message, &mut tag).unwrap();
     suite.decrypt(&key, &nonce, &data, &mut message, &tag).unwrap();
     suite.decrypt(&key, &nonce, b"other", &mut message, &tag).unwrap_err();

@@ -46,14 +46,16 @@ fn compare(label: &str, count: usize, mut ours: impl FnMut(), mut peer: impl FnM
         [1, 2, 3].map(|quarter| values[quarter * SAMPLES / 4])
     };
     let [low, ratio, high] = quartiles(|(ours, peer)| ours / peer);
-    let (ours, peer) = (quartiles(|pair| pair.0)[1], quartiles(|pair| pair.1)[1]);
+    let ours = quartiles(|pair| pair.0)[1];
+    let peer = quartiles(|pair| pair.1)[1];
     println!("{label:<40}{ours:>9.0}{peer:>10.0}{ratio:>8.2}  {low:.2} to {high:.2}");
     ratio
 }
 
 /// Both sides start from the key's bytes for every message.
 fn seal(cipher: Cipher) -> f64 {
-    let (suite, key) = (Suite::full(cipher), Key::new(KEY));
+    let suite = Suite::full(cipher);
+    let key = Key::new(KEY);
     let mut tag = vec![0; suite.tag_bytes()];
     let ours = || {
         for index in 0..SEALS {
@@ -77,7 +79,8 @@ fn seal(cipher: Cipher) -> f64 {
 /// `BATCH` nonces, each with its ciphertext and tag.
 fn sealed_batch(suite: Suite, length: usize) -> Vec<([u8; 16], Vec<u8>)> {
     let seal_one = |index: usize| {
-        let (nonce, mut sealed) = ((index as u128).to_le_bytes(), vec![1; length + 16]);
+        let nonce = (index as u128).to_le_bytes();
+        let mut sealed = vec![1; length + 16];
         let (message, tag) = sealed.split_at_mut(length);
         suite.seal(&Key::new(KEY), nonce.first_chunk().unwrap(), message, tag);
         (nonce, sealed)
@@ -86,8 +89,10 @@ fn sealed_batch(suite: Suite, length: usize) -> Vec<([u8; 16], Vec<u8>)> {
 }
 
 fn open_many(cipher: Cipher, length: usize) -> f64 {
-    let (suite, key) = (Suite::full(cipher), Key::new(KEY));
-    let (batch, mut output) = (sealed_batch(suite, length), vec![0; BATCH * length]);
+    let suite = Suite::full(cipher);
+    let key = Key::new(KEY);
+    let batch = sealed_batch(suite, length);
+    let mut output = vec![0; BATCH * length];
     let ours = || {
         let mut openings: Vec<_> = (batch.iter().zip(output.chunks_mut(length)))
             .map(|((nonce, sealed), plaintext)| {
@@ -98,7 +103,8 @@ fn open_many(cipher: Cipher, length: usize) -> f64 {
         suite.open_many(black_box(&mut openings));
         assert!(openings.iter().all(|opening| opening.authentic));
     };
-    let (batch, mut output) = (sealed_batch(Suite::default(), length), vec![0; BATCH * length]);
+    let batch = sealed_batch(Suite::default(), length);
+    let mut output = vec![0; BATCH * length];
     let peer = || {
         let ascon = AsconAead128::new(black_box(&KEY).into());
         for ((nonce, sealed), plaintext) in batch.iter().zip(output.chunks_mut(length)) {

@@ -38,7 +38,9 @@ pub fn transpose_fields(words: [u64; 4], width: usize) -> [u64; 4] {
 
 /// The states of the 6-bit shift register from which GIFT and SKINNY take their round constants.
 pub const ROUND_COUNTER: [u8; 40] = {
-    let (mut states, mut state, mut round) = ([0; 40], 0, 0);
+    let mut states = [0; 40];
+    let mut state = 0;
+    let mut round = 0;
     while round < states.len() {
         state = (state << 1 & 0x3f) | (!(state >> 5 ^ state >> 4) & 1);
         states[round] = state;

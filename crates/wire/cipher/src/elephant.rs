@@ -113,7 +113,8 @@ fn permute(block: Block) -> Block {
 /// The S-box E D B 0 2 1 4 F 7 A 8 5 9 C 3 6, factored from its algebraic normal form.
 #[inline(always)]
 fn substitute([a, b, c, d]: [u64; 4]) -> [u64; 4] {
-    let (ad, bc) = (a & d, b & c);
+    let ad = a & d;
+    let bc = b & c;
     [
         a ^ b ^ d ^ bc,
         QUARTER ^ a ^ bc ^ ad ^ (d & (b | c)),

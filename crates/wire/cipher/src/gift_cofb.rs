@@ -37,7 +37,8 @@ impl Mode for GiftCofb {
             *word = (key >> (32 * index)) as u32;
         }
         for index in 4..words.len() {
-            let (high, low) = ((words[index - 4] >> 16) as u16, words[index - 4] as u16);
+            let high = (words[index - 4] >> 16) as u16;
+            let low = words[index - 4] as u16;
             words[index] = u32::from(high.rotate_right(2)) << 16 | u32::from(low.rotate_right(12));
         }
         Self { round_keys: [in_round_order(&words), in_round_order(&words[2..])] }
@@ -171,9 +172,11 @@ const fn in_round_order(words: &[u32]) -> PerRound {
 
 #[inline(always)]
 const fn reordered<const PHASE: usize>(words: &[u32]) -> [u32; REPEATS] {
-    let (mut result, mut repeat) = ([0; REPEATS], 0);
+    let mut result = [0; REPEATS];
+    let mut repeat = 0;
     while repeat < REPEATS {
-        let (mut word, mut step) = (words[5 * repeat + PHASE], 0);
+        let mut word = words[5 * repeat + PHASE];
+        let mut step = 0;
         while PHASE < 4 && step < 4 {
             let (mask, distance) = REORDERINGS[PHASE][step];
             word = swap(word, mask, distance);
@@ -186,7 +189,8 @@ const fn reordered<const PHASE: usize>(words: &[u32]) -> [u32; REPEATS] {
 }
 
 const CONSTANTS: PerRound = {
-    let (mut constants, mut round) = ([0; ROUNDS], 0);
+    let mut constants = [0; ROUNDS];
+    let mut round = 0;
     while round < ROUNDS {
         constants[round] = 1 << 31 | crate::bits::ROUND_COUNTER[round] as u32;
         round += 1;

@@ -56,14 +56,16 @@ impl Sponge {
     }
 
     fn permute(&mut self) {
-        let ([a, b], [c, d]) = (block::halves(self.rate), block::halves(self.capacity));
+        let [a, b] = block::halves(self.rate);
+        let [c, d] = block::halves(self.capacity);
         let mut slices = transpose_fields([a, b, c, d].map(unzip_nibbles), 16);
         for constants in &CONSTANTS {
             slices = substitute(array::from_fn(|bit| slices[bit] ^ constants[bit]));
             slices = mix_columns(slices.map(shift_rows));
         }
         let [a, b, c, d] = transpose_fields(slices, 16).map(zip_nibbles);
-        (self.rate, self.capacity) = (block::from_halves([a, b]), block::from_halves([c, d]));
+        self.rate = block::from_halves([a, b]);
+        self.capacity = block::from_halves([c, d]);
     }
 }
 
@@ -84,7 +86,8 @@ fn substitute([x0, x1, x2, x3]: Slices) -> Slices {
 fn shift_rows(slice: u64) -> u64 {
     let steps = [(1, 0x0100_0100_0100_0100), (2, 0x0101_0000_0101_0000), (4, 0x0101_0101 << 32)];
     steps.into_iter().fold(slice, |slice, (cells, rows): (u32, u64)| {
-        let (moving, wrapping) = (rows * 0xff, rows * ((1 << cells) - 1));
+        let moving = rows * 0xff;
+        let wrapping = rows * ((1 << cells) - 1);
         (slice & !moving)
             | (slice & moving & !wrapping) >> cells
             | (slice & wrapping) << (8 - cells)
@@ -112,10 +115,12 @@ fn mix_columns(slices: Slices) -> Slices {
 /// Byte `i` of `DIAGONALS[d][k]` is all ones if the entry at row `i`, column `i + d` has x^k.
 const DIAGONALS: [[u64; 4]; 8] = {
     const SERIAL: [u8; 8] = [2, 4, 2, 11, 2, 8, 5, 6];
-    let (mut diagonals, mut column) = ([[0; 4]; 8], 0);
+    let mut diagonals = [[0; 4]; 8];
+    let mut column = 0;
     while column < 8 {
         // A column of the matrix is what eight serial steps make of a unit vector.
-        let (mut cells, mut row) = ([0; 16], 0);
+        let mut cells = [0; 16];
+        let mut row = 0;
         cells[column] = 1;
         while row < 8 {
             let mut tap = 0;
@@ -135,9 +140,11 @@ const DIAGONALS: [[u64; 4]; 8] = {
 const CONSTANTS: [Slices; 12] = {
     const BY_ROUND: [u8; 12] = [1, 3, 7, 14, 13, 11, 6, 12, 9, 2, 5, 10];
     const BY_ROW: [u8; 8] = [0, 1, 3, 7, 15, 14, 12, 8];
-    let (mut constants, mut index) = ([[0; 4]; 12], 0);
+    let mut constants = [[0; 4]; 12];
+    let mut index = 0;
     while index < 12 * 8 {
-        let (round, row) = (index / 8, index % 8);
+        let round = index / 8;
+        let row = index % 8;
         deposit(&mut constants[round], BY_ROUND[round] ^ BY_ROW[row], 1 << (8 * row));
         index += 1;
     }

@@ -53,7 +53,8 @@ impl Mode for RomulusN {
         message: &mut [u8],
     ) -> aead::Result<Tag<Self>> {
         let nonce = tweak_schedule(block::load(nonce));
-        let (mut state, mut counter) = (0, 1);
+        let mut state = 0;
+        let mut counter = 1;
         // Blocks of associated data enter the state and the tweak in turn.
         for (index, bytes) in associated_data.chunks(16).enumerate() {
             let data = padded(block::load(bytes), bytes.len());
@@ -112,7 +113,8 @@ fn tweak_schedule(tweak: u128) -> Schedule {
 /// the very first.
 #[inline(always)]
 fn schedule(tweakey: u128, step: impl Fn(u64) -> u64) -> Schedule {
-    let (mut schedule, [mut top, mut bottom]) = ([0; ROUNDS], block::halves(tweakey));
+    let mut schedule = [0; ROUNDS];
+    let [mut top, mut bottom] = block::halves(tweakey);
     for pair in schedule.as_chunks_mut().0 {
         bottom = step(bottom);
         *pair = [top, bottom];
@@ -188,16 +190,21 @@ fn substitute(state: [u64; 2]) -> [u64; 2] {
 #[inline(always)]
 fn diffuse(nibbles: u64) -> u64 {
     let shifted = |row: u32| nibbles.rotate_left(12 * row) & (0xf * EACH_COLUMN);
-    let (a, b, c, d) = (shifted(0), shifted(1), shifted(2), shifted(3));
+    let a = shifted(0);
+    let b = shifted(1);
+    let c = shifted(2);
+    let d = shifted(3);
     (a ^ c ^ d) | a << 4 | (b ^ c) << 8 | (a ^ c) << 12
 }
 
 /// Where each round finds its key cells, column by column, in its half of the first tweakey.
 const CELL_ORDERS: [[u8; 8]; 16] = {
     const PERMUTATION: [u8; 16] = [9, 15, 8, 13, 10, 14, 12, 11, 0, 1, 2, 3, 4, 5, 6, 7];
-    let (mut orders, mut place) = ([[0; 8]; 16], 0);
+    let mut orders = [[0; 8]; 16];
+    let mut place = 0;
     while place < 8 {
-        let (mut origin, mut round) = (place as u8, 0);
+        let mut origin = place as u8;
+        let mut round = 0;
         while round < 16 {
             orders[round][place % 4 * 2 + place / 4] = origin % 8;
             origin = PERMUTATION[origin as usize];

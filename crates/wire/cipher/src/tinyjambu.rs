@@ -40,7 +40,8 @@ fn crypt(
         let key_stream = register.clock(MESSAGE, LONG_STEPS);
         register.absorb(block::crypt(direction, key_stream.into(), bytes), bytes.len());
     }
-    let (first, second) = (register.clock(TAG, LONG_STEPS), register.clock(TAG, SHORT_STEPS));
+    let first = register.clock(TAG, LONG_STEPS);
+    let second = register.clock(TAG, SHORT_STEPS);
     (u64::from(first) | u64::from(second) << 32).to_le_bytes()
 }
 

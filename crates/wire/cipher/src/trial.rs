@@ -36,7 +36,8 @@ impl Trial {
         {
             return Err(aead::Error);
         }
-        let (suite, key) = (Suite::full(self.cipher), Key::new([1; 16]));
+        let suite = Suite::full(self.cipher);
+        let key = Key::new([1; 16]);
         let nonce = &[2; 32][..self.cipher.nonce_bytes()];
         let tag = &mut [0; 16][..suite.tag_bytes()];
         let ciphertext = &mut [3; Self::MESSAGE_BYTES_MAX as usize][..length];

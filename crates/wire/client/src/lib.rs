@@ -53,7 +53,8 @@ impl Client {
             .header("authorization", format!("Bearer {}", *self.token.expose_hex()))
             .send(body)
             .map_err(|error| self.unreachable(error.into_io()))?;
-        let (status, body) = (response.status(), response.into_body().into_reader());
+        let status = response.status();
+        let body = response.into_body().into_reader();
         if status.is_success() {
             return Ok(body);
         }

@@ -60,7 +60,8 @@ pub struct Job {
 impl Job {
     /// A job of one owner, who alone gets the result.
     pub fn new(kind: JobKind, task: Digest, memory_bytes: u64, owner: &PublicKeys) -> Self {
-        let (parties, recipients) = (vec![owner.clone()], vec![owner.clone()]);
+        let parties = vec![owner.clone()];
+        let recipients = vec![owner.clone()];
         Self {
             format: FORMAT,
             id: JobId(crate::random()),
@@ -90,7 +91,8 @@ impl Job {
             return Err(Code::Limit.error(cause, "split the job"));
         }
         if !(1..=self.parties.len()).contains(&self.recipients.len()) {
-            let (parties, recipients) = (self.parties.len(), self.recipients.len());
+            let parties = self.parties.len();
+            let recipients = self.recipients.len();
             let cause = format!("the job has {parties} parties and {recipients} recipients");
             let hint = "name at least one party as a recipient, and none twice";
             return Err(Code::BadInput.error(cause, hint));

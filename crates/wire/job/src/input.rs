@@ -56,8 +56,8 @@ impl VerifiedEnclave {
         keys: &PublicKeys,
         nonce: &[u8; 32],
     ) -> Result<Self> {
-        let (found, expected) =
-            (verified.report_data(), Attestation::report_data(job, keys, nonce));
+        let found = verified.report_data();
+        let expected = Attestation::report_data(job, keys, nonce);
         let cause = if found[32..] != expected[32..] {
             "the evidence does not answer this job's nonce, so it is old or replayed"
         } else if found[..32] != expected[..32] {

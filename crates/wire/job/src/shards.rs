@@ -212,7 +212,8 @@ pub fn admit_all(
 /// Whether the shards take the senders from the first on, with no gap or overlap, and their
 /// frames add up to the job's.
 pub(crate) fn is_partition(shards: &[ShardRecord], total: Counts) -> bool {
-    let (mut next, mut sum) = (0, Counts::default());
+    let mut next = 0;
+    let mut sum = Counts::default();
     let follow_on = shards.iter().all(|ShardRecord { senders, frames, .. }| {
         sum = sum.beside(*frames);
         !senders.is_empty() && std::mem::replace(&mut next, senders.end) == senders.start

@@ -130,7 +130,8 @@ impl<R: Read> Reader<R> {
 
     /// A message that comes in chunks, since it may be longer than one may be.
     pub fn gather(&mut self, bytes_max: usize) -> Result<Vec<u8>> {
-        let (peer, mut whole) = (self.peer, Vec::new());
+        let peer = self.peer;
+        let mut whole = Vec::new();
         self.segments(&mut |chunk| {
             if whole.len() + chunk.len() > bytes_max {
                 let cause = format!("{peer} sent a message of over {} MiB", bytes_max >> 20);

@@ -38,7 +38,8 @@ pub fn encode(kind: Kind, body: &[u8]) -> Option<Vec<u8>> {
 }
 
 fn head(kind: Kind, body_bytes: u16) -> [u8; HEAD_BYTES] {
-    let ([a, b, c, d], [high, low]) = (PREAMBLE, body_bytes.to_be_bytes());
+    let [a, b, c, d] = PREAMBLE;
+    let [high, low] = body_bytes.to_be_bytes();
     [a, b, c, d, kind.0, high, low, CRC.checksum(&[kind.0, high, low]) as u8]
 }
 
@@ -100,7 +101,8 @@ impl Decoder {
         let Some(found @ &[.., kind, high, low, _]) = bytes.first_chunk::<HEAD_BYTES>() else {
             return Start::Unfinished;
         };
-        let (kind, body_bytes) = (Kind(kind), u16::from_be_bytes([high, low]));
+        let kind = Kind(kind);
+        let body_bytes = u16::from_be_bytes([high, low]);
         if *found != head(kind, body_bytes) || body_bytes > self.body_bytes_max {
             return Start::False;
         }

@@ -7,7 +7,9 @@ fn bodies(decoder: &mut Decoder) -> Vec<Vec<u8>> {
 #[test]
 fn every_whole_packet_is_found_among_noise_and_broken_ones() {
     let mut random = fastrand::Rng::with_seed(5);
-    let (mut line, mut sent, mut noise_bytes) = (Vec::new(), Vec::new(), 0);
+    let mut line = Vec::new();
+    let mut sent = Vec::new();
+    let mut noise_bytes = 0;
     for _ in 0..2_000 {
         let body: Vec<u8> = (0..random.u8(..)).map(|_| random.u8(..)).collect();
         let mut packet = encode(Kind::FRAME, &body).unwrap();
@@ -26,7 +28,8 @@ fn every_whole_packet_is_found_among_noise_and_broken_ones() {
         line.extend(packet);
     }
     for chunk_bytes in [1, 7, line.len()] {
-        let (mut decoder, mut found) = (Decoder::new(255), Vec::new());
+        let mut decoder = Decoder::new(255);
+        let mut found = Vec::new();
         for chunk in line.chunks(chunk_bytes) {
             decoder.push(chunk);
             found.extend(bodies(&mut decoder));
@@ -39,7 +42,8 @@ fn every_whole_packet_is_found_among_noise_and_broken_ones() {
 
 #[test]
 fn silence_releases_what_waits_behind_a_cut_packet() {
-    let (long, short) = (encode(Kind::FRAME, &[0; 200]).unwrap(), encode(Kind(9), b"a").unwrap());
+    let long = encode(Kind::FRAME, &[0; 200]).unwrap();
+    let short = encode(Kind(9), b"a").unwrap();
     let mut decoder = Decoder::new(255);
     decoder.push(&[&long[..20], &short].concat());
     assert!(bodies(&mut decoder).is_empty());

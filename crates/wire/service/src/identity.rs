@@ -48,7 +48,8 @@ impl Identity {
     }
 
     fn new(chain: &Pem, key: &Pem) -> Result<Self> {
-        let (certificates, secret) = (chain.certificates()?, key.key()?);
+        let certificates = chain.certificates()?;
+        let secret = key.key()?;
         let pin = Pin::of(&certificates[0]).map_err(|error| chain.unusable(error))?;
         let tls = ServerConfig::builder_with_provider(crypto_provider())
             .with_safe_default_protocol_versions()

@@ -99,7 +99,8 @@ impl Service {
     ) -> Result<SocketAddr> {
         let refused = |error| Self::cannot_listen(address, &error);
         let listener = self.runtime.block_on(TcpListener::bind(address)).map_err(refused)?;
-        let (bound, mut stop) = (listener.local_addr().map_err(refused)?, self.stop_signal());
+        let bound = listener.local_addr().map_err(refused)?;
+        let mut stop = self.stop_signal();
         self.listeners.push(self.runtime.spawn(async move {
             let places = Arc::new(Semaphore::new(CONNECTIONS_MAX as usize));
             loop {
@@ -135,7 +136,8 @@ impl Service {
         router: Router,
     ) -> Result<SocketAddr> {
         self.accept(address, move |socket, mut stop| {
-            let (tls, routes) = (tls.clone(), TowerToHyperService::new(router.clone()));
+            let tls = tls.clone();
+            let routes = TowerToHyperService::new(router.clone());
             let service = service_fn(move |request: Request<Incoming>| {
                 routes.call(request.map(SkippedOnDrop::new))
             });
@@ -161,8 +163,8 @@ impl Service {
     pub fn stop_at_signal(&self) -> Result<Stop> {
         let _inside = self.runtime.enter();
         let catch = |kind| signal(kind).map_err(|error| failed("catch signals", error));
-        let (mut interrupt, mut terminate) =
-            (catch(SignalKind::interrupt())?, catch(SignalKind::terminate())?);
+        let mut interrupt = catch(SignalKind::interrupt())?;
+        let mut terminate = catch(SignalKind::terminate())?;
         let (caught, stop) = watch::channel(false);
         self.runtime.spawn(async move {
             tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }

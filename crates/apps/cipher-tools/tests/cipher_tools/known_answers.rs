@@ -25,8 +25,10 @@ fn generate(suite: Suite, longest: usize) -> String {
     let nonce = counting(suite.cipher().nonce_bytes());
     let mut text = String::new();
     for index in 0..(longest + 1).pow(2) {
-        let (plaintext, data) = (counting(index / (longest + 1)), counting(index % (longest + 1)));
-        let (mut sealed, mut tag) = (plaintext.clone(), vec![0; suite.tag_bytes()]);
+        let plaintext = counting(index / (longest + 1));
+        let data = counting(index % (longest + 1));
+        let mut sealed = plaintext.clone();
+        let mut tag = vec![0; suite.tag_bytes()];
         suite.encrypt(&key, &nonce, &data, &mut sealed, &mut tag).unwrap();
         sealed.extend(tag);
         let [key, nonce, plaintext, data, sealed] =

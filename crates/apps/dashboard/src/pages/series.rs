@@ -87,9 +87,12 @@ fn summarise(
             .map(|text| priviot_table::parse_moment(text, None))
             .transpose()
     };
-    let (from, to) = (bound("from")?, bound("to")?);
-    (request.scope.from, request.scope.to) = (from, to);
-    let (from, to) = (from.map(|time| time.as_microsecond()), to.map(|time| time.as_microsecond()));
+    let from = bound("from")?;
+    let to = bound("to")?;
+    request.scope.from = from;
+    request.scope.to = to;
+    let from = from.map(|time| time.as_microsecond());
+    let to = to.map(|time| time.as_microsecond());
     let period = |times: &Range<i64>| ((times.end - times.start) / PERIODS).max(SPAN_MIN / PERIODS);
     let mut every = from.zip(to).map_or(DAY, |(from, to)| period(&(from..to)));
     loop {
@@ -109,11 +112,9 @@ fn summarise(
 
 fn figure(visit: &mut Visit<'_>, mut request: StatsRequest) -> Result<Markup> {
     let found = summarise(visit, &mut request)?;
-    let (stream, field, device) = (
-        &*request.scope.stream,
-        &*request.fields[0],
-        request.scope.devices.first().map_or("", String::as_str),
-    );
+    let stream = &*request.scope.stream;
+    let field = &*request.fields[0];
+    let device = request.scope.devices.first().map_or("", String::as_str);
     let all = link(&[("stream", stream), ("field", field), ("device", device)]);
     let nothing = html! { div.empty { p { "No reading of this field lies in that time." } a href=(all) { "Show all" } } };
     let Some((statistics, times, every)) = found else { return Ok(nothing) };

@@ -31,7 +31,8 @@ pub struct Keygen {
 
 impl Keygen {
     pub fn run(self, flag: &AuthorityFlag, context: &Context) -> Result<()> {
-        let (name, access) = (self.name, self.access.access()?);
+        let name = self.name;
+        let access = self.access.access()?;
         let mut authority = flag.open(context)?;
         if let Some(address) = self.agent {
             priviot_edge::check_address(&address)?;
@@ -47,10 +48,11 @@ impl Keygen {
             let cause = format!("{} exists already", path.display());
             return Err(Code::AlreadyExists.error(cause, "move it away, or name another with -o"));
         }
-        let (file, role) =
-            (Draft::new(&path)?, if self.device { Role::Device } else { Role::Reader });
+        let file = Draft::new(&path)?;
+        let role = if self.device { Role::Device } else { Role::Reader };
         file.with(&authority.issue(&name, role, access)?.to_json())?.create()?;
-        let (path, mut document) = (path.display().to_string(), describe(authority.record(&name)?));
+        let path = path.display().to_string();
+        let mut document = describe(authority.record(&name)?);
         document["file"] = path.clone().into();
         context
             .print(&document, |_| format!("Wrote {path}. It is secret: hand it to {name} alone."))
@@ -75,7 +77,8 @@ pub fn describe(record: &Record) -> Value {
         None => {}
     }
     if let Role::Agent { address, serves } = &record.role {
-        (document["address"], document["serves"]) = (json!(address), json!(serves));
+        document["address"] = json!(address);
+        document["serves"] = json!(serves);
     }
     document
 }
@@ -111,7 +114,8 @@ pub fn revoke(
     let mut authority = flag.open(context)?;
     authority.record(name)?;
     confirm.ask(&format!("This revokes the key of {name} for good."))?;
-    let (record, public) = (authority.revoke(name)?, flag.public_path(context)?);
+    let record = authority.revoke(name)?;
+    let public = flag.public_path(context)?;
     context.print(&describe(&record), |_| {
         format!(
             "Revoked {name}. What is encrypted from now on is closed to that key; what exists already is not.\n\

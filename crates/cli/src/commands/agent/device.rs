@@ -139,10 +139,11 @@ impl Send {
         if self.messages.is_empty() && files.is_empty() {
             send_lines(&mut sender)?;
         }
-        let (receiver, tally) = (sender.receiver().to_string(), sender.finish()?);
+        let receiver = sender.receiver().to_string();
+        let tally = sender.finish()?;
         if tally.undecryptable > 0 {
-            let (failed, all) =
-                (tally.undecryptable, tally.undecryptable.saturating_add(tally.delivered));
+            let failed = tally.undecryptable;
+            let all = tally.undecryptable.saturating_add(tally.delivered);
             return Err(Code::Denied.error(
                 format!("the receiver could not decrypt {failed} of {all} messages"),
                 "its key or its agent's does not meet the policy, or is revoked",
@@ -155,7 +156,8 @@ impl Send {
 }
 
 fn send_lines(sender: &mut Sender) -> Result<()> {
-    let (mut input, mut line) = (BufReader::new(io::stdin()), Vec::new());
+    let mut input = BufReader::new(io::stdin());
+    let mut line = Vec::new();
     loop {
         line.clear();
         // With room for the line's end, and one byte more, which the sender then refuses.
@@ -187,7 +189,8 @@ impl Receive {
         let (receiver, to) = device.listen(address, &self.inbox.unwrap_or_default())?;
         output::note(&format!("Receiving. A sender passes: --to {to}"));
 
-        let ((collect, collected), json) = (mpsc::channel::<Value>(), context.json);
+        let (collect, collected) = mpsc::channel::<Value>();
+        let json = context.json;
         let mut signatures = std::collections::HashMap::new();
         receiver.run(move |event| {
             match event {

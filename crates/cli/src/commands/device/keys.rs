@@ -90,7 +90,8 @@ impl LinkFlag {
 
 impl Add {
     pub fn run(self, context: &Context) -> Result<()> {
-        let (suite, (mut owner, devices)) = (self.suite.suite()?, self.open(context)?);
+        let suite = self.suite.suite()?;
+        let (mut owner, devices) = self.open(context)?;
         let fit = self.link.check(&owner.live_layout(&self.stream)?, suite)?;
         let is_fleet = self.count.is_some() || self.csv.is_some();
         let mut delivery = match is_fleet {

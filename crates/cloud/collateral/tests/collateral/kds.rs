@@ -25,7 +25,8 @@ impl Chip {
         let pair = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P384_SHA384).unwrap();
         let mut params = CertificateParams::default();
         params.not_after = rcgen::date_time_ymd(2030, 1, 1);
-        let (algorithm, random) = (&ECDSA_P384_SHA384_FIXED_SIGNING, SystemRandom::new());
+        let algorithm = &ECDSA_P384_SHA384_FIXED_SIGNING;
+        let random = SystemRandom::new();
         let key = EcdsaKeyPair::from_pkcs8(algorithm, pair.serialized_der(), &random).unwrap();
         Self { key, vcek: params.self_signed(&pair).unwrap().der().to_vec() }
     }
@@ -33,7 +34,8 @@ impl Chip {
     /// The TCB's bytes are 1 to 8.
     fn report(&self, version: u8, cpuid: [u8; 2]) -> Evidence {
         let mut report = vec![0; 0x4A0];
-        (report[0], report[0x34]) = (version, 1);
+        report[0] = version;
+        report[0x34] = 1;
         report[0x180..0x188].copy_from_slice(&[1, 2, 3, 4, 5, 6, 7, 8]);
         report[0x188..0x18A].copy_from_slice(&cpuid);
         report[0x1A0..0x1E0].fill(0xab);

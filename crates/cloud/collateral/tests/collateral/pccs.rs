@@ -104,7 +104,8 @@ fn intels_own_collateral_passes_through_with_its_signatures_whole() {
 
 #[test]
 fn the_cache_is_renewed_near_its_end_outlasts_an_outage_and_is_never_served_expired() {
-    let (pccs, end) = (Mock::start(simulator_routes(), None), NOW + 86_400);
+    let pccs = Mock::start(simulator_routes(), None);
+    let end = NOW + 86_400;
     let (fetcher, _cache) = fetcher(&sources(&pccs));
     expire_at(&pccs, end);
     let first = fetcher.collateral(&quote(), NOW).unwrap();
@@ -168,7 +169,8 @@ fn the_roots_list_can_come_from_its_own_address() {
 
 #[test]
 fn a_configured_proxy_is_asked_in_place_of_the_service() {
-    let (pccs, proxy) = (Mock::start(simulator_routes(), None), Mock::start(HashMap::new(), None));
+    let pccs = Mock::start(simulator_routes(), None);
+    let proxy = Mock::start(HashMap::new(), None);
     let (fetcher, _cache) =
         fetcher(&Sources { proxy_url: Some(proxy.url.clone()), ..sources(&pccs) });
     assert_unavailable(fetcher.collateral(&quote(), NOW), "PCCS");

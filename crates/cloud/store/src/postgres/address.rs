@@ -117,7 +117,8 @@ fn split(url: &str) -> Result<(Config, Parameters)> {
     let (base, query) = url.split_once('?').unwrap_or((url, ""));
     let from_environment =
         OWN_PARAMETERS.iter().filter_map(|&(name, fallback)| Some((name, variable(fallback?)?)));
-    let (mut own, mut others) = (Parameters::from_iter(from_environment), Vec::new());
+    let mut own = Parameters::from_iter(from_environment);
+    let mut others = Vec::new();
     for pair in query.split('&').filter(|pair| !pair.is_empty()) {
         let (key, value) =
             pair.split_once('=').ok_or_else(|| malformed("a parameter has no value"))?;

@@ -200,8 +200,8 @@ impl Connection {
         let kind = |value: &Value<'_>| {
             if matches!(value, Value::Bytes(_)) { Type::BYTEA } else { Type::INT8 }
         };
-        let (statement, kinds) =
-            (translate(statement), Vec::from_iter(parameters.iter().map(kind)));
+        let statement = translate(statement);
+        let kinds = Vec::from_iter(parameters.iter().map(kind));
         let prepared =
             wait(self.silence_max, self.client().prepare_typed_cached(&statement, &kinds))??;
         self.is_busy.set(was_busy);
@@ -213,7 +213,8 @@ impl Connection {
         calls: impl Iterator<Item = (&'a Statement, &'a Row<'a>)>,
         visit: Visit<'_>,
     ) -> Attempt<u64> {
-        let (client, was_busy) = (self.client(), self.is_busy.replace(true));
+        let client = self.client();
+        let was_busy = self.is_busy.replace(true);
         // The first poll of a query sends it, so all are on their way before any is waited for.
         let queries = Vec::from_iter(calls.map(|(statement, parameters)| {
             let mut query = Box::pin(maybe_done(client.query_raw(statement, parameters.iter())));

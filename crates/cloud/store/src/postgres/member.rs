@@ -81,9 +81,11 @@ impl Store {
     /// Makes this process one of the store's servers. None for a file, which has one server.
     pub fn join(&self) -> Result<Option<Member>> {
         let Backend::Postgres(database) = &self.0 else { return Ok(None) };
-        let (id, bells) = (random_id(), Arc::<Bells>::default());
+        let id = random_id();
+        let bells = Arc::<Bells>::default();
         let doorbell = bells.hang(id);
-        let (address, rung) = (database.address.clone(), bells.clone());
+        let address = database.address.clone();
+        let rung = bells.clone();
         let listener = runtime()?.spawn(async move {
             loop {
                 listen(&address, id, &rung).await;
@@ -91,7 +93,8 @@ impl Store {
             }
         });
         let has_listened = doorbell.recv_timeout(CONNECT_TIME).is_ok();
-        let (database, doorbell) = (Postgres::clone(database), doorbell.into());
+        let database = Postgres::clone(database);
+        let doorbell = doorbell.into();
         let member = Member { id: ServerId(id), database, bells, doorbell, listener };
         if !has_listened {
             let hint = "check max_connections, and connect to the primary itself";
@@ -228,7 +231,8 @@ impl Member {
         let look = format!(
             "SELECT reply, CASE WHEN reply IS NULL THEN callee IN ({PRESENT}) END FROM calls WHERE id = ?1"
         );
-        let (sent, mut last_present) = (Instant::now(), Instant::now());
+        let sent = Instant::now();
+        let mut last_present = Instant::now();
         while sent.elapsed() < CALL_TIME {
             _ = bell.recv_timeout(LOOK_TIME);
             match self.database.glance(|database| database.optional(&look, &values![id]))? {

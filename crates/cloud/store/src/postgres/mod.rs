@@ -61,7 +61,8 @@ pub fn pass_used_ids(database: &dyn Sql) -> Attempt<()> {
 impl Postgres {
     pub fn open(url: &str, purpose: Purpose) -> Result<Self> {
         let address = Address::parse(url)?;
-        let (brief, lengthy) = (connection::pool(&address)?, connection::pool(&address)?);
+        let brief = connection::pool(&address)?;
+        let lengthy = connection::pool(&address)?;
         let store = Self { address, purpose, brief, lengthy };
         store.migrate(migrations::ALL).map_err(|failure| {
             let error = Error::from(failure);

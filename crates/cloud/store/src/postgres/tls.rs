@@ -59,7 +59,8 @@ pub fn settings(parameters: &Parameters, is_local: bool) -> Result<(SslMode, Mak
     let mut config = match (get("sslcert"), get("sslkey")) {
         (None, None) => builder.with_no_client_auth(),
         (Some(chain), Some(key)) => {
-            let (chain, key) = (Pem::read(chain.as_ref())?, Pem::read(key.as_ref())?);
+            let chain = Pem::read(chain.as_ref())?;
+            let key = Pem::read(key.as_ref())?;
             builder
                 .with_client_auth_cert(chain.certificates()?, key.key()?)
                 .map_err(|error| key.unusable(error))?

@@ -51,7 +51,8 @@ fn ingest(store: &Store, caller: Caller, items: impl IntoIterator<Item = Item>) 
 fn read(store: &Store, caller: Caller, senders: u32, cursor: u64) -> Vec<(Item, u64)> {
     let span =
         |sender| Span { sender: SenderId(sender), first: Position::FIRST, last: Epoch::LAST };
-    let (feed, mut fed) = (Feed { cursor, spans: (0..senders).map(span).collect() }, Vec::new());
+    let feed = Feed { cursor, spans: (0..senders).map(span).collect() };
+    let mut fed = Vec::new();
     let mut take = |mut chunk: &[u8]| {
         while !chunk.is_empty() {
             let segment = Segment::take(&mut chunk).unwrap();
@@ -70,7 +71,8 @@ fn read(store: &Store, caller: Caller, senders: u32, cursor: u64) -> Vec<(Item, 
 
 /// Each thread opens the store for itself, as a server would.
 fn at_once<T: Send>(location: &str, work: impl Fn(&Store, u16) -> T + Sync) -> Vec<T> {
-    let (stores, work) = ([(); 4].map(|()| Store::open_at(location).unwrap()), &work);
+    let stores = [(); 4].map(|()| Store::open_at(location).unwrap());
+    let work = &work;
     thread::scope(|scope| {
         let start = |(number, store)| scope.spawn(move || work(store, number));
         let threads = Vec::from_iter((0..).zip(&stores).map(start));
@@ -90,7 +92,8 @@ fn a_cursor_never_passes_a_batch_while_many_write_and_compact() {
     at_once(&location, |store, writer| {
         for turn in 0..12 {
             // Every third batch is large enough to go straight into segments.
-            let (index, fill) = (turn * 4 + writer, if turn % 3 == 0 { 2 } else { 0 });
+            let index = turn * 4 + writer;
+            let fill = if turn % 3 == 0 { 2 } else { 0 };
             ingest(store, caller, (0..2).map(|sender| (sender, 0, index, fill)));
             let news = store.news(caller.owner, NewsSince { after: 0, wait: false }).unwrap();
             let mut cursors =
@@ -106,7 +109,8 @@ fn a_cursor_never_passes_a_batch_while_many_write_and_compact() {
 #[test]
 fn of_writers_at_once_each_entry_has_one_and_a_study_has_all() {
     let (store, (location, _folder)) = new_store();
-    let (owner, study) = (new_caller(&store).owner, Digest([1; 32]));
+    let owner = new_caller(&store).owner;
+    let study = Digest([1; 32]);
     let won = at_once(&location, |store, _| {
         let add = |last: Option<&[u8]>| Ok(vec![last.map_or(1, |last| last[0] + 1)]);
         store.contribute(new_caller(store).owner, study, 0, add).unwrap();
@@ -141,7 +145,8 @@ fn a_long_catalogue_comes_in_pages_and_a_refused_entry_leaves_nothing() {
 fn the_frames_of_many_senders_are_cut_purged_backed_up_and_restored() {
     const SENDERS: u32 = 600;
     let (store, (_, folder)) = new_store();
-    let (owner, hash) = (new_caller(&store), Token::generate().hash());
+    let owner = new_caller(&store);
+    let hash = Token::generate().hash();
     let put =
         |revoked| store.put_token(owner.owner, TokenRecord { hash, scope: Scope::Ingest, revoked });
     put(false).unwrap();
@@ -199,7 +204,8 @@ fn a_reader_that_stops_early_leaves_the_store_usable() {
 #[test]
 fn a_backup_that_is_served_as_it_is_takes_writes_during_a_read() {
     let (store, (_, folder)) = new_store();
-    let (caller, path) = (new_caller(&store), folder.path().join("backup"));
+    let caller = new_caller(&store);
+    let path = folder.path().join("backup");
     let piece = Piece { digest: Digest([1; 32]), number: 0, bytes: Blob(vec![1]) };
     store.put_piece(caller.owner, &piece).unwrap();
     store.back_up(&path).unwrap();

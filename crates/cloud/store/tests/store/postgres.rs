@@ -65,7 +65,9 @@ fn fill(store: &Store) {
 /// All that [`fill`] wrote, and then what writing on gives.
 fn contents(store: &Store) -> String {
     let caller = store.authenticate(TOKENS[0].hash()).unwrap();
-    let (owner, job, mut pieces) = (caller.owner, proposal().job.hash(), Vec::new());
+    let owner = caller.owner;
+    let job = proposal().job.hash();
+    let mut pieces = Vec::new();
     let mut gather = |piece: &[u8]| {
         pieces.push(piece.to_vec());
         Ok(())
@@ -129,7 +131,8 @@ fn a_store_of_a_newer_format_is_refused_and_no_row_changes() {
 fn a_job_whose_holder_lets_go_during_a_claim_gets_the_claimant() {
     let Some(url) = priviot_testdata::postgres() else { return };
     let store = Store::connect(&url).unwrap();
-    let ([first, second], life) = ([(); 2].map(|()| store.join().unwrap().unwrap()), Duration::MAX);
+    let [first, second] = [(); 2].map(|()| store.join().unwrap().unwrap());
+    let life = Duration::MAX;
     assert_eq!(first.claim(b"job", life).unwrap(), None);
     assert_eq!(second.claim(b"job", life).unwrap(), Some(first.id));
     // The holder's row goes right after an insert has lost to it.

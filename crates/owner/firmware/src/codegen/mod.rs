@@ -80,7 +80,8 @@ impl Parts {
         match &field.kind {
             FieldType::Category { levels } => self.add_levels(member, levels),
             kind @ &FieldType::Integer { width, scale, offset } if is_scaled(kind) => {
-                let (prefix, c_type) = (&self.prefix, integer_type(width));
+                let prefix = &self.prefix;
+                let c_type = integer_type(width);
                 let bits = 8 * width.bytes() as i32;
                 let (below, above) = match width.holds(-1) {
                     true => (-(2_f64.powi(bits - 1)) - 1.0, 2_f64.powi(bits - 1)),
@@ -113,8 +114,11 @@ static inline bool {prefix}_set_{member}({prefix}_row *row, double value) {{
 
     /// C that writes the field into the zeroed row at `out`.
     fn statements(&self, slot: &Slot, member: &str) -> Vec<String> {
-        let (prefix, at, kind) = (&self.prefix, slot.offset(), &slot.field().kind);
-        let (value, bytes) = (format!("row->{member}"), kind.width().bytes());
+        let prefix = &self.prefix;
+        let at = slot.offset();
+        let kind = &slot.field().kind;
+        let value = format!("row->{member}");
+        let bytes = kind.width().bytes();
         let put = |at: usize, value: &str, bytes: usize| {
             format!("{prefix}_put(out + {at}, (uint32_t){value}, {bytes});")
         };

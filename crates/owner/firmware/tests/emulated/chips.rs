@@ -55,7 +55,8 @@ fn agrees(mut probe: Probe, ciphers: &[&str]) {
 
 fn known_answers(probe: &mut Probe, file: &str, cipher: u8, request_bytes_max: usize) {
     let Some(path) = reference(&format!("ciphers/{file}")) else { return };
-    let (text, mut passed) = (fs::read_to_string(path).unwrap(), 0);
+    let text = fs::read_to_string(path).unwrap();
+    let mut passed = 0;
     for record in text.split("Count = ").skip(1) {
         let [key, mut nonce, message, data, sealed] = ["Key =", "Nonce =", "PT =", "AD =", "CT ="]
             .map(|name| record.lines().find_map(|line| line.strip_prefix(name)).unwrap())
@@ -84,16 +85,19 @@ fn frame_vectors(probe: &mut Probe) {
         let root_key = Key::new(bytes(&sender["root_key"]).try_into().unwrap());
         let owner = Sender { id: SenderId(number(&sender["sender_id"])), suite, root_key };
         probe.order(LOAD, owner.record(1 << 16).expose());
-        let (mut epoch, mut index) = (0, 0);
+        let mut epoch = 0;
+        let mut index = 0;
         for frame in sender["frames"].as_array().unwrap() {
             if number(&frame["epoch"]) - epoch > REBOOTS_MAX {
-                (epoch, index) = (number(&frame["epoch"]) - REBOOTS_MAX, 0);
+                epoch = number(&frame["epoch"]) - REBOOTS_MAX;
+                index = 0;
                 jump(probe, &owner, epoch);
             }
             while epoch < number(&frame["epoch"]) {
                 probe.lose(u32::from(index == 0));
                 probe.order(REBOOT, &[]);
-                (epoch, index) = (epoch + 1, 0);
+                epoch = epoch + 1;
+                index = 0;
             }
             probe.lose(number(&frame["index"]) - index);
             index = number(&frame["index"]) + 1;
@@ -116,8 +120,10 @@ fn jump(probe: &mut Probe, sender: &Sender, epoch: u32) {
 
 fn random_inputs(probe: &mut Probe, suite: Suite) {
     let seed = u64::from(cipher_id(suite.cipher())) << 8 | suite.tag_bytes() as u64;
-    let (sender, mut random) = (Sender::new(seed, suite), fastrand::Rng::with_seed(seed));
-    let (epoch_length, mut expected) = (random.u32(6..12), Vec::new());
+    let sender = Sender::new(seed, suite);
+    let mut random = fastrand::Rng::with_seed(seed);
+    let epoch_length = random.u32(6..12);
+    let mut expected = Vec::new();
     let mut sealer = Sealer::new(sender.chain(), epoch_length);
     probe.order(LOAD, sender.record(epoch_length).expose());
     for length in 0..=64 {

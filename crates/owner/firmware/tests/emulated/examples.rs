@@ -61,7 +61,8 @@ fn the_motor_task_keeps_its_period_and_a_suspended_pipeline_loses_nothing() {
     let symbols = String::from_utf8(symbols).unwrap();
     let task = &symbols.lines().find(|line| line.ends_with(" pxCurrentTCB")).unwrap()[4..8];
     let options = format!("--seconds 8 --pause --meter {task}");
-    let ((frames, figures), (unpaused, _)) = (run(&options), run("--seconds 8"));
+    let (frames, figures) = run(&options);
+    let (unpaused, _) = run("--seconds 8");
 
     assert!((995..=1000).contains(&figures["motor_updates"]), "{figures:?}");
     assert!(figures["motor_gap_max_cycles"] < 9 * 16_000, "{figures:?}");
@@ -94,7 +95,8 @@ fn generated_code_widens_the_32_bit_double_of_an_avr() {
             for (size_t i = 0; i < s_pack(payload, sizeof payload, rows, 4); i++) board_put(payload[i]);
         }"#;
     let folder = tempfile::tempdir().unwrap();
-    let (source, firmware) = (folder.path().join("main.c"), folder.path().join("main.elf"));
+    let source = folder.path().join("main.c");
+    let firmware = folder.path().join("main.elf");
     fs::write(&source, header.unwrap() + main).unwrap();
     let options = "-mmcu=atmega328p -std=c99 -Os -Wall -Wextra -Werror -Isrc -Iexamples/boards \
         examples/boards/uno.c src/storage/priviot_avr.c -o";

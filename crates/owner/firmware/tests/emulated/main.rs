@@ -51,8 +51,9 @@ impl Sender {
 
     /// The payloads of frames that must all be authentic, with no header twice.
     fn open(&self, frames: &[Vec<u8>]) -> Vec<Vec<u8>> {
-        let (mut chain, mut keys, mut seen) =
-            (self.chain(), Vec::<FrameKey>::new(), HashSet::new());
+        let mut chain = self.chain();
+        let mut keys = Vec::<FrameKey>::new();
+        let mut seen = HashSet::new();
         let open = |bytes: &Vec<u8>| {
             let Frame { header, body } = Frame::parse(bytes).unwrap();
             assert!(seen.insert(header.to_bytes()), "{header:?} repeats");

@@ -16,7 +16,8 @@ fn schema(fields: impl IntoIterator<Item = (&'static str, FieldType)>, optional:
 /// Runs `body` as C and as C++, and returns the payload that it leaves.
 fn pack_in_c(stream: &str, schema: &Schema, body: &str) -> Vec<u8> {
     let folder = tempfile::tempdir().unwrap();
-    let (source, program) = (folder.path().join("main.c"), folder.path().join("main"));
+    let source = folder.path().join("main.c");
+    let program = folder.path().join("main");
     let main = format!(
         "#include <assert.h>\n#include <stdio.h>\nint main(void) {{
             static uint8_t payload[2000]; size_t bytes = 0; {body}
@@ -63,7 +64,8 @@ fn every_type_packs_as_in_rust() {
         Cell::Time(1_700_000_000_000_001_000),
         Cell::Text("né"),
     ];
-    let (layout, mut expected) = (Layout::new(&schema).unwrap(), vec![9]);
+    let layout = Layout::new(&schema).unwrap();
+    let mut expected = vec![9];
     layout.pack(cells, &mut expected).unwrap();
     layout.pack([], &mut expected).unwrap();
     let body = r#"

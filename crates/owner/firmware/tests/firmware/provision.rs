@@ -15,7 +15,8 @@ fn provision(cipher_id: u8, status: u8, mut deaf: usize, patience: Duration) -> 
     let (mut device, port) = TTYPort::pair().unwrap();
     device.set_timeout(Duration::from_secs(60)).unwrap();
     let mock = thread::spawn(move || {
-        let (mut decoder, mut byte) = (Decoder::new(32), [0]);
+        let mut decoder = Decoder::new(32);
+        let mut byte = [0];
         while device.read_exact(&mut byte).is_ok() {
             decoder.push(&byte);
             let Some(request) = decoder.next_packet() else { continue };

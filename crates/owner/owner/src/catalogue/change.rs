@@ -327,8 +327,9 @@ impl Catalogue {
             }
             Change::StreamKeyReplaced { stream, public } => {
                 let stream = self.streams.get_mut(stream)?;
-                (stream.public, stream.grants, stream.enrolment_keys) =
-                    (public, Vec::new(), Vec::new());
+                stream.public = public;
+                stream.grants = Vec::new();
+                stream.enrolment_keys = Vec::new();
             }
             Change::StreamKeyGranted { stream, member, key } => {
                 self.streams.get_mut(stream)?.grants.push((member, key))
@@ -411,8 +412,8 @@ impl Catalogue {
             }
             Change::KeysRewrapped { stream, senders } => {
                 self.streams.get_mut(stream)?.edit_senders(senders, |sender, digest| {
-                    (sender.wrapped_key, sender.enrolment_key) =
-                        (occasion.secret(sender.id, digest), None);
+                    sender.wrapped_key = occasion.secret(sender.id, digest);
+                    sender.enrolment_key = None;
                 })
             }
             Change::Erased { stream, senders, .. } => {

@@ -115,8 +115,8 @@ impl<'a> Draft<'a> {
         }
         self.new_key = Some(SecretKey::generate());
         for stream in self.standing_streams() {
-            let (old, new) =
-                (self.catalogue.stream_keys(stream, self.author)?, SecretKey::generate());
+            let old = self.catalogue.stream_keys(stream, self.author)?;
+            let new = SecretKey::generate();
             self.changes
                 .push(Change::StreamKeyReplaced { stream, public: keys::public_half(&new) });
             readers
@@ -200,7 +200,8 @@ impl<'a> Draft<'a> {
             return Ok((index, self.catalogue.stream_key(index, self.author).ok()));
         }
         check_name("stream", name)?;
-        let (index, key) = (self.catalogue.streams.len(), SecretKey::generate());
+        let index = self.catalogue.streams.len();
+        let key = SecretKey::generate();
         self.changes
             .push(Change::StreamAdded { name: name.into(), public: keys::public_half(&key) });
         let mut readers =
@@ -257,10 +258,12 @@ impl<'a> Draft<'a> {
         let seal =
             || keys::seal_enrolment_key(stream, &self.catalogue.streams[stream].public, &wrapping);
         let enrolment_key = stream_key.is_none().then(seal).transpose()?;
-        let (mut senders, mut new) = (Vec::new(), Vec::with_capacity(devices.len()));
+        let mut senders = Vec::new();
+        let mut new = Vec::with_capacity(devices.len());
         for device in devices {
             check_name("device", device)?;
-            let (id, root_key) = (self.unused_id()?, Key::new(priviot_job::random()));
+            let id = self.unused_id()?;
+            let root_key = Key::new(priviot_job::random());
             let wrapped = wrap(&wrapping, id, &root_key);
             senders.push(AddedSender {
                 id,

@@ -146,7 +146,8 @@ impl Catalogue {
         reader: &Identity,
         witness: &mut Witness<'_>,
     ) -> Result<()> {
-        let (Envelope { signed, signature }, number) = (parse(entry)?, self.length);
+        let Envelope { signed, signature } = parse(entry)?;
+        let number = self.length;
         let refuse = |reason: &str| unusable(format!("entry {number} {reason}"));
         if (signed.number, signed.previous) != (number, self.head) {
             return Err(refuse("does not follow the one before it"));
@@ -189,7 +190,8 @@ impl Catalogue {
             witness(self, &author, body.time, &change);
             self.apply(change, &occasion).ok_or_else(|| refuse("does not fit it"))?;
         }
-        (self.length, self.head) = (number + 1, entry.digest());
+        self.length = number + 1;
+        self.head = entry.digest();
         if number == 0 {
             self.id = self.head;
         }

@@ -58,7 +58,8 @@ pub(super) fn wrapped_digest(wrapped: &Blob) -> Digest {
 
 impl Catalogue {
     pub(super) fn stream_key(&self, index: usize, member: &Identity) -> Result<SecretKey> {
-        let (stream, fingerprint) = (&self.streams[index], member.public().fingerprint());
+        let stream = &self.streams[index];
+        let fingerprint = member.public().fingerprint();
         let grant = stream.grants.iter().find(|(holder, _)| *holder == fingerprint);
         grant
             .and_then(|(_, sealed)| {
@@ -73,8 +74,8 @@ impl Catalogue {
     }
 
     pub fn stream_keys(&self, index: usize, member: &Identity) -> Result<StreamKeys> {
-        let (stream, sealed) =
-            (self.stream_key(index, member)?, &self.streams[index].enrolment_keys);
+        let stream = self.stream_key(index, member)?;
+        let sealed = &self.streams[index].enrolment_keys;
         let own = (!sealed.is_empty()).then(|| identity(&stream));
         let open =
             |sealed| SecretKey::from_slice(&own.as_ref()?.open(enrolment_context(index), sealed)?);

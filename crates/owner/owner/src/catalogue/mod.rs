@@ -357,8 +357,8 @@ impl Catalogue {
                 stream.senders.iter().map(move |sender| (index, sender))
             })
         };
-        let (mut by_id, mut by_name) =
-            (std::collections::HashMap::new(), std::collections::HashMap::new());
+        let mut by_id = std::collections::HashMap::new();
+        let mut by_name = std::collections::HashMap::new();
         for (stream, sender) in all().filter(|(_, sender)| {
             self.members.get(sender.enrolled_by).is_some_and(|member| !member.role.is_admin())
         }) {

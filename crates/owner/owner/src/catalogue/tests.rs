@@ -19,7 +19,8 @@ fn append(
 
 #[test]
 fn a_founders_endorsement_does_not_hold_in_a_strangers_first_entry() {
-    let (stranger, victim) = (Identity::generate(), Identity::generate());
+    let stranger = Identity::generate();
+    let victim = Identity::generate();
     let forged = append(&mut Catalogue::generate(), &stranger, |draft| {
         draft.add_recovery_key(&stranger);
         draft.add_recovery_key(&victim);
@@ -29,15 +30,17 @@ fn a_founders_endorsement_does_not_hold_in_a_strangers_first_entry() {
 
 #[test]
 fn an_enroller_cannot_repeat_a_devices_name_or_id() {
-    let (admin, enroller, mut catalogue) =
-        (Identity::generate(), Identity::generate(), Catalogue::generate());
+    let admin = Identity::generate();
+    let enroller = Identity::generate();
+    let mut catalogue = Catalogue::generate();
     let enrol = |draft: &mut Draft<'_>, name: &str| {
         let (stream, key) = draft.stream("beds").unwrap();
         draft
             .add_senders((stream, &key), None, (Suite::default(), 8, false), &[name.into()])
             .unwrap();
     };
-    let (keys, token) = (enroller.public().clone(), crate::setup::token(&enroller).hash());
+    let keys = enroller.public().clone();
+    let token = crate::setup::token(&enroller).hash();
     let member =
         Member { name: "installer".into(), role: Role::Enroller, keys, token, removed: false };
     append(&mut catalogue, &admin, |draft| draft.add_recovery_key(&admin)).unwrap();
@@ -61,7 +64,8 @@ fn an_enroller_cannot_repeat_a_devices_name_or_id() {
 
 #[test]
 fn an_unsound_schema_is_neither_written_nor_applied() {
-    let (admin, mut catalogue) = (Identity::generate(), Catalogue::generate());
+    let admin = Identity::generate();
+    let mut catalogue = Catalogue::generate();
     append(&mut catalogue, &admin, |draft| draft.add_recovery_key(&admin)).unwrap();
     append(&mut catalogue, &admin, |draft| drop(draft.stream("beds"))).unwrap();
     let version = |time_field| {

@@ -224,8 +224,10 @@ fn predictions(
     ran: Ran,
     current: i64,
 ) -> Result<Predictions> {
-    let (report, grid) = (ran.answer.grid.ok_or_else(no_answer)?, &compiled.grid);
-    let (columns, scorer) = (grid.columns(&compiled.columns).split_off(1), model.scorer());
+    let report = ran.answer.grid.ok_or_else(no_answer)?;
+    let grid = &compiled.grid;
+    let columns = grid.columns(&compiled.columns).split_off(1);
+    let scorer = model.scorer();
     let predict = |(period, values): &(i64, Vec<f64>)| {
         let input = |input: &priviot_learn::Input| match columns
             .iter()

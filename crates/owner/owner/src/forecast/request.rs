@@ -47,8 +47,8 @@ impl GridRequest {
         let every_microseconds = every_microseconds
             .ok_or_else(|| Code::Usage.error("--every is from 1ms to 366d", "try 1h"))?;
         let names = Names { catalogue, main: &scope.stream, devices: &scope.devices };
-        let (mut target, horizon) =
-            (names.one(&request.target)?, self.periods("--horizon", self.horizon)?);
+        let mut target = names.one(&request.target)?;
+        let horizon = self.periods("--horizon", self.horizon)?;
         let mut sources = self.sources(&names, request, &target)?;
         self.set_aggregates(&names, sources.iter_mut().chain([&mut target]).collect())?;
 
@@ -97,7 +97,8 @@ impl GridRequest {
     }
 
     fn periods(&self, flag: &str, length: Duration) -> Result<u32> {
-        let (length, every) = (length.as_micros(), self.every.as_micros());
+        let length = length.as_micros();
+        let every = self.every.as_micros();
         if !length.is_multiple_of(every) || length / every > PERIODS_MAX {
             let every = period_name(every as i64);
             return Err(Code::Usage.error(
@@ -124,7 +125,8 @@ impl GridRequest {
                 .iter_mut()
                 .filter(|source| source.device.is_none() && source.stream == target.stream)
             {
-                (source.device, source.label) = (target.device.clone(), target.label.clone());
+                source.device = target.device.clone();
+                source.label = target.label.clone();
             }
         }
         for stream in &self.joined {

@@ -106,7 +106,8 @@ impl Invitation {
 
     /// From one hexadecimal number for each of this party's values.
     pub fn input(&self, values: &[impl AsRef<str>]) -> Result<Bits> {
-        let (widths, mut bits) = (self.terms.work.widths(self.role), Bits::default());
+        let widths = self.terms.work.widths(self.role);
+        let mut bits = Bits::default();
         if widths.len() != values.len() {
             return Err(usage(
                 format!(
@@ -292,7 +293,8 @@ impl Owner {
                 "`priviot job result` shows how it ends",
             ));
         }
-        let (bits, program) = (self.secret(&joining.input)?, self.secret(&joining.program)?);
+        let bits = self.secret(&joining.input)?;
+        let program = self.secret(&joining.program)?;
         let mut warnings = Vec::new();
         let committed = joining
             .scope
@@ -305,8 +307,9 @@ impl Owner {
 
         priviot_files::create_folder(&self.home.folder().join("jobs"))?;
         let lock = self.home.lock("jobs/lock")?;
-        let (job, nonce, attested_at) =
-            (&invitation.job, priviot_job::random(), priviot_host::unix_time().as_secs());
+        let job = &invitation.job;
+        let nonce = priviot_job::random();
+        let attested_at = priviot_host::unix_time().as_secs();
         let mut of_evidence = Vec::new();
         let opened = self.cloud.challenge(Challenge { job: job.hash(), nonce })?;
         let (enclave, attestation) =
@@ -345,8 +348,8 @@ impl Owner {
         let mut messages = messages.into_iter();
         let mut greeting = messages.next();
         loop {
-            let (batches, is_last) =
-                (messages.by_ref().take(BATCHES_AT_ONCE).collect(), messages.len() == 0);
+            let batches = messages.by_ref().take(BATCHES_AT_ONCE).collect();
+            let is_last = messages.len() == 0;
             let inquiry = invitation.inquiry(joining.wait && is_last);
             let standing = self.cloud.deliver(Delivery {
                 inquiry,

@@ -116,8 +116,8 @@ impl Roles<'_> {
         secret_of: Option<String>,
         gates: Option<usize>,
     ) -> Result<Work> {
-        let (rule, vendor) =
-            (Rule::parse(&source)?, secret_of.map(|name| self.of(&name)).transpose()?);
+        let rule = Rule::parse(&source)?;
+        let vendor = secret_of.map(|name| self.of(&name)).transpose()?;
         let readers = Vec::from_iter(
             (0..)
                 .zip(self.0)
@@ -179,10 +179,8 @@ impl Roles<'_> {
                 }
             }
             Plan::Circuit { source, inputs, secret_of } => {
-                let (steps, inputs) = (
-                    Steps::new(&source.circuit),
-                    self.inputs(&inputs, |stated| source.widths(stated, &[]))?,
-                );
+                let steps = Steps::new(&source.circuit);
+                let inputs = self.inputs(&inputs, |stated| source.widths(stated, &[]))?;
                 let programmer = secret_of.map(|name| self.of(&name)).transpose()?;
                 return Ok((
                     Work::Circuit {
@@ -233,10 +231,8 @@ impl Owner {
             deadline,
             work,
         };
-        let (json, salt) = (
-            serde_json::to_string(&terms).expect("terms have only string keys"),
-            priviot_job::random(),
-        );
+        let json = serde_json::to_string(&terms).expect("terms have only string keys");
+        let salt = priviot_job::random();
         let keys = |party: &Party| party.card.clone().unwrap_or_else(|| self.card()).keys;
         let job = Job {
             parties: parties.iter().map(keys).collect(),
@@ -249,7 +245,8 @@ impl Owner {
             )
         };
         job.check().and_then(|()| terms.check(&job))?;
-        let (worker, hash) = (engine.worker()?, job.hash());
+        let worker = engine.worker()?;
+        let hash = job.hash();
         steps.iter().try_for_each(|steps| self.upload(Digest(steps.header.steps), &steps.steps))?;
         self.cloud
             .propose(Proposal {

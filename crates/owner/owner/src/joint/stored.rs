@@ -31,7 +31,8 @@ impl Owner {
 
     pub fn store_input(&self, name: &str, bits: &Bits) -> Result<()> {
         self.require_server().and_then(|()| check_name("stored input", name))?;
-        let (_lock, mut stored) = (self.home.lock("stored.lock")?, self.stored()?);
+        let _lock = self.home.lock("stored.lock")?;
+        let mut stored = self.stored()?;
         if stored.contains_key(name) {
             return Err(Code::AlreadyExists.error(
                 format!("an input is stored as {name:?} already"),
@@ -56,7 +57,8 @@ impl Owner {
 
     /// Destroys the key, and has the host drop the ciphertext.
     pub fn forget_input(&self, name: &str) -> Result<()> {
-        let (_lock, mut stored) = (self.home.lock("stored.lock")?, self.stored()?);
+        let _lock = self.home.lock("stored.lock")?;
+        let mut stored = self.stored()?;
         let Some((digest, _)) = stored.remove(name) else {
             return self.stored_secret(name).map(drop);
         };

@@ -68,8 +68,8 @@ impl Owner {
         if json.is_empty() {
             return Ok(None);
         }
-        let (name, hint) =
-            (path.display(), "name another file; a new cursor starts from the beginning");
+        let name = path.display();
+        let hint = "name another file; a new cursor starts from the beginning";
         let cursor: Cursor = priviot_json::parse("the cursor", FORMAT, &json, |_| {
             Code::BadInput.error(format!("{name} is not a cursor"), hint)
         })?;

@@ -114,7 +114,8 @@ impl Owner {
         cursor: &Cursor,
         news: &priviot_api::News,
     ) -> Result<Round<'a>> {
-        let (mut query, mut next) = (Query::new(self.catalogue(), scope)?, cursor.clone());
+        let mut query = Query::new(self.catalogue(), scope)?;
+        let mut next = cursor.clone();
         let firsts: HashMap<_, _> = news.senders.iter().copied().collect();
         let (index, stream) = self.catalogue().stream(&scope.stream)?;
         let has_former_namesake =

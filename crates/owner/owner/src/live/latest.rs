@@ -63,8 +63,8 @@ impl Owner {
         let mut newest: Vec<Option<(Recency, Row<'_>, Vec<u8>)>> = vec![None; query.devices.len()];
         let future = super::future();
         let (frames, mut warnings) = self.read_rows(&query, &|_| {}, &mut |_, row| {
-            let (best, recency) =
-                (&mut newest[row.device as usize], Recency::of(&query, row, future));
+            let best = &mut newest[row.device as usize];
+            let recency = Recency::of(&query, row, future);
             if best.as_ref().is_none_or(|(known, ..)| recency >= *known) {
                 *best = Some((recency, Row { bytes: &[], ..*row }, row.bytes.to_vec()));
             }

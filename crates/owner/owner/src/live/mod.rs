@@ -72,7 +72,8 @@ fn future() -> i64 {
 
 impl Reading {
     fn new(query: &Query<'_>, layout: &Layout, row: &Row<'_>) -> Self {
-        let (sender, slots) = (query.parts[row.sender as usize].sender, layout.slots());
+        let sender = query.parts[row.sender as usize].sender;
+        let slots = layout.slots();
         let arrived = Timestamp::from_millisecond(row.arrival.time_ms as i64).ok();
         let fields = || {
             slots

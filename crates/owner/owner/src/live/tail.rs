@@ -39,7 +39,8 @@ fn open(path: &Path, cursor: &mut Cursor) -> Result<File> {
         Code::Conflict
             .error(format!("another export writes to {}", path.display()), "stop it first")
     })?;
-    let (path, metadata) = (path.canonicalize().map_err(failed)?, file.metadata().map_err(failed)?);
+    let path = path.canonicalize().map_err(failed)?;
+    let metadata = file.metadata().map_err(failed)?;
     let is_ours = |written: &Written| {
         written.path == path && written.inode == metadata.ino() && written.bytes <= metadata.len()
     };
@@ -109,7 +110,8 @@ impl Tail {
     pub fn advance(&mut self, owner: &mut Owner, wait: bool) -> Result<(u64, Vec<Warning>)> {
         let news = owner.news_for(&self.cursor, wait)?;
         let round = owner.round(&self.scope, &self.cursor, &news)?;
-        let (columns, (format, escape)) = (Columns::new(&round.query, true), self.style);
+        let columns = Columns::new(&round.query, true);
+        let (format, escape) = self.style;
         if format == Format::Csv
             && self.header.as_ref().is_some_and(|header| *header != columns.names)
         {
@@ -126,8 +128,8 @@ impl Tail {
             None => &mut stdout,
         };
         let start = if self.header.is_some() { Writer::continuing } else { Writer::new };
-        let (mut writer, mut rows) =
-            (start(out, format, &columns.names, escape).map_err(Error::output)?, 0);
+        let mut writer = start(out, format, &columns.names, escape).map_err(Error::output)?;
+        let mut rows = 0;
         if self.cursor.file.is_none() {
             self.header = Some(columns.names.clone());
         }
@@ -149,7 +151,8 @@ impl Tail {
         if rows > 0 || next.file != self.cursor.file || !wait {
             self.cursor_file.iter().try_for_each(|path| next.save(path))?;
         }
-        (self.cursor, self.header) = (next, Some(columns.names));
+        self.cursor = next;
+        self.header = Some(columns.names);
         Ok((rows, warnings))
     }
 }

@@ -22,8 +22,8 @@ impl Formula {
                 Error::unknown_name("field", name, fields.iter().map(String::as_str))
             })
         };
-        let (target, named) =
-            (place(target)?, features.iter().map(|name| place(name)).collect::<Result<Vec<_>>>()?);
+        let target = place(target)?;
+        let named = features.iter().map(|name| place(name)).collect::<Result<Vec<_>>>()?;
         if named.contains(&target) {
             return Err(
                 Code::Usage.error("the target is among the features", "leave it out of --features")

@@ -74,7 +74,8 @@ fn to_counters(mut missing: u64, frames: &Frames) -> [u64; COUNTERS] {
 }
 
 fn from_counters(values: [u64; COUNTERS]) -> (u64, Frames) {
-    let (mut missing, mut frames) = (0, Frames::default());
+    let mut missing = 0;
+    let mut frames = Frames::default();
     for (counter, value) in counters(&mut missing, &mut frames).into_iter().zip(values) {
         *counter = value;
     }

@@ -45,7 +45,8 @@ impl Pooled {
     ) -> Result<Self> {
         let study = key.study()?;
         let moments = home.open_once(key, &study, total)?;
-        let (names, id) = (study.fields(), study.terms().id().to_string());
+        let names = study.fields();
+        let id = study.terms().id().to_string();
         let (missing, frames) = from_counters(moments.counters);
         let field = |place: usize| PooledField {
             unit: study.units().get(&names[place]).cloned(),

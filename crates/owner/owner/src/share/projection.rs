@@ -42,9 +42,10 @@ impl<'a> Projector<'a> {
     /// `lists` may also name the two columns that an export adds.
     pub fn new(query: &'a Query<'a>, lists: &[String]) -> Result<Self> {
         let names: Vec<_> = query.columns.iter().map(|column| column.name.clone()).collect();
-        let (arrival, is_live) = (unused_name("arrived", &names), query.has_live_senders());
-        let (with_device, with_arrival) =
-            (Flag::new(lists.is_empty()), Flag::new(lists.is_empty()));
+        let arrival = unused_name("arrived", &names);
+        let is_live = query.has_live_senders();
+        let with_device = Flag::new(lists.is_empty());
+        let with_arrival = Flag::new(lists.is_empty());
         let named = query.columns_named(lists, |name| {
             let flag = match name_key(name) == name_key(&arrival) {
                 true => Some(&with_arrival),
@@ -150,12 +151,15 @@ impl Projection {
             time_field: (time_field.map(|place| place + usize::from(has_arrival)))
                 .or(has_arrival.then_some(0)),
         };
-        let (layout, runs, rows) = (fields::layout(&schema)?, Vec::new(), Vec::new());
+        let layout = fields::layout(&schema)?;
+        let runs = Vec::new();
+        let rows = Vec::new();
         Ok(Some(Self { has_arrival, slots, schema, layout, runs, rows }))
     }
 
     fn take(&mut self, device_column: Option<(String, usize)>) -> Result<Batch> {
-        let (pending, mut schema) = (std::mem::take(&mut self.rows), self.schema.clone());
+        let pending = std::mem::take(&mut self.rows);
+        let mut schema = self.schema.clone();
         let pending = || pending.chunks(self.layout.row_bytes());
         for (field, levels) in levels_mut(&mut schema) {
             let used = pending().filter_map(|row| match self.layout.slots()[field].read(row) {
@@ -166,7 +170,8 @@ impl Projection {
             *levels =
                 std::collections::BTreeSet::from_iter(used).into_iter().map(Into::into).collect();
         }
-        let (layout, mut rows) = (fields::layout(&schema)?, Vec::new());
+        let layout = fields::layout(&schema)?;
+        let mut rows = Vec::new();
         pending().try_for_each(|row| repack(&self.layout, row, &layout, &mut rows))?;
         Ok(Batch { schema, device_column, runs: std::mem::take(&mut self.runs), rows })
     }

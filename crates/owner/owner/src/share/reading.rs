@@ -29,11 +29,13 @@ struct Kind {
 impl Kind {
     /// Widens this kind to hold the batch, if it can.
     fn absorb(&mut self, batch: &Batch) -> bool {
-        let (mut own, mut theirs) = (self.schema.clone(), batch.schema.clone());
+        let mut own = self.schema.clone();
+        let mut theirs = batch.schema.clone();
         let take = |schema: &mut Schema| {
             Vec::from_iter(levels_mut(schema).map(|(_, levels)| std::mem::take(levels)))
         };
-        let (own_levels, their_levels) = (take(&mut own), take(&mut theirs));
+        let own_levels = take(&mut own);
+        let their_levels = take(&mut theirs);
         if own != theirs || self.device_column != batch.device_column {
             return false;
         }
@@ -63,7 +65,8 @@ fn malformed() -> priviot_error::Error {
 
 /// The kinds, the kind of each batch, and what to tell the reader.
 fn survey(archive: &Archive) -> Result<(Vec<Kind>, Vec<usize>, Vec<Warning>)> {
-    let (mut kinds, mut order) = (Vec::<Kind>::new(), Vec::new());
+    let mut kinds = Vec::<Kind>::new();
+    let mut order = Vec::new();
     let mut doubts = std::collections::BTreeSet::new();
     archive.read(|bytes| {
         match decode("the share", bytes)? {
@@ -72,8 +75,8 @@ fn survey(archive: &Archive) -> Result<(Vec<Kind>, Vec<usize>, Vec<Warning>)> {
                 let known = kinds.iter_mut().position(|kind| kind.absorb(&batch));
                 order.push(known.unwrap_or(kinds.len()));
                 if known.is_none() {
-                    let (schema, device_column) =
-                        (batch.schema.clone(), batch.device_column.clone());
+                    let schema = batch.schema.clone();
+                    let device_column = batch.device_column.clone();
                     let (devices, places) = Default::default();
                     let mut kind = Kind { schema, device_column, devices, places };
                     kind.absorb(&batch).then(|| kinds.push(kind)).ok_or_else(malformed)?;
@@ -82,7 +85,8 @@ fn survey(archive: &Archive) -> Result<(Vec<Kind>, Vec<usize>, Vec<Warning>)> {
         }
         Ok(())
     })?;
-    let (parts, closed) = (archive.parts(), archive.refusals().count());
+    let parts = archive.parts();
+    let closed = archive.refusals().count();
     let mut warnings = Vec::from_iter(archive.refusals().next().map(|refusal| {
         let message = format!("{closed} of the share's {parts} parts are left out: {refusal}");
         Warning::new("closed_parts", message)
@@ -117,11 +121,12 @@ impl Owner {
         let firsts: Vec<_> = firsts.collect();
 
         let fill = |outbox: &mut sealing::Outbox| {
-            let (mut order, mut row) = (order.iter(), Vec::new());
+            let mut order = order.iter();
+            let mut row = Vec::new();
             archive.read(|bytes| {
                 let Content::Rows(batch) = decode("the share", bytes)? else { return Ok(()) };
-                let (kind, own) =
-                    (*order.next().ok_or_else(malformed)?, fields::layout(&batch.schema)?);
+                let kind = *order.next().ok_or_else(malformed)?;
+                let own = fields::layout(&batch.schema)?;
                 let mut rows = batch.rows.chunks_exact(own.row_bytes());
                 for (device, count) in &batch.runs {
                     let place =
@@ -148,8 +153,9 @@ impl Owner {
 
     fn reserve_kinds(&mut self, name: &str, kinds: &[Kind]) -> Result<Vec<(NewSender, Suite)>> {
         self.commit(|draft| {
-            let ((stream, key), suite, mut all) =
-                (draft.stream(name)?, Suite::default(), Vec::new());
+            let (stream, key) = draft.stream(name)?;
+            let suite = Suite::default();
+            let mut all = Vec::new();
             for (number, kind) in kinds.iter().enumerate() {
                 let import = Import {
                     file: name.into(),

@@ -33,7 +33,8 @@ impl Digits {
         }
         let mark = if decimal == Decimal::Point { '.' } else { ',' };
         let mut letters = body.chars().map(narrow).peekable();
-        let (mut separator, mut run) = (None, 0);
+        let mut separator = None;
+        let mut run = 0;
         while let Some(letter) = letters.next_if(|&c| c != mark && !matches!(c, 'e' | 'E')) {
             if letter.is_ascii_digit() {
                 digits.push(letter)?;
@@ -48,7 +49,8 @@ impl Digits {
             if !fits || !matches!(letter, ',' | '.' | ' ' | '\'' | '’') {
                 return None;
             }
-            (separator, run) = (Some(letter), 0);
+            separator = Some(letter);
+            run = 0;
         }
         digits.grouped = separator.is_some();
         if digits.grouped && run != 3 {
@@ -120,11 +122,13 @@ fn undress(text: &str) -> Option<(bool, Option<&'static str>, &str)> {
         |c: char| is_body(c) || matches!(narrow(c), ' ' | '\'' | '’' | 'e' | 'E' | '+' | '-');
     let end = text[start..end].find(|c| !in_number(c)).map_or(end, |length| start + length);
     let body = text[start..end].trim_end_matches(|c| !is_body(c));
-    let (mut before, mut after) = (text[..start].trim(), text[start + body.len()..].trim());
+    let mut before = text[..start].trim();
+    let mut after = text[start + body.len()..].trim();
     let is_minus = |c: char| narrow(c) == '-';
     let mut negative = true;
     if let (Some(left), Some(right)) = (before.strip_prefix('('), after.strip_suffix(')')) {
-        (before, after) = (left, right);
+        before = left;
+        after = right;
     } else if let Some(rest) = before.strip_prefix(is_minus).or(before.strip_suffix(is_minus)) {
         before = rest;
     } else if let Some(rest) = after.strip_prefix(is_minus).filter(|rest| rest.is_empty()) {

@@ -32,7 +32,8 @@ impl Misfit {
             (Misfit::Clock, Reader::Time(TimeStyle { clock: Some(clock), .. })) => clock,
             _ => field.cell,
         };
-        let (name, text) = (shown(&field.name), shown(record.cell(cell).text()));
+        let name = shown(&field.name);
+        let text = shown(record.cell(cell).text());
         let missing = format!("pass --missing {text} if it means no value");
         let as_text = format!("pass --text {name} to keep the column as it is written");
         let (cause, remedy) = match self {

@@ -133,7 +133,8 @@ impl<'a> Judge<'a> {
     }
 
     fn reader(&mut self, cell: usize) -> Result<Reader> {
-        let (seen, column) = (&self.evidence[cell], &self.request.columns[cell]);
+        let seen = &self.evidence[cell];
+        let column = &self.request.columns[cell];
         match column.wish {
             Some(Wish::Number) => return self.number_style(cell).map(Reader::Number),
             Some(Wish::Bool) => return Ok(Reader::Bool),
@@ -289,7 +290,8 @@ impl<'a> Judge<'a> {
     }
 
     fn ambiguous(&self, cell: usize, example: &Example, doubt: &str, hint: &str) -> Error {
-        let (name, text) = (shown(&self.request.columns[cell].name), shown(&example.text));
+        let name = shown(&self.request.columns[cell].name);
+        let text = shown(&example.text);
         let place = format!("{}, line {}, column {name}", self.source.input.label, example.line);
         Code::Ambiguous
             .error(format!("{place}: {text} {doubt}, and no other cell settles it"), hint)

@@ -138,7 +138,8 @@ impl Request {
             }
             let name = first_free(&wanted, &taken);
             if is_named && name != wanted {
-                let (wanted, name) = (shown(&wanted), shown(&name));
+                let wanted = shown(&wanted);
+                let name = shown(&name);
                 let message = format!("two columns are named {wanted}; the later is now {name}");
                 self.warnings.push(Warning::new("renamed_column", message));
             }

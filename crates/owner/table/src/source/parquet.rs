@@ -53,7 +53,8 @@ fn open(input: &Input) -> Result<SerializedFileReader<File>> {
 
 pub fn headings(input: &Input) -> Result<Vec<Heading>> {
     let reader = open(input)?;
-    let (metadata, mut headings) = (reader.metadata(), Vec::new());
+    let metadata = reader.metadata();
+    let mut headings = Vec::new();
     if metadata
         .row_groups()
         .iter()
@@ -67,7 +68,8 @@ pub fn headings(input: &Input) -> Result<Vec<Heading>> {
         ));
     }
     for field in metadata.file_metadata().schema().get_fields() {
-        let (info, name) = (field.get_basic_info(), field.name());
+        let info = field.get_basic_info();
+        let name = field.name();
         if !field.is_primitive()
             || info.has_repetition() && info.repetition() == Repetition::REPEATED
         {
@@ -97,7 +99,8 @@ impl Rows for Parquet {
 }
 
 fn scan(input: &Input, visit: Visit<'_>) -> Result<(), Error> {
-    let (reader, mut record) = (open(input)?, Record::default());
+    let reader = open(input)?;
+    let mut record = Record::default();
     let columns = reader.metadata().file_metadata().schema_descr().columns();
     for group in 0..reader.num_row_groups() {
         let mut readers: Vec<_> = guarded(input, || {
@@ -203,7 +206,8 @@ fn read<T: DataType>(
     rows: usize,
     text: impl Fn(&T::T) -> Option<(String, Form)>,
 ) -> Result<Option<Cells>, ParquetError> {
-    let (mut levels, mut values) = (Vec::new(), Vec::new());
+    let mut levels = Vec::new();
+    let mut values = Vec::new();
     let (count, ..) = reader.read_records(rows, Some(&mut levels), None, &mut values)?;
     let mut values = values.iter();
     Ok((0..count)

@@ -4,7 +4,8 @@ use crate::{lines, open, read, refused};
 
 #[test]
 fn lines_arrays_and_wrapped_arrays_read_the_same() {
-    let (first, second) = (r#"{"a": 1, "s": "x]\",{"}"#, r#"{"s": null, "A": "2", "b": NaN}"#);
+    let first = r#"{"a": 1, "s": "x]\",{"}"#;
+    let second = r#"{"s": null, "A": "2", "b": NaN}"#;
     for content in [
         format!("{first}\n{second}\n"),
         format!("\u{feff}// export\r\n{first}\r\n\r\n{second}"),

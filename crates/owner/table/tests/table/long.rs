@@ -8,7 +8,8 @@ const WIDE: &str = "time|t|rh / 2024-07-15T00:00:00Z|20.5|40 / 2024-07-15T00:01:
 
 #[test]
 fn each_layout_gives_the_rows_of_a_wide_table() {
-    let (first, second) = (1721001600, 1721001660);
+    let first = 1721001600;
+    let second = 1721001660;
     for content in [
         format!(
             "entity_id,state,time\nt,20.5,{first}\nt,21,{second}\nrh,40,{first}\nrh,unavailable,{second}\n"

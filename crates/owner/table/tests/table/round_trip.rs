@@ -24,7 +24,8 @@ fn formulas_are_escaped_in_csv_text_and_names_only() {
 
 #[test]
 fn long_texts_leave_a_parquet_writer_before_it_finishes() {
-    let (mut out, text) = (Vec::new(), "x".repeat(16_000));
+    let mut out = Vec::new();
+    let text = "x".repeat(16_000);
     let mut writer = Writer::new(&mut out, Format::Parquet, &["text".into()], false).unwrap();
     (0..2_200).for_each(|_| writer.write_row(&[Value::Text(&text)]).unwrap());
     drop(writer);

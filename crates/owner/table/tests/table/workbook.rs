@@ -7,8 +7,8 @@ use crate::{open, read, refused};
 
 /// A sheet of notes, then each of `sheets` with a title above a table that starts in column B.
 fn workbook(sheets: &[&str]) -> Vec<u8> {
-    let (date, clock) =
-        (Format::new().set_num_format("dd/mm/yyyy"), Format::new().set_num_format("hh:mm"));
+    let date = Format::new().set_num_format("dd/mm/yyyy");
+    let clock = Format::new().set_num_format("hh:mm");
     let mut book = Workbook::new();
     book.add_worksheet()
         .set_name("Notes")

@@ -143,7 +143,8 @@ struct Driver {
 impl Kernel for Driver {
     fn multiply(&self, a: &[u64], b: &[u64]) -> Result<Poly> {
         let Configuration { degree, width, lanes, ref primes } = self.rtl.configuration;
-        let (mut input, stride) = (Vec::new(), self.task.operands.words());
+        let mut input = Vec::new();
+        let stride = self.task.operands.words();
         for row in (0..degree).step_by(lanes) {
             for (operand, index) in [a, b]
                 .iter()
@@ -162,8 +163,8 @@ impl Kernel for Driver {
 
         // The upper half of the range stands for the negative integers.
         let modulus = &self.task.product;
-        let (half, less_range) =
-            (&self.range >> 1, modulus.value() - &self.range % modulus.value());
+        let half = &self.range >> 1;
+        let less_range = modulus.value() - &self.range % modulus.value();
         let signed = |value: BigUint| if value > half { value + &less_range } else { value };
         let values: Vec<_> =
             output.chunks(field_bytes).map(BigUint::from_bytes_le).map(signed).collect();

@@ -25,7 +25,8 @@ enum Method {
 
 impl Batcher {
     pub fn new(parameters: &Parameters) -> Result<Self> {
-        let (ring, prime) = (parameters.ring.clone(), parameters.plain);
+        let ring = parameters.ring.clone();
+        let prime = parameters.plain;
         let index = ring.index();
         let step = (prime % index as u64) as usize;
         let conjugates = |first: usize| {

@@ -24,7 +24,9 @@ pub fn constant_terms(ring: &Ring, prime: u64, order: usize) -> Vec<u64> {
         if quotient.power(&root, &ring.index().into()) != quotient.one() {
             continue;
         }
-        let (mut power, mut value, mut terms) = (quotient.one(), vec![0; order], Vec::new());
+        let mut power = quotient.one();
+        let mut value = vec![0; order];
+        let mut terms = Vec::new();
         for exponent in 0..ring.index() {
             let coefficient =
                 polynomial.get(exponent).map_or(0, |own| own.rem_euclid(prime as i64));

@@ -56,8 +56,8 @@ pub struct Scheme {
 impl Scheme {
     pub fn new(parameters: Parameters, backend: &dyn Backend) -> Result<Self> {
         let power = |bits: usize| Modulus::new(BigUint::from(1u8) << bits);
-        let (modulus, square) =
-            (power(parameters.modulus_bits)?, power(2 * parameters.modulus_bits)?);
+        let modulus = power(parameters.modulus_bits)?;
+        let square = power(2 * parameters.modulus_bits)?;
         let noise = Noise::new(&parameters);
         noise.fresh()?;
         Ok(Self {
@@ -107,13 +107,14 @@ impl Scheme {
         check_values(message, self.degree(), plain)?;
         // q / t in fixed point, so that no message is divided.
         let ratio = words::of(&((self.modulus.value() << 64) / plain), self.modulus.words() + 1);
-        let (mut scaled, mut wide) =
-            (self.modulus.zero(message.len()), Poly::zero(1, ratio.len() + 1));
+        let mut scaled = self.modulus.zero(message.len());
+        let mut wide = Poly::zero(1, ratio.len() + 1);
         for (coefficient, &value) in scaled.iter_mut().zip(message) {
             words::scale(&ratio, value, &mut wide.data);
             words::extract(&wide.data, 64, modulus_bits, coefficient);
         }
-        let (blind, mut parts) = (self.ternary(random), [self.error(random), self.error(random)]);
+        let blind = self.ternary(random);
+        let mut parts = [self.error(random), self.error(random)];
         for (part, public) in parts.iter_mut().zip(&key.parts) {
             self.add_product(part, public, &blind)?;
         }
@@ -146,7 +147,8 @@ impl Scheme {
         let [low, middle, high] = [tensor(0, 0)?, middle, tensor(1, 1)?]
             .map(|part| self.rescale(&part, plain, modulus_bits));
 
-        let (mut parts, digit_bits) = ([low, middle], self.noise.digit_bits());
+        let mut parts = [low, middle];
+        let digit_bits = self.noise.digit_bits();
         let mut digits = self.modulus.zero(self.degree());
         for (place, row) in key.rows.iter().enumerate() {
             for (digit, whole) in digits.iter_mut().zip(high.iter()) {
@@ -173,8 +175,8 @@ impl Scheme {
 
         // Times t, the message is above bit log q, and below it is t times the noise, with its sign.
         let mut message = Zeroizing::new(Vec::with_capacity(self.degree()));
-        let (mut wide, mut noise_bits) =
-            (Poly::zero(1, phase.words + 1), Poly::zero(1, phase.words));
+        let mut wide = Poly::zero(1, phase.words + 1);
+        let mut noise_bits = Poly::zero(1, phase.words);
         for coefficient in phase.iter() {
             words::scale(coefficient, plain, &mut wide.data);
             let sign = words::bits(&wide.data, modulus_bits - 1, 1);
@@ -210,7 +212,8 @@ impl Scheme {
     fn hidden_zero(&self, secret: &Poly, random: &mut Random) -> Result<[Poly; 2]> {
         // It is public, and drawn by rejection, so it has a generator of its own.
         let public = &mut Random::from_seed(&declassified(random.bytes()));
-        let (uniform, mut body) = (self.modulus.uniform(self.degree(), public), self.error(random));
+        let uniform = self.modulus.uniform(self.degree(), public);
+        let mut body = self.error(random);
         self.modulus.subtract(&mut body.data, &self.multiplier.multiply(&uniform, secret)?.data);
         Ok([body, uniform])
     }
@@ -222,7 +225,8 @@ impl Scheme {
 
     /// Times `factor` over 2^`shift`, rounded, modulo q.
     fn rescale(&self, poly: &Poly, factor: u64, shift: usize) -> Poly {
-        let (mut result, mut wide) = (self.modulus.zero(poly.len()), Poly::zero(1, poly.words + 1));
+        let mut result = self.modulus.zero(poly.len());
+        let mut wide = Poly::zero(1, poly.words + 1);
         let half = words::of(&((BigUint::from(1u8) << shift) >> 1), wide.words);
         for (scaled, coefficient) in result.iter_mut().zip(poly.iter()) {
             words::scale(coefficient, factor, &mut wide.data);

@@ -19,7 +19,8 @@ pub struct Noise {
 
 impl Noise {
     pub fn new(Parameters { ring, modulus_bits, plain }: &Parameters) -> Self {
-        let (plain, modulus_bits) = (*plain as f64, *modulus_bits);
+        let plain = *plain as f64;
+        let modulus_bits = *modulus_bits;
         Self {
             expansion: ring.expansion(),
             plain,

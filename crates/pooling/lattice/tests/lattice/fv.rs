@@ -12,8 +12,9 @@ pub fn toy(index: usize, bits: usize, plain: u64) -> Parameters {
 
 /// Computes a * b + a in every slot, and returns the number of slots.
 pub fn multiplies_slot_by_slot(parameters: Parameters, backend: &dyn Backend) -> usize {
-    let (batcher, plain, random) =
-        (Batcher::new(&parameters).unwrap(), parameters.plain(), &mut seeded(2));
+    let batcher = Batcher::new(&parameters).unwrap();
+    let plain = parameters.plain();
+    let random = &mut seeded(2);
     let scheme = Scheme::new(parameters, backend).unwrap();
     let (secret, public) = scheme.generate(random).unwrap();
     let key = scheme.relinearisation_key(&secret, random).unwrap();
@@ -44,11 +45,12 @@ fn numbers_and_bits_are_batched_added_and_multiplied() {
 #[test]
 fn every_result_is_right_until_the_budget_refuses() {
     for index in [64, 105, 101] {
-        let (scheme, random) =
-            (Scheme::new(toy(index, 200, 251), &Software::default()).unwrap(), &mut seeded(3));
+        let scheme = Scheme::new(toy(index, 200, 251), &Software::default()).unwrap();
+        let random = &mut seeded(3);
         let (secret, public) = scheme.generate(random).unwrap();
         let key = scheme.relinearisation_key(&secret, random).unwrap();
-        let (mut value, mut expected) = (scheme.encrypt(&public, &[7], random).unwrap(), 7);
+        let mut value = scheme.encrypt(&public, &[7], random).unwrap();
+        let mut expected = 7;
         let mut steps = [0, 0];
         for (kind, count) in steps.iter_mut().enumerate() {
             let refusal = loop {
@@ -89,8 +91,8 @@ fn anything_below_the_standard_must_be_called_insecure() {
 fn bytes_round_trip_and_damage_or_another_key_is_refused() {
     let scheme = Scheme::new(Parameters::preset(1024, 16).unwrap(), &Software::default()).unwrap();
     let random = &mut seeded(4);
-    let ((secret, public), (stranger, _)) =
-        (scheme.generate(random).unwrap(), scheme.generate(random).unwrap());
+    let (secret, public) = scheme.generate(random).unwrap();
+    let (stranger, _) = scheme.generate(random).unwrap();
     let public = scheme.read_public_key(&scheme.write_public_key(&public)).unwrap();
     let mut bytes = scheme.write_ciphertext(&scheme.encrypt(&public, &[15, 0, 3], random).unwrap());
     let open = |key, bytes: &[u8]| scheme.decrypt(key, &scheme.read_ciphertext(bytes)?);

@@ -7,7 +7,8 @@ use priviot_lattice::{BigUint, Modulus, Multiplier, Poly, Ring, Software, number
 use crate::{flint, seeded};
 
 fn by_definition(ring: &Ring, modulus: &Modulus, a: &Poly, b: &Poly) -> Vec<BigUint> {
-    let (degree, b) = (ring.degree(), b.coefficients());
+    let degree = ring.degree();
+    let b = b.coefficients();
     let mut product = vec![BigInt::ZERO; 2 * degree];
     for (i, a) in a.coefficients().iter().enumerate() {
         b.iter().enumerate().for_each(|(j, b)| product[i + j] += BigInt::from(a * b));
@@ -67,7 +68,8 @@ fn products_are_right_for_every_kind_of_ring_modulus_and_plan() {
 
 #[test]
 fn the_largest_operands_at_the_largest_degree_do_not_overflow() {
-    let (ring, degree) = (Ring::new(65_536).unwrap(), 32_768);
+    let ring = Ring::new(65_536).unwrap();
+    let degree = 32_768;
     for value in [number::primes(47, 1 << 16).next().unwrap().into(), power(62) - 1u8] {
         let modulus = Modulus::new(value.clone()).unwrap();
         let minus_ones = modulus.reduce(&vec![&value - 1u8; degree]);

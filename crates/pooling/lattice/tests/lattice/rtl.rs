@@ -19,7 +19,8 @@ fn start(name: &str, percent: u8) -> Rtl {
 }
 
 fn assert_equals_software(rtl: &Rtl, index: usize, modulus: BigUint) {
-    let (ring, mut random) = (Ring::new(index).unwrap(), seeded(6));
+    let ring = Ring::new(index).unwrap();
+    let mut random = seeded(6);
     let largest = vec![&modulus - 1u8; ring.degree()];
     let modulus = Modulus::new(modulus).unwrap();
     let drawn = [(); 2].map(|()| modulus.uniform(ring.degree(), &mut random));
@@ -91,10 +92,8 @@ fn the_sampler_equals_the_software_and_fits() {
         let last = (0..127).rev().fold(0, raised);
         inputs.extend([last, last + 1, last | 1 << 127]);
     }
-    let (bytes, mut output) = (
-        inputs.iter().flat_map(|bits| bits.to_le_bytes()).collect::<Vec<_>>(),
-        vec![0; inputs.len()],
-    );
+    let bytes = inputs.iter().flat_map(|bits| bits.to_le_bytes()).collect::<Vec<_>>();
+    let mut output = vec![0; inputs.len()];
     let mut simulation =
         Simulation::start(&folder("sampler"), Stalls { percent: 20, seed: 1 }).unwrap();
     simulation.exchange(inputs.len() as u32, &bytes, &mut output).unwrap();

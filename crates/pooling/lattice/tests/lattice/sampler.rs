@@ -7,7 +7,8 @@ pub fn assert_gaussian(samples: &[i64]) {
     /// For 24 degrees of freedom, at 0.1%.
     const CRITICAL: f64 = 51.18;
     let statistic = |sigma: f64| {
-        let (mut weights, mut counts) = ([0.0; 25], [0.0; 25]);
+        let mut weights = [0.0; 25];
+        let mut counts = [0.0; 25];
         let bin = |x: i64| (x.clamp(-12, 12) + 12) as usize;
         (-60..=60).for_each(|x| weights[bin(x)] += (-(x * x) as f64 / (2.0 * sigma * sigma)).exp());
         samples.iter().for_each(|&x| counts[bin(x)] += 1.0);

@@ -18,7 +18,8 @@ fn secret_generator() -> Random {
 fn secrets_steer_nothing() {
     for (index, bits) in [(128, 27), (128, 54), (128, 109), (105, 218), (37, 54)] {
         let scheme = Scheme::new(toy(index, bits, 17), &Software::default()).unwrap();
-        let (random, mut message) = (&mut secret_generator(), [3, 0, 16]);
+        let random = &mut secret_generator();
+        let mut message = [3, 0, 16];
         classify(&mut message);
         let (secret, public) = scheme.generate(random).unwrap();
         black_box(scheme.relinearisation_key(&secret, random).unwrap());

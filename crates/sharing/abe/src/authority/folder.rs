@@ -79,7 +79,8 @@ impl Authority {
         store: impl FnOnce(&Secret) -> Result<StoredSeed>,
     ) -> Result<Self> {
         priviot_files::create_folder(folder)?;
-        let (lock, master) = (lock(folder)?, Master::new(Secret::generate()));
+        let lock = lock(folder)?;
+        let master = Master::new(Secret::generate());
         if let Some(taken) = [STATE, PUBLIC].iter().find(|name| folder.join(name).exists()) {
             return Err(Code::AlreadyExists.error(
                 format!("there is an authority's {taken} in {} already", folder.display()),
@@ -176,7 +177,8 @@ impl Authority {
     }
 
     fn publish(&self) -> Result<()> {
-        let (path, json) = (Self::public_path(&self.folder.path), self.bulletin().to_json());
+        let path = Self::public_path(&self.folder.path);
+        let json = self.bulletin().to_json();
         if priviot_files::read(&path, json.len() as u64).is_ok_and(|found| found == json) {
             return Ok(());
         }

@@ -308,7 +308,8 @@ impl Authority {
 
     /// Whatever is encrypted with the new bulletin is closed to the key. Nothing older changes.
     pub fn revoke(&mut self, name: &str) -> Result<Record> {
-        let (serial, mut register) = (self.record(name)?.serial, self.register.clone());
+        let serial = self.record(name)?.serial;
+        let mut register = self.register.clone();
         register.records[serial as usize].revoked_at = Some(now());
         let record = register.records[serial as usize].clone();
         if record.access.is_some() && self.bulletin().notice.revoked.len() >= REVOKED_MAX {

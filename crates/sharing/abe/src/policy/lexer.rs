@@ -136,10 +136,12 @@ impl<'a> Tokens<'a> {
 
     pub fn error_at(&self, place: usize, problem: &str, hint: &str) -> Error {
         let (before, after) = self.text.split_at(place);
-        let (column, cut) = (before.chars().count(), |is_cut| if is_cut { "..." } else { "" });
+        let column = before.chars().count();
+        let cut = |is_cut| if is_cut { "..." } else { "" };
         let shown: String = before.chars().skip(column.saturating_sub(QUOTED_CHARS)).collect();
         let following: String = after.chars().take(QUOTED_CHARS).collect();
-        let (start, end) = (cut(shown.len() < before.len()), cut(following.len() < after.len()));
+        let start = cut(shown.len() < before.len());
+        let end = cut(following.len() < after.len());
         let cause = format!(
             "in {}, at character {}, {problem}: `{start}{shown}▶{following}{end}`",
             self.what,

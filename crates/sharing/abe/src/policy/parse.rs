@@ -30,8 +30,8 @@ pub fn policy(text: &str) -> Result<Condition> {
 }
 
 pub fn attributes(text: &str) -> Result<Attributes> {
-    let (mut tokens, mut attributes) =
-        (Tokens::new("the attributes", text)?, Attributes::default());
+    let mut tokens = Tokens::new("the attributes", text)?;
+    let mut attributes = Attributes::default();
     loop {
         let place = tokens.place();
         let name = name(&mut tokens, LIST_HINT)?;

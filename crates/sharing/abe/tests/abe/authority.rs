@@ -41,7 +41,8 @@ fn a_name_in_a_policy_is_no_attribute() {
 #[test]
 fn a_locked_authority_reopens_and_mends_its_public_file() {
     let folder = tempfile::tempdir().unwrap();
-    let (path, public) = (folder.path(), Authority::public_path(folder.path()));
+    let path = folder.path();
+    let public = Authority::public_path(folder.path());
     let open = |passphrase: Option<&str>| {
         Authority::open(path, || Ok(passphrase.map(|p| p.to_owned().into())))
     };

@@ -4,8 +4,8 @@ use priviot_job::Digest;
 use crate::{hostile::*, *};
 
 fn sign(bulletin: &Bulletin, key: &Key, certificate_of: &Key) -> Proof {
-    let (kit, digest) =
-        (bulletin.signing_kit(certificate_of.holder.serial).unwrap(), Digest([7; 32]));
+    let kit = bulletin.signing_kit(certificate_of.holder.serial).unwrap();
+    let digest = Digest([7; 32]);
     Proof { digest, signature: Signer::new(key, kit).unwrap().sign(digest) }
 }
 
@@ -22,7 +22,8 @@ fn a_signature_is_anonymous_until_the_authority_opens_it() {
         let reread = one.to_string().parse().unwrap();
         assert_eq!(authority.identify(&reread).unwrap().name, key.holder.name);
         // Past the digest and the generation, two signatures of one device share nothing.
-        let (one, two) = (one.to_string(), two.to_string());
+        let one = one.to_string();
+        let two = two.to_string();
         assert!(
             one.as_bytes()[72..].windows(16).all(|run| !two.contains(str::from_utf8(run).unwrap()))
         );
@@ -32,8 +33,10 @@ fn a_signature_is_anonymous_until_the_authority_opens_it() {
 #[test]
 fn forged_and_altered_signatures_are_refused() {
     let ((mut authority, _folder), (mut stranger, _other)) = (authority(), authority());
-    let ([pump, valve], [alien, _]) = (devices(&mut authority), devices(&mut stranger));
-    let (bulletin, honest) = (authority.bulletin(), sign(authority.bulletin(), &pump, &pump));
+    let [pump, valve] = devices(&mut authority);
+    let [alien, _] = devices(&mut stranger);
+    let bulletin = authority.bulletin();
+    let honest = sign(authority.bulletin(), &pump, &pump);
     let mut forged = vec![
         sign(stranger.bulletin(), &alien, &alien),
         sign(bulletin, &pump, &valve),

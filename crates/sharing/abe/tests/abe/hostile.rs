@@ -62,7 +62,8 @@ fn a_revoked_key_gains_nothing_from_a_current_one() {
     let sealed = encrypt(authority.bulletin(), &policy("a"), b"secret");
     let renumbered = edited(&gone, |json| json["holder"]["serial"] = 2.into());
     let borrowed = edited(&renumbered, |json| {
-        let (mut mixed, last) = (points(&gone), points(&gone).len() - 1);
+        let mut mixed = points(&gone);
+        let last = points(&gone).len() - 1;
         mixed[2..last].clone_from_slice(&points(&stays)[2..last]);
         json["points"]["g1"] = mixed.concat().into();
     });
@@ -106,7 +107,8 @@ fn a_capsule_with_an_unused_point_replaced_gives_no_secret() {
 pub fn invalid_points<const BYTES: usize>(is_on_curve: fn(&[u8; BYTES]) -> bool) -> [String; 4] {
     let with = |first: u8, last: u8| {
         let mut bytes = [0; BYTES];
-        (bytes[0], bytes[BYTES - 1]) = (first, last);
+        bytes[0] = first;
+        bytes[BYTES - 1] = last;
         bytes
     };
     let find = |wanted| (1..).map(|x| with(0x80, x)).find(|x| is_on_curve(x) == wanted).unwrap();
@@ -145,7 +147,8 @@ fn a_helper_learns_nothing_and_its_wrong_answers_are_detected() {
     let (mut authority, _folder) = authority();
     let [key, other] = ["ann", "bob"].map(|name| reader(&mut authority, name, attributes("a, b")));
     let seal = || Capsule::seal(authority.bulletin(), &policy("a and b")).unwrap();
-    let ((capsule, secret), helper) = (seal(), key.transform_key().unwrap());
+    let (capsule, secret) = seal();
+    let helper = key.transform_key().unwrap();
     let answer = helper.transform(&capsule).unwrap();
     assert!(capsule.finish(&key, &answer).unwrap() == secret);
 

@@ -37,7 +37,8 @@ fn decrypt(key: &Key, sealed: &[u8]) -> Result<Vec<u8>> {
 }
 
 fn decrypt_outsourced(key: &Key, sealed: &[u8]) -> Result<Vec<u8>> {
-    let (helper, mut payload) = (key.transform_key()?, Vec::new());
+    let helper = key.transform_key()?;
+    let mut payload = Vec::new();
     let unlock =
         |capsule: &_| helper.transform(capsule).and_then(|root| capsule.finish(key, &root));
     envelope::open(unlock, envelope::FILE, sealed, &mut payload)?;

@@ -11,8 +11,8 @@ fn random_policy(random: &mut Rng, depth: u32, has: &[bool], level: Option<i64>)
     if depth > 0 && random.u8(..4) > 0 {
         let (texts, truths): (Vec<_>, Vec<_>) =
             (0..random.usize(2..=4)).map(|_| random_policy(random, depth - 1, has, level)).unzip();
-        let (true_parts, count) =
-            (truths.iter().filter(|truth| **truth).count(), random.usize(1..=texts.len()));
+        let true_parts = truths.iter().filter(|truth| **truth).count();
+        let count = random.usize(1..=texts.len());
         let text = match count {
             1 if random.bool() => format!("({})", texts.join(" or ")),
             _ if count == texts.len() && random.bool() => format!("({})", texts.join(" AND ")),
@@ -24,7 +24,8 @@ fn random_policy(random: &mut Rng, depth: u32, has: &[bool], level: Option<i64>)
         let index = random.usize(..NAMES.len());
         return (NAMES[index].into(), has[index]);
     }
-    let (bound, which) = (random.i64(-3..=3), random.usize(..6));
+    let bound = random.i64(-3..=3);
+    let which = random.usize(..6);
     let truth = level.is_some_and(|n| {
         [n < bound, n <= bound, n == bound, n != bound, n >= bound, n > bound][which]
     });
@@ -33,15 +34,16 @@ fn random_policy(random: &mut Rng, depth: u32, has: &[bool], level: Option<i64>)
 
 #[test]
 fn decryption_succeeds_exactly_when_a_plain_evaluation_says_so() {
-    let ((mut authority, _folder), mut random) = (authority(), Rng::with_seed(12));
+    let (mut authority, _folder) = authority();
+    let mut random = Rng::with_seed(12);
     let mut outcomes = [0; 2];
     for case in 0..160 {
         if case == 80 {
             // From here on, each formula has the revocations' gate too.
             authority.revoke("key 5").unwrap();
         }
-        let (has, level) =
-            (NAMES.map(|_| random.bool()), (random.u8(..5) > 0).then(|| random.i64(-4..=4)));
+        let has = NAMES.map(|_| random.bool());
+        let level = (random.u8(..5) > 0).then(|| random.i64(-4..=4));
         let (text, expected) = random_policy(&mut random, 2, &has, level);
         let own = NAMES.iter().zip(has).filter(|(_, has)| *has).map(|(name, _)| name.to_string());
         let own: Vec<_> =

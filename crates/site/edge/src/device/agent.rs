@@ -81,7 +81,8 @@ impl Agent {
     }
 
     pub fn line(&self) -> Result<Line> {
-        let (holder, mut kept) = (&self.key.holder, self.kept());
+        let holder = &self.key.holder;
+        let mut kept = self.kept();
         let terms =
             (&holder.authority, holder.serial, self.address(), self.access.verifier.digest());
         let terms = Digest::of("priviot 1 session terms", &[&encode(&terms)]);
@@ -106,10 +107,12 @@ impl Agent {
             let cause = format!("the agent at {} has no key yet", self.address());
             Code::Unavailable.error(cause, "run `priviot abe provision` for it")
         })?;
-        let (trust, fresh) = (attested.trust, Secret::generate());
+        let trust = attested.trust;
+        let fresh = Secret::generate();
         let session =
             Session::new(&self.key.pairing_secret(agent), &fresh, attested.claims.digest());
-        let (serial, proof) = (self.key.holder.serial, session.proof());
+        let serial = self.key.holder.serial;
+        let proof = session.proof();
         let sealed = attested.seal(&Enrolment { serial, fresh: fresh.clone(), proof })?;
         attested.introduce(socket, &Introduction::Device(sealed), &fresh).map(|()| (trust, session))
     }
@@ -158,7 +161,8 @@ impl Pairings for Line {
 
     fn encrypt(&mut self, policy: &Access, place: Place, message: &[u8]) -> Result<Vec<u8>> {
         let Access::Policy(policy) = policy else { return Err(violation()) };
-        let (policy, message) = (policy.to_string(), message.to_vec().into());
+        let policy = policy.to_string();
+        let message = message.to_vec().into();
         self.call(&Request::Encrypt { policy, place, message })?
     }
 

@@ -31,7 +31,8 @@ impl Alone {
         if stamp == self.stamp {
             return Ok(());
         }
-        let (found, path) = (Bulletin::read(&self.path)?, self.path.display());
+        let found = Bulletin::read(&self.path)?;
+        let path = self.path.display();
         if *found.parameters() != self.key.holder.authority {
             let cause = format!("{path} is from another authority than the key");
             return Err(Code::Denied.error(cause, "use the public file of the key's authority"));
@@ -42,7 +43,8 @@ impl Alone {
                 Code::Rollback.error(cause, "bring the authority's newest public file here")
             );
         }
-        (self.bulletin, self.stamp) = (found.into(), stamp);
+        self.bulletin = found.into();
+        self.stamp = stamp;
         Ok(())
     }
 }

@@ -81,7 +81,8 @@ pub fn connect(
     policy: &Policy,
 ) -> Result<(Box<dyn Outgoing>, Proof)> {
     let mut pairings = device.pairings()?;
-    let (signer, offer) = (Signer::new(&device.key, pairings.kit()?)?, Offer::generate());
+    let signer = Signer::new(&device.key, pairings.kit()?)?;
+    let offer = Offer::generate();
     let mut socket = Socket::connect("the receiver", address)?;
     let theirs = socket.ask(&Hello::Converse { inbox: inbox.into(), share: offer.share() })?;
     socket.wait_at_most(Some(ANSWER_TIME))?;
@@ -90,7 +91,8 @@ pub fn connect(
     let FromReceiver::Signature(signature) = peer.hear_receiver()? else { return Err(violation()) };
     let proof = peer.link.peer_proof(*signature);
     pairings.verify(&proof)?;
-    let (place, policy) = (peer.link.first_place(&proof), Access::Policy(policy.clone()));
+    let place = peer.link.first_place(&proof);
+    let policy = Access::Policy(policy.clone());
     Ok((Box::new(Sending { peer, pairings, policy, place }), proof))
 }
 
@@ -131,7 +133,8 @@ impl Audience {
 
 pub fn receive(device: Device, listener: TcpListener, sink: Sink) -> Result<()> {
     let (ending, ended) = mpsc::channel();
-    let (audience, count) = (Audience { sink: Mutex::new(Some(sink)), ending }, AtomicU64::new(0));
+    let audience = Audience { sink: Mutex::new(Some(sink)), ending };
+    let count = AtomicU64::new(0);
     let serve = move |stream| {
         let event = match Receiving::admit(&device, stream) {
             Ok((mut receiving, proof)) => {
@@ -156,7 +159,8 @@ struct Receiving {
 
 impl Receiving {
     fn admit(device: &Device, stream: TcpStream) -> Result<(Self, Proof)> {
-        let (mut socket, offer) = (Socket::accept("the sender", stream)?, Offer::generate());
+        let mut socket = Socket::accept("the sender", stream)?;
+        let offer = Offer::generate();
         let Hello::Converse { inbox, share } = parse(&socket.read()?)? else {
             let error = Code::Usage.error("this is a device, not an agent", "check the address");
             return socket.write(&encode(&Err::<(), _>(&error))).and(Err(error));
@@ -164,7 +168,8 @@ impl Receiving {
         socket.write(&encode(&Ok::<_, Error>(offer.share())))?;
         let mut peer = Peer { socket, link: offer.agree(Side::Receiver, &inbox, share)? };
         let FromSender::Signature(signature) = peer.hear_sender()? else { return Err(violation()) };
-        let (proof, mut pairings) = (peer.link.peer_proof(*signature), device.pairings()?);
+        let proof = peer.link.peer_proof(*signature);
+        let mut pairings = device.pairings()?;
         pairings.verify(&proof).map_err(|error| match error.code {
             Code::Denied => peer.refuse(error),
             _ => error,

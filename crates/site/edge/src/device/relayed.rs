@@ -33,7 +33,9 @@ pub fn connect(
     inbox: &str,
     policy: &Policy,
 ) -> Result<(Box<dyn Outgoing>, Proof)> {
-    let (address, inbox, policy) = (address.into(), inbox.into(), policy.to_string());
+    let address = address.into();
+    let inbox = inbox.into();
+    let policy = policy.to_string();
     line.send(&Request::Dial { address, inbox, policy })?;
     match line.receive()? {
         Notice::Sign(id, digest, kit) => line.send(&sign(key, id, digest, *kit)?)?,

@@ -44,7 +44,8 @@ fn first_answer(address: &str, question: &[u8]) -> Vec<u8> {
 #[test]
 fn an_unattested_agent_gets_nothing_from_a_device_or_the_authority() {
     let site = Site::new();
-    let (id, honest) = (site.keys[0].holder.authority.id(), InsecureSimulator::default());
+    let id = site.keys[0].holder.authority.id();
+    let honest = InsecureSimulator::default();
     let recorded = first_answer(&site.agents[0].address, &encode(&Hello::Attest([0; 32])));
     for (address, text) in [
         (
@@ -70,7 +71,8 @@ fn an_unattested_agent_gets_nothing_from_a_device_or_the_authority() {
 #[test]
 fn a_device_attests_once_until_the_enclave_or_the_trust_changes() {
     let site = Site::new();
-    let (first, tap) = (&site.agents[0], Tap::passive(&site.agents[0].address));
+    let first = &site.agents[0];
+    let tap = Tap::passive(&site.agents[0].address);
     let by_authority = first.attestations.load(SeqCst);
     (0..3).for_each(|_| call(&site, &tap.address, Verifier::InsecureSimulator).unwrap());
     assert_eq!(first.attestations.load(SeqCst), by_authority + 1);
@@ -88,7 +90,8 @@ fn a_device_attests_once_until_the_enclave_or_the_trust_changes() {
 
 #[test]
 fn an_agent_serves_only_its_own_devices_and_authority() {
-    let (site, other) = (Site::new(), Site::new());
+    let site = Site::new();
+    let other = Site::new();
     let valves = &site.agents[1].address;
     assert_refused(
         call(&site, valves, Verifier::InsecureSimulator),
@@ -105,8 +108,8 @@ fn an_agent_serves_only_its_own_devices_and_authority() {
     let elsewhere = send(&site.device(0, "enhanced"), &format!("{}/pump", inbox.to), &[]);
     assert_refused(elsewhere, Code::NotFound, "no device has the inbox");
 
-    let (state, backup) =
-        (site.folder.path().join("authority.json"), site.folder.path().join("backup"));
+    let state = site.folder.path().join("authority.json");
+    let backup = site.folder.path().join("backup");
     std::fs::copy(&state, &backup).unwrap();
     site.authority().attach("valve's agent", &["sensor".into()]).unwrap();
     site.provision(&[]).unwrap();
@@ -131,11 +134,14 @@ fn nonsense_does_not_stop_an_agent() {
 #[test]
 fn a_helper_that_repeats_an_old_answer_is_caught() {
     let site = Site::new();
-    let (key, (listener, address)) = (&site.keys[1], priviot_edge::listen(any_port()).unwrap());
-    let (keys, address) = (vec![key.transform_key().unwrap()], address.to_string());
+    let key = &site.keys[1];
+    let (listener, address) = priviot_edge::listen(any_port()).unwrap();
+    let keys = vec![key.transform_key().unwrap()];
+    let address = address.to_string();
     thread::spawn(move || helper::serve(listener, keys));
     let seal = || Capsule::seal(site.authority().bulletin(), &Access::Policy(policy())).unwrap();
-    let ((capsule, secret), tap) = (seal(), Tap::passive(&address));
+    let (capsule, secret) = seal();
+    let tap = Tap::passive(&address);
     assert!(helper::open(&tap.address, key, &capsule).unwrap() == secret);
     assert_refused(helper::open(&address, &site.keys[0], &capsule), Code::Denied, "does not meet");
     let liar = parrot(play(&address, &tap.take()).remove(0));

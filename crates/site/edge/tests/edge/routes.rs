@@ -74,7 +74,8 @@ fn a_replayed_dropped_or_altered_message_ends_the_conversation() {
 
 #[test]
 fn a_recorded_conversation_shows_nothing_and_cannot_be_played_again() {
-    let (site, secret) = (Site::new(), b"open the valve to 80 percent");
+    let site = Site::new();
+    let secret = b"open the valve to 80 percent";
     for route in ROUTES {
         let inbox = Inbox::of(site.device(1, route));
         let tap = Tap::passive(&inbox.to);
@@ -93,8 +94,8 @@ fn a_recorded_conversation_shows_nothing_and_cannot_be_played_again() {
 #[test]
 fn a_recorded_line_to_the_agent_cannot_be_played_again() {
     let site = Site::new();
-    let (inbox, tap) =
-        (Inbox::of(site.device(1, "enhanced")), Tap::passive(&site.agents[0].address));
+    let inbox = Inbox::of(site.device(1, "enhanced"));
+    let tap = Tap::passive(&site.agents[0].address);
     let access = priviot_edge::AgentAccess { address: tap.address.clone(), ..site.access(0) };
     let device = site.device_on(0, Route::Enhanced(access));
     // The first has an enrolment, and the second only resumes.
@@ -110,14 +111,17 @@ fn a_recorded_line_to_the_agent_cannot_be_played_again() {
 #[test]
 fn a_signature_and_an_envelope_are_good_for_one_place_alone() {
     let site = Site::new();
-    let (bulletin, key) = (site.authority().bulletin().clone(), &site.keys[1]);
+    let bulletin = site.authority().bulletin().clone();
+    let key = &site.keys[1];
     let links = || {
-        let (sender, receiver) = (Offer::generate(), Offer::generate());
+        let sender = Offer::generate();
+        let receiver = Offer::generate();
         let shares = (sender.share(), receiver.share());
         let sender = sender.agree(Side::Sender, "", shares.1).unwrap();
         (sender, receiver.agree(Side::Receiver, "", shares.0).unwrap())
     };
-    let ((sender, receiver), (_, other)) = (links(), links());
+    let (sender, receiver) = links();
+    let (_, other) = links();
     let kit = bulletin.signing_kit(key.holder.serial).unwrap();
     let signature = priviot_abe::Signer::new(key, kit).unwrap().sign(sender.own_digest());
     let proof = receiver.peer_proof(signature.clone());
@@ -130,7 +134,8 @@ fn a_signature_and_an_envelope_are_good_for_one_place_alone() {
         );
     }
 
-    let (mut place, access) = (receiver.first_place(&proof), priviot_abe::Access::Policy(policy()));
+    let mut place = receiver.first_place(&proof);
+    let access = priviot_abe::Access::Policy(policy());
     let sealed = sender.first_place(&proof).encrypt(&bulletin, &access, b"open").unwrap();
     assert_eq!(place.take().decrypt(&bulletin, key, &sealed).unwrap(), b"open");
     for elsewhere in [place, other.first_place(&proof)] {
@@ -143,8 +148,8 @@ fn a_signature_and_an_envelope_are_good_for_one_place_alone() {
 fn a_revoked_device_is_refused_even_if_it_keeps_the_old_public_file() {
     for route in ROUTES {
         let site = Site::new();
-        let (inbox, stale) =
-            (Inbox::of(site.device(1, route)), site.folder.path().join("stale.json"));
+        let inbox = Inbox::of(site.device(1, route));
+        let stale = site.folder.path().join("stale.json");
         fs::copy(site.public(), &stale).unwrap();
         // Its agent is not told either, at first.
         let thief = match route {
@@ -178,7 +183,8 @@ fn a_revoked_device_is_refused_even_if_it_keeps_the_old_public_file() {
 #[test]
 fn new_messages_are_closed_to_a_revoked_agent() {
     let site = Site::new();
-    let (inbox, sensor) = (Inbox::of(site.device(1, "enhanced")), site.device(0, "enhanced"));
+    let inbox = Inbox::of(site.device(1, "enhanced"));
+    let sensor = site.device(0, "enhanced");
     assert_eq!(send(&sensor, &inbox.to, &[b"before"]).unwrap(), 1);
     site.authority().revoke("valve's agent").unwrap();
     site.provision(&[]).unwrap();

@@ -47,7 +47,8 @@ pub struct Agent {
 
 impl Agent {
     pub fn start(authority: Digest, simulator: InsecureSimulator) -> Self {
-        let ((ours, theirs), attestations) = (UnixStream::pair().unwrap(), Arc::default());
+        let (ours, theirs) = UnixStream::pair().unwrap();
+        let attestations = Arc::default();
         let attester = Counting(simulator, Arc::clone(&attestations));
         thread::spawn(move || priviot_agent::serve(&mut &theirs, &mut &theirs, Ok(&attester), &[]));
         let host = Host::new((ours.try_clone().unwrap(), ours), authority, None).unwrap();
@@ -128,8 +129,8 @@ pub struct Inbox {
 
 impl Inbox {
     pub fn of(device: Device) -> Self {
-        let ((receiver, to), (show, events)) =
-            (device.listen(any_port(), "").unwrap(), mpsc::channel());
+        let (receiver, to) = device.listen(any_port(), "").unwrap();
+        let (show, events) = mpsc::channel();
         thread::spawn(move || {
             receiver.run(move |event| {
                 Ok(show.send(event).map_or(ControlFlow::Break(()), ControlFlow::Continue))

@@ -23,14 +23,14 @@ impl Tap {
     /// `edit` gets the number of each frame of a caller within its connection, and gives those to pass on.
     pub fn new(target: &str, edit: fn(usize, Vec<u8>) -> Frames) -> Self {
         let (listener, address) = priviot_edge::listen(any_port()).unwrap();
-        let (target, calls) =
-            (Arc::new(Mutex::new(target.to_owned())), Arc::<Mutex<Frames>>::default());
+        let target = Arc::new(Mutex::new(target.to_owned()));
+        let calls = Arc::<Mutex<Frames>>::default();
         let tap =
             Self { address: address.to_string(), target: target.clone(), calls: calls.clone() };
         thread::spawn(move || {
             for caller in listener.incoming().map(Result::unwrap) {
-                let (callee, calls) =
-                    (TcpStream::connect(&*target.lock().unwrap()).unwrap(), calls.clone());
+                let callee = TcpStream::connect(&*target.lock().unwrap()).unwrap();
+                let calls = calls.clone();
                 let back = (callee.try_clone().unwrap(), caller.try_clone().unwrap());
                 thread::spawn(move || pump(&back.0, &back.1, |_, answer| vec![answer]));
                 thread::spawn(move || {

@@ -122,9 +122,11 @@ pub fn read_udp(socket: &UdpSocket, mut queue: Queue, stop: &Stop) {
 
 /// Opens the port again whenever it comes back.
 pub fn read_serial(serial: &Serial, mut queue: Queue, stop: &Stop) {
-    let (part, intake) = (format!("serial {}", serial.port), queue.intake.clone());
-    let (mut backoff, mut packets, mut buffer) =
-        (Backoff::default(), Packets::new(queue.link), [0; 4096]);
+    let part = format!("serial {}", serial.port);
+    let intake = queue.intake.clone();
+    let mut backoff = Backoff::default();
+    let mut packets = Packets::new(queue.link);
+    let mut buffer = [0; 4096];
     let mut take = |bytes: &[u8]| {
         packets.frames(bytes, &intake).iter().for_each(|frame| queue.offer(None, frame))
     };

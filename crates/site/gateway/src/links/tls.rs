@@ -31,7 +31,8 @@ pub async fn serve(
     let Some(mut stream) = secure(socket, Some(tls)).await else {
         return intake.reject(LINK, &Rejection::new("handshake", "a TLS handshake failed"), 1);
     };
-    let (mut packets, mut ended) = (Packets::new(LINK), None);
+    let mut packets = Packets::new(LINK);
+    let mut ended = None;
     while ended.is_none() {
         let mut bytes = Vec::new();
         ended = tokio::select! {
@@ -90,7 +91,8 @@ async fn receive(
 async fn store(intake: &Arc<Intake>, batch: BatchBuilder, stop: &Stop) -> bool {
     let batch = Arc::new(batch);
     loop {
-        let (shared, attempt) = (intake.clone(), batch.clone());
+        let shared = intake.clone();
+        let attempt = batch.clone();
         if let Ok(Ok(())) =
             spawn_blocking(move || shared.store(LINK, &attempt, Source::CanWait)).await
         {

@@ -89,8 +89,9 @@ impl SimulatedDisk {
                     _ => {}
                 }
             }
-            (file.synced_bytes, file.is_name_synced, file.has_failed) =
-                (file.bytes.len(), true, false);
+            file.synced_bytes = file.bytes.len();
+            file.is_name_synced = true;
+            file.has_failed = false;
         }
     }
 }

@@ -50,7 +50,8 @@ impl Server {
     /// Dies in `work`. Of what that wrote to the log, a part is lost or torn.
     fn cut_power_during(&mut self, random: &mut Rng, work: impl FnOnce(&Self)) {
         let log = |server: &Self| fs::read(server.file("store-wal")).unwrap_or_default();
-        let (database, before) = (fs::read(self.file("store")).unwrap(), log(self));
+        let database = fs::read(self.file("store")).unwrap();
+        let before = log(self);
         work(self);
         let mut after = log(self);
         let untouched = before.iter().zip(&after).take_while(|(old, new)| old == new).count();
@@ -83,8 +84,8 @@ impl Server {
             last: Epoch::LAST,
         };
         let cursor = self.store.compact(self.caller.owner).unwrap();
-        let (feed, mut frames) =
-            (Feed { cursor, spans: (0..SENDERS).map(span).collect() }, Vec::new());
+        let feed = Feed { cursor, spans: (0..SENDERS).map(span).collect() };
+        let mut frames = Vec::new();
         let mut collect = |mut chunk: &[u8]| {
             while !chunk.is_empty() {
                 let segment = Segment::take(&mut chunk).unwrap();
@@ -118,7 +119,8 @@ fn run(seed: u64, disk_lies: bool) -> (usize, usize) {
     let mut server = Server::new();
     let mut gateways =
         [(); 2].map(|()| Gateway::start(SimulatedDisk::new(random.fork(), disk_lies)));
-    let (mut made, mut acknowledged) = (Vec::<Vec<u8>>::new(), BTreeSet::new());
+    let mut made = Vec::<Vec<u8>>::new();
+    let mut acknowledged = BTreeSet::new();
     // Requests that a gateway gave up on, and that the server may yet act on.
     let mut delayed: Vec<Vec<u8>> = Vec::new();
     for step in 0..STEPS {
@@ -217,7 +219,8 @@ fn decay_costs_only_its_own_record_and_a_newer_format_is_left_alone() {
     use priviot_gateway::disk::{Disk, Folder};
     let folder = tempfile::tempdir().unwrap();
     let open = || Spool::open(Folder::lock(folder.path()).unwrap(), 1 << 20);
-    let (mut spool, mut batch) = (open().unwrap(), BatchBuilder::default());
+    let mut spool = open().unwrap();
+    let mut batch = BatchBuilder::default();
     batch.push(Some(1), &[1; 30]).unwrap();
     (0..3).for_each(|_| spool.append(batch.batch(), Source::CanWait).unwrap());
     assert_eq!(Folder::lock(folder.path()).err().unwrap().code, Code::Conflict);

@@ -77,12 +77,14 @@ impl Worker<'_> {
         policy: Policy,
     ) -> Result<()> {
         check_inbox(&inbox)?;
-        let (id, offer) = (self.next_dialled, Offer::generate());
+        let id = self.next_dialled;
+        let offer = Offer::generate();
         let own = self.lines.get_mut(&line).ok_or_else(violation)?;
         if address.len() > ADDRESS_BYTES_MAX || own.outgoing.is_some() {
             return Err(violation());
         }
-        (own.outgoing, self.next_dialled) = (Some(id), id + 1);
+        own.outgoing = Some(id);
+        self.next_dialled = id + 1;
         let hello =
             encode(&Hello::Converse { inbox: inbox.clone(), share: offer.share() }).to_vec();
         self.actions.extend([Action::Dial(id, address), Action::Send(id, hello.into())]);
@@ -109,7 +111,8 @@ impl Worker<'_> {
             )
         })?;
         let offer = Offer::generate();
-        let (own, link) = (offer.share(), offer.agree(Side::Receiver, inbox, share)?);
+        let own = offer.share();
+        let link = offer.agree(Side::Receiver, inbox, share)?;
         self.send_clear(id, Ok(own));
         self.peers.insert(id, Peer { line, link: Some(link), stage: Stage::SenderSignature });
         Ok(())
@@ -146,7 +149,8 @@ impl Worker<'_> {
     fn hear_receiver(&mut self, id: ConnectionId, peer: &mut Peer, message: FromReceiver) -> Step {
         match (&peer.stage, message) {
             (Stage::ReceiverSignature(policy), FromReceiver::Signature(signature)) => {
-                let (policy, proof) = (policy.clone(), self.verify(id, peer, *signature)?);
+                let policy = policy.clone();
+                let proof = self.verify(id, peer, *signature)?;
                 peer.stage = Stage::Posts(policy, peer.link()?.first_place(&proof));
                 self.notify(peer.line, &Notice::Opened(id, proof));
             }

@@ -97,8 +97,8 @@ impl Worker<'_> {
             let hint = "start it with this authority's public file";
             return Err(Code::Denied.error("the agent belongs to another authority", hint));
         }
-        let (version, known) =
-            (bulletin.version(), self.holdings.as_ref().map(|held| held.bulletin.version()));
+        let version = bulletin.version();
+        let known = self.holdings.as_ref().map(|held| held.bulletin.version());
         if known > Some(version) {
             let cause = "the agent knows newer revocations than the authority does";
             return Err(Code::Rollback.error(cause, "use the authority's newest backup"));

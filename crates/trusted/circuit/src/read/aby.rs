@@ -11,7 +11,8 @@ use super::{
 use crate::{Circuit, Gate, Table};
 
 pub fn read(lines: &mut Lines<impl BufRead>) -> Result<Circuit> {
-    let (mut values, mut constants) = (Vec::<Vec<i64>>::new(), Vec::new());
+    let mut values = Vec::<Vec<i64>>::new();
+    let mut constants = Vec::new();
     let mut started = None;
     while let Some(mut line) = lines.next()? {
         match (line.word()?, &mut started) {

@@ -16,7 +16,8 @@ fn head<R: BufRead>(lines: &mut Lines<R>) -> Result<Words<'_>> {
 }
 
 fn widths(mut line: Words<'_>) -> Result<Vec<usize>> {
-    let (count, widths) = (line.number::<usize>()?, line.numbers()?);
+    let count = line.number::<usize>()?;
+    let widths = line.numbers()?;
     if widths.len() == count {
         Ok(widths)
     } else {
@@ -39,7 +40,8 @@ pub fn read(lines: &mut Lines<impl BufRead>, format: Format) -> Result<Circuit> 
     if output_bits > BITS_MAX.min(wire_count) {
         return Err(too_large("output bits", BITS_MAX.min(wire_count)));
     }
-    let (mut wires, mut names) = (Wires::new(inputs, 0..)?, Vec::new());
+    let mut wires = Wires::new(inputs, 0..)?;
+    let mut names = Vec::new();
     for done in 0..gates {
         let mut line = lines
             .next()?

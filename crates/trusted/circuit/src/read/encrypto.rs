@@ -34,7 +34,8 @@ pub fn read(lines: &mut Lines<impl BufRead>) -> Result<Circuit> {
 
 /// One number a line, for each gate that takes programming bits. `widths` has their numbers.
 pub fn read_program(file: impl BufRead, widths: impl IntoIterator<Item = usize>) -> Result<Bits> {
-    let (mut lines, mut program) = (Lines::new(file), Bits::default());
+    let mut lines = Lines::new(file);
+    let mut program = Bits::default();
     let fill = || {
         for width in widths {
             let line = lines

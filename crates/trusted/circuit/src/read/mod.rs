@@ -102,7 +102,8 @@ impl Source {
     /// The width of each of `count` values. `stated` has a width for those that come with one, and
     /// `written` their numbers of hexadecimal digits.
     pub fn widths(&self, stated: &[Option<usize>], written: &[usize]) -> Result<Vec<usize>> {
-        let (total, own) = (self.circuit.input_bits(), &self.circuit.inputs);
+        let total = self.circuit.input_bits();
+        let own = &self.circuit.inputs;
         let filled = Vec::from_iter(own.iter().copied().filter(|bits| *bits > 0));
         let widths = match stated.iter().copied().collect::<Option<Vec<_>>>() {
             Some(stated) => Some(stated),

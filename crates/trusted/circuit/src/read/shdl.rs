@@ -21,7 +21,10 @@ struct Definition {
 }
 
 pub fn read(lines: &mut Lines<impl BufRead>, order: Option<TableOrder>) -> Result<Circuit> {
-    let (mut inputs, mut marked, mut listed, mut started) = (Vec::new(), Vec::new(), None, None);
+    let mut inputs = Vec::new();
+    let mut marked = Vec::new();
+    let mut listed = None;
+    let mut started = None;
     while let Some(line) = lines.next()? {
         let text = Vec::from_iter(line.0).join(" ").replace('[', " [ ").replace(']', " ] ");
         let words = Vec::from_iter(text.split_whitespace());
@@ -115,7 +118,8 @@ fn look_up(wires: &mut Wires, table: &[bool], operands: &[Wire]) -> Result<Wire>
         [a, b] => wires.fixed(Table::of(|a, b| table[2 * usize::from(a) + usize::from(b)]), a, b),
         [first, ref others @ ..] => {
             let (no, yes) = table.split_at(table.len() / 2);
-            let (no, yes) = (look_up(wires, no, others)?, look_up(wires, yes, others)?);
+            let no = look_up(wires, no, others)?;
+            let yes = look_up(wires, yes, others)?;
             wires.select(first, yes, no)
         }
     }

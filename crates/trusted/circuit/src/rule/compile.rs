@@ -43,12 +43,15 @@ fn at(place: Place) -> impl Fn(Error) -> Error {
 }
 
 pub(super) fn compile(rule: &Rule) -> Result<Circuit> {
-    let (inputs, outputs) = (&rule.interface.inputs, &rule.interface.outputs);
+    let inputs = &rule.interface.inputs;
+    let outputs = &rule.interface.outputs;
     let (builder, wires) = Builder::new(inputs.iter().map(Port::bits).collect())?;
-    let (mut compiler, mut wires, mut results) =
-        (Compiler { builder, names: BTreeMap::new(), work: 0 }, wires.into_iter(), Vec::new());
+    let mut compiler = Compiler { builder, names: BTreeMap::new(), work: 0 };
+    let mut wires = wires.into_iter();
+    let mut results = Vec::new();
     for statement in &rule.statements {
-        let (name, place) = (&statement.name, statement.place);
+        let name = &statement.name;
+        let place = statement.place;
         let value = match (&statement.value, statement.port) {
             (Some(expression), _) => compiler.value(expression)?,
             (None, Some(port)) if statement.is_input => compiler
@@ -106,7 +109,8 @@ impl Compiler {
 
     /// A fraction times a constant one, in lowest terms as far as the constant goes.
     fn scaled(&mut self, above: &Integer, below: i128, times: i128, over: i128) -> Result<Value> {
-        let (times, below) = (times * over.signum(), product(below, over.abs())?);
+        let times = times * over.signum();
+        let below = product(below, over.abs())?;
         let common = gcd(times, below);
         Ok(Value::Number(
             above.multiply(&mut self.builder, &Integer::constant(times / common))?,
@@ -212,7 +216,8 @@ impl Compiler {
         b: (&Integer, i128),
     ) -> Result<Value> {
         let (a, b, below) = self.aligned(a, b)?;
-        let (builder, number) = (&mut self.builder, |above| Value::Number(above, below));
+        let builder = &mut self.builder;
+        let number = |above| Value::Number(above, below);
         let negated_if = |negate: &str| {
             let negates = operator == negate;
             move |bit: Bit| Value::Bool(if negates { !bit } else { bit })

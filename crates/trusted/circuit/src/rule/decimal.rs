@@ -34,10 +34,8 @@ impl Decimal {
 
     /// None unless it is a whole number of them.
     pub fn in_steps_of(self, step: Self) -> Option<i64> {
-        let (above, below) = (
-            i128::from(self.digits) * step.denominator(),
-            i128::from(step.digits) * self.denominator(),
-        );
+        let above = i128::from(self.digits) * step.denominator();
+        let below = i128::from(step.digits) * self.denominator();
         (above.checked_rem(below)? == 0).then(|| (above / below).try_into().ok())?
     }
 }

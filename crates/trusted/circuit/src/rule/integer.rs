@@ -141,7 +141,8 @@ impl Integer {
 
     /// Rounds down. The value must not be negative, and the divisor is positive.
     pub fn divide(&self, builder: &mut Builder, divisor: i128) -> Result<Self> {
-        let (mut remainder, mut quotient) = (Self::constant(0), Vec::new());
+        let mut remainder = Self::constant(0);
+        let mut quotient = Vec::new();
         for &bit in self.bits.iter().rev() {
             let doubled =
                 Self::unsigned([&[bit], &remainder.bits[..]].concat(), 2 * remainder.high + 1);
@@ -154,7 +155,8 @@ impl Integer {
     }
 
     pub fn select(builder: &mut Builder, condition: Bit, yes: &Self, no: &Self) -> Result<Self> {
-        let (low, high) = (yes.low.min(no.low), yes.high.max(no.high));
+        let low = yes.low.min(no.low);
+        let high = yes.high.max(no.high);
         let pairs = yes.widened(width(low, high)).into_iter().zip(no.widened(width(low, high)));
         Ok(Self {
             bits: pairs

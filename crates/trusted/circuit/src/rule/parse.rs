@@ -18,8 +18,9 @@ struct Parser<'a> {
 }
 
 pub(super) fn rule(tokens: &[(Token, Place)]) -> Result<Rule> {
-    let (mut parser, mut interface, mut statements) =
-        (Parser { rest: tokens }, Interface::default(), Vec::new());
+    let mut parser = Parser { rest: tokens };
+    let mut interface = Interface::default();
+    let mut statements = Vec::new();
     while parser.rest[0].0 != Token::End {
         let kind = parser
             .take(&["input", "output", "let"])
@@ -117,7 +118,8 @@ impl Parser<'_> {
         if self.take(&["bool"]).is_some() {
             return Ok(None);
         }
-        let (low, high) = (self.number()?, self.expect("to").and_then(|()| self.number())?);
+        let low = self.number()?;
+        let high = self.expect("to").and_then(|()| self.number())?;
         let step = if self.take(&["step"]).is_some() { self.number()? } else { Decimal::ONE };
         let scale = low.in_steps_of(step).zip(high.in_steps_of(step)).map(|(low, high)| Scale {
             low,

@@ -21,7 +21,8 @@ pub enum Token {
 
 /// The last one is [`Token::End`].
 pub(super) fn split(text: &str) -> Result<Vec<(Token, Place)>> {
-    let (mut tokens, mut place) = (Vec::new(), Place { line: 1, column: 1 });
+    let mut tokens = Vec::new();
+    let mut place = Place { line: 1, column: 1 };
     for (line, number) in text.lines().zip(1..) {
         place = Place { line: number, column: 1 };
         let mut rest = line;

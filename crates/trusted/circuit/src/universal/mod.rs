@@ -134,7 +134,8 @@ impl Sizes {
 
     /// The function decides only the programming bits.
     fn build(self, function: &Function) -> Result<Wiring> {
-        let (poles, first_output) = (self.check()?, self.input_bits + self.gates);
+        let poles = self.check()?;
+        let first_output = self.input_bits + self.gates;
         let of_gates =
             (self.input_bits..).zip(&function.gates).flat_map(|(pole, (_, operands))| {
                 operands.iter().flatten().map(move |from| (*from, pole))

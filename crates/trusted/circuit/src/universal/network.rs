@@ -68,7 +68,8 @@ pub struct Network {
 /// share either. They form paths and even cycles, along which the colours alternate.
 pub fn two_colours(edges: &[(usize, usize)], poles: usize) -> Vec<usize> {
     let partners = [0, 1].map(|side| {
-        let (mut first_at, mut partner) = (vec![None; poles], vec![None; edges.len()]);
+        let mut first_at = vec![None; poles];
+        let mut partner = vec![None; edges.len()];
         for (edge, ends) in edges.iter().enumerate() {
             if let Some(other) = first_at[if side == 0 { ends.0 } else { ends.1 }].replace(edge) {
                 (partner[edge], partner[other]) = (Some(other), Some(edge));
@@ -128,7 +129,8 @@ impl Network {
                 settings.second_hears_first,
             )?[0]);
         }
-        let (wanted, mut arriving) = ([receives(pole), receives(pole + 1)], [None; 2]);
+        let wanted = [receives(pole), receives(pole + 1)];
+        let mut arriving = [None; 2];
         for (wire, half) in arriving.iter_mut().zip(&mut self.halves) {
             *wire = half.receive(pole / 2, wiring)?;
         }

@@ -90,8 +90,8 @@ fn damaged_files_never_panic() {
     for text in ADDERS.map(|(text, _)| text).into_iter().chain(others).cycle().take(30_000) {
         let mut bytes = text.as_bytes().to_vec();
         for _ in 0..random.usize(1..4) {
-            let (place, sign) =
-                (random.usize(..bytes.len()), random.choice(b"0123456789 -\n[]\xff(.").unwrap());
+            let place = random.usize(..bytes.len());
+            let sign = random.choice(b"0123456789 -\n[]\xff(.").unwrap();
             bytes.splice(
                 place..place + random.usize(..2),
                 std::iter::repeat_n(*sign, random.usize(..3)),
@@ -110,7 +110,8 @@ fn damaged_files_never_panic() {
 #[test]
 fn streamed_steps_give_nothing_unless_they_are_the_named_ones() {
     let code = Code::new(&read(ADDERS[0].0.as_bytes(), None).unwrap().circuit);
-    let (inputs, program) = (Bits::from_iter([1, 1]), Bits::default());
+    let inputs = Bits::from_iter([1, 1]);
+    let program = Bits::default();
     let run = |steps: &[u8]| {
         let mut run = StreamedRun::new(&code.header, &inputs, &program).unwrap();
         steps.chunks(3).for_each(|piece| run.feed(piece));

@@ -10,7 +10,8 @@ fn random_bits(random: &mut fastrand::Rng, count: usize) -> Bits {
 
 /// By the plain evaluator, after checking that the machine agrees, alone and in its last lane.
 fn evaluate(circuit: &Circuit, inputs: &Bits, program: &Bits) -> Bits {
-    let (code, outputs) = (Code::new(circuit), circuit.evaluate_plainly(inputs, program));
+    let code = Code::new(circuit);
+    let outputs = circuit.evaluate_plainly(inputs, program);
     assert!(code.evaluate(inputs, program).unwrap() == outputs);
     let mut machine = Machine::new(code.header.registers, program);
     machine.start(inputs.iter().map(|bit| [u64::from(bit) << 63 | 5; LANES / 64]));

@@ -7,7 +7,8 @@ use crate::evaluate;
 struct Fraction(i128, i128);
 
 fn fraction(above: i128, below: i128) -> Fraction {
-    let (mut a, mut b) = (above.abs(), below.abs());
+    let mut a = above.abs();
+    let mut b = below.abs();
     while b != 0 {
         (a, b) = (b, a % b);
     }
@@ -42,7 +43,8 @@ impl Interpreter {
                 (["a", "\"B C\"", "d"][choice].into(), self.numbers[choice])
             };
         }
-        let ((x, a), other_depth) = (self.number(depth - 1), self.random.u32(..depth));
+        let (x, a) = self.number(depth - 1);
+        let other_depth = self.random.u32(..depth);
         let (y, b) = self.number(other_depth);
         match self.random.u8(..9) {
             0 => (format!("({x} + {y})"), fraction(a.0 * b.1 + b.0 * a.1, a.1 * b.1)),
@@ -68,7 +70,8 @@ impl Interpreter {
             return ("f".into(), self.flag);
         }
         if self.random.bool() {
-            let ((x, a), (y, b)) = (self.number(depth - 1), self.number(depth - 1));
+            let (x, a) = self.number(depth - 1);
+            let (y, b) = self.number(depth - 1);
             let results = [
                 ("<", less(a, b)),
                 ("<=", !less(b, a)),
@@ -80,7 +83,8 @@ impl Interpreter {
             let (sign, holds) = self.random.choice(results).unwrap();
             return (format!("({x} {sign} {y})"), holds);
         }
-        let ((x, a), (y, b)) = (self.truth(depth - 1), self.truth(depth - 1));
+        let (x, a) = self.truth(depth - 1);
+        let (y, b) = self.truth(depth - 1);
         let results =
             [("and", a && b), ("or", a || b), ("and not", a && !b), ("==", a == b), ("!=", a != b)];
         let (sign, holds) = self.random.choice(results).unwrap();
@@ -92,7 +96,8 @@ impl Interpreter {
 fn a_compiled_rule_is_the_interpreted_one() {
     let mut inside = 0;
     for seed in 0..300 {
-        let (mut random, mut circuit) = (fastrand::Rng::with_seed(seed), None);
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut circuit = None;
         for _ in 0..12 {
             let steps =
                 [170, 6, 6, 1].map(|most| random.i128(-most / 4..=most + most / 4).clamp(0, most));
@@ -106,7 +111,8 @@ fn a_compiled_rule_is_the_interpreted_one() {
                 numbers,
                 flag: steps[3] == 1,
             };
-            let ((number, value), (truth, holds)) = (interpreter.number(3), interpreter.truth(3));
+            let (number, value) = interpreter.number(3);
+            let (truth, holds) = interpreter.truth(3);
             let text = format!(
                 "{INPUTS}let n = {number}\noutput x: -60 to 90 step 0.3 = n\noutput y: bool = {truth}"
             );

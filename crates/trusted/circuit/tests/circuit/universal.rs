@@ -29,7 +29,8 @@ fn a_programmed_universal_circuit_is_the_circuit() {
         let circuit = random_circuit(random);
         let function = Function::new(&circuit).unwrap();
         let sizes = Sizes { gates: function.sizes().gates + random.usize(..9), ..function.sizes() };
-        let (universal, program) = (sizes.circuit().unwrap(), function.program(sizes).unwrap());
+        let universal = sizes.circuit().unwrap();
+        let program = function.program(sizes).unwrap();
         for _ in 0..6 {
             let inputs = random_bits(random, sizes.input_bits);
             assert!(
@@ -39,7 +40,8 @@ fn a_programmed_universal_circuit_is_the_circuit() {
             );
         }
 
-        let (mut wiring, mut numbers) = (Vec::new(), Vec::new());
+        let mut wiring = Vec::new();
+        let mut numbers = Vec::new();
         write_circuit(&universal, &mut wiring).unwrap();
         write_program(&universal, &program, &mut numbers).unwrap();
         assert_eq!(

@@ -45,8 +45,8 @@ impl Meeting<'_> {
             let secret = self.contributions[usize::from(role)].bits.take();
             brought.push(self.secret(role, secret, self.terms.work.widths(role).iter().sum())?);
         }
-        let (mut unread, mut inputs) =
-            (Vec::from_iter(brought.iter().map(Bits::iter)), Bits::default());
+        let mut unread = Vec::from_iter(brought.iter().map(Bits::iter));
+        let mut inputs = Bits::default();
         values
             .iter()
             .for_each(|&(role, bits)| inputs.extend(unread[usize::from(role)].by_ref().take(bits)));

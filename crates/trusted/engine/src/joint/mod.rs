@@ -196,7 +196,8 @@ impl Meeting<'_> {
             Some(Secret::Inline(bits)) => bits,
             Some(Secret::Stored(digest, key)) => {
                 // The bits, their count, a nonce and a tag.
-                let (mut sealed, bytes_max) = (Vec::new(), count / 8 + 64);
+                let mut sealed = Vec::new();
+                let bytes_max = count / 8 + 64;
                 self.supplies.fetch(digest, &mut |piece| {
                     sealed.extend_from_slice(&piece[..piece.len().min(bytes_max - sealed.len())]);
                     Ok(())

@@ -34,7 +34,8 @@ impl Meeting<'_> {
         let demands = Vec::from_iter(readings.iter().map(|own| own.demands));
         let shortfalls = readings.iter().map(|own| own.shortfall.clone()).collect();
 
-        let (terms, supplies) = (self.terms, RefCell::new(self.supplies));
+        let terms = self.terms;
+        let supplies = RefCell::new(self.supplies);
         let layouts: Vec<_> = plans.iter().map(Plan::layouts).collect::<Result<_>>()?;
         let decoders: Vec<_> = plans
             .iter()
@@ -74,7 +75,8 @@ impl Meeting<'_> {
         answer.shortfalls = shortfalls;
         answer.units_assumed = units_assumed;
 
-        let (mut counts, mut frames) = (Counts::default(), Vec::new());
+        let mut counts = Counts::default();
+        let mut frames = Vec::new();
         for (own, digest, coverage) in readers.into_iter().map(Reader::finish) {
             counts = counts.beside(own);
             answer.gaps += coverage.iter().map(|sender| sender.gaps).sum::<u64>();
@@ -181,7 +183,8 @@ impl Pooled<'_, '_, '_> {
     }
 
     fn answer(mut self) -> Result<Answer> {
-        let (columns, limits) = (self.columns.clone(), self.limits);
+        let columns = self.columns.clone();
+        let limits = self.limits;
         let has_minimum =
             self.sources.iter().any(|(_, demands, _)| demands.minimum != Minimum::NONE);
         let mut answer = Answer { blind: blind(), ..Answer::default() };
@@ -204,15 +207,13 @@ impl Pooled<'_, '_, '_> {
                     ));
                 }
                 self.require_levels(by)?;
-                let (grouping, mut thin) = (
-                    Grouping {
-                        by_device: false,
-                        by_column: is_grouped.then_some(fields.len()),
-                        every: self.terms.work.period(),
-                        clock: clock.clone(),
-                    },
-                    BTreeSet::new(),
-                );
+                let grouping = Grouping {
+                    by_device: false,
+                    by_column: is_grouped.then_some(fields.len()),
+                    every: self.terms.work.period(),
+                    clock: clock.clone(),
+                };
+                let mut thin = BTreeSet::new();
                 if has_minimum {
                     // A second owner would see from its own missing groups where the first has few rows.
                     let may_withhold = self.sources.len() == 1;
@@ -248,7 +249,8 @@ impl Pooled<'_, '_, '_> {
             field.distribution.take_if(|_| quantiles);
             field.levels.take_if(|_| levels);
             if extremes {
-                (field.min, field.max) = (None, None);
+                field.min = None;
+                field.max = None;
                 // Its edges are the extremes.
                 field
                     .distribution
@@ -266,10 +268,8 @@ impl Pooled<'_, '_, '_> {
 
     /// A schema can have levels that no released group has.
     fn shown_columns(&self, groups: &[Group]) -> Vec<Column> {
-        let (mut columns, shown) = (
-            self.columns.clone(),
-            BTreeSet::from_iter(groups.iter().filter_map(|group| group.level)),
-        );
+        let mut columns = self.columns.clone();
+        let shown = BTreeSet::from_iter(groups.iter().filter_map(|group| group.level));
         for (index, column) in columns.iter_mut().enumerate() {
             if let ColumnKind::Category(levels) = &mut column.kind {
                 let is_last = index + 1 == self.columns.len();

@@ -74,8 +74,8 @@ fn quantise(port: &Port, value: f64) -> (u64, Mask) {
     /// Adding it leaves a whole number in the lowest bits.
     const ROUNDER: f64 = (1_u64 << 52) as f64;
     let Some(scale) = port.scale else { return (mask(value != 0.0) & 1, 0) };
-    let (steps, most) =
-        (value / scale.step.to_f64() - scale.low as f64, (scale.high - scale.low) as f64);
+    let steps = value / scale.step.to_f64() - scale.low as f64;
+    let most = (scale.high - scale.low) as f64;
     let [below, above, outside] = std::hint::black_box([
         mask(steps < 0.0),
         mask(steps > most),
@@ -93,7 +93,9 @@ struct Evaluator<'a> {
 
 impl Evaluator<'_> {
     fn add(&mut self, block: &Block, rows: std::ops::Range<usize>) {
-        let (mut inputs, mut missing, mut beyond) = (Vec::new(), [0; LANES], [0; LANES]);
+        let mut inputs = Vec::new();
+        let mut missing = [0; LANES];
+        let mut beyond = [0; LANES];
         for (port, column) in self.interface.inputs.iter().zip(&block.columns) {
             let mut wires = vec![Lanes::default(); port.bits()];
             for (lane, value) in column[rows.clone()].iter().enumerate() {
@@ -159,7 +161,8 @@ impl Meeting<'_> {
 
         let (plan, readings) =
             self.readings(role, interface.inputs.iter().map(|port| &port.name))?;
-        let (layouts, supplies) = (plan.layouts()?, RefCell::new(self.supplies));
+        let layouts = plan.layouts()?;
+        let supplies = RefCell::new(self.supplies);
         let mut share = Share { supplies: &supplies, role };
         let mut reader = Reader::new(&plan, &layouts, readings.input.senders, &mut share)?
             .committed_to(readings.frames, self.terms.name(role));

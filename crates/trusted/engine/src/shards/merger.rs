@@ -103,12 +103,15 @@ impl<'a> Merger<'a> {
             |senders| Shard { senders, enclaves: Vec::new(), keys: Vec::new(), first_scan: None };
         let shards = Vec::from_iter(divide(&input.senders, cluster.offer()).into_iter().map(shard));
         let mandate = input.mandate.as_ref().filter(|_| shards.len() > 1)?;
-        let (rounds, is_indivisible) = (0, false);
+        let rounds = 0;
+        let is_indivisible = false;
         Some(Self { job, identity, input, mandate, cluster, shards, rounds, is_indivisible })
     }
 
     pub fn finish(self) -> Merged {
-        let (mut counts, mut coverage, mut shards) = (Counts::default(), Vec::new(), Vec::new());
+        let mut counts = Counts::default();
+        let mut coverage = Vec::new();
+        let mut shards = Vec::new();
         for Shard { senders, enclaves, first_scan, .. } in self.shards {
             let (own, digest, seen) = first_scan.unwrap_or_default();
             let frames = Counts { passes: self.rounds, ..own };
@@ -182,14 +185,16 @@ impl Shards for Merger<'_> {
     }
 
     fn ask(&mut self, question: &[u8], visit: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
-        let (nonce, senders) = (priviot_job::random(), &self.input.senders);
+        let nonce = priviot_job::random();
+        let senders = &self.input.senders;
         let ids =
             |shard: &Shard| senders[shard.senders.clone()].iter().map(|sender| sender.id).collect();
         self.cluster.begin(&Round { nonce, shards: self.shards.iter().map(ids).collect() })?;
         self.shards.iter_mut().for_each(|shard| shard.keys.clear());
         self.rounds += 1;
         // The round is read to its end, or the host would see in which shard it failed.
-        let (mut due, mut merged) = (0, Ok(()));
+        let mut due = 0;
+        let mut merged = Ok(());
         loop {
             match self.cluster.next(super::message_bytes_max(self.job))? {
                 Arrival::Candidate(candidate) => self.assign(&candidate, &nonce, question)?,

@@ -70,7 +70,8 @@ impl<'a> Examples<'a> {
     }
 
     pub fn newest(&self, periods: Range<i64>, count: usize) -> Vec<(i64, Vec<f64>)> {
-        let (mut newest, mut period) = (Vec::new(), periods.end.saturating_sub(1));
+        let mut newest = Vec::new();
+        let mut period = periods.end.saturating_sub(1);
         while period >= periods.start && newest.len() < count {
             // Each feature names the latest period in which it could have a value, which skips gaps.
             let possible = |feature: &Lagged| {

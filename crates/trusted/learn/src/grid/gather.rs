@@ -146,12 +146,14 @@ impl Gatherer<'_> {
 
     /// The period of each row whose time can be believed, and was asked for.
     fn periods(&mut self, block: &Block) -> Vec<Option<i64>> {
-        let (grid, times) = (self.grid, &block.time[..block.rows]);
+        let grid = self.grid;
+        let times = &block.time[..block.rows];
         let is_real =
             |time: &i64| *time != NO_TIME && *time < grid.future && !CLOCK_RESTART.contains(time);
         if !self.has_real_dates && times.iter().any(is_real) {
             self.series.iter_mut().for_each(Pages::clear);
-            (self.pages, self.has_real_dates) = (0, true);
+            self.pages = 0;
+            self.has_real_dates = true;
         }
         let period = |(&time, &device): (&i64, &u32)| {
             let (tally, counts) = match time {

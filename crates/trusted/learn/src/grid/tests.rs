@@ -66,7 +66,8 @@ fn readings_after_a_cut_off_never_change_a_feature_before_it() {
     let mut compared = 0;
     for seed in 0..200 {
         let random = &mut fastrand::Rng::with_seed(seed);
-        let (grid, cut_off) = (random_grid(random), START + random.i64(100 * HOUR..400 * HOUR));
+        let grid = random_grid(random);
+        let cut_off = START + random.i64(100 * HOUR..400 * HOUR);
         let readings = random_readings(random, START..START + 500 * HOUR);
         let mut changed =
             Vec::from_iter(readings.iter().copied().filter(|reading| reading.1 < cut_off));

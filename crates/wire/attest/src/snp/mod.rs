@@ -26,7 +26,8 @@ pub(crate) fn authenticate(
     let chain = chain::Chain::build(report, collateral, roots)?;
     chain.check_dates(now_unix)?;
     let product = chain.product;
-    let (reported, certified) = (report.reported_tcb(product), chain.certified_tcb()?);
+    let reported = report.reported_tcb(product);
+    let certified = chain.certified_tcb()?;
     if reported != certified {
         return Err(refuse(
             "VCEK",

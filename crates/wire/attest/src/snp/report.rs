@@ -83,7 +83,8 @@ impl SnpReport {
     pub(super) fn verifies_under(&self, public_key: &[u8]) -> bool {
         // The report holds r and s as 72 little-endian bytes each; ring wants 48 big-endian.
         let (signed, signature) = self.0.split_at(SIGNATURE);
-        let (r, s) = (&signature[..48], &signature[72..120]);
+        let r = &signature[..48];
+        let s = &signature[72..120];
         let mut padding = signature[48..72].iter().chain(&signature[120..]);
         let fixed: Vec<u8> = r.iter().rev().chain(s.iter().rev()).copied().collect();
         let key = UnparsedPublicKey::new(&ECDSA_P384_SHA384_FIXED, public_key);

@@ -154,8 +154,8 @@ struct ChipKey(EcdsaKeyPair);
 
 impl ChipKey {
     fn random() -> Self {
-        let (algorithm, random) =
-            (&signature::ECDSA_P384_SHA384_FIXED_SIGNING, SystemRandom::new());
+        let algorithm = &signature::ECDSA_P384_SHA384_FIXED_SIGNING;
+        let random = SystemRandom::new();
         let document = EcdsaKeyPair::generate_pkcs8(algorithm, &random).unwrap();
         Self(EcdsaKeyPair::from_pkcs8(algorithm, document.as_ref(), &random).unwrap())
     }

@@ -61,7 +61,9 @@ fn a_change_in_any_field_is_refused() {
     let policy = allowing([sgx_enclave(), tdx_enclave()]);
     for Attested { root, evidence, collateral } in intel_hosts() {
         assert_every_flip_is_refused(&evidence, |evidence| {
-            let (root, evidence, collateral) = (root.clone(), evidence.clone(), collateral.clone());
+            let root = root.clone();
+            let evidence = evidence.clone();
+            let collateral = collateral.clone();
             Attested { root, evidence, collateral }.strictly(&policy)
         });
     }
@@ -115,7 +117,8 @@ fn random_evidence_is_refused() {
 
 #[test]
 fn damage_anywhere_in_evidence_or_collateral_never_changes_the_findings() {
-    let (intel, amd) = (IntelHost::tdx(4).attest(), amd_host().attest());
+    let intel = IntelHost::tdx(4).attest();
+    let amd = amd_host().attest();
     let mut policy = policy_for(&amd_host());
     policy.allow(tdx_enclave(), None).unwrap();
     let check = |is_amd: bool, (evidence, collateral)| match is_amd {

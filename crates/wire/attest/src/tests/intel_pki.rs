@@ -83,10 +83,8 @@ impl IntelHost {
         };
         let root_params = named("root", 1, true);
         let ca_params = named("PCK Processor CA", PCK_CA_SERIAL, true);
-        let (by_root, by_ca) = (
-            Issuer::from_params(&root_params, &root_key),
-            Issuer::from_params(&ca_params, &ca_key),
-        );
+        let by_root = Issuer::from_params(&root_params, &root_key);
+        let by_ca = Issuer::from_params(&ca_params, &ca_key);
         let mut pck_params = named("PCK", PCK_SERIAL, false);
         pck_params.not_after = rcgen::date_time_ymd(self.pck_end_year, 1, 1);
         pck_params.custom_extensions.push(sgx_extension());
@@ -97,7 +95,8 @@ impl IntelHost {
         let tcb = named("TCB signing", TCB_SIGNER_SERIAL, false);
         let tcb_chain = pem_chain(&[tcb.signed_by(&tcb_key, &by_root).unwrap().der(), root.der()]);
 
-        let (tcb_info, qe_identity) = (self.tcb_info().to_string(), self.qe_identity().to_string());
+        let tcb_info = self.tcb_info().to_string();
+        let qe_identity = self.qe_identity().to_string();
         let intel = IntelCollateral {
             pck_crl_issuer_chain: pem_chain(&[ca.der(), root.der()]),
             root_ca_crl: revocation_list(&by_root, &self.revoked, self.list_end_year),
@@ -151,7 +150,8 @@ impl IntelHost {
     }
 
     fn body(&self) -> Vec<u8> {
-        let (attributes, data) = (&self.attributes.to_le_bytes(), &self.report_data);
+        let attributes = &self.attributes.to_le_bytes();
+        let data = &self.report_data;
         let rtmrs = RTMRS.as_flattened();
         let domain = |length| {
             laid_out(length, &[(120, attributes), (136, &MRTD), (328, rtmrs), (520, data)])

@@ -87,7 +87,8 @@ fn one_pinned_platform_shuts_out_the_others() {
 
 #[test]
 fn old_and_new_releases_overlap_until_the_date() {
-    let (old, new) = (IntelHost::default().attest(), IntelHost::tdx(4).attest());
+    let old = IntelHost::default().attest();
+    let new = IntelHost::tdx(4).attest();
     let mut policy = Policy::default();
     policy.allow_release(&release("1.0", sgx_enclave()), None).unwrap();
     policy.allow_release(&release("1.1", tdx_enclave()), Some(NOW + 1)).unwrap();

@@ -76,7 +76,8 @@ fn valid_samples() -> impl Iterator<Item = (Sample, Trust)> {
 #[test]
 fn each_valid_sample_gives_its_recorded_values() {
     for (sample, kind) in valid_samples() {
-        let (policy, now) = (sample.policy(), sample.valid_at());
+        let policy = sample.policy();
+        let now = sample.valid_at();
         let found = sample.inspect(&policy, now).unwrap();
         assert_eq!((found.kind, is_simulated(&sample.evidence)), (kind, false));
         assert_eq!(found.measurement.to_string(), sample.measurement());
@@ -118,7 +119,8 @@ fn the_sgx_sample_needs_its_status_allowed() {
 #[test]
 fn collateral_that_was_issued_just_after_the_clock_was_read_is_in_date() {
     for (sample, _) in valid_samples() {
-        let (policy, issued) = (sample.policy(), sample.collateral.issued_unix().unwrap());
+        let policy = sample.policy();
+        let issued = sample.collateral.issued_unix().unwrap();
         let verify = |time| verify_hardware(&sample.evidence, &sample.collateral, &policy, time);
         assert_eq!(verify(issued - 3600).err(), verify(issued).err());
         assert_refused(verify(issued - 2 * 86_400), "validity period");
@@ -129,7 +131,8 @@ fn collateral_that_was_issued_just_after_the_clock_was_read_is_in_date() {
 #[test]
 fn a_profile_is_judged_as_its_evidence_was_and_a_simulated_one_never_passes() {
     let Some(sample) = Sample::load("sgx/sgx_quote") else { return };
-    let (mut policy, now) = (sample.policy(), sample.valid_at());
+    let mut policy = sample.policy();
+    let now = sample.valid_at();
     let verified = verify_hardware(&sample.evidence, &sample.collateral, &policy, now).unwrap();
     let profile = verified.profile();
     assert!(policy.admit(&profile, now).unwrap()[0].contains(SGX_STATUS));
@@ -144,7 +147,8 @@ fn a_profile_is_judged_as_its_evidence_was_and_a_simulated_one_never_passes() {
 #[test]
 fn no_sample_passes_at_another_time_or_with_no_policy_or_collateral() {
     for (mut sample, _) in valid_samples() {
-        let (policy, now) = (sample.policy(), sample.valid_at());
+        let policy = sample.policy();
+        let now = sample.valid_at();
         for time in [0, 1_600_000_000, 1_910_000_000, u64::MAX] {
             assert_refused(sample.inspect(&policy, time), "validity period");
         }
@@ -166,7 +170,8 @@ fn hardware_evidence_does_not_pass_under_the_test_root() {
 #[test]
 fn a_change_in_any_field_of_a_sample_is_refused() {
     for (sample, _) in valid_samples() {
-        let (policy, now) = (sample.policy(), sample.valid_at());
+        let policy = sample.policy();
+        let now = sample.valid_at();
         assert_every_flip_is_refused(&sample.evidence, |evidence| {
             inspect_hardware(evidence, &sample.collateral, &policy, &Check::ALL, now)
         });

@@ -70,7 +70,8 @@ fn each_generation_and_version_verifies_and_reads_as_in_the_sev_crate() {
         assert_eq!((found.tcb_status.as_str(), found.warnings.len()), ("MeetsMinimum", 0));
 
         let peer = AttestationReport::from_bytes(&made.evidence.0).unwrap();
-        let (theirs, ours) = (peer.launch_tcb, found.snp_tcb.unwrap());
+        let theirs = peer.launch_tcb;
+        let ours = found.snp_tcb.unwrap();
         assert_eq!(peer.reported_tcb, theirs);
         assert_eq!(
             [theirs.bootloader, theirs.tee, theirs.snp, theirs.microcode, theirs.fmc.unwrap_or(0)],

@@ -131,7 +131,8 @@ fn open_group<L: Lanes>(group: &mut [Opening<'_>], length: usize, tag_bytes: usi
         L::gather(|lane| block::load(&group[lane].nonce)),
     );
     duplex.end_associated_data();
-    let (tail_start, tail_bytes) = (length / 16 * 16, length % 16);
+    let tail_start = length / 16 * 16;
+    let tail_bytes = length % 16;
     for start in (0..tail_start).step_by(16) {
         let ciphertext = L::gather(|lane| block::load(&group[lane].sealed[start..start + 16]));
         L::scatter(xor(duplex.words(0), ciphertext), |lane, plaintext| {

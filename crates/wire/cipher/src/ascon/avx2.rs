@@ -62,7 +62,8 @@ impl Lanes for Four {
 
     #[inline(always)]
     fn gather(block_of: impl Fn(usize) -> u128) -> [Self; 2] {
-        let (even, odd) = ([block_of(0), block_of(2)], [block_of(1), block_of(3)]);
+        let even = [block_of(0), block_of(2)];
+        let odd = [block_of(1), block_of(3)];
         // SAFETY: AVX2 exists (see `Four`), and any 32 bytes are a valid vector.
         unsafe {
             let [even, odd] = transmute::<[[u128; 2]; 2], [__m256i; 2]>([even, odd]);

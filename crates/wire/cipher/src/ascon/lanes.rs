@@ -56,7 +56,8 @@ impl<A: Lanes, B: Lanes> Lanes for (A, B) {
 
     #[inline(always)]
     fn gather(block_of: impl Fn(usize) -> u128) -> [Self; 2] {
-        let (a, b) = (A::gather(&block_of), B::gather(|lane| block_of(A::COUNT + lane)));
+        let a = A::gather(&block_of);
+        let b = B::gather(|lane| block_of(A::COUNT + lane));
         [(a[0], b[0]), (a[1], b[1])]
     }
 

@@ -2,7 +2,8 @@ use super::lanes::Lanes;
 
 /// The round constants, complemented: see [`permute`].
 const CONSTANTS: [u64; 12] = {
-    let (mut constants, mut round) = ([0; 12], 0);
+    let mut constants = [0; 12];
+    let mut round = 0;
     while round < 12 {
         constants[round] = !(0xf0 - 0x0f * round as u64);
         round += 1;

@@ -26,7 +26,8 @@ fn crypt(
     associated_data: &[u8],
     message: &mut [u8],
 ) -> [u8; 16] {
-    let (key, nonce) = (words(key), words(nonce));
+    let key = words(key);
+    let nonce = words(nonce);
     let mut state = [INITIAL_VALUE, key[0], key[1], nonce[0], nonce[1]];
     permute::<12, u64>(&mut state);
     state[3] ^= key[0];

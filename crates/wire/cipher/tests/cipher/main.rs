@@ -17,7 +17,8 @@ fn pattern(length: usize) -> Vec<u8> {
 }
 
 fn seal(suite: Suite, key: &Key, plaintext: &[u8]) -> Vec<u8> {
-    let (mut message, mut tag) = (plaintext.to_vec(), vec![0; suite.tag_bytes()]);
+    let mut message = plaintext.to_vec();
+    let mut tag = vec![0; suite.tag_bytes()];
     suite.seal(key, &[9; 10], &mut message, &mut tag);
     [message, tag].concat()
 }
@@ -25,8 +26,11 @@ fn seal(suite: Suite, key: &Key, plaintext: &[u8]) -> Vec<u8> {
 #[test]
 fn any_flipped_bit_fails_and_releases_nothing() {
     for (suite, length) in suites().flat_map(|suite| [0, 1, 32, 45].map(|length| (suite, length))) {
-        let (key, nonce, data) = (pattern(16), pattern(suite.cipher().nonce_bytes()), pattern(19));
-        let (mut message, mut tag) = (pattern(length), vec![0; suite.tag_bytes()]);
+        let key = pattern(16);
+        let nonce = pattern(suite.cipher().nonce_bytes());
+        let data = pattern(19);
+        let mut message = pattern(length);
+        let mut tag = vec![0; suite.tag_bytes()];
         let as_key = |bytes: Vec<u8>| Key::new(bytes.try_into().unwrap());
         suite.encrypt(&as_key(key.clone()), &nonce, &data, &mut message, &mut tag).unwrap();
         let decrypt = |[key, nonce, data, mut message, tag]: [Vec<u8>; 5]| {
@@ -95,7 +99,8 @@ fn a_tag_length_that_a_cipher_does_not_allow_is_refused() {
 #[test]
 fn a_prefix_of_the_right_tag_or_nonce_is_refused() {
     for suite in suites() {
-        let (key, nonce) = (Key::new([1; 16]), vec![0; suite.cipher().nonce_bytes()]);
+        let key = Key::new([1; 16]);
+        let nonce = vec![0; suite.cipher().nonce_bytes()];
         let mut tag = vec![0; suite.tag_bytes()];
         suite.encrypt(&key, &nonce, &[], &mut [], &mut tag).unwrap();
         assert!(suite.decrypt(&key, &nonce[1..], &[], &mut [], &tag).is_err());
@@ -106,7 +111,8 @@ fn a_prefix_of_the_right_tag_or_nonce_is_refused() {
 }
 
 fn agrees_with_its_suite<A: AeadInOut + KeyInit>(cipher: Cipher) {
-    let (algorithm, plaintext) = (A::new_from_slice(&[1; 16]).unwrap(), pattern(40));
+    let algorithm = A::new_from_slice(&[1; 16]).unwrap();
+    let plaintext = pattern(40);
     let mut nonce = priviot_cipher::aead::Nonce::<A>::default();
     nonce[..10].fill(9);
     let mut message = vec![0; plaintext.len()];

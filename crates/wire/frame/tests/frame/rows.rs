@@ -72,7 +72,8 @@ proptest! {
         if let Some(cell) = cells.get_mut(missing) {
             *cell = Cell::Missing;
         }
-        let (layout, mut row) = (layout(), Vec::new());
+        let layout = layout();
+        let mut row = Vec::new();
         layout.pack(cells, &mut row).unwrap();
         for (slot, cell) in layout.slots().iter().zip(cells) {
             prop_assert_eq!(slot.read(&row), cell);

@@ -38,7 +38,8 @@ fn check_vectors(json: &str) -> usize {
             assert_eq!(key.0.expose()[..], bytes(&vector["frame_key"]));
             assert_eq!(chain.key().expose()[..], bytes(&vector["next_chain_key"]));
 
-            let (payload, mut frame) = (bytes(&vector["payload"]), Vec::new());
+            let payload = bytes(&vector["payload"]);
+            let mut frame = Vec::new();
             for _ in 0..=vector["index"].as_u64().unwrap() {
                 sealer.seal(&payload, &mut frame).unwrap();
             }
@@ -77,7 +78,8 @@ fn chain_at(epoch: Epoch) -> Chain {
 #[test]
 fn no_header_repeats_across_rotations_and_reboots() {
     let mut sealer = Sealer::new(chain_at(Epoch::FIRST), 4);
-    let (mut seen, mut frame) = (HashSet::new(), Vec::new());
+    let mut seen = HashSet::new();
+    let mut frame = Vec::new();
     for count in 0..100 {
         if count % 7 == 0 {
             sealer.reboot();
@@ -90,7 +92,8 @@ fn no_header_repeats_across_rotations_and_reboots() {
 
 #[test]
 fn a_sealer_refuses_past_the_last_epoch_and_the_largest_frame() {
-    let (mut sealer, mut frame) = (Sealer::new(chain_at(Epoch::LAST), 1), Vec::new());
+    let mut sealer = Sealer::new(chain_at(Epoch::LAST), 1);
+    let mut frame = Vec::new();
     assert_eq!(sealer.seal(&[0; 65_510], &mut frame), Err(Error::TooLong));
     assert_eq!(sealer.seal(&[0; 65_509], &mut frame), Ok(()));
     for _ in 0..2 {

@@ -57,7 +57,8 @@ pub enum Packet<'a> {
 }
 
 fn packet(kind: u8, parts: &[&[u8]]) -> Vec<u8> {
-    let (mut packet, mut length) = (vec![kind], parts.iter().map(|part| part.len()).sum::<usize>());
+    let mut packet = vec![kind];
+    let mut length = parts.iter().map(|part| part.len()).sum::<usize>();
     while length > 0x7f {
         packet.push(length as u8 | 0x80);
         length >>= 7;
@@ -226,7 +227,8 @@ mod tests {
         let stream =
             [message(1, b"a"), message(2, &vec![0x32; 1 << 20]), message(3, b"c")].concat();
         for step in [1, 7, 4096, stream.len()] {
-            let (mut decoder, mut seen) = (Decoder::new(MqttVersion::V5), Vec::new());
+            let mut decoder = Decoder::new(MqttVersion::V5);
+            let mut seen = Vec::new();
             for piece in stream.chunks(step) {
                 decoder.push(piece);
                 while let Some(Packet::Message { id, payload, .. }) = decoder.next_packet().unwrap()

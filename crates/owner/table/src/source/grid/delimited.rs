@@ -29,7 +29,8 @@ const QUOTE_HINT: &str = "close the quote, double each quote inside a cell, or p
 impl Dialect {
     pub fn scan(&self, input: &Input, visit: Visit<'_>) -> Result<()> {
         let mut lines = Lines { reader: input.text(), input, bytes: Vec::new(), number: 0 };
-        let (mut record, mut line) = (Record::default(), String::new());
+        let mut record = Record::default();
+        let mut line = String::new();
         while let Some(mut ending) = lines.next()? {
             if lines.number <= self.skip_lines {
                 continue;
@@ -129,7 +130,8 @@ impl Dialect {
         let mut has_stray_quote = false;
         while let Some(at) = rest.find([quote, escape]) {
             text.push_str(&rest[..at]);
-            let (found, after) = (&rest[at..=at], &rest[at + 1..]);
+            let found = &rest[at..=at];
+            let after = &rest[at + 1..];
             if found.starts_with(escape) && after.starts_with([quote, escape]) {
                 text.push_str(&after[..1]);
                 rest = &after[1..];

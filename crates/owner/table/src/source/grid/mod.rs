@@ -102,7 +102,8 @@ impl Sample {
     const BYTES_MAX: usize = 2 << 20;
 
     fn take(scan: impl FnOnce(Visit<'_>) -> Result<()>) -> Self {
-        let (mut records, mut bytes) = (Vec::new(), 0);
+        let mut records = Vec::new();
+        let mut bytes = 0;
         let outcome = scan(&mut |record| {
             let mut record = record.clone();
             // Enough to tell that there are too many.

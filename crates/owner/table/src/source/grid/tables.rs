@@ -102,7 +102,8 @@ impl Rows for Tables {
                 record.problem.clone_from(&row.problem);
                 let is_short = row.len() < columns.len() && matches!(self.cells, Cells::Text(_));
                 if is_short || row.extent() > columns.len() {
-                    let (found, wanted) = (row.len(), columns.len());
+                    let found = row.len();
+                    let wanted = columns.len();
                     record.problem = Some(format!(
                         "the row has {found} cells, but its table has {wanted} columns"
                     ));

@@ -45,7 +45,9 @@ impl Sheet {
         });
         let mut candidates = Vec::new();
         for sheet in sheets {
-            let (sheet, mut rows, mut values) = (Self { name: sheet.name }, 0, 0);
+            let sheet = Self { name: sheet.name };
+            let mut rows = 0;
+            let mut values = 0;
             sheet.read(&mut book, input, &mut |row| {
                 rows += 1;
                 values += usize::from(
@@ -130,7 +132,8 @@ fn spell_time(time: &ExcelDateTime) -> String {
         return format!("{:?} s", millis / 1e3);
     }
     // Noise in the last bits would otherwise turn midnight into the day before.
-    let (whole, rest) = ((millis / 86_400e3).floor(), (millis % 86_400e3) as i64);
+    let whole = (millis / 86_400e3).floor();
+    let rest = (millis % 86_400e3) as i64;
     let clock = jiff::civil::Time::midnight() + jiff::SignedDuration::from_millis(rest);
     if whole == 0.0 {
         return clock.to_string();

@@ -100,7 +100,8 @@ pub fn without_nan(text: &str) -> Cow<'_, str> {
     if !SPELLINGS[1..].iter().any(|nan| text.contains(nan)) {
         return text.into();
     }
-    let (mut mended, mut in_string) = (String::new(), false);
+    let mut mended = String::new();
+    let mut in_string = false;
     for part in text.split_inclusive('"') {
         let spellings = if in_string { &[][..] } else { &SPELLINGS };
         mended += &spellings.iter().fold(part.to_owned(), |part, nan| part.replace(nan, "null"));
@@ -190,7 +191,8 @@ impl Cutter {
             // 0x1e parts the texts of a JSON sequence (RFC 7464).
             b' ' | b'\t' | b'\r' | b'\n' | b',' | 0 | 0x1a | 0x1e => false,
             b'[' if !self.in_array && !self.is_lines => {
-                (self.in_array, self.arrays) = (true, self.arrays + 1);
+                self.in_array = true;
+                self.arrays = self.arrays + 1;
                 self.piece_line = self.line;
                 false
             }
@@ -200,8 +202,10 @@ impl Cutter {
             }
             _ => {
                 self.piece_line = self.line;
-                (self.depth, self.in_string, self.is_escaped, self.is_multiline) =
-                    (0, false, false, false);
+                self.depth = 0;
+                self.in_string = false;
+                self.is_escaped = false;
+                self.is_multiline = false;
                 true
             }
         }

@@ -29,7 +29,8 @@ impl Json {
     pub fn open(input: &Input, array: Option<Array>) -> Result<Shape> {
         let mut json = Self { columns: HashMap::new(), array };
         let mut columns = HashMap::new();
-        let (mut headings, mut by_key) = (Vec::new(), HashMap::new());
+        let mut headings = Vec::new();
+        let mut by_key = HashMap::new();
         json.pieces(input, &mut |piece| {
             let Ok(text) = piece.text else { return Ok(ControlFlow::Continue(())) };
             // A row that cannot be read is reported when the rows are read.

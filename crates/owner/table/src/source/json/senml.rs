@@ -66,7 +66,9 @@ impl Senml {
     pub fn open(input: &Input, now: Option<Timestamp>) -> Result<(Self, Vec<Heading>)> {
         let mut columns = HashMap::new();
         let mut headings = vec![Heading::default(); 2];
-        let (mut has_time, mut has_device, mut needs_now) = (now.is_some(), false, None);
+        let mut has_time = now.is_some();
+        let mut has_device = false;
+        let mut needs_now = None;
         readings(input, &mut |line, reading| {
             let Ok(reading) = reading else { return Ok(ControlFlow::Continue(())) };
             has_time |= reading.states_a_time();
@@ -198,10 +200,12 @@ impl OpenRows {
 type VisitReading<'a> = &'a mut dyn FnMut(u64, Result<Reading, String>) -> Result<ControlFlow<()>>;
 
 fn readings(input: &Input, visit: VisitReading<'_>) -> Result<()> {
-    let (mut base, mut pack) = (Base::default(), 0);
+    let mut base = Base::default();
+    let mut pack = 0;
     objects::scan(input, &mut |piece| {
         if piece.array != pack {
-            (base, pack) = (Base::default(), piece.array);
+            base = Base::default();
+            pack = piece.array;
         }
         // Later records would be misread if this one's base fields were skipped with it.
         let sets_base = piece.text.as_ref().is_ok_and(|text| {

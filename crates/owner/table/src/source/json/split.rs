@@ -49,7 +49,8 @@ fn add_rows(input: &Input, rows: &Array, columns: &[usize], pivot: &mut Pivot<'_
         let refusal = |cause| input.error_at(Code::BadInput, piece.line, cause, "correct the row");
         let cells = piece.text.and_then(flatten::cells).map_err(refusal)?;
         if cells.len() != columns.len() {
-            let (found, wanted) = (cells.len(), columns.len());
+            let found = cells.len();
+            let wanted = columns.len();
             return Err(refusal(format!("the row has {found} values for {wanted} columns")));
         }
         for (column, (_, text, form)) in columns.iter().zip(&cells) {

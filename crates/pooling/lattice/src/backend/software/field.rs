@@ -88,7 +88,8 @@ impl Scratch {
     }
 
     pub fn aligned(&mut self) -> &mut [f64] {
-        let (start, length) = (self.0.as_ptr().align_offset(64).min(8), self.0.len() - 8);
+        let start = self.0.as_ptr().align_offset(64).min(8);
+        let length = self.0.len() - 8;
         &mut self.0[start..start + length]
     }
 }

@@ -52,7 +52,8 @@ impl Backend for Software {
     }
 
     fn prepare(&self, task: &Task, basis: &Basis) -> Box<dyn Kernel> {
-        let (range, chunks) = (basis.product(), task.operands.bits().div_ceil(CHUNK_BITS));
+        let range = basis.product();
+        let chunks = task.operands.bits().div_ceil(CHUNK_BITS);
         let channel = |&prime: &u64| {
             let cofactor = words::of(&(&range / prime % prime), 1)[0];
             let weight =
@@ -104,13 +105,16 @@ impl WithSimd for Product<'_> {
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) -> Poly {
         let Self { plan, a, b } = self;
-        let (length, stride) = (plan.task.length, plan.task.length + ROW_PADDING);
+        let length = plan.task.length;
+        let stride = plan.task.length + ROW_PADDING;
         let mut scratch = Scratch::new((plan.channels.len() + 1) * stride);
         let (other, residues) = scratch.aligned().split_at_mut(stride);
-        let (other, mut product) = (&mut other[..length], plan.task.product.zero(length));
+        let other = &mut other[..length];
+        let mut product = plan.task.product.zero(length);
 
         let Some(recombination) = &plan.recombination else {
-            let (transform, values) = (&plan.channels[0].transform, &mut residues[..length]);
+            let transform = &plan.channels[0].transform;
+            let values = &mut residues[..length];
             for (doubles, operand) in [(&mut *values, a), (&mut *other, b)] {
                 for (double, &word) in doubles.iter_mut().zip(operand) {
                     *double = to_double(word);
@@ -123,9 +127,11 @@ impl WithSimd for Product<'_> {
             return product;
         };
 
-        let (mut a, mut b) = (plan.cut::<S>(a), plan.cut::<S>(b));
+        let mut a = plan.cut::<S>(a);
+        let mut b = plan.cut::<S>(b);
         for (channel, row) in plan.channels.iter().zip(residues.chunks_exact_mut(stride)) {
-            let (field, values) = (Field::new(simd, channel.transform.prime), &mut row[..length]);
+            let field = Field::new(simd, channel.transform.prime);
+            let values = &mut row[..length];
             channel.reduce(field, a.aligned(), values);
             channel.reduce(field, b.aligned(), other);
             channel.transform.multiply(field, values, other);
@@ -139,7 +145,8 @@ impl Plan {
     /// For each vector of coefficients in turn, a vector for each chunk.
     #[inline(always)]
     fn cut<S: Simd>(&self, operand: &[u64]) -> Scratch {
-        let (lanes, width) = (S::F64_LANES, self.task.operands.words());
+        let lanes = S::F64_LANES;
+        let width = self.task.operands.words();
         let mut scratch =
             Scratch::new((operand.len() / width).next_multiple_of(lanes) * self.chunks);
         if self.chunks == 1 {

@@ -25,7 +25,9 @@ pub struct Recombination {
 
 impl Recombination {
     pub fn new(basis: &Basis, modulus: &Modulus) -> Self {
-        let (range, value, width) = (basis.product(), modulus.value(), modulus.words() + 1);
+        let range = basis.product();
+        let value = modulus.value();
+        let width = modulus.words() + 1;
         let mut constants: Vec<_> =
             basis.primes.iter().map(|prime| &range / prime % value).collect();
         constants.push((value - &range % value) % value);
@@ -69,9 +71,11 @@ impl Recombination {
         let reciprocals: Vec<_> = self.primes.iter().map(|&prime| 1.0 / prime as f64).collect();
         let constants: Vec<_> =
             self.columns[..=self.primes.len()].iter().map(|&constant| constant as f64).collect();
-        let (vectors, stride) = (S::as_mut_simd_f64s(residues).0, stride / S::F64_LANES);
+        let vectors = S::as_mut_simd_f64s(residues).0;
+        let stride = stride / S::F64_LANES;
         for index in 0..product.len() / S::F64_LANES {
-            let (mut sum, mut ranges) = (field.splat(0.0), field.splat(0.0));
+            let mut sum = field.splat(0.0);
+            let mut ranges = field.splat(0.0);
             for (channel, (&reciprocal, &constant)) in
                 reciprocals.iter().zip(&constants).enumerate()
             {
@@ -105,7 +109,8 @@ impl Recombination {
         product: &mut Poly,
     ) {
         let mut terms = Zeroizing::new(vec![0; channels + 2]);
-        let (terms, primes) = (&mut terms[..channels + 2], &self.primes[..channels]);
+        let terms = &mut terms[..channels + 2];
+        let primes = &self.primes[..channels];
         let column = |word: usize| &self.columns[word * (channels + 2)..][..channels + 2];
         for (index, coefficient) in product.data.chunks_exact_mut(words).enumerate() {
             for (channel, (term, &prime)) in terms.iter_mut().zip(primes).enumerate() {
@@ -118,7 +123,8 @@ impl Recombination {
             let mut carry = 0;
             for (word, value) in coefficient.iter_mut().enumerate() {
                 let sum = dot(terms, column(word)) + carry;
-                (*value, carry) = (sum as u64, sum >> 64);
+                *value = sum as u64;
+                carry = sum >> 64;
             }
             self.modulus.settle(coefficient, (dot(terms, column(words)) + carry) & 1 == 1);
         }

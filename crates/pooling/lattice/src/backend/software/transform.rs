@@ -38,7 +38,8 @@ impl Transform {
     /// Two stages at a time, after a single one if their number is odd.
     #[inline(always)]
     fn forward<S: Simd>(&self, field: Field<S>, values: &mut [S::f64s]) {
-        let (length, mut groups) = (values.len(), 1);
+        let length = values.len();
+        let mut groups = 1;
         if length.ilog2() % 2 == 1 {
             let (low, high) = values.split_at_mut(length / 2);
             let twiddle = field.splat(self.twiddles[1]);
@@ -53,12 +54,14 @@ impl Transform {
             for ((group, &outer), &[left, right]) in
                 values.chunks_exact_mut(length / groups).zip(outer).zip(inner)
             {
-                let (outer, left, right) =
-                    (field.splat(outer), field.splat(left), field.splat(right));
+                let outer = field.splat(outer);
+                let left = field.splat(left);
+                let right = field.splat(right);
                 for ((a, b), (c, d)) in quarters(group) {
-                    let ((p, r), (q, s)) =
-                        (spread(field, *a, *c, outer), spread(field, *b, *d, outer));
-                    ((*a, *b), (*c, *d)) = (spread(field, p, q, left), spread(field, r, s, right));
+                    let (p, r) = spread(field, *a, *c, outer);
+                    let (q, s) = spread(field, *b, *d, outer);
+                    (*a, *b) = spread(field, p, q, left);
+                    (*c, *d) = spread(field, r, s, right);
                 }
             }
             groups *= 4;
@@ -70,7 +73,8 @@ impl Transform {
     fn multiply_blocks<S: Simd>(&self, field: Field<S>, a: &mut [f64], b: &[f64]) {
         const BATCH: usize = 16;
         let lanes = S::F64_LANES;
-        let (blocks, b) = (a.len() / lanes, S::as_simd_f64s(b).0);
+        let blocks = a.len() / lanes;
+        let b = S::as_simd_f64s(b).0;
         // The transform has only a stage for each doubling of the blocks.
         let scale = field.reduce(field.splat(self.scale * lanes as f64));
         // b times x^j is a window onto its wrapped copy and itself. A batch of those is stored before
@@ -80,7 +84,8 @@ impl Transform {
             for (index, (window, &b)) in windows.iter_mut().zip(b).enumerate() {
                 let twiddle = self.twiddles[(blocks + batch * BATCH + index) / 2];
                 let wrap = field.splat(if index % 2 == 0 { twiddle } else { -twiddle });
-                let (scaled, window) = (field.multiply(b, scale), S::as_mut_simd_f64s(window).0);
+                let scaled = field.multiply(b, scale);
+                let window = S::as_mut_simd_f64s(window).0;
                 (window[0], window[1]) = (field.multiply(scaled, wrap), scaled);
             }
             for (a, window) in a.chunks_exact_mut(lanes).zip(&windows) {
@@ -105,12 +110,14 @@ impl Transform {
             for ((group, &outer), &[right, left]) in
                 values.chunks_exact_mut(length / groups).zip(outer).zip(inner)
             {
-                let (outer, left, right) =
-                    (field.splat(outer), field.splat(left), field.splat(right));
+                let outer = field.splat(outer);
+                let left = field.splat(left);
+                let right = field.splat(right);
                 for ((a, b), (c, d)) in quarters(group) {
-                    let ((p, q), (r, s)) =
-                        (gather(field, *a, *b, left), gather(field, *c, *d, right));
-                    ((*a, *c), (*b, *d)) = (gather(field, p, r, outer), gather(field, q, s, outer));
+                    let (p, q) = gather(field, *a, *b, left);
+                    let (r, s) = gather(field, *c, *d, right);
+                    (*a, *c) = gather(field, p, r, outer);
+                    (*b, *d) = gather(field, q, s, outer);
                     *a = field.reduce(*a);
                 }
             }
@@ -154,6 +161,7 @@ fn gather<S: Simd>(
 fn quarters<T>(group: &mut [T]) -> impl Iterator<Item = ((&mut T, &mut T), (&mut T, &mut T))> {
     let quarter = group.len() / 4;
     let (low, high) = group.split_at_mut(2 * quarter);
-    let ((a, b), (c, d)) = (low.split_at_mut(quarter), high.split_at_mut(quarter));
+    let (a, b) = low.split_at_mut(quarter);
+    let (c, d) = high.split_at_mut(quarter);
     a.iter_mut().zip(b).zip(c.iter_mut().zip(&mut d[..quarter]))
 }
