@@ -63,7 +63,7 @@ impl Server {
         let (process, ready) =
             priviot(&folder, &["serve", "--data", ".", "--listen", "127.0.0.1:0"])?;
         let invite: Invite = text(&ready["invite"])?.parse()?;
-        let token: _ = Token::generate();
+        let token = Token::generate();
         Client::new(invite.clone()).create_owner(&NewOwner { tokens: vec![token.hash()] })?;
         Ok(Self { folder, invite: Invite { token, ..invite }, process: Some(process) })
     }

@@ -206,7 +206,7 @@ impl Abe {
             }
             Action::Identify { signature } => {
                 let proof: Proof = signature.parse()?;
-                let authority: _ = authority.open(context)?;
+                let authority = authority.open(context)?;
                 let device = authority.identify(&proof)?;
                 context.print(&keys::describe(device), |_| device.name.clone())
             }

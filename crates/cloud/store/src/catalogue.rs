@@ -92,7 +92,7 @@ fn end_of_page(database: &dyn Sql, owner: OwnerId, from: i64) -> Attempt<(i64, b
                 return Ok((end, true));
             }
             end = number + 1;
-            bytes = bytes + size;
+            bytes += size;
         }
     }
 }

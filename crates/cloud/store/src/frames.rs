@@ -226,7 +226,7 @@ fn compact_some(database: &dyn Sql, owner: OwnerId, last: u64, round_bytes: u64)
     for (cursor, size) in database.all::<(u64, u64)>(sizes, &values![owner, last])? {
         if bytes < round_bytes {
             newest = Some(cursor);
-            bytes = bytes + size;
+            bytes += size;
         }
     }
     let Some(newest) = newest else { return Ok(false) };

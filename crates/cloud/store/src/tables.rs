@@ -145,8 +145,8 @@ impl Fingerprint {
                             .update(bytes),
                     };
                 }
-                rows = rows + 1;
-                bytes = bytes + size(row) as u64;
+                rows += 1;
+                bytes += size(row) as u64;
                 Ok(())
             })?;
         }

@@ -170,7 +170,7 @@ impl Tally {
 }
 
 /// Two levels that differ only in case, spacing, a full stop or how their letters are encoded.
-fn near_twins(levels: &[String]) -> Option<(String, String)> {
+pub fn near_twins(levels: &[String]) -> Option<(String, String)> {
     let mut seen = HashMap::new();
     levels.iter().find_map(|level| {
         let key = name_key(&level.trim_end_matches('.').nfkc().collect::<String>());

@@ -28,7 +28,7 @@ impl Random {
         if self.used + COUNT > self.buffer.len() {
             let mut hasher = blake3::Hasher::new_keyed(&self.seed);
             hasher.update(&self.refills.to_le_bytes()).finalize_xof().fill(&mut self.buffer);
-            self.refills = self.refills + 1;
+            self.refills += 1;
             self.used = 0;
         }
         self.used += COUNT;

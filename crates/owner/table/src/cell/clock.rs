@@ -1,6 +1,6 @@
 //! Times of day, with what follows them: half of the day, a zone, or the end of an interval.
 
-use jiff::{civil::Time, tz::Offset};
+use jiff::{civil::Time, fmt::temporal::DateTimeParser, tz::Offset};
 
 use super::zone;
 
@@ -40,6 +40,12 @@ impl Clock {
 
     /// `is_iso` says that a `T` came before it, so that a dash starts an offset.
     pub fn after_date(text: &str, is_iso: bool) -> Option<Self> {
+        // The fast path, for the form that most files have.
+        if let [_, _, b':', _, _] | [_, _, b':', _, _, b':', _, _] = text.as_bytes()
+            && let Ok(time) = DateTimeParser::new().parse_time(text)
+        {
+            return Some(Self::at(time));
+        }
         let length = text.bytes().take_while(|byte| b"0123456789:.,".contains(byte)).count();
         let (figures, rest) = text.split_at(length);
         let (meridiem, rest) = meridiem(rest.trim_start());

@@ -13,6 +13,21 @@ pub fn plain(text: &str) -> Option<f64> {
     fast_float2::parse(text).ok().filter(|value: &f64| value.abs() < EXACT_MAX)
 }
 
+/// The same with a decimal comma.
+#[inline]
+pub fn plain_with_comma(text: &str) -> Option<f64> {
+    let mut respelt = [0; 24];
+    let respelt = respelt.get_mut(..text.len())?;
+    for (place, byte) in respelt.iter_mut().zip(text.bytes()) {
+        *place = match byte {
+            b',' => b'.',
+            b'0'..=b'9' | b'-' => byte,
+            _ => return None,
+        };
+    }
+    fast_float2::parse(respelt).ok().filter(|value: &f64| value.abs() < EXACT_MAX)
+}
+
 /// A number, respelt as a program would write it.
 #[derive(Clone, Copy)]
 pub struct Digits {

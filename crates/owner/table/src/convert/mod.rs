@@ -133,8 +133,11 @@ fn push_plain_number(text: &str, style: &NumberStyle, values: &mut Vec<Value<'_>
     if style.is_integer {
         text.parse().map(|integer| values.push(Value::Integer(integer))).is_ok()
     } else {
-        style.decimal != Some(Decimal::Comma)
-            && number::plain(text).map(|number| values.push(Value::Number(number))).is_some()
+        let number = match style.decimal {
+            Some(Decimal::Comma) => number::plain_with_comma(text),
+            _ => number::plain(text),
+        };
+        number.map(|number| values.push(Value::Number(number))).is_some()
     }
 }
 

@@ -193,7 +193,8 @@ fn spread(input: &Input, shape: Shape, roles: Roles, detected: &mut Detected) ->
     let spread = format!("a column for each {}", shown(shape.headings[roles.quantity].text()));
     detected.shape =
         Some(detected.shape.take().map_or(spread.clone(), |tables| format!("{tables}, {spread}")));
-    Ok(Shape { zone: shape.zone, warning: shape.warning, ..pivot.finish() })
+    let wide = pivot.finish();
+    Ok(Shape { zone: shape.zone, warning: shape.warning.or(wide.warning), ..wide })
 }
 
 /// The quantity's column, or one beside it for a unit that does not convert to that column's.

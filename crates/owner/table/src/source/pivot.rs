@@ -2,13 +2,14 @@
 
 use std::{collections::HashMap, ops::Range};
 
-use priviot_error::{Code, Result, name_key};
+use priviot_error::{Code, Result, Warning, name_key};
 
 use super::{Heading, Ignored, Rows, Shape, too_many_columns};
 use crate::{
     COLUMNS_MAX,
     input::Input,
     record::{Cell, Form, Record, Visit},
+    tally::near_twins,
 };
 
 const CELLS_MAX: usize = 30_000_000;
@@ -145,7 +146,12 @@ impl<'a> Pivot<'a> {
 
     pub fn finish(mut self) -> Shape {
         self.held.entries.sort_by_key(|entry| entry.row);
-        Shape::new(self.headings, self.held)
+        let names = Vec::from_iter(self.headings.iter().map(|heading| heading.text().to_owned()));
+        let warning = near_twins(&names).map(|(first, second)| {
+            let message = format!("there are both {first} and {second}, which count as different");
+            Warning::new("similar_levels", message)
+        });
+        Shape { warning, ..Shape::new(self.headings, self.held) }
     }
 }
 

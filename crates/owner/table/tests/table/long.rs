@@ -2,7 +2,7 @@
 
 use priviot_error::Code;
 
-use crate::{open, read, refused, units};
+use crate::{open, read, refused, units, warns};
 
 const WIDE: &str = "time|t|rh / 2024-07-15T00:00:00Z|20.5|40 / 2024-07-15T00:01:00Z|21.0|_";
 
@@ -110,4 +110,10 @@ fn json_with_several_tables_or_an_unknown_layout_is_refused() {
         &["has 1 values"],
     );
     refused(r#"{"x": [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]}"#, "", Code::Ambiguous, &["long lists"]);
+}
+
+#[test]
+fn quantities_that_are_spelt_nearly_alike_are_pointed_out() {
+    let content = "time,parameter,value,unit\n2024-07-15,rain,1,mm\n2024-07-15,t,2,°C\n2024-07-16,rain.,3,mm\n";
+    warns(&open(content, ""), r#"both "rain" and "rain.""#);
 }

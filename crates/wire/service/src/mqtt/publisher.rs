@@ -25,8 +25,8 @@ impl Publisher {
 
     pub fn publish(&mut self, topic: &str, payload: &[u8], retain: bool) -> io::Result<()> {
         self.settle(IN_FLIGHT_MAX - 1)?;
-        self.sent = self.sent + 1;
-        self.in_flight = self.in_flight + 1;
+        self.sent += 1;
+        self.in_flight += 1;
         self.socket.send(&super::publish(topic, (self.sent % 65_535) as u16 + 1, payload, retain))
     }
 

@@ -71,8 +71,10 @@ fn cut(
     loop {
         let buffer = reader.fill_buf().map_err(|error| input.read_error(&error))?;
         let length = buffer.len();
-        for &byte in buffer {
-            if cutter.push(byte) && emit(&mut cutter)?.is_break() {
+        let mut rest = buffer;
+        while let [byte, after @ ..] = cutter.take_plain(rest) {
+            rest = after;
+            if cutter.push(*byte) && emit(&mut cutter)?.is_break() {
                 return Ok(ControlFlow::Break(()));
             }
         }
@@ -140,6 +142,25 @@ struct Cutter {
 }
 
 impl Cutter {
+    /// Within an object most bytes steer nothing, and are taken at once. Returns the others.
+    fn take_plain<'a>(&mut self, bytes: &'a [u8]) -> &'a [u8] {
+        if self.depth == 0 || self.is_escaped || self.piece.is_empty() {
+            return bytes;
+        }
+        let mut length = 0;
+        for byte in bytes {
+            match byte {
+                b'\n' | b'\r' | b'\\' | b'{' | b'}' | b'[' | b']' => break,
+                _ => self.in_string ^= *byte == b'"',
+            }
+            length += 1;
+        }
+        let (plain, rest) = bytes.split_at(length);
+        self.piece.extend_from_slice(plain);
+        self.previous = plain.last().copied().unwrap_or(self.previous);
+        rest
+    }
+
     /// Whether `byte` completes a piece.
     fn push(&mut self, byte: u8) -> bool {
         let ends_line = matches!(byte, b'\n' | b'\r');
@@ -192,7 +213,7 @@ impl Cutter {
             b' ' | b'\t' | b'\r' | b'\n' | b',' | 0 | 0x1a | 0x1e => false,
             b'[' if !self.in_array && !self.is_lines => {
                 self.in_array = true;
-                self.arrays = self.arrays + 1;
+                self.arrays += 1;
                 self.piece_line = self.line;
                 false
             }
