@@ -31,6 +31,11 @@ struct Pass<'a, 'v> {
     banner: Vec<Record>,
     /// A blank line or a comment came before the first of them.
     is_set_apart: bool,
+    names_start_with_words: bool,
+}
+
+fn starts_with_figure(row: &Record) -> bool {
+    row.cell(0).raw.as_bytes().first().is_some_and(u8::is_ascii_digit)
 }
 
 impl Rows for Body {
@@ -42,6 +47,7 @@ impl Rows for Body {
             last_line: self.layout.first_line,
             banner: Vec::new(),
             is_set_apart: false,
+            names_start_with_words: !self.header_rows().any(starts_with_figure),
         };
         let mut flow = ControlFlow::Continue(());
         self.cells.scan(input, &mut |row| {
@@ -73,11 +79,15 @@ impl Body {
         is_rule || row.starts_as_comment() && (!self.fits(row) || is_marked())
     }
 
+    fn header_rows(&self) -> impl Iterator<Item = &Record> {
+        self.layout.header.iter().chain(&self.layout.further_header_rows)
+    }
+
     fn repeats_header(&self, row: &Record) -> bool {
         let is_same = |other: &Record| {
             other.cells().map(|cell| cell.text()).eq(row.cells().map(|cell| cell.text()))
         };
-        self.layout.header.iter().chain(&self.layout.further_header_rows).any(is_same)
+        self.header_rows().any(is_same)
     }
 
     /// A row that was cut short starts with a value, and is no banner.
@@ -99,7 +109,21 @@ impl Body {
 }
 
 impl Pass<'_, '_> {
+    /// The fast path: nothing waits, and the row goes on from the last one with a figure.
+    fn is_ordinary(&self, row: &Record) -> bool {
+        self.names_start_with_words
+            && self.banner.is_empty()
+            && self.ignored.totals.is_none()
+            && row.line == self.last_line + 1
+            && starts_with_figure(row)
+            && self.body.fits(row)
+    }
+
     fn take(&mut self, row: &Record) -> Result<ControlFlow<()>> {
+        if self.is_ordinary(row) {
+            self.last_line = row.line;
+            return (self.visit)(row);
+        }
         if self.body.is_remark(row) {
             self.ignored.remarks += 1;
             return Ok(ControlFlow::Continue(()));
