@@ -12,11 +12,9 @@ use std::{
 };
 
 use priviot_cipher::Opening;
-use priviot_firmware::{
-    link::{Decoder, Kind},
-    storage::Record,
-};
+use priviot_firmware::storage::Record;
 use priviot_frame::{Chain, Epoch, Frame, FrameKey, Key, SenderId, Suite};
+use priviot_link::{Decoder, Kind};
 
 fn built(name: &str) -> PathBuf {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../target/device").join(name);
