@@ -9,7 +9,7 @@ use priviot_owner::Home;
 use serde_json::json;
 use zeroize::Zeroizing;
 
-use super::agent::TrustFlag;
+use super::agent_trust::TrustFlag;
 use crate::{
     context::{Context, new_passphrase, secret},
     flags, output,

@@ -7,8 +7,8 @@ use std::{
 };
 
 use priviot_abe::{Document, TransformKey};
-use priviot_attest::{InsecureSimulator, Policy};
-use priviot_edge::{CollateralSource, Host, Verifier};
+use priviot_attest::InsecureSimulator;
+use priviot_edge::{CollateralSource, Host};
 use priviot_error::{Code, Error, Result};
 use priviot_host::WorkerCommand;
 use priviot_owner::Engine;
@@ -16,15 +16,13 @@ use serde_json::json;
 
 use super::{
     abe::{AuthorityFlag, PublicFlag},
+    agent_trust::SIMULATED,
     serve::Collateral,
 };
 use crate::{
     context::{Context, simulator},
     flags, output,
 };
-
-const SIMULATED: &str =
-    "the simulator is no enclave: whoever runs the agent can read its key and all messages";
 
 #[derive(clap::Subcommand)]
 pub enum Agent {
@@ -65,41 +63,6 @@ pub struct Serve {
     cache: Option<PathBuf>,
     #[command(flatten)]
     collateral: Collateral,
-}
-
-#[derive(clap::Args)]
-pub struct TrustFlag {
-    /// The enclaves to accept, as `priviot trust show --json` prints them [default: the home's]
-    #[arg(long, value_name = "FILE")]
-    trust: Option<PathBuf>,
-}
-
-impl TrustFlag {
-    pub fn verifier(&self, context: &Context) -> Result<Verifier> {
-        match (context.engine(), &self.trust) {
-            (Some(Engine::InsecureSimulator), _) => {
-                output::warn(SIMULATED);
-                Ok(Verifier::InsecureSimulator)
-            }
-            (Some(Engine::Local), _) => Err(Code::Usage
-                .error("an agent runs in an enclave, and never locally", "leave out --engine")),
-            (_, Some(path)) => {
-                let file = priviot_files::read(path, 16 << 20)?;
-                priviot_json::parse("the trust policy", 1, &file, |error| {
-                    let cause = format!("{} is no trust policy: {error}", path.display());
-                    Code::BadInput.error(cause, "`priviot trust show --json` prints one")
-                })
-                .map(Verifier::Hardware)
-            }
-            (_, None) => match context.owner() {
-                // With no home, nothing is trusted.
-                Err(error) if error.code == Code::NotFound => {
-                    Ok(Verifier::Hardware(Policy::default()))
-                }
-                owner => owner?.policy().map(Verifier::Hardware),
-            },
-        }
-    }
 }
 
 impl Agent {

@@ -1,5 +1,6 @@
 mod abe;
 mod agent;
+mod agent_trust;
 mod attest;
 mod audit;
 mod backup;

@@ -2,8 +2,7 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError},
-    thread,
+    sync::{Arc, Condvar, Mutex, PoisonError},
     time::{Duration, Instant},
 };
 
@@ -15,15 +14,14 @@ use priviot_job::{Attestation, Job, JobId, PublicKeys, decode, encode, wire::Kin
 use priviot_store::{OwnerId, Store};
 
 use crate::{
-    Settings,
+    LEASE, Settings,
     meetings::Meeting,
     scheduler::Sharded,
+    threads::{lock, spawn},
     unix_time,
     worker::{Channel, Process},
 };
 
-/// A job whose owner has not been heard of for this long is dropped.
-pub(crate) const LEASE: Duration = Duration::from_secs(120);
 const STATUS_WAIT: Duration = Duration::from_millis(250);
 
 pub struct Host {
@@ -48,18 +46,6 @@ struct State {
     status: JobStatus,
     last_heard: Instant,
     closed: bool,
-}
-
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-pub(crate) fn spawn(work: impl FnOnce() + Send + 'static) -> Result<()> {
-    let spawned = thread::Builder::new().spawn(work);
-    spawned.map(drop).map_err(|error| {
-        Code::Unavailable
-            .error(format!("the server cannot start a thread: {error}"), "try again later")
-    })
 }
 
 impl Host {

@@ -7,6 +7,7 @@ mod meetings;
 mod pools;
 mod scheduler;
 mod shard;
+mod threads;
 mod trials;
 mod worker;
 
@@ -57,3 +58,6 @@ impl Settings {
 pub fn unix_time() -> Duration {
     SystemTime::now().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default()
 }
+
+/// A job whose owner has not been heard of for this long is dropped.
+const LEASE: Duration = Duration::from_secs(120);

@@ -18,7 +18,7 @@ use priviot_store::OwnerId;
 
 use crate::{
     Host,
-    jobs::{lock, spawn},
+    threads::{lock, spawn},
     unix_time,
     worker::{Channel, Process},
 };

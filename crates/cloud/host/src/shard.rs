@@ -65,7 +65,7 @@ impl Host {
         worker: &mut Channel,
         ask_merger: &mut dyn FnMut(Candidate) -> Result<Vec<u8>>,
     ) -> Result<Partial> {
-        worker.wait_at_most(Some(crate::jobs::LEASE))?;
+        worker.wait_at_most(Some(crate::LEASE))?;
         worker.send(Kind::Shard, &encode(&order.job))?;
         let attestation = self.vouch(worker.challenge(&order.nonce)?)?.attestation;
         worker.send_long(&ask_merger(Candidate { shard: order.shard, attestation })?)?;

@@ -7,8 +7,6 @@ use priviot_frame::{Field, FieldType, Layout, Schema, TimeUnit, Width};
 use priviot_learn::{Column, ColumnKind};
 use priviot_table::Class;
 
-use crate::catalogue::ERASED_LEVEL;
-
 const SYNTAX: &str = "write NAME:TYPE[,OPTION]..., such as temperature:i16,scale=0.01,unit=C; `priviot stream add --help` lists them";
 const TIME_TYPES: [(&str, TimeUnit); 3] = [
     ("time", TimeUnit::Seconds),
@@ -180,3 +178,6 @@ fn conflict(name: &str, first: Option<Class>, other: Class) -> Error {
         "import the file again so that the types agree; --category, --number and --text set a column's type",
     )
 }
+
+/// Starts the stand-in for a level whose rows are all erased. It keeps the later levels in place.
+pub const ERASED_LEVEL: &str = "\0erased ";

@@ -5,13 +5,13 @@ use std::collections::{HashMap, HashSet};
 use jiff::Timestamp;
 use priviot_engine::{Plan, Selection, Task};
 use priviot_error::{Code, Error, Result, name_key};
-use priviot_frame::{IMPORT_SCHEMA_VERSION, Position, Schema};
-use priviot_learn::{Column, Condition};
+use priviot_frame::{Field, IMPORT_SCHEMA_VERSION, Position, Schema};
+use priviot_learn::{Column, Condition, Conversion};
 
 use crate::{
     catalogue::{Catalogue, Origin, Sender, Stream},
     fields, filter, labels,
-    units::Units,
+    units::{self, Units},
 };
 
 const ENROLMENT_ORDER_MAX: usize = 2_000;
@@ -389,5 +389,12 @@ impl<'a> Query<'a> {
             version_tables,
             oblivious: false,
         })
+    }
+}
+
+impl Query<'_> {
+    /// The unit in which a field of one of the schemas is shown, and the way into it.
+    pub(crate) fn shown_unit<'u>(&'u self, field: &'u Field) -> (Option<&'u str>, Conversion) {
+        units::shown(field, self.shown_units.get(&name_key(&field.name)).map(String::as_str))
     }
 }

@@ -8,7 +8,7 @@ use priviot_learn::{Column, ColumnKind, Conversion};
 use priviot_model::unit::{conflict, conversion};
 use priviot_table::Class;
 
-use crate::{fields, query::Query};
+use crate::fields;
 
 pub const STREAM_AND_MODEL: [&str; 2] = ["in the stream", "in the model"];
 
@@ -106,14 +106,11 @@ pub fn admit<'a>(
     Ok(warnings)
 }
 
-impl Query<'_> {
-    /// The unit in which a field of one of the schemas is shown, and the way into it.
-    pub(crate) fn shown_unit<'u>(&'u self, field: &'u Field) -> (Option<&'u str>, Conversion) {
-        let usual = self.shown_units.get(&name_key(&field.name)).map(String::as_str);
-        match usual.and_then(|_| conversion(unit_of(field), usual)) {
-            Some(conversion) => (usual, conversion),
-            None => (field.unit.as_deref(), Conversion::NONE),
-        }
+/// The stream's usual unit and the way into it, or the field's own if there is no way.
+pub fn shown<'u>(field: &'u Field, usual: Option<&'u str>) -> (Option<&'u str>, Conversion) {
+    match usual.and_then(|_| conversion(unit_of(field), usual)) {
+        Some(conversion) => (usual, conversion),
+        None => (field.unit.as_deref(), Conversion::NONE),
     }
 }
 

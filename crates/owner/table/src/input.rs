@@ -140,6 +140,14 @@ impl Input {
         (!is_sound).then(|| format!("the text is not {name}; name its encoding with --encoding"))
     }
 
+    /// The start of the file's text.
+    pub fn head_text(&self) -> Result<String> {
+        let mut head = Vec::new();
+        let read = self.text().take(BUFFER_BYTES as u64).read_to_end(&mut head);
+        read.map_err(|error| self.read_error(&error))?;
+        Ok(priviot_text::decode(&head).into_owned())
+    }
+
     pub fn head(&self) -> Result<Vec<u8>> {
         let mut head = Vec::new();
         let read = self.content().take(BUFFER_BYTES as u64).read_to_end(&mut head);

@@ -1,11 +1,16 @@
 //! What an authority publishes: its lasting keys, and the present state of its revocations.
 
 use blstrs::Gt;
-use priviot_error::{Code, Error, Result};
+use priviot_error::Result;
 use priviot_job::{Digest, Identity, PublicKeys, Signature, encode};
 use serde::{Deserialize, Serialize};
 
-use crate::{Document, curve::Target, fabeo::Scheme, group::Group};
+use crate::{
+    Document,
+    curve::{Target, invalid_point},
+    fabeo::Scheme,
+    group::Group,
+};
 
 /// Each revoked key makes every later ciphertext a little longer.
 pub const REVOKED_MAX: usize = 1_000;
@@ -57,11 +62,6 @@ impl Parameters {
         };
         target.read().ok_or_else(invalid_point)
     }
-}
-
-pub(crate) fn invalid_point() -> Error {
-    Code::BadInput
-        .error("the authority's public key has an invalid curve point", "ask for the file again")
 }
 
 impl Notice {

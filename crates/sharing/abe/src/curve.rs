@@ -6,6 +6,7 @@ use blstrs::{
 };
 use group::Group;
 use pairing::{MillerLoopResult, MultiMillerLoop};
+use priviot_error::{Code, Error};
 use serde::{Deserialize, Serialize};
 use subtle::{ConditionallySelectable, ConstantTimeEq};
 use zeroize::{Zeroize, ZeroizeOnDrop, Zeroizing};
@@ -147,6 +148,11 @@ fn look_up(table: &[Gt; 16], digit: u8) -> Gt {
     }
     // SAFETY: these are the limbs of one entry, since the digit is below 16.
     unsafe { std::mem::transmute::<Limbs, Gt>(chosen) }
+}
+
+pub(crate) fn invalid_point() -> Error {
+    Code::BadInput
+        .error("the authority's public key has an invalid curve point", "ask for the file again")
 }
 
 #[cfg(test)]

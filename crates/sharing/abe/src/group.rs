@@ -16,8 +16,7 @@ use zeroize::Zeroizing;
 
 use crate::{
     Bulletin, Key, Secret,
-    bulletin::invalid_point,
-    curve::{Coins, G1_BYTES, Points, Target, pairing_product, powers, read_g1},
+    curve::{Coins, G1_BYTES, Points, Target, invalid_point, pairing_product, powers, read_g1},
     decode_exact,
 };
 

@@ -12,7 +12,7 @@ use priviot_service::mqtt::MqttVersion;
 use serde::{Deserialize, Deserializer, de::Error as _};
 use zeroize::Zeroizing;
 
-use crate::message::Format;
+use crate::format::Format;
 
 pub const TEMPLATE: &str = include_str!("template.toml");
 const FILE_BYTES_MAX: u64 = 16 << 20;

@@ -18,7 +18,7 @@ use priviot_service::{
 };
 use serde_json::json;
 
-use crate::{config, message::Format};
+use crate::{config, format::Format};
 
 pub const LINK_FORMS: &str = "tls://HOST:PORT, udp://HOST:PORT, serial:PORT, mqtt[s]://HOST:PORT/TOPIC or http[s]://HOST:PORT/FORMAT";
 const BAUD: u32 = 115_200;

@@ -3,10 +3,11 @@
 use std::{collections::BTreeMap, sync::Mutex};
 
 use priviot_error::{Result, printable};
-use priviot_frame::{BatchBuilder, Frame};
+use priviot_frame::BatchBuilder;
 use priviot_service::{Metrics, Status};
 
 use crate::{
+    admission::Rejection,
     disk::Folder,
     lock, now_ms,
     seal::Sealers,
@@ -30,26 +31,6 @@ pub struct Counts {
     rejected: BTreeMap<(Link, &'static str), u64>,
     pub forwarded: u64,
     pub forward_failures: u64,
-}
-
-/// Why a message gave no frame. `detail` reaches the log, so it never holds a reading.
-#[derive(Debug, PartialEq, Eq)]
-pub struct Rejection {
-    pub reason: &'static str,
-    pub detail: String,
-}
-
-impl Rejection {
-    pub fn new(reason: &'static str, detail: impl Into<String>) -> Self {
-        Self { reason, detail: detail.into() }
-    }
-}
-
-/// Adds `frame` with the time of its arrival, if it has a frame's shape.
-pub fn admit(frame: &[u8], batch: &mut BatchBuilder) -> Result<(), Rejection> {
-    Frame::parse(frame)
-        .and_then(|_| batch.push(Some(now_ms()), frame))
-        .map_err(|error| Rejection::new("not_a_frame", format!("it is no frame, as {error}")))
 }
 
 impl Intake {

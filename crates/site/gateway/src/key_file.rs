@@ -10,7 +10,7 @@ use priviot_frame::{
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use zeroize::Zeroizing;
 
-use crate::intake::Rejection;
+use crate::admission::Rejection;
 
 const FILE_BYTES_MAX: u64 = 16 << 20;
 const FORMAT: u8 = 1;

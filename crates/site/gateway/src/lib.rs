@@ -3,9 +3,11 @@
 //! `links` and `mqtt` receive messages, `message` finds their frames or has `seal` make some,
 //! `intake` puts those in the [`spool`], and `forward` empties it.
 
+mod admission;
 mod config;
 pub mod disk;
 pub mod emit;
+mod format;
 mod forward;
 mod intake;
 mod key_file;
@@ -31,7 +33,8 @@ use priviot_error::{Code, Error, Result};
 use priviot_service::{Identity, Service, status_routes};
 
 pub use config::{Config, TEMPLATE};
-pub use message::{Format, unpack};
+pub use format::Format;
+pub use message::unpack;
 pub use seal::Sealers;
 pub use sensor::Sensor;
 

@@ -6,39 +6,16 @@ use base64::{
     engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig},
 };
 use priviot_frame::BatchBuilder;
-use serde::Deserialize;
 use serde_json::Value;
 
 use crate::{
-    intake::{Rejection, admit},
+    admission::{Found, Rejection, admit},
+    format::Format,
     readings::Reading,
     seal::Sealers,
 };
 
 pub const MESSAGE_BYTES_MAX: usize = priviot_service::mqtt::MESSAGE_BYTES_MAX;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Format {
-    Frame,
-    ThingsStack,
-    Chirpstack,
-    Json,
-    Senml,
-}
-
-impl Format {
-    pub fn named(name: &str) -> Option<Self> {
-        serde_json::from_value(name.into()).ok()
-    }
-}
-
-#[derive(Debug, PartialEq, Eq)]
-pub enum Found {
-    Frames,
-    /// A join, a status or the like.
-    OtherEvent,
-}
 
 /// Both LoRaWAN servers leave out what is zero or empty, so every part may be null.
 struct Uplink<'a> {

@@ -16,11 +16,13 @@ use priviot_service::{
 use zeroize::Zeroizing;
 
 use crate::{
+    admission::{Found, Rejection},
     config::{self, Mqtt},
-    intake::{Intake, Link, Rejection},
+    format::Format,
+    intake::{Intake, Link},
     key_file::KEY_NOT_SAVED,
     links::{GROUP_BYTES, POLL_TIME},
-    message::{self, Format, Found},
+    message::{self},
     spool::Source,
 };
 

@@ -7,7 +7,7 @@ use priviot_error::name_key;
 use priviot_frame::{Cell, FieldType, Layout};
 use serde_json::Value;
 
-use crate::intake::Rejection;
+use crate::admission::Rejection;
 
 /// The values of one device at one time, each under its dotted path in lower case.
 pub struct Reading {

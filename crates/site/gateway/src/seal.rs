@@ -12,11 +12,10 @@ use serde::Deserialize;
 use zeroize::Zeroizing;
 
 use crate::{
+    admission::{Found, Rejection, admit},
     config::{Config, Seal},
-    intake::{Rejection, admit},
     key_file::{StoredChain, is_for_a_gateway, read_json},
     lock,
-    message::Found,
     readings::Reading,
 };
 

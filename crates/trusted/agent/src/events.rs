@@ -5,10 +5,8 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
 use crate::admission::Greeting;
+pub use crate::line::ConnectionId;
 
-/// The host numbers the connections that it accepts from 0, and the worker those that it dials
-/// from [`FIRST_DIALLED`].
-pub type ConnectionId = u64;
 pub const FIRST_DIALLED: ConnectionId = 1 << 40;
 
 #[derive(Serialize, Deserialize)]

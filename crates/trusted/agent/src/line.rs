@@ -6,10 +6,7 @@ use priviot_job::Digest;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
-use crate::{
-    conversation::{Place, Tally},
-    events::ConnectionId,
-};
+use crate::conversation::{Place, Tally};
 
 #[derive(Serialize, Deserialize)]
 pub enum Request {
@@ -66,3 +63,7 @@ pub enum Notice {
     /// With an error, unless the sender ended it.
     Ended(ConnectionId, Option<Error>),
 }
+
+/// The host numbers the connections that it accepts from 0, and the worker those that it dials
+/// from `FIRST_DIALLED`.
+pub type ConnectionId = u64;

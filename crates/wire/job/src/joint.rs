@@ -73,7 +73,7 @@ impl ReplyKey {
         let bytes = if job.kind.is_circuit() {
             encode(ending)
         } else {
-            padded(&encode(ending), crate::outcome::PADDED_BYTES_MIN)
+            padded(&encode(ending), crate::PADDED_BYTES_MIN)
         };
         self.0.seal(&job.hash().0, &bytes)
     }

@@ -61,3 +61,5 @@ pub fn padded(bytes: &[u8], bytes_min: usize) -> Zeroizing<Vec<u8>> {
     padded[..bytes.len()].copy_from_slice(bytes);
     padded
 }
+
+const PADDED_BYTES_MIN: usize = 32 << 10;

@@ -5,11 +5,9 @@ use priviot_error::{Code, Error, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Digest, Disclosure, Identity, Job, PublicKeys, Sealed, Signature, decode, encode, padded,
-    shards::ShardRecord,
+    Digest, Disclosure, Identity, Job, PADDED_BYTES_MIN, PublicKeys, Sealed, Signature, decode,
+    encode, padded, shards::ShardRecord,
 };
-
-pub(crate) const PADDED_BYTES_MIN: usize = 32 << 10;
 
 /// Of the first pass. `read` is the sum of the next three.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
 use crate::{
-    Attestation, Counts, Digest, Identity, Job, Sealed, SecretKey, Signature, VerifiedEnclave,
-    decode, encode, outcome::PADDED_BYTES_MIN, padded,
+    Attestation, Counts, Digest, Identity, Job, PADDED_BYTES_MIN, Sealed, SecretKey, Signature,
+    VerifiedEnclave, decode, encode, padded,
 };
 
 pub const SHARDS_MAX: u32 = 256;

@@ -8,7 +8,12 @@ pub mod socket;
 mod status;
 mod unread;
 
+use std::time::Duration;
+
 pub use backoff::Backoff;
 pub use identity::Identity;
 pub use listen::{Service, Stop, Stream, secure};
 pub use status::{Metrics, Status, status_routes};
+
+/// How long a request's headers may take, and how long an idle connection stays open.
+const HEADER_TIME: Duration = Duration::from_secs(60);

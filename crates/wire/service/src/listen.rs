@@ -25,12 +25,10 @@ use tokio::{
 };
 use tokio_rustls::TlsAcceptor;
 
-use crate::unread::SkippedOnDrop;
+use crate::{HEADER_TIME, unread::SkippedOnDrop};
 
 const CONNECTIONS_MAX: u32 = 900;
 const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
-/// Also how long an idle connection stays open.
-pub(crate) const HEADER_TIME: Duration = Duration::from_secs(60);
 const SHUTDOWN_TIME: Duration = Duration::from_secs(10);
 
 /// Dropping it stops the listeners, and lets requests under way finish.

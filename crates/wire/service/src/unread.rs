@@ -14,7 +14,7 @@ use tokio::{runtime::Handle, time::timeout};
 /// Twice the largest request that the server takes.
 const SKIPPED_BYTES_MAX: usize = 512 << 20;
 /// No longer than a stranger can hold a connection by saying nothing.
-const SKIP_TIME: Duration = crate::listen::HEADER_TIME;
+const SKIP_TIME: Duration = crate::HEADER_TIME;
 
 /// Empty once the body has ended or failed.
 pub struct SkippedOnDrop(Option<Incoming>);

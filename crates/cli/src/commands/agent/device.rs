@@ -11,9 +11,9 @@ use priviot_edge::{AgentAccess, Device, Event, MESSAGE_BYTES_MAX, Route, Sender}
 use priviot_error::{Code, Error, Result, printable};
 use serde_json::{Value, json};
 
-use super::TrustFlag;
 use crate::{
     commands::abe::{AuthorityFlag, PublicFlag},
+    commands::agent_trust::TrustFlag,
     context::Context,
     output,
 };

@@ -1,13 +1,16 @@
 //! A `postgres://` URL. No message repeats it, since it may hold a password.
 
-use std::{collections::BTreeMap, net::IpAddr, time::Duration};
+use std::{net::IpAddr, time::Duration};
 
 use percent_encoding::percent_decode_str;
-use priviot_error::{Code, Error, Result};
+use priviot_error::{Error, Result};
 use tokio_postgres::{Config, config::Host};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::tls;
+use super::{
+    parameters::{Parameters, unusable},
+    tls,
+};
 
 const URL_BYTES_MAX: usize = 16 << 10;
 const POOL_SIZE: usize = 16;
@@ -23,8 +26,6 @@ const OWN_PARAMETERS: [(&str, Option<&str>); 6] = [
     ("sslkey", Some("PGSSLKEY")),
 ];
 
-pub type Parameters = BTreeMap<&'static str, String>;
-
 #[derive(Clone)]
 pub struct Address {
     pub config: Config,
@@ -32,10 +33,6 @@ pub struct Address {
     /// Lower-case letters, digits and underscores, so it is safe between either kind of quotes.
     pub schema: String,
     pub pool_size: usize,
-}
-
-pub fn unusable(reason: impl std::fmt::Display, hint: &str) -> Error {
-    Code::Usage.error(format!("the database's URL cannot be used: {reason}"), hint)
 }
 
 fn malformed(reason: &str) -> Error {

@@ -4,6 +4,7 @@ mod address;
 mod connection;
 mod member;
 mod migrations;
+mod parameters;
 mod tls;
 
 use std::time::Duration;

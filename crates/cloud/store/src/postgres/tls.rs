@@ -14,7 +14,7 @@ use rustls::{
 use tokio_postgres::config::SslMode;
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::address::{Parameters, unusable};
+use super::parameters::{Parameters, unusable};
 
 pub fn settings(parameters: &Parameters, is_local: bool) -> Result<(SslMode, MakeRustlsConnect)> {
     let get = |name| parameters.get(name).map(String::as_str);

@@ -10,9 +10,8 @@ use priviot_job::{Identity, SecretKey, decode, encode, padded};
 use serde::{Deserialize, Serialize};
 
 use super::{Catalogue, Change, Draft, Import, Stream, keys::wrapped_digest, unusable};
+use crate::fields::ERASED_LEVEL;
 
-/// Starts the stand-in for a level whose rows are all erased. It keeps the later levels in place.
-pub const ERASED_LEVEL: &str = "\0erased ";
 const CONTEXT: &[u8] = b"priviot 1 levels";
 /// Padding hides the lengths of a few levels.
 const BYTES_MIN: usize = 1 << 10;

@@ -21,7 +21,7 @@ use serde::{Deserialize, Serialize};
 pub use change::{Action, Cause, Change, Cut, Erased};
 pub use draft::{Draft, NewSender, check_name};
 pub use entry::Witness;
-pub use levels::{ERASED_LEVEL, SchemaRef, has_levels, without_erased_levels};
+pub use levels::{SchemaRef, has_levels, without_erased_levels};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Catalogue {

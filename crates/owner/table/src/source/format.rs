@@ -1,23 +1,9 @@
 //! Tells a file's format by its content.
 
-use std::io::Read;
-
 use priviot_error::{Code, Result};
 
 use super::json::senml::Senml;
-use crate::{
-    InputFormat,
-    cell::words,
-    input::{BUFFER_BYTES, Input},
-};
-
-/// The start of the file's text.
-pub fn head(input: &Input) -> Result<String> {
-    let mut head = Vec::new();
-    let read = input.text().take(BUFFER_BYTES as u64).read_to_end(&mut head);
-    read.map_err(|error| input.read_error(&error))?;
-    Ok(priviot_text::decode(&head).into_owned())
-}
+use crate::{InputFormat, cell::words, input::Input};
 
 pub fn guess(input: &Input) -> Result<InputFormat> {
     const STRANGERS: [(&[u8], &str); 7] = [
@@ -36,7 +22,7 @@ pub fn guess(input: &Input) -> Result<InputFormat> {
     if bytes.starts_with(b"PK\x03\x04") {
         return Ok(InputFormat::Xlsx);
     }
-    let head = head(input)?;
+    let head = input.head_text()?;
     let start = head.trim_start();
     let is_markup = ["<?xml", "<!doctype", "<html", "<table"]
         .iter()

@@ -14,8 +14,9 @@ use priviot_service::{Backoff, Service, Stop, socket::is_quiet};
 
 use super::{GROUP_BYTES, POLL_TIME, Packets};
 use crate::{
+    admission::{Rejection, admit},
     config::Serial,
-    intake::{Intake, Link, Rejection, admit},
+    intake::{Intake, Link},
     lock,
     spool::Source,
 };

@@ -8,7 +8,10 @@ use std::time::Duration;
 
 use priviot_link::{Decoder, Kind};
 
-use crate::intake::{Intake, Link, Rejection};
+use crate::{
+    admission::Rejection,
+    intake::{Intake, Link},
+};
 
 /// About the most that one link puts in the spool at once.
 pub const GROUP_BYTES: usize = 256 << 10;

@@ -14,7 +14,8 @@ use tokio::{
 
 use super::{GROUP_BYTES, POLL_TIME, Packets};
 use crate::{
-    intake::{Intake, Link, Rejection, admit},
+    admission::{Rejection, admit},
+    intake::{Intake, Link},
     spool::Source,
 };
 

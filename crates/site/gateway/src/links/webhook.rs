@@ -14,11 +14,13 @@ use priviot_frame::BatchBuilder;
 use tokio::{task::spawn_blocking, time::timeout};
 
 use crate::{
+    admission::{Found, Rejection},
     config::{self, Webhook},
-    intake::{Intake, Link, Rejection},
+    format::Format,
+    intake::{Intake, Link},
     key_file::KEY_NOT_SAVED,
     lock,
-    message::{self, Format, Found, MESSAGE_BYTES_MAX},
+    message::{self, MESSAGE_BYTES_MAX},
     spool::Source,
 };
 

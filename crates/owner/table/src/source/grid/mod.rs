@@ -14,7 +14,7 @@ use std::ops::ControlFlow;
 use priviot_error::{Error, Result};
 
 use self::{body::Body, delimited::Dialect, workbook::Sheet};
-use super::{Shape, format, no_rows};
+use super::{Shape, no_rows};
 use crate::{
     COLUMNS_MAX, Detected, InputFormat, Options,
     input::Input,
@@ -50,7 +50,7 @@ pub fn open(
         detected.sheet = Some(sheet.name.clone());
         (Cells::Workbook(sheet), None)
     } else {
-        let dialect = sniff::sniff(input, &format::head(input)?, options)?;
+        let dialect = sniff::sniff(input, &input.head_text()?, options)?;
         detected.separator = Some(dialect.separator.to_string());
         detected.quoting = Some(spelling(&dialect.quoting));
         (Cells::Text(dialect), Some(dialect.separator).filter(|_| !options.short_rows))

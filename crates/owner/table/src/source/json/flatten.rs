@@ -100,3 +100,21 @@ impl<'a> Visitor<'a> for Members<'a> {
         Ok(self)
     }
 }
+
+/// Python and C write a missing float as a bare NaN, which JSON does not allow.
+pub fn without_nan(text: &str) -> Cow<'_, str> {
+    const SPELLINGS: [&str; 4] = ["-nan", "nan", "NaN", "NAN"];
+    if !SPELLINGS[1..].iter().any(|nan| text.contains(nan)) {
+        return text.into();
+    }
+    let mut mended = String::new();
+    let mut in_string = false;
+    for part in text.split_inclusive('"') {
+        let spellings = if in_string { &[][..] } else { &SPELLINGS };
+        mended += &spellings.iter().fold(part.to_owned(), |part, nan| part.replace(nan, "null"));
+        let backslashes =
+            part.trim_end_matches('"').bytes().rev().take_while(|&byte| byte == b'\\').count();
+        in_string = !in_string || backslashes % 2 == 1;
+    }
+    mended.into()
+}

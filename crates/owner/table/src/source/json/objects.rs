@@ -2,14 +2,13 @@
 //! length streams and a bad line of JSON Lines spoils only itself. serde_json parses each piece.
 
 use std::{
-    borrow::Cow,
     io::{self, BufRead, Read},
     ops::ControlFlow,
 };
 
 use priviot_error::{Code, Error, Result};
 
-use super::outline::Array;
+use super::{flatten::without_nan, outline::Array};
 use crate::{RECORD_BYTES_MAX, cell::words, input::Input};
 
 pub struct Piece<'a> {
@@ -94,24 +93,6 @@ fn cut(
         return Err(cut_short(input, cutter.piece_line.max(1)));
     }
     if cutter.piece.is_empty() { Ok(ControlFlow::Continue(())) } else { emit(&mut cutter) }
-}
-
-/// Python and C write a missing float as a bare NaN, which JSON does not allow.
-pub fn without_nan(text: &str) -> Cow<'_, str> {
-    const SPELLINGS: [&str; 4] = ["-nan", "nan", "NaN", "NAN"];
-    if !SPELLINGS[1..].iter().any(|nan| text.contains(nan)) {
-        return text.into();
-    }
-    let mut mended = String::new();
-    let mut in_string = false;
-    for part in text.split_inclusive('"') {
-        let spellings = if in_string { &[][..] } else { &SPELLINGS };
-        mended += &spellings.iter().fold(part.to_owned(), |part, nan| part.replace(nan, "null"));
-        let backslashes =
-            part.trim_end_matches('"').bytes().rev().take_while(|&byte| byte == b'\\').count();
-        in_string = !in_string || backslashes % 2 == 1;
-    }
-    mended.into()
 }
 
 fn cut_short(input: &Input, line: u64) -> Error {

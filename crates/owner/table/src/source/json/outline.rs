@@ -4,7 +4,7 @@ use std::{io::BufRead, ops::Range};
 
 use priviot_error::Result;
 
-use super::{flatten, objects::without_nan};
+use super::flatten::{self, without_nan};
 use crate::{RECORD_BYTES_MAX, input::Input};
 
 /// In the object's skeleton, a string of this and a number stands for each array.

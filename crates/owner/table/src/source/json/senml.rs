@@ -44,7 +44,7 @@ impl Senml {
     pub fn is_pack(input: &Input) -> Result<bool> {
         const LABELS: [&str; 15] =
             ["bn", "bt", "bu", "bv", "bs", "bver", "n", "u", "v", "vs", "vb", "vd", "s", "t", "ut"];
-        if crate::source::format::head(input)?.trim_start().starts_with('{') {
+        if input.head_text()?.trim_start().starts_with('{') {
             return Ok(false);
         }
         let mut is_pack = false;
