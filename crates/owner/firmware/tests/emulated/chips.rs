@@ -96,7 +96,7 @@ fn frame_vectors(probe: &mut Probe) {
             while epoch < number(&frame["epoch"]) {
                 probe.lose(u32::from(index == 0));
                 probe.order(REBOOT, &[]);
-                epoch = epoch + 1;
+                epoch += 1;
                 index = 0;
             }
             probe.lose(number(&frame["index"]) - index);
