@@ -51,6 +51,11 @@ pub(super) struct Difference {
     pub column: usize,
 }
 
+/// Whether the column says which row this is, and holds no reading.
+fn is_key(table: &Table, column: usize) -> bool {
+    [table.time_column(), table.device_column()].contains(&Some(column))
+}
+
 fn fingerprint(value: Value<'_>, conversion: Conversion) -> u64 {
     let hasher = BuildHasherDefault::<DefaultHasher>::new();
     match value {
@@ -80,10 +85,9 @@ impl<'t> Known<'t> {
     ) -> Mapping {
         let others: HashMap<_, _> =
             columns.zip(0..).map(|((name, unit), place)| (name_key(name), (place, unit))).collect();
-        let is_key =
-            |index| [self.table.time_column(), self.table.device_column()].contains(&Some(index));
         let places = self.table.columns().iter().enumerate().map(|(index, column)| {
-            let &(place, unit) = others.get(&name_key(&column.name)).filter(|_| !is_key(index))?;
+            let &(place, unit) =
+                others.get(&name_key(&column.name)).filter(|_| !is_key(self.table, index))?;
             Some((place, conversion(unit, column.unit.as_deref())?))
         });
         Mapping(places.collect())
@@ -117,12 +121,10 @@ impl<'t> Known<'t> {
         key: (usize, i64),
         values: &[Value<'_>],
     ) -> Result<(), Vec<Difference>> {
-        let is_key =
-            |index| [self.table.time_column(), self.table.device_column()].contains(&Some(index));
         let present = values
             .iter()
             .enumerate()
-            .filter(|(column, value)| !is_key(*column) && **value != Value::Missing);
+            .filter(|(column, value)| !is_key(self.table, *column) && **value != Value::Missing);
         let mut differences = Vec::new();
         let mut next = self.last.get(&key).copied();
         while let Some(row) = next {
