@@ -55,6 +55,18 @@ fn another_value_for_a_row_is_reported_and_settled_by_a_flag() {
 }
 
 #[test]
+fn counts_that_a_float_cannot_tell_apart_still_conflict() {
+    let user = User::new();
+    let row = |count: i64| format!("time,pulses\n2024-01-15T00:00Z,{count}\n");
+    user.import("s", &row(1 << 53), "");
+    user.write("data.csv", row((1 << 53) + 1));
+    user.fails("import data.csv --stream s", 1, "\"pulses\"");
+    user.ok("import data.csv --stream s --on-conflict replace");
+    user.write("data.csv", row((1 << 53) + 1) + "2024-01-15T01:00Z,1\n");
+    assert_eq!(user.json("import data.csv --stream s")["repeated_rows"], 1);
+}
+
+#[test]
 fn several_rows_of_one_time_are_paired_before_any_conflicts() {
     let user = User::new();
     let row = |meter, kind, value| format!("2024-01-15,{meter},{kind},{value}\n");

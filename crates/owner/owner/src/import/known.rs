@@ -60,6 +60,10 @@ fn fingerprint(value: Value<'_>, conversion: Conversion) -> u64 {
     let hasher = BuildHasherDefault::<DefaultHasher>::new();
     match value {
         Value::Missing => MISSING,
+        // As floats, neighbouring counts of this size would pass for one.
+        Value::Integer(whole) if whole.unsigned_abs() > 1 << f64::MANTISSA_DIGITS => {
+            hasher.hash_one(whole) >> 1
+        }
         // Adding zero makes one number of 0 and -0.
         Value::Integer(whole) => (conversion.apply(whole as f64) + 0.0).to_bits(),
         Value::Number(number) => (conversion.apply(number) + 0.0).to_bits(),
