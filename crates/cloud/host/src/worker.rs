@@ -2,12 +2,16 @@
 
 use std::{
     ffi::OsString,
-    io,
+    io::{self, Read},
     os::{
         fd::OwnedFd,
         unix::{net::UnixStream, process::CommandExt},
     },
     process::{Child, Command},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
     time::Duration,
 };
 
@@ -31,11 +35,30 @@ pub struct Process {
     socket: UnixStream,
     /// Once it is reaped, its id may be another process's.
     ending: Option<String>,
+    is_stream_broken: Arc<AtomicBool>,
 }
 
 pub struct Channel {
     to: UnixStream,
-    pub from: wire::Reader<UnixStream>,
+    pub from: wire::Reader<Output>,
+}
+
+/// What the worker writes. It tells the [`Process`] when that ends or stalls.
+pub struct Output {
+    socket: UnixStream,
+    is_broken: Arc<AtomicBool>,
+}
+
+impl Read for Output {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let read = self.socket.read(buffer);
+        let is_broken = match &read {
+            Ok(bytes) => *bytes == 0 && !buffer.is_empty(),
+            Err(error) => error.kind() != io::ErrorKind::Interrupted,
+        };
+        self.is_broken.fetch_or(is_broken, Ordering::Relaxed);
+        read
+    }
 }
 
 impl WorkerCommand {
@@ -44,7 +67,10 @@ impl WorkerCommand {
             let (ours, theirs) = UnixStream::pair()?;
             // The system may grant less, which only costs speed.
             let _ = rustix::net::sockopt::set_socket_send_buffer_size(&ours, wire::CHUNK_BYTES);
-            let from = wire::Reader::new(ours.try_clone()?, "the worker", wire::REPLY_BYTES_MAX);
+            let is_stream_broken = Arc::default();
+            let output =
+                Output { socket: ours.try_clone()?, is_broken: Arc::clone(&is_stream_broken) };
+            let from = wire::Reader::new(output, "the worker", wire::REPLY_BYTES_MAX);
             let channel = Channel { to: ours.try_clone()?, from };
             let child = Command::new(&self.program)
                 .args(&self.arguments)
@@ -57,7 +83,7 @@ impl WorkerCommand {
                 // In a group of its own, so that whatever a launcher starts is stopped with it.
                 .process_group(0)
                 .spawn()?;
-            Ok((Process { child, socket: ours, ending: None }, channel))
+            Ok((Process { child, socket: ours, ending: None, is_stream_broken }, channel))
         };
         spawn().map_err(|error| {
             let cause = format!("cannot start the worker {}: {error}", self.program.display());
@@ -87,7 +113,7 @@ impl Process {
 
     /// A broken stream means that the worker has died, and how it did says more.
     pub fn explain(&mut self, error: Error) -> Error {
-        if error.code == Code::Unavailable && error.cause.starts_with("the worker") {
+        if error.code == Code::Unavailable && self.is_stream_broken.load(Ordering::Relaxed) {
             self.autopsy()
         } else {
             error
