@@ -3,7 +3,6 @@
 use maud::{DOCTYPE, Markup, html};
 use priviot_attest::Trust;
 use priviot_error::{Error, Warning};
-use priviot_model::trust_statement;
 use priviot_owner::Engine;
 
 pub const PAGES: [(&str, &str); 5] = [
@@ -52,9 +51,9 @@ pub fn trust(trust: Trust) -> Markup {
     let class = match trust {
         Trust::Local => "local",
         Trust::Simulated => "simulated",
-        Trust::Sgx | Trust::Tdx | Trust::Snp => "enclave",
+        _ => "enclave",
     };
-    html! { span.trust.(class) { (trust_statement(trust)) } }
+    html! { span.trust.(class) { (trust.statement()) } }
 }
 
 pub fn warnings(warnings: &[Warning]) -> Markup {

@@ -4,7 +4,7 @@ mod new;
 use std::path::{Path, PathBuf};
 
 use priviot_error::{Code, Error, Result, Warning};
-use priviot_model::{Provenance, trust_statement};
+use priviot_model::Provenance;
 use priviot_owner::{
     Engine, Owner,
     joint::{Card, Invitation, JointResult, JointStatus, parse_hash},
@@ -138,7 +138,7 @@ fn show_result(context: &Context, result: JointResult, rows: &RowsOutput) -> Res
         JointResult::Outputs(outputs, provenance, warnings) => {
             save(&|_| (outputs.join("\n") + "\n").into())?;
             let document = outputs_document(&outputs, &provenance, &warnings);
-            output::note(&format!("trust: {}", trust_statement(provenance.trust)));
+            output::note(&format!("trust: {}", provenance.trust.statement()));
             context.print(&document, |_| outputs.join("\n")).map(|()| output::warn_all(&warnings))
         }
         JointResult::Rule(results) => {
@@ -154,7 +154,7 @@ fn show_result(context: &Context, result: JointResult, rows: &RowsOutput) -> Res
                 })?;
             }
             document["warnings"] = json!(results.warnings);
-            output::note(&format!("trust: {}", trust_statement(results.provenance.trust)));
+            output::note(&format!("trust: {}", results.provenance.trust.statement()));
             output::warn_all(&results.warnings);
             if context.json { context.print(&document, |_| String::new()) } else { Ok(()) }
         }

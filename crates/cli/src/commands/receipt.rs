@@ -3,7 +3,6 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use priviot_attest::{Policy, Trust};
 use priviot_error::Result;
-use priviot_model::trust_statement;
 use priviot_owner::ReceiptFile;
 use serde_json::{Value, json};
 
@@ -106,7 +105,7 @@ impl Verify {
                 "not disclosed"
             };
             let facts = [
-                ("trust", trust_statement(trust).into()),
+                ("trust", trust.statement().into()),
                 ("signed by", signer),
                 ("job", job.id.to_string()),
                 ("party", owner.to_string()),

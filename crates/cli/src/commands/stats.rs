@@ -1,7 +1,7 @@
 use jiff::{Timestamp, tz::TimeZone};
 use priviot_error::{Code, Result};
 use priviot_learn::{Bin, FieldStats, Period};
-use priviot_model::{short, trust_statement};
+use priviot_model::short;
 use priviot_owner::{Engine, Owner, Progress, Statistics, StatsRequest};
 
 use crate::{
@@ -136,10 +136,8 @@ pub fn text(statistics: &Statistics) -> String {
         parts.push("No row matches.".into());
     }
     let provenance = &statistics.provenance;
-    let facts = [
-        ("trust", trust_statement(provenance.trust).into()),
-        ("frames", provenance.frames.to_string()),
-    ];
+    let facts =
+        [("trust", provenance.trust.statement().into()), ("frames", provenance.frames.to_string())];
     parts.push(output::facts(
         facts
             .into_iter()

@@ -44,19 +44,6 @@ pub struct Memory {
     pub passes: u64,
 }
 
-/// What a trust level means, in one line.
-pub fn trust_statement(trust: Trust) -> &'static str {
-    match trust {
-        Trust::Local => "local: decrypted on the owner's machine; the store saw only ciphertext",
-        Trust::Simulated => {
-            "SIMULATED: no enclave; the simulator does not protect against the cloud"
-        }
-        Trust::Sgx => "sgx: decrypted in an attested Intel SGX enclave",
-        Trust::Tdx => "tdx: decrypted in an attested Intel TDX domain",
-        Trust::Snp => "snp: decrypted in an attested AMD SEV-SNP guest",
-    }
-}
-
 impl fmt::Display for Frames {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(

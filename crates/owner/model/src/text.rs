@@ -90,7 +90,7 @@ impl Model {
     pub fn facts(&self) -> Vec<(&'static str, String)> {
         let Provenance { trust, frames, memory, .. } = &self.provenance;
         let mut facts = vec![
-            ("trust", crate::trust_statement(*trust).into()),
+            ("trust", trust.statement().into()),
             ("frames", frames.to_string()),
             (
                 "rows",

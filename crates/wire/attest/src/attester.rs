@@ -158,8 +158,8 @@ impl Files {
     fn read_evidence(&self, name: &str, kind: Trust, report_data: &[u8; 64]) -> Result<Evidence> {
         let evidence = Evidence(self.read(name)?);
         let unusable = |why: &str| self.fault(format!("the platform's {kind} evidence {why}"));
-        let found = evidence.kind().map_err(|error| unusable(&format!("is unusable: {error}")))?;
-        if found != kind || evidence.unverified_report_data()? != *report_data {
+        let label = evidence.label().map_err(|error| unusable(&format!("is unusable: {error}")))?;
+        if label.kind != kind || label.report_data != *report_data {
             return Err(unusable("answers another request"));
         }
         Ok(evidence)

@@ -8,59 +8,80 @@ use dcap_qvl::{
 use priviot_error::{Error, Result};
 
 use crate::{
-    Bytes, Collateral, Enclave, Evidence, Findings, Trust,
-    refusal::{FORGED, STALE, date, debug_enclave, refuse},
+    Bytes, Collateral, Enclave, IntelPlatform, Platform, Trust,
+    claims::{Claims, Firmware, Label, Verifier},
+    refusal::{FORGED, STALE, date, debug_enclave, malformed, refuse},
 };
 
-/// Selects Intel's collateral for a quote.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct IntelPlatform {
-    pub is_tdx: bool,
-    /// The processor's family, model, stepping and platform type.
-    pub fmspc: [u8; 6],
-    /// The issuer of the PCK certificate: `processor` or `platform`.
-    pub pck_ca: &'static str,
+pub(crate) struct Dcap<'a> {
+    /// Stands in for Intel's root, which dcap-qvl pins.
+    pub test_root: Option<&'a [u8]>,
 }
 
-impl IntelPlatform {
-    pub(crate) fn of(quote: &Quote) -> Result<Self> {
+impl Dcap<'_> {
+    pub const INTEL: Self = Self { test_root: None };
+}
+
+impl Verifier for Dcap<'_> {
+    fn recognises(&self, evidence: &[u8]) -> bool {
+        // A quote opens with a 16-bit version and a key type that is not zero.
+        !matches!(evidence, [_, _, 0, 0, ..]) && parse(evidence).is_ok()
+    }
+
+    fn label(&self, evidence: &[u8]) -> Result<Label> {
+        let (enclave, report_data) = identify(&parse(evidence)?.report);
+        Ok(Label { kind: enclave.kind, report_data })
+    }
+
+    fn platform(&self, evidence: &[u8]) -> Result<Platform> {
+        let quote = parse(evidence)?;
         let no_chain = |_| no_pck_chain();
-        Ok(Self {
+        Ok(Platform::Intel(IntelPlatform {
             is_tdx: !quote.report.is_sgx(),
-            fmspc: intel::quote_fmspc(quote).map_err(no_chain)?,
-            pck_ca: intel::quote_ca(quote).map_err(no_chain)?.as_id_str(),
+            fmspc: intel::quote_fmspc(&quote).map_err(no_chain)?,
+            pck_ca: intel::quote_ca(&quote).map_err(no_chain)?.as_id_str(),
+        }))
+    }
+
+    fn authenticate(
+        &self,
+        evidence: &[u8],
+        collateral: &Collateral,
+        now_unix: u64,
+    ) -> Result<Claims> {
+        let Some(intel) = collateral.intel.clone() else {
+            return Err(refuse(
+                "collateral",
+                "Intel's TCB info, QE identity and revocation lists are missing",
+                "give them with --collateral, or have the operator point the server at a PCCS",
+            ));
+        };
+        let verifier = match self.test_root {
+            Some(root) => QuoteVerifier::new(root.to_vec()),
+            None => QuoteVerifier::new_prod(),
+        };
+        let verified = verifier
+            .verify(evidence, &intel.into(), now_unix)
+            .map_err(|error| explain(&format!("{error:#}"), collateral, now_unix))?;
+        let (enclave, report_data) = identify(&verified.report);
+        let firmware =
+            Firmware::Rated { status: verified.status, advisories: verified.advisory_ids };
+        Ok(Claims {
+            enclave,
+            report_data,
+            platform: Bytes(verified.ppid),
+            firmware,
+            gaps: Vec::new(),
         })
     }
 }
 
-/// `test_root` stands in for Intel's root, which dcap-qvl pins.
-pub(crate) fn authenticate(
-    evidence: &Evidence,
-    collateral: &Collateral,
-    test_root: Option<&[u8]>,
-    now_unix: u64,
-) -> Result<Findings> {
-    let Some(intel) = collateral.intel.clone() else {
-        return Err(refuse(
-            "collateral",
-            "Intel's TCB info, QE identity and revocation lists are missing",
-            "give them with --collateral, or have the operator point the server at a PCCS",
-        ));
-    };
-    let verifier =
-        test_root.map_or_else(QuoteVerifier::new_prod, |root| QuoteVerifier::new(root.to_vec()));
-    let verified = verifier
-        .verify(&evidence.0, &intel.into(), now_unix)
-        .map_err(|error| explain(&format!("{error:#}"), collateral, now_unix))?;
-    let (enclave, report_data) = identify(&verified.report);
-    Ok(Findings {
-        advisories: verified.advisory_ids,
-        ..Findings::new(enclave, report_data, Bytes(verified.ppid), verified.status)
-    })
+fn parse(evidence: &[u8]) -> Result<Quote> {
+    Quote::parse(evidence).map_err(|_| malformed("this is not a whole DCAP quote"))
 }
 
 /// The enclave that a report describes, and its report data.
-pub(crate) fn identify(report: &Report) -> (Enclave, [u8; 64]) {
+fn identify(report: &Report) -> (Enclave, [u8; 64]) {
     let domain: &TDReport10 = match report {
         Report::SgxEnclave(sgx) => {
             let measurement = sgx.mr_enclave[..].into();

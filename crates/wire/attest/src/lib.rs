@@ -4,32 +4,35 @@
 
 mod attester;
 pub mod bytes;
+mod claims;
 mod collateral;
 mod dcap;
 mod evidence;
 mod gap;
+mod judge;
 mod policy;
 mod profile;
 mod refusal;
 mod release;
 mod simulator;
 mod snp;
+mod trust;
 mod verify;
 
 pub use attester::{Attester, ConfigfsTsm, Gramine};
 pub use bytes::Bytes;
+pub use claims::{IntelPlatform, Platform};
 pub use collateral::{Collateral, IntelCollateral};
-pub use dcap::IntelPlatform;
-pub use evidence::{Evidence, Platform, Trust};
+pub use evidence::Evidence;
 pub use gap::Check;
+pub use judge::Findings;
 pub use policy::{AllowedEnclave, Policy};
 pub use profile::Profile;
 pub use release::{Enclave, Release};
 pub use simulator::{InsecureSimulator, SIMULATOR_MEASUREMENT, is_simulated, simulator_collateral};
 pub use snp::{AmdProduct, SnpReport, SnpTcb};
-pub use verify::{
-    Findings, Verified, inspect_hardware, verify_hardware, verify_insecure_simulator,
-};
+pub use trust::Trust;
+pub use verify::{Verified, inspect_hardware, verify_hardware, verify_insecure_simulator};
 
 // These tests stand inside the crate because they swap the vendors' roots for their own, which
 // no public function allows.

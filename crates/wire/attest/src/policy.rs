@@ -6,16 +6,16 @@ use priviot_error::{Code, Error, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AmdProduct, Bytes, Check, Enclave, Evidence, Findings, Release, SnpTcb, Trust,
-    gap::Gap,
-    refusal::{date, refuse},
+    AmdProduct, Bytes, Enclave, Evidence, Release, SnpTcb,
+    refusal::refuse,
     release::{COPY_HINT, Format, parse_hex},
+    trust::Covers,
 };
 
-const UP_TO_DATE: &str = "UpToDate";
-const ONLY_FIRMWARE: &str = "this SEV-SNP measurement is from no release manifest, so it may cover \
+pub(crate) const UP_TO_DATE: &str = "UpToDate";
+pub(crate) const ONLY_FIRMWARE: &str = "this SEV-SNP measurement is from no release manifest, so it may cover \
     only the firmware, on which any kernel can boot";
-const ONLY_FIRMWARE_HINT: &str = "measure the image with `enclave/release`, and allow its manifest \
+pub(crate) const ONLY_FIRMWARE_HINT: &str = "measure the image with `enclave/release`, and allow its manifest \
     with `priviot trust release`; if you have measured its kernel, initramfs and command line \
     yourself, pass --skip-check kernel to `priviot trust allow`";
 
@@ -43,9 +43,8 @@ pub struct AllowedEnclave {
 }
 
 impl AllowedEnclave {
-    /// A launch measurement is one digest, and nothing in it or in a report says what went in.
-    fn may_cover_only_firmware(&self) -> bool {
-        self.enclave.kind == Trust::Snp && self.release.is_none()
+    pub(crate) fn may_cover_only_firmware(&self) -> bool {
+        self.enclave.kind.covers() == Some(Covers::Unknown) && self.release.is_none()
     }
 }
 
@@ -94,7 +93,7 @@ impl Policy {
         enclave: Enclave,
         until_unix: Option<u64>,
     ) -> Result<()> {
-        let skips_kernel_check = enclave.kind == Trust::Snp;
+        let skips_kernel_check = enclave.kind.covers() == Some(Covers::Unknown);
         self.insert(AllowedEnclave { enclave, release: None, until_unix, skips_kernel_check })
     }
 
@@ -197,138 +196,6 @@ impl Policy {
             return Err(full("enclaves"));
         }
         self.enclaves.push(allowed);
-        Ok(())
-    }
-
-    /// Judges findings that are already known to come from the vendor's hardware, and adds the
-    /// checks that it cannot make to `gaps`.
-    pub(crate) fn judge(
-        &self,
-        found: &mut Findings,
-        gaps: &mut Vec<Gap>,
-        now_unix: u64,
-    ) -> Result<()> {
-        self.judge_enclave(found, gaps, now_unix)?;
-        match found.amd_product.zip(found.snp_tcb) {
-            Some((product, tcb)) => self.judge_snp_tcb(product, tcb, found, gaps)?,
-            None => self.judge_intel_tcb(found)?,
-        }
-        if !self.platforms.is_empty() && !self.platforms.contains(&found.platform) {
-            return Err(refuse(
-                "platform",
-                format!("platform {} is not among the pinned ones", found.platform),
-                "if you know this machine, pin it with `priviot trust`",
-            ));
-        }
-        Ok(())
-    }
-
-    fn judge_enclave(
-        &self,
-        found: &mut Findings,
-        gaps: &mut Vec<Gap>,
-        now_unix: u64,
-    ) -> Result<()> {
-        let Findings { kind, measurement, rtmrs, .. } = &*found;
-        let same_measurement = || {
-            let all = self.enclaves.iter();
-            all.filter(|a| a.enclave.kind == *kind && a.enclave.measurement == *measurement)
-        };
-        let Some(newest) = same_measurement().next_back() else {
-            return Err(refuse(
-                "measurement",
-                format!("the {kind} enclave measures {measurement}, which is not allowed"),
-                "compare it with a build that you trust, and only then allow it with \
-                 `priviot trust`",
-            ));
-        };
-        let exact = same_measurement().find(|allowed| allowed.enclave.rtmrs == *rtmrs);
-        let unpinned = || same_measurement().find(|allowed| allowed.enclave.rtmrs.is_empty());
-        let Some(allowed) = exact.or_else(unpinned) else {
-            let same = rtmrs.iter().zip(&newest.enclave.rtmrs).take_while(|(a, b)| a == b).count();
-            let value = rtmrs.get(same).cloned().unwrap_or_default();
-            return Err(refuse(
-                "RTMR",
-                format!("RTMR{same} is {value}, which is not allowed with this MRTD"),
-                "have the operator boot the release's kernel, initramfs and command line unchanged",
-            ));
-        };
-        if let Some(until_unix) = allowed.until_unix {
-            let end = date(until_unix);
-            if now_unix >= until_unix {
-                return Err(refuse(
-                    "measurement",
-                    format!("{measurement} was allowed only until {end}"),
-                    "have the operator upgrade the worker, or allow it again with `priviot trust`",
-                ));
-            }
-            found.warnings.push(format!("this enclave is allowed only until {end}"));
-        }
-        found.release.clone_from(&allowed.release);
-        if found.kind == Trust::Tdx && exact.is_none() {
-            gaps.push(Gap {
-                check: Check::Rtmr,
-                name: "RTMR",
-                detail: "the RTMRs are not pinned, and the MRTD covers the firmware but not the \
-                         worker"
-                    .into(),
-                remedy: "pin the four RTMRs with --rtmr",
-            });
-        }
-        if allowed.may_cover_only_firmware() {
-            if !allowed.skips_kernel_check {
-                return Err(refuse("kernel", ONLY_FIRMWARE, ONLY_FIRMWARE_HINT));
-            }
-            found.warnings.push(ONLY_FIRMWARE.into());
-        }
-        Ok(())
-    }
-
-    fn judge_intel_tcb(&self, found: &mut Findings) -> Result<()> {
-        let status = &found.tcb_status;
-        if status == UP_TO_DATE {
-            return Ok(());
-        }
-        let mut state = format!("the platform's TCB status is {status}");
-        if !found.advisories.is_empty() {
-            state += &format!(" ({})", found.advisories.join(", "));
-        }
-        if !self.tcb_statuses.contains(status) {
-            let remedy = format!(
-                "have the operator update the platform, or read Intel's advisories and allow \
-                 {status} by name (`priviot trust`, or --allow-tcb)"
-            );
-            return Err(refuse("TCB status", state, remedy));
-        }
-        found.warnings.push(state);
-        Ok(())
-    }
-
-    fn judge_snp_tcb(
-        &self,
-        product: AmdProduct,
-        tcb: SnpTcb,
-        found: &mut Findings,
-        gaps: &mut Vec<Gap>,
-    ) -> Result<()> {
-        let Some(minimum) = self.snp_minimums.get(&product) else {
-            gaps.push(Gap {
-                check: Check::Tcb,
-                name: "minimum TCB",
-                detail: format!("no minimum TCB is set for {product}, and this platform has {tcb}"),
-                remedy: "set a minimum from AMD's security bulletins (`priviot trust snp-minimum`, \
-                         or --snp-minimum)",
-            });
-            return Ok(());
-        };
-        if !tcb.meets(*minimum) {
-            return Err(refuse(
-                "minimum TCB",
-                format!("the {product} platform has {tcb}, below the minimum {minimum}"),
-                "have the operator update the firmware and microcode, then restart the worker",
-            ));
-        }
-        found.tcb_status = "MeetsMinimum".into();
         Ok(())
     }
 }

@@ -3,7 +3,11 @@
 use priviot_error::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::{AmdProduct, Bytes, Enclave, Findings, Policy, SnpTcb, Verified, gap::Purpose};
+use crate::{
+    AmdProduct, Bytes, Enclave, Findings, Policy, SnpTcb, Verified,
+    claims::{Claims, Firmware},
+    gap::Purpose,
+};
 
 /// It proves nothing by itself, and is as good as whoever signed it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,11 +33,11 @@ impl Policy {
     /// Fails unless such an enclave would be given keys. Returns the warnings.
     pub fn admit(&self, profile: &Profile, now_unix: u64) -> Result<Vec<String>> {
         let Profile { enclave, tcb_status, platform, amd } = profile.clone();
-        let mut findings = Findings::new(enclave, [0; 64], platform, tcb_status);
-        (findings.amd_product, findings.snp_tcb) = amd.unzip();
-        let mut gaps = Vec::new();
-        self.judge(&mut findings, &mut gaps, now_unix)?;
-        Purpose::ReleaseKeys.settle(&gaps)?;
-        Ok(findings.warnings)
+        let firmware = match amd {
+            Some((product, tcb)) => Firmware::Numbered { product, tcb },
+            None => Firmware::Rated { status: tcb_status, advisories: Vec::new() },
+        };
+        let claims = Claims { enclave, report_data: [0; 64], platform, firmware, gaps: Vec::new() };
+        Ok(self.judge(claims, Purpose::ReleaseKeys, now_unix)?.warnings)
     }
 }

@@ -34,3 +34,12 @@ pub(crate) fn date(unix: u64) -> String {
     DateTime::from_unix_duration(Duration::from_secs(unix))
         .map_or_else(|_| format!("Unix time {unix}"), |time| time.to_string())
 }
+
+pub(crate) fn malformed(detail: impl fmt::Display) -> Error {
+    refuse(
+        "format",
+        detail,
+        "give the raw bytes, not hex or base64, of an SGX quote (version 3), \
+         a TDX quote (4 or 5) or a SEV-SNP report (2 to 5)",
+    )
+}

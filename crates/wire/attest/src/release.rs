@@ -3,10 +3,11 @@
 use priviot_error::{Code, Error, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::{Bytes, Trust, refusal::printable};
-
-const SHA384_BYTES: usize = 48;
-const RTMR_COUNT: usize = 4;
+use crate::{
+    Bytes, Trust,
+    refusal::printable,
+    trust::{Covers, Measurement},
+};
 
 /// One build of the worker, as one kind of hardware measures it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -30,20 +31,18 @@ impl Enclave {
 
     pub(crate) fn check_shape(&self) -> Result<(), String> {
         let Self { kind, measurement, rtmrs } = self;
-        let expected = match kind {
-            Trust::Sgx => 32,
-            Trust::Tdx | Trust::Snp => SHA384_BYTES,
-            Trust::Local | Trust::Simulated => {
-                return Err(format!("a policy holds sgx, tdx and snp enclaves, never {kind}"));
-            }
+        let Some(Measurement { bytes: expected, covers }) = kind.measurement() else {
+            let hardware = Trust::hardware_names("and");
+            return Err(format!("a policy holds {hardware} enclaves, never {kind}"));
         };
         if measurement.len() != expected {
             let expected = 2 * expected;
             let found = 2 * measurement.len();
             return Err(format!("a measurement for {kind} has {expected} hex digits, not {found}"));
         }
-        let whole = rtmrs.len() == RTMR_COUNT && rtmrs.iter().all(|r| r.len() == SHA384_BYTES);
-        if rtmrs.is_empty() || (*kind == Trust::Tdx && whole) {
+        let are_whole = covers == Covers::Firmware { registers: rtmrs.len() }
+            && rtmrs.iter().all(|rtmr| rtmr.len() == expected);
+        if rtmrs.is_empty() || are_whole {
             return Ok(());
         }
         Err("RTMRs are for tdx only, and come as four values of 96 hex digits".into())

@@ -3,7 +3,7 @@
 //! All but a quote's last signature is constant, so the files in `simulator/` hold it ready-made.
 //! `tests/intel_pki.rs` derives them, and a test keeps them equal to what it derives.
 
-use dcap_qvl::intel::extract_cert_chain;
+use dcap_qvl::{intel::extract_cert_chain, quote::Quote};
 use priviot_error::{Code, Result};
 use ring::{
     digest::{Digest, SHA256, digest},
@@ -11,7 +11,7 @@ use ring::{
     signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair},
 };
 
-use crate::{Attester, Collateral, Evidence, evidence::Parsed};
+use crate::{Attester, Collateral, Evidence};
 
 /// Stands where hardware puts a hash of the code, and reads as text in a dump.
 pub const SIMULATOR_MEASUREMENT: [u8; 32] = *b"priviot insecure simulator no. 1";
@@ -75,7 +75,9 @@ pub fn simulator_collateral() -> Collateral {
 
 /// Whether the quote names the test root. Unverified: it only tells which verifier could pass.
 pub fn is_simulated(evidence: &Evidence) -> bool {
-    let Ok(Parsed::Dcap(quote)) = evidence.parse() else { return false };
+    let Some(quote) = evidence.kind().ok().and_then(|_| Quote::parse(&evidence.0).ok()) else {
+        return false;
+    };
     extract_cert_chain(&quote).is_ok_and(|chain| chain.last().is_some_and(|r| r == TEST_ROOT))
 }
 

@@ -3,7 +3,6 @@ use std::path::PathBuf;
 use priviot_circuit::{Code as Steps, Format};
 use priviot_error::{Code, Result};
 use priviot_learn::Minimum;
-use priviot_model::trust_statement;
 use priviot_owner::{
     Scope,
     joint::{Brought, Demands, Invitation, Joining},
@@ -176,7 +175,7 @@ impl Join {
             );
         }
         context.print(&joined, |joined| {
-            let facts = [("trust", trust_statement(joined.trust).into())]
+            let facts = [("trust", joined.trust.statement().into())]
                 .into_iter()
                 .chain(joined.frames.map(|frames| ("your frames", frames.to_string())));
             format!("Joined. {}\n{}", status_text(&joined.status), output::facts(facts))

@@ -4,7 +4,10 @@ use priviot_error::Result;
 use ring::signature::{ECDSA_P384_SHA384_FIXED, UnparsedPublicKey};
 
 use super::{AmdProduct, SnpTcb, chain::Signed};
-use crate::{Bytes, evidence::malformed, refusal::refuse};
+use crate::{
+    Bytes,
+    refusal::{malformed, refuse},
+};
 
 const REPORT_BYTES: usize = 0x4A0;
 const GUEST_POLICY: usize = 0x08;

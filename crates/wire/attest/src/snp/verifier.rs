@@ -1,72 +1,97 @@
-//! SEV-SNP reports: signed by a chip's VCEK, which AMD's ASK and ARK certify.
-
-mod chain;
-mod report;
-mod tcb;
+//! What a report and AMD's chain vouch for.
 
 use priviot_error::Result;
 
-pub(crate) use chain::{AMD_ROOTS, AmdRoot};
-pub use report::SnpReport;
-pub use tcb::{AmdProduct, SnpTcb};
-
+use super::{
+    SnpReport,
+    chain::{AMD_ROOTS, AmdRoot, Chain},
+};
 use crate::{
-    Check, Collateral, Enclave, Findings, Trust,
+    Check, Collateral, Enclave, Platform, Trust,
+    claims::{Claims, Firmware, Label, Verifier},
     gap::Gap,
     refusal::{FORGED, debug_enclave, refuse},
 };
 
-pub(crate) fn authenticate(
-    report: &SnpReport,
-    collateral: &Collateral,
-    roots: &[AmdRoot],
-    gaps: &mut Vec<Gap>,
-    now_unix: u64,
-) -> Result<Findings> {
-    let chain = chain::Chain::build(report, collateral, roots)?;
-    chain.check_dates(now_unix)?;
-    let product = chain.product;
-    let reported = report.reported_tcb(product);
-    let certified = chain.certified_tcb()?;
-    if reported != certified {
-        return Err(refuse(
-            "VCEK",
-            format!("the report claims TCB {reported}, but the VCEK certifies {certified}"),
-            "get the VCEK for the TCB in the report; it changes with each firmware update",
-        ));
-    }
-    if !chain.has_signed(report) {
-        return Err(refuse("signature", "the VCEK did not sign this report", FORGED));
-    }
-    check_guest(report)?;
+pub(crate) struct Snp<'a> {
+    pub roots: &'a [AmdRoot<'a>],
+}
 
-    let enclave =
-        Enclave { kind: Trust::Snp, measurement: report.measurement(), rtmrs: Vec::new() };
-    let chip_id = report.chip_id(product).into();
-    // AMD publishes no status. The policy replaces this one if it has a minimum.
-    let mut findings = Findings::new(enclave, report.report_data(), chip_id, "Unchecked".into());
-    findings.amd_product = Some(product);
-    // A firmware update under a running guest does not undo what older firmware exposed.
-    findings.snp_tcb = Some(reported.lowest_of_each(report.launch_tcb(product)));
-    if !chain.check_revocation(collateral, now_unix)? {
-        gaps.push(Gap {
-            check: Check::Revocation,
-            name: "revocation",
-            detail: format!("AMD's revocation list for {product} is missing"),
-            remedy: "add the list, from AMD's key distribution service, to the collateral",
-        });
+impl Snp<'_> {
+    pub const AMD: Self = Self { roots: &AMD_ROOTS };
+}
+
+impl Verifier for Snp<'_> {
+    fn recognises(&self, evidence: &[u8]) -> bool {
+        // A report opens with a 32-bit version.
+        matches!(evidence, [_, 0, 0, 0, ..])
     }
-    // With two addresses for one cell (BadRAM, CVE-2024-21944), a host can replay a guest's
-    // memory, and so forge any measurement.
-    if !report.has_passed_alias_check() {
-        gaps.push(Gap {
-            check: Check::Tcb,
-            name: "memory alias",
-            detail: "the platform has not shown that its memory has no aliases".into(),
-            remedy: "have the operator install firmware with AMD's alias check, and reboot",
-        });
+
+    fn label(&self, evidence: &[u8]) -> Result<Label> {
+        Ok(Label { kind: Trust::Snp, report_data: SnpReport::parse(evidence)?.report_data() })
     }
-    Ok(findings)
+
+    fn platform(&self, evidence: &[u8]) -> Result<Platform> {
+        Ok(Platform::Amd(Box::new(SnpReport::parse(evidence)?)))
+    }
+
+    fn authenticate(
+        &self,
+        evidence: &[u8],
+        collateral: &Collateral,
+        now_unix: u64,
+    ) -> Result<Claims> {
+        let report = &SnpReport::parse(evidence)?;
+        let chain = Chain::build(report, collateral, self.roots)?;
+        chain.check_dates(now_unix)?;
+        let product = chain.product;
+        let reported = report.reported_tcb(product);
+        let certified = chain.certified_tcb()?;
+        if reported != certified {
+            return Err(refuse(
+                "VCEK",
+                format!("the report claims TCB {reported}, but the VCEK certifies {certified}"),
+                "get the VCEK for the TCB in the report; it changes with each firmware update",
+            ));
+        }
+        if !chain.has_signed(report) {
+            return Err(refuse("signature", "the VCEK did not sign this report", FORGED));
+        }
+        check_guest(report)?;
+
+        let mut gaps = Vec::new();
+        if !chain.check_revocation(collateral, now_unix)? {
+            gaps.push(Gap {
+                check: Check::Revocation,
+                name: "revocation",
+                detail: format!("AMD's revocation list for {product} is missing"),
+                remedy: "add the list, from AMD's key distribution service, to the collateral",
+            });
+        }
+        // With two addresses for one cell (BadRAM, CVE-2024-21944), a host can replay a guest's
+        // memory, and so forge any measurement.
+        if !report.has_passed_alias_check() {
+            gaps.push(Gap {
+                check: Check::Tcb,
+                name: "memory alias",
+                detail: "the platform has not shown that its memory has no aliases".into(),
+                remedy: "have the operator install firmware with AMD's alias check, and reboot",
+            });
+        }
+        // A firmware update under a running guest does not undo what older firmware exposed.
+        let tcb = reported.lowest_of_each(report.launch_tcb(product));
+        Ok(Claims {
+            enclave: Enclave {
+                kind: Trust::Snp,
+                measurement: report.measurement(),
+                rtmrs: Vec::new(),
+            },
+            report_data: report.report_data(),
+            platform: report.chip_id(product).into(),
+            firmware: Firmware::Numbered { product, tcb },
+            gaps,
+        })
+    }
 }
 
 fn check_guest(report: &SnpReport) -> Result<()> {

@@ -127,7 +127,7 @@ fn configfs_gives_tdx_quotes_and_snp_reports() {
     let made = Attested { evidence, ..IntelHost::tdx(4).attest() };
     assert_eq!(made.strictly(&allowing([tdx_enclave()])).unwrap().report_data, [2; 64]);
     let report = ask_tsm("sev_guest", 1, snp_report).unwrap();
-    assert_eq!(report.unverified_report_data(), Ok([2; 64]));
+    assert_eq!(report.label().unwrap().report_data, [2; 64]);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use priviot_error::Result;
 
 use super::{NOW, assert_refused, intel_pki::*};
-use crate::{gap::Purpose, verify::Roots, *};
+use crate::{dcap::Dcap, gap::Purpose, *};
 
 pub fn sgx_enclave() -> Enclave {
     Enclave { kind: Trust::Sgx, measurement: SIMULATOR_MEASUREMENT[..].into(), rtmrs: vec![] }
@@ -22,8 +22,8 @@ pub fn allowing(enclaves: impl IntoIterator<Item = Enclave>) -> Policy {
 
 impl Attested {
     pub fn check(&self, policy: &Policy, purpose: Purpose, now: u64) -> Result<Findings> {
-        let roots = Roots { intel: Some(&self.root), amd: &[] };
-        roots.check(&self.evidence, &self.collateral, policy, purpose, now)
+        let verifier = Dcap { test_root: Some(&self.root) };
+        verify::check(&verifier, &self.evidence, &self.collateral, policy, purpose, now)
     }
 
     pub fn strictly(&self, policy: &Policy) -> Result<Findings> {
@@ -63,8 +63,15 @@ fn each_quote_version_gives_its_enclave() {
     for (host, enclave) in hosts().into_iter().zip([sgx_enclave(), tdx_enclave(), tdx_enclave()]) {
         let made = IntelHost { report_data: [9; 64], ..host }.attest();
         assert_eq!(made.evidence.kind().unwrap(), enclave.kind);
-        let expected = Findings::new(enclave, [9; 64], PPID[..].into(), "UpToDate".into());
-        assert_eq!(made.strictly(&both()).unwrap(), expected);
+        let found = made.strictly(&both()).unwrap();
+        assert_eq!(
+            Enclave { kind: found.kind, measurement: found.measurement, rtmrs: found.rtmrs },
+            enclave
+        );
+        assert_eq!(found.report_data, [9; 64]);
+        assert_eq!(*found.platform, PPID);
+        assert_eq!(found.tcb_status, "UpToDate");
+        assert!(found.warnings.is_empty() && found.advisories.is_empty());
     }
 }
 

@@ -27,8 +27,8 @@ pub fn assert_every_flip_is_refused(
     let bytes = &evidence.0;
     let chain = bytes.windows(10).position(|window| window == b"-----BEGIN");
     // The lengths and type tags around the signatures are framing, which nothing signs.
-    let framing = match (chain, evidence.parse().unwrap()) {
-        (Some(chain), evidence::Parsed::Dcap(quote)) => {
+    let framing = match (chain, dcap_qvl::quote::Quote::parse(bytes)) {
+        (Some(chain), Ok(quote)) => {
             let end = quote.signed_length();
             let inner = if quote.header.is_sgx() { 0..0 } else { end + 132..end + 138 };
             vec![end..end + 4, inner, chain - 6..chain]

@@ -7,14 +7,14 @@ use super::{NOW, amd_pki::*, assert_refused};
 use crate::{
     AmdProduct::{Genoa, Milan, Turin},
     gap::Purpose,
-    verify::Roots,
+    snp::Snp,
     *,
 };
 
 impl Reported {
     fn check(&self, policy: &Policy, purpose: Purpose) -> Result<Findings> {
-        let roots = Roots { intel: None, amd: &[(self.product, &self.root_sha256)] };
-        roots.check(&self.evidence, &self.collateral, policy, purpose, NOW)
+        let verifier = Snp { roots: &[(self.product, &self.root_sha256)] };
+        verify::check(&verifier, &self.evidence, &self.collateral, policy, purpose, NOW)
     }
 
     pub fn strictly(&self, policy: &Policy) -> Result<Findings> {

@@ -1,0 +1,64 @@
+//! The seam between the kinds of evidence and the policy. A verifier says what its vendor vouches
+//! for, and refuses what no owner may accept, such as debugging. All else is the policy's to judge.
+
+use priviot_error::Result;
+
+use crate::{AmdProduct, Bytes, Collateral, Enclave, SnpReport, SnpTcb, Trust, gap::Gap};
+
+pub(crate) trait Verifier {
+    /// Whether the evidence is in this verifier's format, be it sound or not.
+    fn recognises(&self, evidence: &[u8]) -> bool;
+
+    fn label(&self, evidence: &[u8]) -> Result<Label>;
+
+    fn platform(&self, evidence: &[u8]) -> Result<Platform>;
+
+    /// Checks the signatures from the root down, with their dates and revocation.
+    fn authenticate(
+        &self,
+        evidence: &[u8],
+        collateral: &Collateral,
+        now_unix: u64,
+    ) -> Result<Claims>;
+}
+
+/// What evidence says of itself, unverified.
+pub(crate) struct Label {
+    pub kind: Trust,
+    pub report_data: [u8; 64],
+}
+
+/// The machine that evidence claims to come from: enough to ask its vendor for collateral.
+#[derive(Clone, Debug)]
+pub enum Platform {
+    Intel(IntelPlatform),
+    Amd(Box<SnpReport>),
+}
+
+/// Selects Intel's collateral for a quote.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct IntelPlatform {
+    pub is_tdx: bool,
+    /// The processor's family, model, stepping and platform type.
+    pub fmspc: [u8; 6],
+    /// The issuer of the PCK certificate: `processor` or `platform`.
+    pub pck_ca: &'static str,
+}
+
+pub(crate) struct Claims {
+    pub enclave: Enclave,
+    pub report_data: [u8; 64],
+    /// Tells this machine from all others.
+    pub platform: Bytes,
+    pub firmware: Firmware,
+    /// The checks that the verifier could not make.
+    pub gaps: Vec<Gap>,
+}
+
+/// How well the platform is patched.
+pub(crate) enum Firmware {
+    /// The vendor rates it, and the owner names the ratings that will do.
+    Rated { status: String, advisories: Vec<String> },
+    /// AMD gives only version numbers, and the owner sets their minimum.
+    Numbered { product: AmdProduct, tcb: SnpTcb },
+}
