@@ -221,7 +221,7 @@ pub fn named_file(path: &Option<PathBuf>) -> Option<&Path> {
 }
 
 pub fn in_file(path: &Path) -> impl Fn(Error) -> Error {
-    move |error| Error { cause: format!("{}: {}", path.display(), error.cause), ..error }
+    move |error| error.within(path.display())
 }
 
 pub fn has_extension(path: &Path, extension: &str) -> bool {

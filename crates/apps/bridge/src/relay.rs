@@ -8,7 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use priviot_error::{Code, Error, Result, Warning};
+use priviot_error::{Code, Doubt, Error, Result, Warning};
 use priviot_job::Digest;
 use priviot_model::Model;
 use priviot_owner::{Cursor, Owner, Reading, Scope};
@@ -128,9 +128,7 @@ impl<'a> Relay<'a> {
             let swept = self.feeds.iter_mut().enumerate().try_for_each(|(place, feed)| {
                 feed.advance(&mut self.owner, &mut self.outlets, place == 0)
             });
-            self.outlets
-                .board
-                .report("store", swept.as_ref().err().map(|error| error.cause.clone()));
+            self.outlets.board.report("store", swept.as_ref().err().map(|error| error.to_string()));
             match swept {
                 Ok(()) => backoff = Backoff::default(),
                 Err(error)
@@ -174,9 +172,9 @@ impl Outlets {
             self.warned.clear();
         }
         for Warning { code, message } in
-            warnings.into_iter().filter(|warning| self.warned.insert(warning.message.clone()))
+            warnings.into_iter().filter(|warning| self.warned.insert(warning.message.to_string()))
         {
-            tracing::warn!(code, cause = message, "readings are in doubt");
+            tracing::warn!(code = code.name(), cause = &*message, "readings are in doubt");
         }
     }
 }
@@ -249,22 +247,18 @@ impl Feed<'_> {
                     .min(Duration::from_micros(recipe.every_microseconds.unsigned_abs()));
             let predicted = match owner.forecast_while_following(model, stream) {
                 Ok(found) => found.and_then(|mut found| {
-                    found
-                        .predictions
-                        .pop()
-                        .filter(|_| found.warnings.iter().all(|warning| warning.code != "stale"))
+                    found.predictions.pop().filter(|_| {
+                        found.warnings.iter().all(|warning| warning.code != Doubt::Stale)
+                    })
                 }),
                 Err(error) if error.code == Code::NoResult => None,
                 Err(error) => return Err(error),
             };
             // A dashboard would show an old forecast as if it were current.
             outlets.warn(predicted.is_none().then(|| {
-                Warning::new(
-                    "stale",
-                    format!(
-                        "the last period misses a feature of {name:?}, so there is no forecast"
-                    ),
-                )
+                Doubt::Stale.warning(format!(
+                    "the last period misses a feature of {name:?}, so there is no forecast"
+                ))
             }));
             outlets.board.edit(stream, None, |subject| {
                 subject.predictions.insert(name.to_string(), predicted.unwrap_or_default())

@@ -2,7 +2,7 @@
 
 use maud::{DOCTYPE, Markup, html};
 use priviot_attest::Trust;
-use priviot_error::{Error, Warning};
+use priviot_error::{Doubt, Error, Warning};
 use priviot_owner::Engine;
 
 pub const PAGES: [(&str, &str); 5] = [
@@ -57,7 +57,7 @@ pub fn trust(trust: Trust) -> Markup {
 }
 
 pub fn warnings(warnings: &[Warning]) -> Markup {
-    html! { @for warning in warnings.iter().filter(|warning| warning.code != "simulated") { p.warning { (warning.message) } } }
+    html! { @for warning in warnings.iter().filter(|warning| warning.code != Doubt::Simulated) { p.warning { (warning.message) } } }
 }
 
 pub fn error(error: &Error) -> Markup {

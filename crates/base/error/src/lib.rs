@@ -1,8 +1,18 @@
 //! The error that reaches users. It crosses the HTTP API and the enclave's sealed channel whole.
 
+mod message;
+pub mod setting;
+mod warning;
+
 use std::{fmt, io, path::Path};
 
 use serde::{Deserialize, Serialize};
+
+pub use crate::{
+    message::Message,
+    setting::{Mention, Setting},
+    warning::{Doubt, Warning},
+};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -46,25 +56,12 @@ pub enum Code {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Error {
     pub code: Code,
-    pub cause: String,
-    pub hint: String,
-}
-
-/// A doubt about a result that still stands.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Warning {
-    pub code: String,
-    pub message: String,
-}
-
-impl Warning {
-    pub fn new(code: &str, message: impl Into<String>) -> Self {
-        Self { code: code.into(), message: message.into() }
-    }
+    pub cause: Message,
+    pub hint: Message,
 }
 
 impl Code {
-    pub fn error(self, cause: impl Into<String>, hint: impl Into<String>) -> Error {
+    pub fn error(self, cause: impl Into<Message>, hint: impl Into<Message>) -> Error {
         Error { code: self, cause: cause.into(), hint: hint.into() }
     }
 }
@@ -88,6 +85,11 @@ impl Error {
         code.error(format!("cannot write the output: {error}"), "check the disk")
     }
 
+    /// The same error, with `place` in front of its cause.
+    pub fn within(self, place: impl fmt::Display) -> Self {
+        Self { cause: format!("{place}: {}", self.cause.marked()).into(), ..self }
+    }
+
     /// Whether a full or failing disk could be the cause, under either kind of store.
     pub fn is_failure_to_write(&self) -> bool {
         matches!(self.code, Code::Io | Code::Unavailable)
@@ -95,7 +97,9 @@ impl Error {
 
     /// An error that the cloud wrote: it is cut to a sane length and cannot steer a terminal.
     pub fn untrusted(self) -> Self {
-        let tame = |text: String| printable(&text.chars().take(2_000).collect::<String>());
+        let tame = |text: Message| {
+            printable(&text.marked().chars().take(2_000).collect::<String>()).into()
+        };
         let code = if self.code == Code::OutputClosed { Code::Io } else { self.code };
         Self { code, cause: tame(self.cause), hint: tame(self.hint) }
     }

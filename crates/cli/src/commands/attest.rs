@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use priviot_attest::{AmdProduct, Check, Evidence, Policy, SnpTcb};
-use priviot_error::{Result, Warning};
+use priviot_error::{Doubt, Result, Warning};
 use serde_json::{Value, json};
 
 use crate::{context::Context, flags, output};
@@ -71,7 +71,7 @@ pub fn document(findings: &impl serde::Serialize, warnings: &[String]) -> Value 
 }
 
 fn coded(warnings: &[String]) -> Vec<Warning> {
-    warnings.iter().map(|warning| Warning::new("attestation", warning)).collect()
+    warnings.iter().map(|warning| Doubt::Attestation.warning(warning)).collect()
 }
 
 impl Attest {

@@ -77,7 +77,11 @@ impl User {
         let mut child = self.command(line).spawn().unwrap();
         child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
         let output = child.wait_with_output().unwrap();
-        let text = |bytes| String::from_utf8(bytes).unwrap();
+        let text = |bytes| {
+            let text = String::from_utf8(bytes).unwrap();
+            assert!(!text.contains('\u{FDD0}'), "{line} shows the mark of a setting:\n{text}");
+            text
+        };
         Ran {
             status: output.status.code().unwrap(),
             stdout: text(output.stdout),

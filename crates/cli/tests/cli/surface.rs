@@ -41,6 +41,15 @@ fn the_commands_and_their_flags_are_those_of_the_record() {
 }
 
 #[test]
+fn every_setting_that_a_library_mentions_is_a_flag() {
+    let flags = BTreeSet::from_iter(include_str!("surface.txt").split([' ', ',', '=', '\n']));
+    for setting in priviot_error::setting::ALL {
+        let flag = priviot_error::Message::from(setting.to_string());
+        assert!(flags.contains(&*flag), "{flag}");
+    }
+}
+
+#[test]
 fn documents_keep_their_keys() {
     let user = User::new();
     user.write("in.csv", plane(60, 1));

@@ -36,7 +36,7 @@ fn signing_vcek(kds: &Service, report: &SnpReport) -> Result<(AmdProduct, Vec<u8
     }
     let joined = failures.into_iter().reduce(|mut all, next| {
         if all.cause != next.cause {
-            all.cause = format!("{}; {}", all.cause, next.cause);
+            all.cause = format!("{}; {}", all.cause, next.cause).into();
         }
         all
     });

@@ -262,7 +262,7 @@ impl From<Error> for Refusal {
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
         let Self { status, error, retry_after_seconds } = self;
-        tracing::warn!(status = status.as_u16(), cause = error.cause, "a request was refused");
+        tracing::warn!(status = status.as_u16(), cause = &*error.cause, "a request was refused");
         let retry = retry_after_seconds.map(|seconds| [(header::RETRY_AFTER, seconds)]);
         let challenge =
             (status == StatusCode::UNAUTHORIZED).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);

@@ -55,7 +55,7 @@ impl Monitor {
 
 impl Status for Monitor {
     fn problems(&self) -> Vec<String> {
-        let unreadable = self.host.store.usage().err().map(|error| error.cause);
+        let unreadable = self.host.store.usage().err().map(|error| error.to_string());
         // A load balancer sends no batch to a server that is unwell, so none would clear this.
         let has_failed = self.counts().last_write_failed;
         if has_failed && self.member.as_ref().is_some_and(|member| member.try_writing().is_ok()) {

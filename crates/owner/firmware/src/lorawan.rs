@@ -2,7 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
-use priviot_error::{Code, Error, Result};
+use priviot_error::{Code, Error, Result, setting::TAG_BYTES};
 use priviot_frame::{HEADER_BYTES, Suite};
 
 /// By data rate, with no repeater and no MAC command in the header. Zero marks a rate that cannot
@@ -47,7 +47,7 @@ impl Link {
         }
         let mut tags = suite.cipher().tag_lengths().iter().rev();
         if let Some(tag) = tags.find(|&&tag| frame_bytes(tag.into()) <= limit) {
-            remedies.push(format!("pass --tag-bytes {tag}"));
+            remedies.push(format!("pass {}", TAG_BYTES.to(tag)));
         }
         if let Some(room @ 1..) = limit.checked_sub(needed - row_bytes) {
             remedies.push(format!("shrink the row to {room} bytes"));

@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use priviot_error::{Code, Error, Result};
+use priviot_error::{Code, Error, Result, setting::CIPHER};
 use priviot_frame::Cipher;
 use priviot_link::{self as link, Decoder, Kind};
 use serialport::SerialPort;
@@ -43,7 +43,7 @@ impl Connection {
             let name = known.unwrap_or(&"an unknown cipher");
             return Err(Code::BadInput.error(
                 format!("the firmware on {path} seals with {name}, not {}", cipher.name()),
-                "pass the firmware's cipher as --cipher, or rebuild the firmware",
+                format!("pass the firmware's cipher as {CIPHER}, or rebuild the firmware"),
             ));
         }
         Ok(connection)

@@ -1,6 +1,9 @@
 //! The model file, which is also what `train --json` prints. `docs/models.md` describes it.
 
-use priviot_error::{Code, Result, Warning};
+use priviot_error::{
+    Code, Doubt, Result, Warning,
+    setting::{CALENDAR, EXCLUDE, FEATURES, LAG, MEMORY},
+};
 use priviot_learn::{
     Class, Fit, Input, Metrics, ModelKind, Network, Parameters, Term, Uncertainty,
 };
@@ -192,7 +195,7 @@ impl Model {
         if model.network.is_none() && model.coefficients.len() != model.terms.len() {
             return Err(Code::Ambiguous.error(
                 "a field is named like the level of a category, as in a=b",
-                "leave one of them out with --exclude",
+                format!("leave one of them out with {EXCLUDE}"),
             ));
         }
         model.warn_of_weak_results();
@@ -204,8 +207,10 @@ impl Model {
         let Some((holdout, no_change)) = self.holdout.as_mut().zip(no_change) else { return };
         let loss = |metrics: &Metrics| metrics.rmse.or(metrics.accuracy.map(|accuracy| -accuracy));
         if loss(&holdout.metrics) >= loss(&no_change) {
-            let message = "on the held-out periods the forecast does no better than predicting no change; try other --features, --lag or --calendar";
-            self.warnings.push(Warning::new("below_no_change", message));
+            let message = format!(
+                "on the held-out periods the forecast does no better than predicting no change; try other {FEATURES}, {LAG} or {CALENDAR}"
+            );
+            self.warnings.push(Doubt::BelowNoChange.warning(message));
         }
         holdout.no_change = Some(no_change);
     }
@@ -216,7 +221,7 @@ impl Model {
                 "{} rows miss a used value, which is most of them; `priviot stats` shows in which fields",
                 self.rows.missing
             );
-            self.warnings.push(Warning::new("mostly_missing", message));
+            self.warnings.push(Doubt::MostlyMissing.warning(message));
         }
         let loss = |metrics: &Metrics| metrics.rmse.or(metrics.log_loss);
         if self
@@ -224,17 +229,16 @@ impl Model {
             .as_ref()
             .is_some_and(|holdout| loss(&holdout.metrics) >= loss(&holdout.baseline))
         {
-            self.warnings.push(Warning::new(
-                "below_baseline",
+            self.warnings.push(Doubt::BelowBaseline.warning(
                 "on the held-out rows the model does no better than always predicting the mean",
             ));
         }
         let holdout = self.holdout.as_ref().and_then(|holdout| holdout.metrics.auc_error);
         if let Some(error) = self.metrics.auc_error.into_iter().chain(holdout).reduce(f64::max) {
             let message = format!(
-                "the scores do not fit in memory, so AUC may be off by {error:.1e}; raise --memory for the exact one"
+                "the scores do not fit in memory, so AUC may be off by {error:.1e}; raise {MEMORY} for the exact one"
             );
-            self.warnings.push(Warning::new("sketched", message));
+            self.warnings.push(Doubt::Sketched.warning(message));
         }
     }
 

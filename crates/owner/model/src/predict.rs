@@ -2,7 +2,10 @@
 
 use std::path::Path;
 
-use priviot_error::{Code, Error, Result, Warning, name_key};
+use priviot_error::{
+    Code, Doubt, Error, Result, Warning, name_key,
+    setting::{NAMES, STREAM, UNIT},
+};
 use priviot_learn::{Class, ColumnKind, Conversion, Input};
 use priviot_table::{Options, Table, Value, ValueType};
 
@@ -43,9 +46,12 @@ impl<'a> Predictor<'a> {
                     );
                     let hint = match model.recipe {
                         Some(_) => {
-                            "this model reads a grid of time; apply it with --stream NAME".into()
+                            format!(
+                                "this model reads a grid of time; apply it with {}",
+                                STREAM.to("NAME")
+                            )
                         }
-                        None => format!("rename one, or pass --names; {}", unknown.hint),
+                        None => format!("rename one, or pass {NAMES}; {}", unknown.hint),
                     };
                     Code::NotFound.error(cause, hint)
                 })
@@ -54,8 +60,11 @@ impl<'a> Predictor<'a> {
             let place = column(&input.name)?;
             let units = [table.columns()[place].unit.as_deref(), input.unit.as_deref()];
             let conversion = unit::conversion(units[0], units[1]).ok_or_else(|| {
-                let hint = "convert the column; or, if it has the model's unit, say so with --unit COL=UNIT";
-                unit::conflict(&input.name, units, ["in the file", "in the model"], hint)
+                let hint = format!(
+                    "convert the column; or, if it has the model's unit, say so with {}",
+                    UNIT.to("COL=UNIT")
+                );
+                unit::conflict(&input.name, units, ["in the file", "in the model"], &hint)
             })?;
             Ok((place, conversion))
         };
@@ -86,13 +95,12 @@ impl<'a> Predictor<'a> {
             visit(row, prediction)
         })?;
         let missing = (missing > 0).then(|| {
-            Warning::new(
-                "missing",
-                format!("{missing} rows miss a value that the model needs, and have no prediction"),
-            )
+            Doubt::Missing.warning(format!(
+                "{missing} rows miss a value that the model needs, and have no prediction"
+            ))
         });
         let unseen = example.map(|example| {
-            Warning::new("unseen_level", format!("{unseen} rows have a level that training never saw, such as {example:?}, and have no prediction"))
+            Doubt::UnseenLevel.warning(format!("{unseen} rows have a level that training never saw, such as {example:?}, and have no prediction"))
         });
         Ok(self.table.warnings().iter().cloned().chain(missing).chain(unseen).collect())
     }

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use jiff::Timestamp;
 use priviot_api::Nothing;
 use priviot_engine::Task;
-use priviot_error::{Result, Warning};
+use priviot_error::{Doubt, Result, Warning};
 use serde::Serialize;
 
 use crate::{DeviceInfo, Owner, RunOptions, Scope, catalogue::Origin, query::Query};
@@ -62,15 +62,15 @@ impl Owner {
                 }
                 // The listing itself shows these.
                 let is_shown =
-                    |warning: &Warning| ["gaps", "silent_device"].contains(&&*warning.code);
+                    |warning: &Warning| matches!(warning.code, Doubt::Gaps | Doubt::SilentDevice);
                 Ok(ran.warnings.into_iter().filter(move |warning| !is_shown(warning)))
             };
             match check() {
                 Ok(found) => warnings.extend(found),
-                Err(error) => warnings.push(Warning::new(
-                    "unchecked_stream",
-                    format!("stream {stream:?} is not checked: {error}"),
-                )),
+                Err(error) => warnings.push(
+                    Doubt::UncheckedStream
+                        .warning(format!("stream {stream:?} is not checked: {error}")),
+                ),
             }
         }
         warnings.extend(self.strangers()?);
@@ -90,7 +90,7 @@ impl Owner {
         Ok(census.first().map(|(example, _)| {
             let senders = census.len();
             let message = format!("{frames} frames from {senders} unknown senders, such as {example}, are stored and not used");
-            Warning::new("unknown_senders", message)
+            Doubt::UnknownSenders.warning(message)
         }))
     }
 }

@@ -2,7 +2,12 @@
 
 use jiff::Timestamp;
 use priviot_engine::{Plan, Task};
-use priviot_error::{Code, Error, Result, Warning, name_key};
+use priviot_error::{
+    Code, Doubt, Error, Result, Warning, name_key,
+    setting::{
+        CATEGORY, DEVICE_COLUMN, EVERY, EXCLUDE, FEATURES, HOLDOUT, HOLDOUT_BY, MEMORY, TEST,
+    },
+};
 use priviot_job::{Digest, Receipt};
 use priviot_learn::{Column, ColumnKind, FieldStats, Grouping, Limits, Period, Split, Training};
 use priviot_model::{Model, Named, Plots, Provenance};
@@ -211,7 +216,7 @@ impl Owner {
         if columns.is_empty() {
             columns = query.columns.iter().collect();
         }
-        request.every.map(|_| query.require_time("--every")).transpose()?;
+        request.every.map(|_| query.require_time(EVERY)).transpose()?;
         let zone = request.every.and(request.scope.timezone.as_deref());
         let by = request.by.as_ref().map(|name| query.column(name)).transpose()?;
         let levels = match by.map(|column| (&column.name, &column.kind)) {
@@ -273,10 +278,10 @@ impl Statistics {
         let error = distributions.map(|distribution| distribution.rank_error).fold(0.0, f64::max);
         if error > 0.0 {
             let message = format!(
-                "the values do not fit in memory, so quantiles and histograms may be off by {:.3}% of the rows; raise --memory for exact ones",
+                "the values do not fit in memory, so quantiles and histograms may be off by {:.3}% of the rows; raise {MEMORY} for exact ones",
                 100.0 * error
             );
-            warnings.push(Warning::new("sketched", message));
+            warnings.push(Doubt::Sketched.warning(message));
         }
         let time_fields = columns
             .iter()
@@ -308,11 +313,11 @@ fn new_field(query: &Query<'_>, name: &str) -> Option<Warning> {
         schema.fields.iter().any(|field| name_key(&field.name) == name_key(name))
     };
     let message = format!(
-        "earlier schema versions or imports lack {name:?}, so all their rows are skipped; --exclude it to use that history"
+        "earlier schema versions or imports lack {name:?}, so all their rows are skipped; {EXCLUDE} it to use that history"
     );
     (1..query.schemas.len())
         .contains(&query.schemas.iter().filter(has_it).count())
-        .then(|| Warning::new("new_field", message))
+        .then(|| Doubt::NewField.warning(message))
 }
 
 pub(crate) fn usable(column: &Column) -> Result<&Column> {
@@ -321,7 +326,7 @@ pub(crate) fn usable(column: &Column) -> Result<&Column> {
     }
     Err(Code::Usage.error(
         format!("{:?} is free text or empty, which a model cannot use", column.name),
-        "leave it out, or import it with --category",
+        format!("leave it out, or import it with {CATEGORY}"),
     ))
 }
 
@@ -333,7 +338,7 @@ fn choose_columns(query: &Query<'_>, request: &TrainRequest) -> Result<(Vec<Stri
     if features.iter().any(|feature| feature.name == target.name) {
         return Err(Code::Usage.error(
             format!("{:?} is both the target and a feature", target.name),
-            "take it out of --features",
+            format!("take it out of {FEATURES}"),
         ));
     }
     let by_default = features.is_empty();
@@ -361,16 +366,16 @@ impl Holdout {
             | Self::Devices(share)
                 if !(share > 0.0 && share < 1.0) =>
             {
-                Err(Code::Usage.error("--holdout is a share between 0 and 1", "try 0.2"))
+                Err(Code::Usage.error(format!("{HOLDOUT} is a share between 0 and 1"), "try 0.2"))
             }
             Self::Usual(share) if query.has_time() => Ok(Split::Latest(share)),
             Self::Usual(share) | Self::Sample(share) => Ok(Split::Sample(share)),
             Self::Latest(share) => {
-                query.require_time("--holdout-by time").map(|()| Split::Latest(share))
+                query.require_time(HOLDOUT_BY.to("time")).map(|()| Split::Latest(share))
             }
             Self::Devices(_) if own_devices < 2 => Err(Code::Usage.error(
                 "there is only one device, so none can be held out",
-                "import with --device-column, or leave out --holdout-by",
+                format!("import with {DEVICE_COLUMN}, or leave out {HOLDOUT_BY}"),
             )),
             Self::Devices(share) => {
                 let mut order: Vec<_> = (0..own_devices).collect();
@@ -388,8 +393,8 @@ impl Holdout {
                 Ok(Split::Devices(marked))
             }
             Self::Stream(ref name) if *name == query.scope.stream => Err(Code::Usage.error(
-                "--test names the stream that trains the model",
-                "name another stream, or use --holdout",
+                format!("{TEST} names the stream that trains the model"),
+                format!("name another stream, or use {HOLDOUT}"),
             )),
             Self::Stream(ref name) => {
                 query.add(&Scope::of(name))?;

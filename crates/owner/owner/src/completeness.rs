@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 use priviot_engine::Coverage;
-use priviot_error::Warning;
+use priviot_error::{Doubt, Warning, setting::WALK};
 use priviot_job::Counts;
 use priviot_model::Frames;
 
@@ -29,7 +29,7 @@ pub fn assess(
     uses_time: bool,
 ) -> (Frames, Vec<Warning>) {
     let mut warnings = Vec::new();
-    let mut tally = |code: &str,
+    let mut tally = |code: Doubt,
                      count: &dyn Fn(&Sender, &Walk, &Coverage) -> u64,
                      message: &dyn Fn(u64, &str) -> String| {
         let counts = query
@@ -41,60 +41,60 @@ pub fn assess(
         let total = affected.iter().map(|(_, count)| count).sum();
         if total > 0 {
             let of = name_some(affected.iter().map(|(part, _)| part.sender.device.as_str()));
-            warnings.push(Warning::new(code, message(total, &of)));
+            warnings.push(code.warning(message(total, &of)));
         }
         total
     };
-    tally("rejected_frames", &|_, _, seen| seen.rejected, &|count, of| {
+    tally(Doubt::RejectedFrames, &|_, _, seen| seen.rejected, &|count, of| {
         format!(
             "{count} frames under the id of {of} are forged, damaged or past a revocation, and are not used"
         )
     });
-    tally("unreadable_frames", &|_, _, seen| seen.unreadable, &|count, of| {
+    tally(Doubt::UnreadableFrames, &|_, _, seen| seen.unreadable, &|count, of| {
         format!(
             "{count} authentic frames of {of} fit no schema of the stream, and are not used; check the firmware's fields"
         )
     });
-    tally("cloned_device", &|_, _, seen| seen.cloned, &|count, of| {
+    tally(Doubt::ClonedDevice, &|_, _, seen| seen.cloned, &|count, of| {
         format!(
             "{of} sent different frames under one header {count} times, so it was cloned or restored from an old image; those frames are no longer secret. Give it a new key"
         )
     });
-    let gaps = tally("gaps", &|_, _, seen| seen.gaps, &|count, of| {
+    let gaps = tally(Doubt::Gaps, &|_, _, seen| seen.gaps, &|count, of| {
         format!("{count} frames of {of} were lost or withheld")
     });
-    let empty_epochs = tally("empty_epochs", &|_, _, seen| seen.empty_epochs, &|count, of| {
+    let empty_epochs = tally(Doubt::EmptyEpochs, &|_, _, seen| seen.empty_epochs, &|count, of| {
         format!(
             "{count} epochs of {of} have no frame: it restarted without sending, or they were lost or withheld"
         )
     });
     let shrunk = |walk: &Walk, seen: &Coverage| seen.last < walk.known;
-    tally("withheld_frames", &|_, walk, seen| shrunk(walk, seen).into(), &|_, of| {
+    tally(Doubt::WithheldFrames, &|_, walk, seen| shrunk(walk, seen).into(), &|_, of| {
         format!("the store no longer shows the latest frames of {of} that it showed before")
     });
     tally(
-        "silent_device",
+        Doubt::SilentDevice,
         &|sender, walk, seen| {
             (seen.used + sender.erased_frames == 0 && walk.known.is_none() && walk.revoked == 0)
                 .into()
         },
         &|_, of| format!("there is no authentic frame of {of}"),
     );
-    let unreached = tally("unreached_frames", &|_, walk, _| walk.unreached, &|count, of| {
+    let unreached = tally(Doubt::UnreachedFrames, &|_, walk, _| walk.unreached, &|count, of| {
         format!(
-            "{count} frames under the id of {of} claim epochs far past its last authentic one, and are not checked; they are forged, unless it restarted very often unheard. --walk goes further"
+            "{count} frames under the id of {of} claim epochs far past its last authentic one, and are not checked; they are forged, unless it restarted very often unheard. {WALK} goes further"
         )
     });
-    tally("erased_keys", &|_, walk, _| walk.under_erased_keys, &|count, of| {
+    tally(Doubt::ErasedKeys, &|_, walk, _| walk.under_erased_keys, &|count, of| {
         format!(
             "{count} frames under the id of {of} came after their keys were erased, and cannot be opened; they are late or replayed, or it was restored from an old backup and needs `priviot device rekey`"
         )
     });
-    let revoked = tally("revoked_frames", &|_, walk, _| walk.revoked, &|count, of| {
+    let revoked = tally(Doubt::RevokedFrames, &|_, walk, _| walk.revoked, &|count, of| {
         format!("{count} frames of {of} came after its revocation, and are not used")
     });
     tally(
-        "unauthenticated_time",
+        Doubt::UnauthenticatedTime,
         &|_, _, seen| if uses_time { seen.rows_timed_by_arrival } else { 0 },
         &|count, of| {
             format!(
@@ -103,7 +103,7 @@ pub fn assess(
         },
     );
     tally(
-        "added_after_revocation",
+        Doubt::AddedAfterRevocation,
         &|sender, _, seen| {
             sender.frames_when_revoked.map_or(0, |then| seen.used.saturating_sub(then))
         },
@@ -114,7 +114,7 @@ pub fn assess(
         },
     );
     tally(
-        "sealed_by_gateway",
+        Doubt::SealedByGateway,
         &|sender, _, seen| if sender.by_gateway { seen.used } else { 0 },
         &|count, of| {
             format!(

@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use priviot_api::{Scope, TokenHash, TokenRecord};
-use priviot_error::{Code, Error, Result};
+use priviot_error::{Code, Error, Result, setting::KEEP};
 use priviot_job::Identity;
 use serde::Serialize;
 
@@ -101,7 +101,7 @@ impl Owner {
         if !others.is_empty() {
             return Err(Code::Ambiguous.error(
                 format!("{names} let in these members, and may hold their homes: {}", others.join(", ")),
-                "nothing was changed; name each for removal too, or pass --keep NAME for one that is someone else's",
+                format!("nothing was changed; name each for removal too, or pass {} for one that is someone else's", KEEP.to("NAME")),
             ));
         }
         self.departure(leaving, reached, Reason::Removal, &vouched)
@@ -144,8 +144,9 @@ impl Owner {
             .map_err(|error| Error {
                 hint: format!(
                     "{}. Keep both recovery keys until `priviot key rotate` succeeds",
-                    error.hint
-                ),
+                    error.hint.marked()
+                )
+                .into(),
                 ..error
             })
     }

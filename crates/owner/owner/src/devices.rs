@@ -2,7 +2,10 @@
 
 use std::collections::HashSet;
 
-use priviot_error::{Code, Error, Result};
+use priviot_error::{
+    Code, Error, Result,
+    setting::{EPOCH_LENGTH, STREAM},
+};
 use priviot_frame::{
     Chain, Cipher, EPOCH_LENGTH_DEFAULT, EPOCH_LENGTH_MAX, Epoch, Key, Layout, Schema, Sealer,
     SenderId, Suite,
@@ -150,7 +153,7 @@ pub(crate) fn add_devices(
     if !(1..=EPOCH_LENGTH_MAX).contains(epoch_length) {
         return Err(Code::Usage.error(
             format!("an epoch has 1 to {EPOCH_LENGTH_MAX} frames"),
-            "leave out --epoch-length",
+            format!("leave out {EPOCH_LENGTH}"),
         ));
     }
     let (index, stream) = draft.catalogue.stream(name)?;
@@ -283,7 +286,7 @@ impl Owner {
             )),
             _ => Err(Code::Ambiguous.error(
                 format!("several streams have a device named {name:?}"),
-                "say which, with --stream",
+                format!("say which, with {STREAM}"),
             )),
         }
     }

@@ -2,7 +2,10 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use priviot_error::{Code, Error, Result, name_key};
+use priviot_error::{
+    Code, Error, Result, name_key,
+    setting::{CATEGORY, NUMBER, TEXT},
+};
 use priviot_frame::{Field, FieldType, Layout, Schema, TimeUnit, Width};
 use priviot_learn::{Column, ColumnKind};
 use priviot_table::Class;
@@ -175,7 +178,7 @@ fn conflict(name: &str, first: Option<Class>, other: Class) -> Error {
         first.into_iter().chain([other]).map(|class| format!("{class:?}").to_lowercase()).collect();
     Code::BadInput.error(
         format!("{name:?} is a {} in different parts of the data", kinds.join(" and a ")),
-        "import the file again so that the types agree; --category, --number and --text set a column's type",
+        format!("import the file again so that the types agree; {CATEGORY}, {NUMBER} and {TEXT} set a column's type"),
     )
 }
 

@@ -1,7 +1,7 @@
 //! The language of `--where`: comparisons joined by `and`, `or`, `not` and parentheses.
 
 use priviot_engine::Selection;
-use priviot_error::{Code, Error, Result};
+use priviot_error::{Code, Error, Result, setting::WHERE};
 use priviot_learn::{Column, ColumnKind, Comparison, Condition};
 
 const NO_LEVEL: f64 = -1.0;
@@ -39,7 +39,7 @@ pub fn parse(
 ) -> Result<Condition> {
     if text.chars().count() > CHARACTERS_MAX {
         return Err(Code::Limit
-            .error(format!("--where has more than {CHARACTERS_MAX} characters"), "shorten it"));
+            .error(format!("{WHERE} has more than {CHARACTERS_MAX} characters"), "shorten it"));
     }
     let mut parser = Parser { text, rest: text.trim(), find, timezone, is_shared, selections };
     let condition = parser.alternatives(false, 0)?;
@@ -63,7 +63,7 @@ impl<'a> Parser<'a> {
     fn expected(&self, what: &str) -> Error {
         let place = self.text[..self.text.trim_end().len() - self.rest.len()].chars().count() + 1;
         Code::Usage.error(
-            format!("--where needs {what} at character {place} of {:?}", self.text),
+            format!("{WHERE} needs {what} at character {place} of {:?}", self.text),
             "write it like: temperature > 20 and (site = north or 'fan speed' is missing)",
         )
     }
@@ -124,7 +124,7 @@ impl<'a> Parser<'a> {
         if self.symbol("(") {
             if depth == DEPTH_MAX {
                 return Err(Code::Limit.error(
-                    format!("--where nests more than {DEPTH_MAX} parentheses"),
+                    format!("{WHERE} nests more than {DEPTH_MAX} parentheses"),
                     "simplify it",
                 ));
             }
@@ -162,7 +162,7 @@ impl<'a> Parser<'a> {
         let mut equals = None;
         let misfit = |kind: &str, hint: &str| {
             Code::Usage
-                .error(format!("--where compares {name:?}, which is {kind}, with {text:?}"), hint)
+                .error(format!("{WHERE} compares {name:?}, which is {kind}, with {text:?}"), hint)
         };
         let value = match &column.kind {
             ColumnKind::Number => (text.parse().ok().filter(|number: &f64| number.is_finite()))

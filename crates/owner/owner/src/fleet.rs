@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use priviot_error::{Code, Result};
+use priviot_error::{Code, Result, setting::NAME_COLUMN};
 use priviot_table::{Options, Table, Value};
 
 use crate::Owner;
@@ -32,7 +32,11 @@ pub fn read_device_names(path: &Path, column: &str) -> Result<Vec<String>> {
         ..Options::default()
     };
     let table = Table::open(path, &options).map_err(|mut error| {
-        error.hint += &format!("; the names come from the column {column:?}, or --name-column");
+        error.hint = format!(
+            "{}; the names come from the column {column:?}, or {NAME_COLUMN}",
+            error.hint.marked()
+        )
+        .into();
         error
     })?;
     check_size(table.row_count())?;

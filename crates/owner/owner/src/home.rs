@@ -8,7 +8,10 @@ use std::{
 
 use argon2::{Algorithm, Argon2, Params, Version};
 use priviot_api::Address;
-use priviot_error::{Code, Error, Result, Warning};
+use priviot_error::{
+    Code, Error, Result, Warning,
+    setting::{HOME, UNWRAP, WRAP},
+};
 use priviot_job::{Digest, Identity, SecretKey, decode, encode};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use zeroize::Zeroizing;
@@ -120,7 +123,7 @@ impl Settings {
         let wrapped = external::filter(wrap, &self.seed)?;
         if external::filter(unwrap, &wrapped)? != self.seed {
             return Err(Code::Usage.error(
-                "--unwrap does not give back what --wrap was given",
+                format!("{UNWRAP} does not give back what {WRAP} was given"),
                 "nothing was changed; both must pass bytes through unchanged",
             ));
         }
@@ -187,8 +190,9 @@ impl Home {
         let below_home =
             if cfg!(target_os = "macos") { "Library/Application Support" } else { ".local/share" };
         let data = data.or_else(|| Some(env::home_dir()?.join(below_home)));
-        data.map(|data| Self::at(data.join("priviot")))
-            .ok_or_else(|| Code::Usage.error("this user has no data folder", "pass --home DIR"))
+        data.map(|data| Self::at(data.join("priviot"))).ok_or_else(|| {
+            Code::Usage.error("this user has no data folder", format!("pass {}", HOME.to("DIR")))
+        })
     }
 
     pub fn folder(&self) -> &Path {
@@ -205,7 +209,7 @@ impl Home {
                 |error| match error.code {
                     Code::NotFound => Code::NotFound.error(
                         format!("there is no home in {}", self.folder.display()),
-                        "run `priviot init`, or name the home with --home",
+                        format!("run `priviot init`, or name the home with {HOME}"),
                     ),
                     _ => error,
                 },
@@ -220,7 +224,7 @@ impl Home {
         if self.folder.join(SETTINGS).exists() {
             return Err(Code::AlreadyExists.error(
                 format!("there is a home in {} already", self.folder.display()),
-                "use it as it is, or choose another folder with --home",
+                format!("use it as it is, or choose another folder with {HOME}"),
             ));
         }
         self.forget_log();

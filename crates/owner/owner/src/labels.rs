@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use jiff::Timestamp;
 use priviot_engine::{Selection, Timeline};
-use priviot_error::{Code, Error, Result, name_key};
+use priviot_error::{Code, Error, Result, name_key, setting::STREAM};
 use priviot_learn::{Column, ColumnKind};
 use serde::Serialize;
 
@@ -154,7 +154,7 @@ impl Owner {
             )),
             _ => Err(Code::Ambiguous.error(
                 format!("several streams have a device named {name:?}"),
-                "say which, with --stream",
+                format!("say which, with {STREAM}"),
             )),
         }
     }

@@ -1,7 +1,7 @@
 //! Who has keys to what.
 
 use priviot_api::{Scope, TokenHash, TokenRecord};
-use priviot_error::{Code, Error, Result};
+use priviot_error::{Code, Error, Result, setting::HOME};
 use priviot_job::{Digest, Identity, PublicKeys};
 use serde::{Deserialize, Serialize};
 
@@ -118,7 +118,7 @@ impl Owner {
         if settings.catalogue.is_some_and(|own| own != welcome.catalogue) {
             return Err(Code::AlreadyExists.error(
                 "this home belongs to another catalogue",
-                "run `priviot member request` with another --home",
+                format!("run `priviot member request` with another {HOME}"),
             ));
         }
         settings.place = welcome.place;

@@ -4,7 +4,10 @@ use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
 use priviot_engine::{Plan, Selection, Task};
-use priviot_error::{Code, Error, Result, name_key};
+use priviot_error::{
+    Code, Error, Result, name_key,
+    setting::{DEVICE, FROM, INTERVAL, START, TIME_COLUMN, TO},
+};
 use priviot_frame::{Field, IMPORT_SCHEMA_VERSION, Position, Schema};
 use priviot_learn::{Column, Condition, Conversion};
 
@@ -114,11 +117,11 @@ impl<'a> Query<'a> {
         };
         query.add(scope)?;
         if let Some((from, to)) = scope.times() {
-            query.require_time("--from and --to")?;
+            query.require_time(format!("{FROM} and {TO}"))?;
             if from >= to {
                 return Err(Code::Usage.error(
-                    "--from is not before --to",
-                    "rows at --to itself are left out; choose a later one",
+                    format!("{FROM} is not before {TO}"),
+                    format!("rows at {TO} itself are left out; choose a later one"),
                 ));
             }
         }
@@ -247,13 +250,13 @@ impl<'a> Query<'a> {
         self.has_live_senders() || self.schemas.iter().any(|schema| schema.time_field.is_some())
     }
 
-    pub fn require_time(&self, flags: &str) -> Result<()> {
+    pub fn require_time(&self, settings: impl std::fmt::Display) -> Result<()> {
         if self.has_time() {
             return Ok(());
         }
         Err(Code::Usage.error(
-            format!("the rows of {:?} have no time, so {flags} cannot apply", self.scope.stream),
-            "import the file with --time-column, or with --start and --interval",
+            format!("the rows of {:?} have no time, so {settings} cannot apply", self.scope.stream),
+            format!("import the file with {TIME_COLUMN}, or with {START} and {INTERVAL}"),
         ))
     }
 
@@ -278,7 +281,7 @@ impl<'a> Query<'a> {
             if self.is_device_column(name) {
                 return Code::Usage.error(
                     format!("{name:?} names the device, and is not a field"),
-                    "use --device NAME, or `stats --by device`",
+                    format!("use {}, or `stats --by device`", DEVICE.to("NAME")),
                 );
             }
             Error::unknown_name("field", name, all().map(|column| column.name.as_str()))

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
 use priviot_engine::{Coverage, Task};
-use priviot_error::{Code, Result, Warning};
+use priviot_error::{Code, Result, Warning, setting::DEVICE};
 use priviot_frame::{Position, SenderId};
 use serde::Serialize;
 
@@ -158,7 +158,7 @@ impl Owner {
             None => Ok(()),
             Some((part, _)) => Err(Code::Tampered.error(
                 format!("the store shows more frames of {:?} than it had at its revocation", part.sender.device),
-                "the server misbehaves; name the other devices with --device, or run `priviot device erase` on this one",
+                format!("the server misbehaves; name the other devices with {DEVICE}, or run `priviot device erase` on this one"),
             )),
         }
     }

@@ -5,7 +5,7 @@ use priviot_api::{
 };
 use priviot_attest::Trust;
 use priviot_engine::{Answer, Coverage, Frames, Input, Plan};
-use priviot_error::{Code, Result, Warning, printable};
+use priviot_error::{Code, Doubt, Result, Warning, printable, setting::ENGINE};
 use priviot_frame::Segment;
 use priviot_job::{
     Attestation, Conclusion, Job, Outcome, Receipt, VerifiedEnclave, decode, encode,
@@ -33,7 +33,10 @@ impl Engine {
             Self::InsecureSimulator => Ok(WorkerKind::InsecureSimulator),
             Self::Local => Err(Code::Usage.error(
                 "a job of several parties cannot run in one party's process",
-                "leave out --engine, or pass --engine insecure-simulator to try it out",
+                format!(
+                    "leave out {ENGINE}, or pass {} to try it out",
+                    ENGINE.to("insecure-simulator")
+                ),
             )),
         }
     }
@@ -164,7 +167,7 @@ impl Owner {
             let conclusion = self.run_remotely(&remote, &enclave, &input, &download)?;
             if let Some(policy) = &policy {
                 let doubts = shards::admit_all(&conclusion.statement.shards, policy, now)?;
-                let doubt = |doubt| Warning::new("attestation", format!("of a shard: {doubt}"));
+                let doubt = |doubt| Doubt::Attestation.warning(format!("of a shard: {doubt}"));
                 warnings.extend(doubts.into_iter().map(doubt));
             }
             (conclusion, enclave.trust(), Some(attestation))
@@ -216,13 +219,13 @@ impl Owner {
                 .warnings()
                 .iter()
                 .filter(|_| !simulated)
-                .map(|warning| Warning::new("attestation", warning)),
+                .map(|warning| Doubt::Attestation.warning(warning)),
         );
         if simulated {
             let message = "this ran in the simulator, which is no enclave: whoever runs the store could read the keys and the readings";
-            warnings.push(Warning::new("simulated", message));
+            warnings.push(Doubt::Simulated.warning(message));
             warnings
-                .extend(notes.iter().take(4).map(|note| Warning::new("sandbox", printable(note))));
+                .extend(notes.iter().take(4).map(|note| Doubt::Sandbox.warning(printable(note))));
         }
         Ok((enclave, attestation))
     }

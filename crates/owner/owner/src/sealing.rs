@@ -4,7 +4,7 @@ use std::{sync::mpsc, thread};
 
 use priviot_api::Cloud;
 use priviot_engine::Commitment;
-use priviot_error::{Code, Error, Result};
+use priviot_error::{Code, Error, Result, setting::ROWS_PER_FRAME};
 use priviot_frame::{
     BatchBuilder, Cell, Chain, EPOCH_LENGTH_DEFAULT, Epoch, FRAME_BYTES_MAX, HEADER_BYTES,
     IMPORT_SCHEMA_VERSION, Layout, NO_TIME, Sealer, SenderId, Suite,
@@ -38,7 +38,7 @@ pub fn check_frame_size(layout: &Layout, rows_per_frame: usize, suite: Suite) ->
     let rows_max = (FRAME_BYTES_MAX - HEADER_BYTES - 1 - suite.tag_bytes()) / layout.row_bytes();
     if !(1..=rows_max).contains(&rows_per_frame) {
         let cause = format!("a frame holds 1 to {rows_max} rows of {} bytes", layout.row_bytes());
-        return Err(Code::Usage.error(cause, "choose --rows-per-frame in that range"));
+        return Err(Code::Usage.error(cause, format!("choose {ROWS_PER_FRAME} in that range")));
     }
     Ok(())
 }

@@ -4,7 +4,10 @@ use std::path::PathBuf;
 
 use priviot_api::{Cloud, Invite, NewOwner, Token};
 use priviot_client::Client;
-use priviot_error::{Code, Result};
+use priviot_error::{
+    Code, Result,
+    setting::{SERVER, STORE},
+};
 use priviot_host::{Account, Host, WorkerCommand};
 use priviot_job::Identity;
 use priviot_store::{Backup, Store};
@@ -144,12 +147,14 @@ impl Owner {
         RecoveryKey(recovery): &RecoveryKey,
         access: Access<'_>,
     ) -> Result<Self> {
-        let wrong_store = |error: priviot_error::Error| match error.code {
+        let wrong_store = |error: priviot_error::Error| {
+            match error.code {
             Code::Denied => Code::Denied.error(
                 "this store has no owner with that recovery key",
-                "check --server or --store; after `priviot key rotate`, only the newest key works",
+                format!("check {SERVER} or {STORE}; after `priviot key rotate`, only the newest key works"),
             ),
             _ => error,
+        }
         };
         let cloud = connect(&home, &place, recovery, access).map_err(wrong_store)?;
         let entries = sync::fetch(&*cloud, 0, None).map_err(wrong_store)?;

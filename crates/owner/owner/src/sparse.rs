@@ -1,7 +1,7 @@
 //! A logger's column of events is nearly always empty. As a feature it would leave a model no rows.
 
 use priviot_engine::Task;
-use priviot_error::{Code, Result, Warning};
+use priviot_error::{Code, Doubt, Result, Warning, setting::FEATURES};
 use priviot_learn::Grouping;
 
 use crate::{Owner, RunOptions, query::Query, run::Ran};
@@ -18,10 +18,9 @@ pub fn may_have_spoilt(outcome: &Result<Ran>) -> bool {
 }
 
 pub fn warning(name: &str) -> Warning {
-    Warning::new(
-        "sparse_field",
-        format!("{name:?} is nearly always empty, so it is left out; --features can name it"),
-    )
+    Doubt::SparseField.warning(format!(
+        "{name:?} is nearly always empty, so it is left out; {FEATURES} can name it"
+    ))
 }
 
 impl Owner {

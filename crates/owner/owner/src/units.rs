@@ -2,7 +2,10 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use priviot_error::{Result, Warning, name_key};
+use priviot_error::{
+    Doubt, Result, Warning, name_key,
+    setting::{DEVICE, UNIT},
+};
 use priviot_frame::{Field, Schema};
 use priviot_learn::{Column, ColumnKind, Conversion};
 use priviot_model::unit::{conflict, conversion};
@@ -70,8 +73,10 @@ impl<'a> Units<'a> {
 
     /// Fails unless every schema's unit converts to the column's.
     pub fn check(&self, column: &Column) -> Result<()> {
-        let hint = "leave out that field, choose rows of one unit with --device, or take an import back with `priviot import undo`";
-        self.check_against(column, ["in some readings", "in others"], hint)
+        let hint = format!(
+            "leave out that field, choose rows of one unit with {DEVICE}, or take an import back with `priviot import undo`"
+        );
+        self.check_against(column, ["in some readings", "in others"], &hint)
     }
 
     pub fn check_against(&self, column: &Column, places: [&str; 2], hint: &str) -> Result<()> {
@@ -95,12 +100,12 @@ pub fn admit<'a>(
         let name = &field.name;
         let Some((own, usual)) = unit_of(field).zip(known.first(name)) else { continue };
         let conversion = conversion(Some(own), Some(usual)).ok_or_else(|| {
-            let hint = format!("use another stream or another name; or, if these values are in {usual:?} too, give that as their unit, as in --unit {:?}", format!("{name}={usual}"));
+            let hint = format!("use another stream or another name; or, if these values are in {usual:?} too, give that as their unit, as in {}", UNIT.to(format!("{:?}", format!("{name}={usual}"))));
             conflict(name, [Some(own), Some(usual)], ["here", "in the stream"], &hint)
         })?;
         if conversion != Conversion::NONE {
             let message = format!("{name:?} is in {own} here, and is read in the stream's {usual}");
-            warnings.push(Warning::new("converted_unit", message));
+            warnings.push(Doubt::ConvertedUnit.warning(message));
         }
     }
     Ok(warnings)

@@ -25,7 +25,7 @@ impl Home {
             bytes => priviot_text::decode(&bytes?).trim().to_owned(),
         };
         parse_zone(Some(&name)).map_err(|error| Error {
-            cause: format!("{}: {}", path.display(), error.cause),
+            cause: format!("{}: {}", path.display(), error.cause).into(),
             hint: "set the home's zone again with `priviot timezone ZONE`".into(),
             ..error
         })?;

@@ -11,7 +11,7 @@ use std::{
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use flate2::bufread::MultiGzDecoder;
-use priviot_error::{Code, Error, Result, shown};
+use priviot_error::{Code, Error, Message, Result, setting::ENCODING, shown};
 use priviot_text::{Encoding, UTF_8};
 
 pub const BUFFER_BYTES: usize = 64 << 10;
@@ -67,7 +67,11 @@ impl Input {
         Err(self.error(
             Code::Ambiguous,
             cause,
-            format!("pass --encoding {other} for a Western language, else --encoding {one}"),
+            format!(
+                "pass {} for a Western language, else {}",
+                ENCODING.to(other),
+                ENCODING.to(one)
+            ),
         ))
     }
 
@@ -137,7 +141,7 @@ impl Input {
             }
         };
         let name = self.encoding.name();
-        (!is_sound).then(|| format!("the text is not {name}; name its encoding with --encoding"))
+        (!is_sound).then(|| format!("the text is not {name}; name its encoding with {ENCODING}"))
     }
 
     /// The start of the file's text.
@@ -193,7 +197,7 @@ impl Input {
         }
     }
 
-    pub fn error(&self, code: Code, cause: impl Display, hint: impl Into<String>) -> Error {
+    pub fn error(&self, code: Code, cause: impl Display, hint: impl Into<Message>) -> Error {
         code.error(format!("{}: {cause}", self.label), hint)
     }
 
@@ -202,7 +206,7 @@ impl Input {
         code: Code,
         line: u64,
         cause: impl Display,
-        hint: impl Into<String>,
+        hint: impl Into<Message>,
     ) -> Error {
         code.error(format!("{}, line {line}: {cause}", self.label), hint)
     }

@@ -2,7 +2,11 @@
 
 use std::ops::ControlFlow;
 
-use priviot_error::{Code, Error, Result, shown};
+use priviot_error::{
+    Code, Error, Result,
+    setting::{MISSING, NOT_MISSING},
+    shown,
+};
 
 use crate::{
     Options,
@@ -81,7 +85,7 @@ impl Measured {
                     Code::Ambiguous,
                     sentinel.line,
                     format!("{number} lies far from the other values of column {}, and may stand for no value", shown(&field.name)),
-                    format!("pass --missing {number} if it does, or --not-missing {number} if it is a reading"),
+                    format!("pass {} if it does, or {} if it is a reading", MISSING.to(number), NOT_MISSING.to(number)),
                 ));
             }
         }

@@ -3,7 +3,10 @@
 use std::{ops::ControlFlow, path::Path, sync::Arc};
 
 use jiff::Timestamp;
-use priviot_error::{Code, Error, Result, Warning, name_key};
+use priviot_error::{
+    Code, Doubt, Error, Result, Warning, name_key,
+    setting::{INTERVAL, KEEP_TOTALS, ROWS_KEY, START},
+};
 
 use crate::{
     Column, Decimal, Detected, InputFormat, Kind, Options, Recipe, Value,
@@ -72,8 +75,8 @@ impl Table {
             && options.interval.is_none()
             && source.format != InputFormat::Senml
         {
-            let hint = "give the time between rows, such as --interval 10s";
-            return Err(Code::Usage.error("--start needs --interval", hint));
+            let hint = format!("give the time between rows, such as {}", INTERVAL.to("10s"));
+            return Err(Code::Usage.error(format!("{START} needs {INTERVAL}"), hint));
         }
         let recipe = Recipe::new(&options, &source.shape.headings);
         let source = source.widened(&options)?;
@@ -83,8 +86,10 @@ impl Table {
             return Self::read(input, given, true);
         }
         if measured.rows == 0 {
-            let all_bad =
-                |first: Error| Error { cause: format!("every row is bad; {first}"), ..first };
+            let all_bad = |first: Error| Error {
+                cause: format!("every row is bad; {}", first.cause.marked()).into(),
+                ..first
+            };
             return Err(measured.first_skipped.map_or_else(|| source::no_rows(input), all_bad));
         }
         measured.check(&source, &options)?;
@@ -122,17 +127,17 @@ impl Table {
             return Err(source::no_rows(&source.input));
         }
         warnings.extend(first_skipped.map(|first| {
-            Warning::new(
-                "skipped_rows",
-                format!("bad rows skipped: {skipped}; the first is {first}"),
-            )
+            Doubt::SkippedRows.warning(format!(
+                "bad rows skipped: {skipped}; the first is {}",
+                first.cause.marked()
+            ))
         }));
         warnings.extend(ignored.totals.map(|row| {
             let message = format!(
-                "line {} is a row of totals and is left out; --keep-totals keeps it",
+                "line {} is a row of totals and is left out; {KEEP_TOTALS} keeps it",
                 row.line
             );
-            Warning::new("totals_row", message)
+            Doubt::TotalsRow.warning(message)
         }));
         source.detected.ignored_lines = ignored.remarks;
         Ok(Self {
@@ -173,7 +178,9 @@ impl Table {
             return Ok(());
         }
         if has_element("9") {
-            let hint = "name the member that holds the rows with --rows-key, or write one object for each row";
+            let hint = format!(
+                "name the member that holds the rows with {ROWS_KEY}, or write one object for each row"
+            );
             return Err(self.source.input.error(
                 Code::Ambiguous,
                 "the JSON would be one row with long lists in it",
@@ -182,7 +189,7 @@ impl Table {
         }
         if has_element("1") {
             let message = "the JSON is read as one row; a table needs one object for each row";
-            self.warnings.push(Warning::new("single_row", message));
+            self.warnings.push(Doubt::SingleRow.warning(message));
         }
         Ok(())
     }

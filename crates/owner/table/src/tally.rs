@@ -3,7 +3,11 @@
 use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
-use priviot_error::{Code, Result, Warning, name_key, shown};
+use priviot_error::{
+    Code, Doubt, Result, Warning, name_key,
+    setting::{CATEGORY, DEVICE_COLUMN, MISSING, TEXT},
+    shown,
+};
 use unicode_normalization::UnicodeNormalization;
 
 use crate::{
@@ -94,8 +98,10 @@ impl Tally {
         };
         levels.insert(text.into());
         let (limit, hint) = match labels {
-            Labels::Device => (DEVICES_MAX, "check --device-column, or split the file"),
-            Labels::Category => (FORCED_LEVELS_MAX, "read it with --text in place of --category"),
+            Labels::Device => (DEVICES_MAX, format!("check {DEVICE_COLUMN}, or split the file")),
+            Labels::Category => {
+                (FORCED_LEVELS_MAX, format!("read it with {TEXT} in place of {CATEGORY}"))
+            }
             _ => {
                 if levels.len() > LEVELS_MAX || text.len() > LEVEL_BYTES_MAX {
                     self.levels = None;
@@ -119,9 +125,9 @@ impl Tally {
     pub fn finish(self, field: &Field, rows: u64, warnings: &mut Vec<Warning>) -> Column {
         let name = shown(&field.name);
         if self.typed > 0 && self.typed * 5 >= self.present {
-            warnings.push(Warning::new("read_as_labels", format!(
+            warnings.push(Doubt::ReadAsLabels.warning(format!(
                 "column {name} is read as labels, though {} of its {} values are numbers or times; \
-                 --missing names words that mean no value",
+                 {MISSING} names words that mean no value",
                 self.typed, self.present
             )));
         }
@@ -152,7 +158,7 @@ impl Tally {
                                 "column {name} has both {first} and {second}, which count as \
                                 different"
                             );
-                            Warning::new("similar_levels", message)
+                            Doubt::SimilarLevels.warning(message)
                         }));
                         Kind::Category { levels }
                     }

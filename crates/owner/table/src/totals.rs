@@ -1,6 +1,9 @@
 //! Whether a last row that starts with "Total" sums up the others, or is one of them.
 
-use priviot_error::{Code, Result};
+use priviot_error::{
+    Code, Result,
+    setting::{DROP_TOTALS, KEEP_TOTALS},
+};
 
 use crate::{
     Decimal,
@@ -31,6 +34,6 @@ pub fn check(row: &Record, plan: &Plan, tallies: &[Tally], input: &Input) -> Res
         Code::Ambiguous,
         row.line,
         cause,
-        "pass --keep-totals if it is data, else --drop-totals",
+        format!("pass {KEEP_TOTALS} if it is data, else {DROP_TOTALS}"),
     ))
 }

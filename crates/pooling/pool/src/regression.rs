@@ -2,7 +2,7 @@
 //! with hundreds of bits to spare.
 
 use num_bigint::BigInt;
-use priviot_error::{Code, Result};
+use priviot_error::{Code, Result, setting::FEATURES};
 
 use crate::{
     Moments,
@@ -55,7 +55,7 @@ impl Moments {
             rows.checked_sub(places.len() as u64).filter(|&spare| spare > 0)
         else {
             let cause = format!("{rows} rows are too few for {} features", features.len());
-            return Err(Code::NoResult.error(cause, "choose fewer with --features"));
+            return Err(Code::NoResult.error(cause, format!("choose fewer with {FEATURES}")));
         };
         let at = |row: usize, column: usize| to_double(&matrix[row][column], WORKING_POINT);
         let residual_squares = at(last, last).max(0.0);

@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use priviot_error::{Code, Error, Result, name_key};
+use priviot_error::{
+    Code, Error, Result, name_key,
+    setting::{FIELDS, KEY, MIN_OWNERS, OUTPUT},
+};
 use priviot_job::Digest;
 use priviot_lattice::Random;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -89,7 +92,9 @@ impl Study {
 
 pub fn parse<T: DeserializeOwned>(what: &str, json: &[u8]) -> Result<T> {
     priviot_json::parse(what, FORMAT, json, |error| {
-        let hint = "`priviot he new` writes the study with -o, and the analyst's key with --key";
+        let hint = format!(
+            "`priviot he new` writes the study with {OUTPUT}, and the analyst's key with {KEY}"
+        );
         Code::BadInput.error(format!("this is not {what}: {error}"), hint)
     })
 }
@@ -110,7 +115,7 @@ pub fn name_units(
 pub fn check_request(fields: &[String], owners_min: u32) -> Result<()> {
     if !(1..=FIELDS_MAX).contains(&fields.len()) {
         let cause = format!("a study has 1 to {FIELDS_MAX} fields, not {}", fields.len());
-        return Err(Code::Limit.error(cause, "list them with --fields"));
+        return Err(Code::Limit.error(cause, format!("list them with {FIELDS}")));
     }
     let keys: Vec<_> = fields.iter().map(|field| name_key(field)).collect();
     if let Some(place) = (0..keys.len())
@@ -121,7 +126,7 @@ pub fn check_request(fields: &[String], owners_min: u32) -> Result<()> {
     }
     if !(2..=OWNERS_MAX).contains(&owners_min) {
         let cause = format!("a study needs 2 to {OWNERS_MAX} owners, not {owners_min}");
-        return Err(Code::Limit.error(cause, "change --min-owners"));
+        return Err(Code::Limit.error(cause, format!("change {MIN_OWNERS}")));
     }
     Ok(())
 }

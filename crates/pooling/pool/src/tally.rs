@@ -1,7 +1,10 @@
 //! Sums of products of an owner's rows, with no rounding after each value's own.
 
 use num_bigint::BigInt;
-use priviot_error::{Code, Result};
+use priviot_error::{
+    Code, Result,
+    setting::{FROM, TO, WHERE},
+};
 
 use crate::{
     COUNTERS, Moments,
@@ -48,12 +51,12 @@ impl Tally {
                     "{:?} has the value {:e}, which would overflow the pooled sums",
                     self.fields[place], row[place]
                 ),
-                "values must be below 9.2e18; use a larger unit, or leave the row out with --where",
+                format!("values must be below 9.2e18; use a larger unit, or leave the row out with {WHERE}"),
             ));
         }
         if self.rows == ROWS_MAX {
             let cause = format!("more than {ROWS_MAX} rows would overflow the pooled sums");
-            return Err(Code::Limit.error(cause, "choose fewer with --from and --to"));
+            return Err(Code::Limit.error(cause, format!("choose fewer with {FROM} and {TO}")));
         }
         let values: Vec<_> = [1.0].iter().chain(row).map(|&value| fixed(value)).collect();
         let mut buckets = self.buckets.iter_mut();

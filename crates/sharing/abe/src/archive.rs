@@ -7,7 +7,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use priviot_error::{Code, Error, Result};
+use priviot_error::{
+    Code, Error, Result,
+    setting::{AUTHORITY, TO},
+};
 use priviot_files::Draft;
 use priviot_job::{Digest, Signature, encode};
 use serde::{Deserialize, Serialize};
@@ -73,7 +76,7 @@ fn scan(
             return Err(Error::newer_format(&name.to_string(), format));
         }
         Some(&[FORMAT, ..]) if found.len() == expected.len() => {
-            let hint = "use the key, or the --authority, that it was made for";
+            let hint = format!("use the key, or the {AUTHORITY}, that it was made for");
             return Err(Code::Denied.error(format!("{name} is another authority's share"), hint));
         }
         Some(_) => return Err(altered(path)),
@@ -151,7 +154,7 @@ impl<'a> Appender<'a> {
         let bytes = encode(record);
         if bytes.len() > RECORD_BYTES_MAX {
             let cause = "one run's record of what it shares is larger than 1 GiB";
-            return Err(Code::Limit.error(cause, "share a shorter time first, with --to"));
+            return Err(Code::Limit.error(cause, format!("share a shorter time first, with {TO}")));
         }
         self.write(&(bytes.len() as u32).to_be_bytes()).and_then(|()| self.write(&bytes))
     }

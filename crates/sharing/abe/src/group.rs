@@ -9,7 +9,7 @@ use std::{fmt, str::FromStr};
 use blstrs::{G1Projective, G2Projective, Gt, Scalar};
 use ff::Field;
 use group::Group as _;
-use priviot_error::{Code, Error, Result};
+use priviot_error::{Code, Error, Result, setting::DEVICE};
 use priviot_job::{Digest, encode};
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
@@ -156,7 +156,7 @@ impl Bulletin {
         else {
             return Err(Code::Denied.error(
                 "the authority's public file does not list this key as a current device",
-                "it is revoked, newer than that file, or was not issued with --device",
+                format!("it is revoked, newer than that file, or was not issued with {DEVICE}"),
             ));
         };
         let points = || Some((read_g1(&certificate.0)?, key.points.g1(2)?, key.points.g2(0)?));

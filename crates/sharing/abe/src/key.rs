@@ -1,7 +1,10 @@
 //! The key of a reader, a device or an agent.
 
 use blstrs::Gt;
-use priviot_error::{Code, Error, Result};
+use priviot_error::{
+    Code, Error, Result,
+    setting::{ATTRIBUTES, POLICY},
+};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -111,19 +114,21 @@ impl Holder {
         let (cause, hint) = match (&self.access, wanted) {
             _ if capsule.terms.revoked.contains(&self.serial) => (
                 format!("the key of {name:?} was revoked before this was encrypted"),
-                "ask the authority for a new key",
+                "ask the authority for a new key".into(),
             ),
             (None, _) => (
                 format!("the key of {name:?} has no attributes"),
-                "decrypt through an agent, or issue the key with --attributes",
+                format!("decrypt through an agent, or issue the key with {ATTRIBUTES}"),
             ),
             (Some(own), _) if std::mem::discriminant(own) == std::mem::discriminant(wanted) => (
                 format!("this has {wanted}, and the key of {name:?} has {own}"),
-                "a key with --attributes opens a --policy, and a key with a --policy opens --attributes",
+                format!(
+                    "a key with {ATTRIBUTES} opens a {POLICY}, and a key with a {POLICY} opens {ATTRIBUTES}"
+                ),
             ),
             (Some(own), _) => (
                 format!("this has {wanted}, which the key of {name:?} does not meet with {own}"),
-                "ask the authority for a key that does",
+                "ask the authority for a key that does".into(),
             ),
         };
         Code::Denied.error(cause, hint)

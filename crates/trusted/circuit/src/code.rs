@@ -10,7 +10,7 @@
 //! | 18 | a switch | two operands, two results |
 //! | 19 | the next output bit | its register |
 
-use priviot_error::{Error, Result};
+use priviot_error::{Error, Result, setting::PROGRAM};
 use serde::{Deserialize, Serialize};
 
 use crate::{BITS_MAX, Bits, Circuit, Gate, Machine, Table, machine::Step};
@@ -200,7 +200,9 @@ impl<'a> StreamedRun<'a> {
             if given != wanted {
                 return Err(priviot_error::Code::Usage.error(
                     format!("the circuit takes {wanted} {what} bits, not {given}"),
-                    "`priviot circuit info` describes it; --program gives programming bits",
+                    format!(
+                        "`priviot circuit info` describes it; {PROGRAM} gives programming bits"
+                    ),
                 ));
             }
         }

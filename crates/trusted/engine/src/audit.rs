@@ -5,7 +5,7 @@ use std::{
     hint::select_unpredictable,
 };
 
-use priviot_error::{Code, Result};
+use priviot_error::{Code, Result, setting::AGAIN};
 use priviot_frame::{Epoch, NO_TIME, Position, Record, RunId, Salt};
 use priviot_job::Digest;
 use priviot_secrecy::declassify;
@@ -243,7 +243,8 @@ impl<'a> Audit<'a> {
         let mut coverage = std::mem::take(&mut self.coverage);
         let bodies = Digest(self.bodies.finalize().into());
         if let Some(commitment) = sender.commitment {
-            let hint = "restore the store from a backup, or import the file again with --again";
+            let hint =
+                format!("restore the store from a backup, or import the file again with {AGAIN}");
             if coverage.used < commitment.frames {
                 let missing = commitment.frames - coverage.used;
                 let all = commitment.frames;

@@ -1,6 +1,6 @@
 //! Turns rows of any schema version into the plan's columns, matching fields by name.
 
-use priviot_error::{Code, Result, name_key};
+use priviot_error::{Code, Result, name_key, setting::OBLIVIOUS};
 use priviot_frame::{Cell, FieldType, Layout, Slot};
 use priviot_learn::{Block, ColumnKind, Condition, Conversion, mask, select};
 
@@ -31,8 +31,8 @@ impl<'a> Decoder<'a> {
         }
         if plan.oblivious && plan.selections.iter().any(|selection| selection.equals.is_some()) {
             return Err(Code::Usage.error(
-                "comparing free text would branch on readings, which --oblivious forbids",
-                "filter on a category, or drop --oblivious",
+                format!("comparing free text would branch on readings, which {OBLIVIOUS} forbids"),
+                format!("filter on a category, or drop {OBLIVIOUS}"),
             ));
         }
         let keys: Vec<_> =

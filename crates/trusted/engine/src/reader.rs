@@ -3,7 +3,7 @@
 use std::num::NonZeroU32;
 
 use priviot_cipher::Opening;
-use priviot_error::{Code, Error, Result};
+use priviot_error::{Code, Error, Result, setting::MEMORY};
 use priviot_frame::{
     Arrival, FrameKey, Header, Layout, NO_TIME, Position, Record, Salt, Segment, open_frames,
 };
@@ -132,7 +132,7 @@ impl<'a> Reader<'a> {
         if self.first_pass.get_or_insert((digest, coverage)).0 != digest {
             return Err(Code::Tampered.error(
                 format!("the server sent other frames on pass {} than on the first", self.passes),
-                "try again; with a larger --memory there is only one pass",
+                format!("try again; with a larger {MEMORY} there is only one pass"),
             ));
         }
         Ok(())

@@ -1,6 +1,9 @@
 //! Finds the features that a model cannot, or should not, rely on.
 
-use priviot_error::{Warning, name_key};
+use priviot_error::{
+    Doubt, Warning, name_key,
+    setting::{EXCLUDE, INDEPENDENT, L2},
+};
 
 use crate::{
     Column, ColumnKind, Uncertainty,
@@ -53,7 +56,7 @@ pub fn drop_determined(
         } else {
             format!("{name:?} is determined by {causes}, so it is left out")
         };
-        warnings.push(Warning::new("collinear", message));
+        warnings.push(Doubt::Collinear.warning(message));
         dropped.push(name);
         design.features.remove(column - 1);
         factor.remove(column);
@@ -75,17 +78,17 @@ pub fn conditioning(
     if !inflated.is_empty() && !penalised {
         let message = format!(
             "{inflated} nearly determine one another, so their separate coefficients mean little; \
-             leave some out, or pass --l2"
+             leave some out, or pass {L2}"
         );
-        warnings.push(Warning::new("collinear", message));
+        warnings.push(Doubt::Collinear.warning(message));
     }
     let condition = (inflations.iter().map(|x| x.1).sum::<f64>() * design.unknowns() as f64).sqrt();
     if condition > CONDITION_MAX {
         let message = format!(
             "the features have a condition number near {condition:.0e}, so the last digits of the \
-             readings can change the first digits of the coefficients; centre or drop some, or pass --l2"
+             readings can change the first digits of the coefficients; centre or drop some, or pass {L2}"
         );
-        warnings.push(Warning::new("ill_conditioned", message));
+        warnings.push(Doubt::IllConditioned.warning(message));
     }
     condition
 }
@@ -100,9 +103,9 @@ pub fn suspect_columns(columns: &[Column], survey: &Survey, warnings: &mut Vec<W
         if column.kind == ColumnKind::Number && (counts_up || is_named_like_an_id(name)) {
             let message = format!(
                 "{name:?} looks like a counter or an id, which says nothing about new rows; \
-                 leave it out with --exclude"
+                 leave it out with {EXCLUDE}"
             );
-            warnings.push(Warning::new("identifier", message));
+            warnings.push(Doubt::Identifier.warning(message));
         }
         let levels = seen.training_levels.iter().zip(&seen.holdout_levels);
         let unseen: f64 = levels.filter(|(training, _)| **training == 0.0).map(|x| x.1).sum();
@@ -111,7 +114,7 @@ pub fn suspect_columns(columns: &[Column], survey: &Survey, warnings: &mut Vec<W
                 "{unseen} held-out rows have a level of {name:?} that no training row has; \
                  they are scored as its first level"
             );
-            warnings.push(Warning::new("unseen_level", message));
+            warnings.push(Doubt::UnseenLevel.warning(message));
         }
     }
 }
@@ -123,13 +126,14 @@ pub fn autocorrelation(uncertainty: Option<&Uncertainty>) -> Warning {
             "neighbouring residuals correlate, so the standard errors, intervals and p-values are \
              Newey and West's, over {lags} lags within each device"
         ),
-        None => "the residuals drift over too much of the data to tell the coefficients' precision, so \
+        None => format!(
+            "the residuals drift over too much of the data to tell the coefficients' precision, so \
                  there are no standard errors, intervals or p-values; gather a longer history or more \
                  devices, or add features that explain the drift. If the rows are independent and \
-                 merely sorted, pass --independent"
-            .into(),
+                 merely sorted, pass {INDEPENDENT}"
+        ),
     };
-    Warning::new("autocorrelated", message)
+    Doubt::Autocorrelated.warning(message)
 }
 
 fn is_named_like_an_id(name: &str) -> bool {

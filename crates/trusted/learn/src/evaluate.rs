@@ -1,6 +1,6 @@
 //! The last scan of a training: scores on the training rows and on those held out.
 
-use priviot_error::{Code, Result, Warning};
+use priviot_error::{Code, Doubt, Result, Warning, setting::WHERE};
 use priviot_secrecy::declassify;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -290,12 +290,14 @@ impl Evaluator {
                 format!(
                     "{strangers} held-out rows have a value of {name:?} that no training row has"
                 ),
-                "spell the two classes alike in all rows, or leave the others out with --where",
+                format!(
+                    "spell the two classes alike in all rows, or leave the others out with {WHERE}"
+                ),
             ));
         }
         if holdout.target.min == holdout.target.max {
             let message = "the held-out rows are all of one class, so their scores say little and there is no AUC";
-            warnings.push(Warning::new("one_class_holdout", message));
+            warnings.push(Doubt::OneClassHoldout.warning(message));
         }
         Ok(())
     }

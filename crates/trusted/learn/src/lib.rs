@@ -4,6 +4,8 @@
 //! Per-row work in the exact solvers has no branch or address that depends on a value: a skipped
 //! row is a row of zeros. Sums are declassified once their pass has ended.
 
+use priviot_error::setting::OBLIVIOUS;
+
 mod block;
 mod clock;
 mod condition;
@@ -64,8 +66,8 @@ impl Limits {
             return Ok(());
         }
         Err(priviot_error::Code::Usage.error(
-            format!("{what} would branch on readings, which --oblivious forbids"),
-            format!("{remedy}, or drop --oblivious"),
+            format!("{what} would branch on readings, which {OBLIVIOUS} forbids"),
+            format!("{remedy}, or drop {OBLIVIOUS}"),
         ))
     }
 }

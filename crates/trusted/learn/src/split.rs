@@ -1,6 +1,9 @@
 //! Which rows train a model, and which are held out to score it.
 
-use priviot_error::{Code, Result, Warning};
+use priviot_error::{
+    Code, Doubt, Result, Warning,
+    setting::{HOLDOUT, HOLDOUT_BY},
+};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -101,14 +104,19 @@ impl Partition {
         let mut partition = Self { split: split.clone(), columns, seed };
         if matches!(*split, Split::Latest(share) | Split::Sample(share) if !(share > 0.0 && share < 1.0))
         {
-            return Err(Code::Usage.error("--holdout is a share between 0 and 1", "try 0.2"));
+            return Err(
+                Code::Usage.error(format!("{HOLDOUT} is a share between 0 and 1"), "try 0.2")
+            );
         }
         if let Split::Latest(share) = *split {
-            limits.refuse_if_oblivious("finding the latest rows", "pass --holdout-by sample")?;
+            limits.refuse_if_oblivious(
+                "finding the latest rows",
+                &format!("pass {}", HOLDOUT_BY.to("sample")),
+            )?;
             let start = partition.start_of_latest(rows, share, limits)?;
             if start.is_none() {
                 let message = "too few different times to hold out the latest rows; a seeded sample is held out";
-                warnings.push(Warning::new("holdout_sampled", message));
+                warnings.push(Doubt::HoldoutSampled.warning(message));
             }
             partition.split = start.map_or(Split::Sample(share), Split::From);
         }

@@ -2,7 +2,10 @@
 
 use std::{collections::BTreeMap, ops::Range};
 
-use priviot_error::{Code, Result};
+use priviot_error::{
+    Code, Result,
+    setting::{BY, EVERY, FIELDS, MEMORY},
+};
 use priviot_secrecy::declassify;
 use serde::{Deserialize, Serialize};
 
@@ -105,10 +108,13 @@ pub fn statistics(
     limits: Limits,
 ) -> Result<Vec<Group>> {
     if grouping.every.is_some() {
-        limits.refuse_if_oblivious("grouping by time", "leave out --every")?;
+        limits.refuse_if_oblivious("grouping by time", &format!("leave out {EVERY}"))?;
     }
     if grouping.by_column.is_some() {
-        limits.refuse_if_oblivious("grouping by a label or a category", "use --by device")?;
+        limits.refuse_if_oblivious(
+            "grouping by a label or a category",
+            &format!("use {}", BY.to("device")),
+        )?;
     }
     let groups = Summarising { columns: columns.into(), grouping, limits }.over(rows)?;
     let group = |((device, level, start), mut sums): (_, Sums)| {
@@ -186,7 +192,7 @@ fn check_groups(groups: usize, groups_max: usize) -> Result<()> {
     }
     Err(Code::Limit.error(
         format!("there are more than {groups_max} groups, which is all that fit in memory"),
-        "choose a longer --every, fewer --fields or a shorter time, or raise --memory",
+        format!("choose a longer {EVERY}, fewer {FIELDS} or a shorter time, or raise {MEMORY}"),
     ))
 }
 

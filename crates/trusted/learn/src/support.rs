@@ -3,7 +3,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use priviot_error::{Code, Result};
+use priviot_error::{
+    Code, Result,
+    setting::{EVERY, MEMORY},
+};
 use serde::{Deserialize, Serialize};
 
 use crate::{Block, Column, ColumnKind, Grouping, Limits, Mask, Rows, Training, split::Partition};
@@ -137,7 +140,7 @@ impl<'a> Census<'a> {
             if self.groups.len() > self.groups_max {
                 return Err(Code::Limit.error(
                     "there are more groups than fit in memory",
-                    "choose a longer --every, or raise --memory",
+                    format!("choose a longer {EVERY}, or raise {MEMORY}"),
                 ));
             }
         }

@@ -1,6 +1,12 @@
 //! A training from start to end: survey the rows, choose the model, solve, and score.
 
-use priviot_error::{Code, Result, Warning};
+use priviot_error::{
+    Code, Doubt, Result, Warning,
+    setting::{
+        DEVICE, EPOCHS, EXCLUDE, FEATURES, FROM, L2, MEMORY, MODEL, SOLVER, TARGET, TO, UNITS,
+        WHERE,
+    },
+};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -89,7 +95,7 @@ pub fn train(
 ) -> Result<Fit> {
     training.check(limits)?;
     let Some(target) = columns.first() else {
-        return Err(Code::Usage.error("a training needs a target", "pass --target"));
+        return Err(Code::Usage.error("a training needs a target", format!("pass {TARGET}")));
     };
     let mut warnings = Vec::new();
     let partition = Partition::new(
@@ -175,7 +181,7 @@ pub fn train(
     if scores.metrics.rmse.or(scores.metrics.log_loss).is_none() {
         return Err(Code::NoResult.error(
             "the fit overflowed",
-            "look for extreme values with `priviot stats`, or pass --l2",
+            format!("look for extreme values with `priviot stats`, or pass {L2}"),
         ));
     }
     if let (Model::Linear(weights), Some(curvature)) = (&evaluator.model, &curvature)
@@ -218,13 +224,16 @@ impl Training {
     /// Refuses settings that no rows could satisfy.
     pub fn check(&self, limits: Limits) -> Result<()> {
         if !(0.0..=1e100).contains(&self.l2) {
-            return Err(Code::Usage.error("--l2 is a number from 0 to 1e100", "try --l2 1"));
+            return Err(Code::Usage.error(
+                format!("{L2} is a number from 0 to 1e100"),
+                format!("try {}", L2.to("1")),
+            ));
         }
         if self.units.is_some_and(|units| !(1..=UNITS_MAX).contains(&units)) {
-            return Err(Code::Usage.error(format!("--units is from 1 to {UNITS_MAX}"), "try 100"));
+            return Err(Code::Usage.error(format!("{UNITS} is from 1 to {UNITS_MAX}"), "try 100"));
         }
         if self.epochs.is_some_and(|epochs| !(1..=EPOCHS_MAX).contains(&epochs)) {
-            return Err(Code::Usage.error(format!("--epochs is from 1 to {EPOCHS_MAX}"), "try 200"));
+            return Err(Code::Usage.error(format!("{EPOCHS} is from 1 to {EPOCHS_MAX}"), "try 200"));
         }
         if self.model == Some(ModelKind::Mlp) || self.solver == Solver::Sgd {
             limits.refuse_if_oblivious(
@@ -241,17 +250,22 @@ fn check_rows(survey: &Survey, split: &Split) -> Result<()> {
     let (cause, hint): (String, _) = if counts.kept == 0.0 {
         (
             "no row matches the query".into(),
-            "widen --from, --to, --device or --where, or import readings first",
+            format!("widen {FROM}, {TO}, {DEVICE} or {WHERE}, or import readings first"),
         )
     } else if counts.training + counts.holdout == 0.0 {
         let cause = format!("each of the {} rows misses a used value", counts.kept);
-        (cause, "`priviot stats` shows which fields are missing; leave those out with --exclude")
+        (
+            cause,
+            format!(
+                "`priviot stats` shows which fields are missing; leave those out with {EXCLUDE}"
+            ),
+        )
     } else if counts.training == 0.0 {
-        ("every complete row is held out".into(), "hold out less")
+        ("every complete row is held out".into(), "hold out less".into())
     } else if counts.holdout == 0.0 && *split != Split::None {
         (
             "no complete row is held out".into(),
-            "hold out more, or check the fields of the test stream",
+            "hold out more, or check the fields of the test stream".into(),
         )
     } else {
         return Ok(());
@@ -283,14 +297,15 @@ fn choose_model(
             ),
             &keep_two_levels(target, survey, asked),
         ),
-        (Some(ModelKind::Linear), _) if is_category => {
-            refuse(format!("{name:?} is a category, not a number"), "use --model logistic")
-        }
+        (Some(ModelKind::Linear), _) if is_category => refuse(
+            format!("{name:?} is a category, not a number"),
+            &format!("use {}", MODEL.to("logistic")),
+        ),
         (Some(ModelKind::Linear), _) => Ok((ModelKind::Linear, None)),
         (_, Some(classes)) => Ok((asked.unwrap_or(ModelKind::Logistic), Some(classes))),
         (Some(ModelKind::Logistic), None) => refuse(
             format!("{name:?} has more than two values, and a classifier tells two apart"),
-            "use --model linear, or keep two of them with --where",
+            &format!("use {}, or keep two of them with {WHERE}", MODEL.to("linear")),
         ),
         (_, None) => Ok((asked.unwrap_or(ModelKind::Linear), None)),
     }
@@ -310,8 +325,12 @@ fn keep_two_levels(target: &Column, survey: &Survey, asked: Option<ModelKind>) -
         }
         _ => String::new(),
     };
-    let model = if asked == Some(ModelKind::Linear) { "use --model logistic, and " } else { "" };
-    format!("{model}keep two of them with --where{example}")
+    let model = if asked == Some(ModelKind::Linear) {
+        format!("use {}, and ", MODEL.to("logistic"))
+    } else {
+        String::new()
+    };
+    format!("{model}keep two of them with {WHERE}{example}")
 }
 
 fn check_size(
@@ -322,7 +341,8 @@ fn check_size(
 ) -> Result<()> {
     let terms = design.features.len();
     let strips = design.unknowns() + 1;
-    let hint = "leave out categories with many levels (--exclude), or choose fewer --features";
+    let hint =
+        format!("leave out categories with many levels ({EXCLUDE}), or choose fewer {FEATURES}");
     if terms > TERMS_MAX {
         return Err(Code::Limit
             .error(format!("the model has {terms} terms; the limit is {TERMS_MAX}"), hint));
@@ -332,7 +352,7 @@ fn check_size(
         let cause =
             format!("{terms} terms need {} MiB for their sums alone", bytes.div_ceil(1 << 20));
         return Err(
-            Code::Limit.error(cause, format!("raise --memory to four times that, or {hint}"))
+            Code::Limit.error(cause, format!("raise {MEMORY} to four times that, or {hint}"))
         );
     }
     if design.rows <= design.unknowns() as f64 {
@@ -341,7 +361,7 @@ fn check_size(
             design.rows,
             design.unknowns()
         );
-        warnings.push(Warning::new("few_rows", message));
+        warnings.push(Doubt::FewRows.warning(message));
     }
     Ok(())
 }
@@ -444,7 +464,9 @@ impl Trainer<'_> {
             }
             Outcome::NotConverged => Err(Code::NoResult.error(
                 "Newton's method did not settle, so there are no coefficients to give",
-                "look for extreme values with `priviot stats`, or pass a larger --l2, such as 1",
+                format!(
+                    "look for extreme values with `priviot stats`, or pass a larger {L2}, such as 1"
+                ),
             )),
         }
     }
@@ -468,11 +490,14 @@ impl Trainer<'_> {
             let cause = "the descent ended more than 1% above the lowest loss";
             // Whoever sets the epochs may mean to stop early.
             if self.training.epochs.is_none() {
-                let hint = "use --solver exact, or pass --epochs to take what that many reach";
+                let hint = format!(
+                    "use {}, or pass {EPOCHS} to take what that many reach",
+                    SOLVER.to("exact")
+                );
                 return Err(Code::NoResult.error(cause, hint));
             }
-            let message = format!("{cause}; raise --epochs, or use --solver exact");
-            self.warnings.push(Warning::new("not_converged", message));
+            let message = format!("{cause}; raise {EPOCHS}, or use {}", SOLVER.to("exact"));
+            self.warnings.push(Doubt::NotConverged.warning(message));
         }
         Ok(weights)
     }
@@ -481,9 +506,10 @@ impl Trainer<'_> {
         self.penalty = SEPARATION_PENALTY;
         let message = format!(
             "the features separate some or all rows of one class from the other, so the best \
-             coefficients are infinite; these are for --l2 {SEPARATION_PENALTY}, and their sizes mean \
-             little. Check whether a feature gives the target away"
+             coefficients are infinite; these are for {}, and their sizes mean \
+             little. Check whether a feature gives the target away",
+            L2.to(SEPARATION_PENALTY)
         );
-        self.warnings.push(Warning::new("separation", message));
+        self.warnings.push(Doubt::Separation.warning(message));
     }
 }

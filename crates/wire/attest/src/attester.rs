@@ -166,7 +166,7 @@ impl Files {
     }
 
     fn failed(&self, action: &str, path: &Path, error: &io::Error) -> Error {
-        self.fault(Error::file(action, path, error).cause)
+        self.fault(Error::file(action, path, error).cause.into())
     }
 
     fn fault(&self, cause: String) -> Error {

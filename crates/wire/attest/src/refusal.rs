@@ -12,7 +12,8 @@ pub(crate) const STALE: &str =
 
 pub(crate) fn refuse(check: &str, detail: impl fmt::Display, remedy: impl Into<String>) -> Error {
     let detail = printable(&detail.to_string());
-    Code::TrustRefused.error(format!("attestation failed the {check} check: {detail}"), remedy)
+    Code::TrustRefused
+        .error(format!("attestation failed the {check} check: {detail}"), remedy.into())
 }
 
 pub(crate) fn debug_enclave() -> Error {

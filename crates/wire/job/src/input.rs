@@ -2,7 +2,10 @@
 //! numbered batches under it. The length is signed, so the host cannot cut the input short.
 
 use priviot_attest::{Trust, Verified};
-use priviot_error::{Code, Result};
+use priviot_error::{
+    Code, Result,
+    setting::{ENGINE, MEMORY},
+};
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
@@ -65,7 +68,8 @@ impl VerifiedEnclave {
         } else {
             return Ok(Self { job: job.hash(), keys: keys.clone(), trust: verified.trust() });
         };
-        Err(Code::TrustRefused.error(cause, "do not trust this server; use --engine local"))
+        Err(Code::TrustRefused
+            .error(cause, format!("do not trust this server; use {}", ENGINE.to("local"))))
     }
 
     pub fn trust(&self) -> Trust {
@@ -105,7 +109,7 @@ pub struct InputReceiver {
 fn refusal(what: &str) -> priviot_error::Error {
     Code::Tampered.error(
         format!("the enclave got {what} that the job's party did not send to it"),
-        "the server altered or replayed it; try again, or use --engine local",
+        format!("the server altered or replayed it; try again, or use {}", ENGINE.to("local")),
     )
 }
 
@@ -129,7 +133,9 @@ impl InputReceiver {
                     "an input takes {} MiB, too much of the job's memory",
                     greeting.input_bytes.div_ceil(1 << 20)
                 ),
-                "raise --memory to ten times that, or choose fewer devices or a shorter time",
+                format!(
+                    "raise {MEMORY} to ten times that, or choose fewer devices or a shorter time"
+                ),
             ));
         }
         let input_bytes = greeting.input_bytes as usize;

@@ -1,7 +1,7 @@
 //! How a job ends. A failure is signed and sealed like a result, so that the host can neither read
 //! its cause nor make one up.
 
-use priviot_error::{Code, Error, Result};
+use priviot_error::{Code, Error, Result, setting::ENGINE};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -113,7 +113,10 @@ impl Outcome {
             .ok_or_else(|| {
                 Code::Tampered.error(
                     "the result does not come from the enclave that was attested for this job",
-                    "the server swapped or altered it; try again, or use --engine local",
+                    format!(
+                        "the server swapped or altered it; try again, or use {}",
+                        ENGINE.to("local")
+                    ),
                 )
             })?;
         decode::<Result<Conclusion, Error>>("the enclave's result", &ending)?

@@ -1,7 +1,7 @@
 //! Proof, to be checked offline, of which job gave which result and where it ran.
 
 use priviot_attest::{Policy, Verified};
-use priviot_error::{Code, Result};
+use priviot_error::{Code, Result, setting::MEASUREMENT};
 use serde::{Deserialize, Serialize};
 
 use crate::{Attestation, Conclusion, Digest, Job, Signature, Statement, VerifiedEnclave};
@@ -102,7 +102,9 @@ impl Receipt {
         };
         Err(Code::TrustRefused.error(
             format!("the receipt has no measurement to check, since its job ran {place}"),
-            "ask for a receipt of `--engine enclave`, or verify this one with no --measurement",
+            format!(
+                "ask for a receipt of `--engine enclave`, or verify this one with no {MEASUREMENT}"
+            ),
         ))
     }
 

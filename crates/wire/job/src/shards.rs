@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use priviot_attest::{Policy, Profile, Verified};
-use priviot_error::{Code, Error, Result};
+use priviot_error::{Code, Error, Result, setting::ENGINE};
 use priviot_frame::SenderId;
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
@@ -159,13 +159,13 @@ fn assignment_digest(job: &Job, sealed: &Sealed) -> Digest {
 }
 
 fn refused(error: Error) -> Error {
-    Error { cause: format!("the enclave of a shard is refused: {}", error.cause), ..error }
+    error.within("the enclave of a shard is refused")
 }
 
 fn forged() -> Error {
     Code::Tampered.error(
         "the enclave of a shard got work that the job's merger did not send to it",
-        "the scheduler swapped or altered it; try again, or use --engine local",
+        format!("the scheduler swapped or altered it; try again, or use {}", ENGINE.to("local")),
     )
 }
 

@@ -3,7 +3,7 @@
 
 use std::io::{self, Read, Write};
 
-use priviot_error::{Code, Error, Result};
+use priviot_error::{Code, Error, Result, setting::MEMORY};
 
 /// Segments are sent in chunks of about this size.
 pub const CHUNK_BYTES: usize = 2 << 20;
@@ -135,7 +135,9 @@ impl<R: Read> Reader<R> {
         self.segments(&mut |chunk| {
             if whole.len() + chunk.len() > bytes_max {
                 let cause = format!("{peer} sent a message of over {} MiB", bytes_max >> 20);
-                return Err(Code::Limit.error(cause, "raise --memory, or narrow the query"));
+                return Err(
+                    Code::Limit.error(cause, format!("raise {MEMORY}, or narrow the query"))
+                );
             }
             whole.extend_from_slice(chunk);
             Ok(())

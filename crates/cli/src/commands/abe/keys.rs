@@ -149,7 +149,7 @@ pub fn provision(
                         tracing::info!(agent, trust = %done.trust, "provisioned")
                     }
                     Ok(_) => {}
-                    Err(error) => tracing::warn!(agent, hint = error.hint, "{error}"),
+                    Err(error) => tracing::warn!(agent, hint = &*error.hint, "{error}"),
                 }
             }
             std::thread::sleep(pause.max(Duration::from_secs(1)));
@@ -161,7 +161,7 @@ pub fn provision(
         outcome
             .as_ref()
             .err()
-            .map(|error| error.code.error(format!("{agent}: {error}"), &error.hint))
+            .map(|error| error.code.error(format!("{agent}: {error}"), error.hint.clone()))
     });
     let first_failure = failures.next();
     failures.for_each(|error| output::warn(&error.cause));

@@ -119,7 +119,7 @@ impl Delivery {
             hint: format!(
                 "{}; then give {device:?}, and each device after it, a key with `priviot device rekey`",
                 error.hint
-            ),
+).into(),
             ..error
         })?;
         Ok(Delivered { name: device.clone(), sender_id: *sender, place })

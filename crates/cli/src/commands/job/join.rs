@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use priviot_circuit::{Code as Steps, Format};
-use priviot_error::{Code, Result};
+use priviot_error::{Code, Doubt, Result};
 use priviot_learn::Minimum;
 use priviot_owner::{
     Scope,
@@ -166,7 +166,7 @@ impl Join {
             output::with_progress(|progress| owner.join_job(&invitation, &joining, progress))?;
         if self.wait {
             output::warn_all(&Vec::from_iter(
-                joined.warnings.iter().filter(|warning| warning.code != "simulated").cloned(),
+                joined.warnings.iter().filter(|warning| warning.code != Doubt::Simulated).cloned(),
             ));
             return show_result(
                 context,

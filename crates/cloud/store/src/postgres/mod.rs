@@ -67,7 +67,7 @@ impl Postgres {
         let store = Self { address, purpose, brief, lengthy };
         store.migrate(migrations::ALL).map_err(|failure| {
             let error = Error::from(failure);
-            Error { cause: format!("{}: {}", store.address.name(), error.cause), ..error }
+            error.within(store.address.name())
         })?;
         Ok(store)
     }

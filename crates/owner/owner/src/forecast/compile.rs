@@ -4,7 +4,10 @@ use std::ops::Range;
 
 use jiff::Timestamp;
 use priviot_engine::{Plan, Task};
-use priviot_error::{Code, Error, Result, Warning};
+use priviot_error::{
+    Code, Doubt, Error, Result, Warning,
+    setting::{EVERY, HORIZON},
+};
 use priviot_learn::{Calendar, Column, ColumnKind, Grid, GridReport, Input, Lagged, Series};
 use priviot_model::{Recipe, Source};
 
@@ -51,7 +54,7 @@ impl<'a> Compiled<'a> {
         inputs: &[Input],
     ) -> Result<Self> {
         let mut query = Query::new(catalogue, scope)?;
-        query.require_time("--every and --horizon")?;
+        query.require_time(format!("{EVERY} and {HORIZON}"))?;
         let mut devices = vec![(scope.stream.as_str(), 0..query.devices.len() as u32)];
         for stream in streams(recipe, &scope.stream).split_off(1) {
             let first = query.devices.len() as u32;
@@ -164,9 +167,13 @@ impl<'a> Compiled<'a> {
 
     pub fn clock_warnings(&self, report: &GridReport) -> impl Iterator<Item = Warning> {
         let kinds = [
-            ("clock_restarted", &report.dated_1970, "are dated 1970, as after a clock's restart"),
-            ("future_time", &report.dated_in_future, "are dated in the future"),
-            ("undated", &report.undated, "have no time"),
+            (
+                Doubt::ClockRestarted,
+                &report.dated_1970,
+                "are dated 1970, as after a clock's restart",
+            ),
+            (Doubt::FutureTime, &report.dated_in_future, "are dated in the future"),
+            (Doubt::Undated, &report.undated, "have no time"),
         ];
         kinds.into_iter().filter(|(_, tally, _)| !tally.is_empty()).map(|(code, tally, fault)| {
             let count: u64 = tally.iter().map(|(_, count)| count).sum();
@@ -175,7 +182,7 @@ impl<'a> Compiled<'a> {
                     .iter()
                     .filter_map(|(device, _)| self.query.devices.get(*device as usize).copied()),
             );
-            Warning::new(code, format!("{count} readings of {of} {fault}, and are left out"))
+            code.warning(format!("{count} readings of {of} {fault}, and are left out"))
         })
     }
 }

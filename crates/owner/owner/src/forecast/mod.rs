@@ -6,7 +6,10 @@ mod request;
 
 use jiff::Timestamp;
 use priviot_engine::Task;
-use priviot_error::{Code, Result, Warning};
+use priviot_error::{
+    Code, Doubt, Result, Warning,
+    setting::{FILL, HOLDOUT, HOLDOUT_BY, LAST, TEST},
+};
 use priviot_learn::{ColumnKind, Split, Training};
 use priviot_model::{Model, Provenance, Recipe, json_value, table_value};
 use priviot_table::{Format, Value, Writer};
@@ -107,7 +110,7 @@ fn split(holdout: Option<&Holdout>, recipe: &Recipe) -> Result<Split> {
         Some(&Holdout::Sample(share)) if recipe.horizon == 0 => Ok(Split::Sample(share)),
         Some(_) => Err(Code::Usage.error(
             "a model on a grid is scored on a share of its latest periods, so that it cannot learn from the future",
-            "pass --holdout 0.2, or --holdout 0 to train on all; leave out --holdout-by and --test",
+            format!("pass {}, or {} to train on all; leave out {HOLDOUT_BY} and {TEST}", HOLDOUT.to("0.2"), HOLDOUT.to("0")),
         )),
     }
 }
@@ -160,7 +163,7 @@ impl Owner {
     ) -> Result<Predictions> {
         if !(1..=PREDICTIONS_MAX).contains(&request.last) {
             return Err(
-                Code::Usage.error(format!("--last is from 1 to {PREDICTIONS_MAX}"), "try 24")
+                Code::Usage.error(format!("{LAST} is from 1 to {PREDICTIONS_MAX}"), "try 24")
             );
         }
         let Some(recipe) = &model.recipe else { return self.predict_latest(model, request) };
@@ -211,7 +214,7 @@ impl Owner {
         if found.predictions.is_empty() {
             return Err(Code::NoResult.error(
                 "no period that has ended has every feature of the model",
-                "`priviot latest` shows which devices are silent; a model that is trained with --fill bridges gaps",
+                format!("`priviot latest` shows which devices are silent; a model that is trained with {FILL} bridges gaps"),
             ));
         }
         Ok(found)
@@ -254,13 +257,13 @@ fn predictions(
     let mut warnings = Vec::from_iter(compiled.clock_warnings(&report).chain(ran.warnings));
     if let Some((period, _)) = report.newest.last().filter(|(period, _)| period + 1 < current) {
         let end = time(grid.calendar.opening(period + 1)).unwrap_or_default();
-        warnings.push(Warning::new(
-            "stale",
-            format!("the newest period that has every feature ended at {end}"),
-        ));
+        warnings.push(
+            Doubt::Stale
+                .warning(format!("the newest period that has every feature ended at {end}")),
+        );
     }
     if predictions.iter().any(|predicted| predicted.prediction.is_null()) {
-        warnings.push(Warning::new("unseen_level", "a period has a level, such as an hour or a weekday, that training never saw, and has no prediction"));
+        warnings.push(Doubt::UnseenLevel.warning("a period has a level, such as an hour or a weekday, that training never saw, and has no prediction"));
     }
     Ok(Predictions {
         target: model.target.clone(),

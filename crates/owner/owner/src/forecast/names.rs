@@ -83,7 +83,9 @@ impl Names<'_> {
                 let known = Vec::from_iter(known.iter().map(Source::to_string));
                 let mut error =
                     Error::unknown_name("field", name, known.iter().map(String::as_str));
-                error.hint += " (a name is [STREAM/][DEVICE.|LABEL=VALUE.]FIELD)";
+                error.hint =
+                    format!("{} (a name is [STREAM/][DEVICE.|LABEL=VALUE.]FIELD)", error.hint)
+                        .into();
                 Err(error)
             }
             [first, rest @ ..] if rest.is_empty() || name_key(&first.field) == name_key(name) => {

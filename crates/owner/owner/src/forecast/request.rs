@@ -3,7 +3,11 @@
 use std::{collections::BTreeSet, time::Duration};
 
 use jiff::tz::TimeZone;
-use priviot_error::{Code, Result, Warning, unused_name};
+use priviot_error::{
+    Code, Doubt, Result, Setting, Warning,
+    setting::{AGGREGATE, EVERY, FEATURES, FILL, HORIZON, LAG, TIMEZONE},
+    unused_name,
+};
 use priviot_learn::{Aggregate, CalendarFeature};
 use priviot_model::{Ingredient, Named, Recipe, Source, period_name};
 
@@ -45,10 +49,10 @@ impl GridRequest {
             .ok()
             .filter(|every| priviot_learn::Calendar::EVERY.contains(every));
         let every_microseconds = every_microseconds
-            .ok_or_else(|| Code::Usage.error("--every is from 1ms to 366d", "try 1h"))?;
+            .ok_or_else(|| Code::Usage.error(format!("{EVERY} is from 1ms to 366d"), "try 1h"))?;
         let names = Names { catalogue, main: &scope.stream, devices: &scope.devices };
         let mut target = names.one(&request.target)?;
-        let horizon = self.periods("--horizon", self.horizon)?;
+        let horizon = self.periods(HORIZON, self.horizon)?;
         let mut sources = self.sources(&names, request, &target)?;
         self.set_aggregates(&names, sources.iter_mut().chain([&mut target]).collect())?;
 
@@ -59,18 +63,15 @@ impl GridRequest {
                 && (covers(&feature.source, &target) || covers(&target, &feature.source))
         };
         if let Some((name, _)) = features.iter().find(|(_, feature)| overlaps(feature)) {
-            warnings.push(Warning::new(
-                "target_in_feature",
-                format!("{name:?} and the target share readings, so the scores flatter the model"),
-            ));
+            warnings.push(Doubt::TargetInFeature.warning(format!(
+                "{name:?} and the target share readings, so the scores flatter the model"
+            )));
         }
         if scope.timezone.is_none()
             && !self.calendar.is_empty()
             && standard_offset(&TimeZone::system()) != 0
         {
-            warnings.push(Warning::new(
-                "utc_calendar",
-                "hours and weekdays are those of UTC; pass --timezone for your own, or set it with `priviot timezone`",
+            warnings.push(Doubt::UtcCalendar.warning(format!("hours and weekdays are those of UTC; pass {TIMEZONE} for your own, or set it with `priviot timezone`"),
             ));
         }
         let taken = Vec::from_iter(features.keys().cloned());
@@ -81,7 +82,7 @@ impl GridRequest {
             stream: scope.stream.clone(),
             every_microseconds,
             horizon,
-            fill: self.periods("--fill", self.fill)?,
+            fill: self.periods(FILL, self.fill)?,
             nearest: self.nearest,
             standard_offset_seconds: standard_offset(&priviot_table::parse_zone(
                 scope.timezone.as_deref(),
@@ -96,14 +97,16 @@ impl GridRequest {
         Ok((recipe, warnings))
     }
 
-    fn periods(&self, flag: &str, length: Duration) -> Result<u32> {
+    fn periods(&self, setting: Setting, length: Duration) -> Result<u32> {
         let length = length.as_micros();
         let every = self.every.as_micros();
         if !length.is_multiple_of(every) || length / every > PERIODS_MAX {
             let every = period_name(every as i64);
             return Err(Code::Usage.error(
-                format!("{flag} is not a whole number of periods of {every}, up to {PERIODS_MAX}"),
-                "change it, or --every",
+                format!(
+                    "{setting} is not a whole number of periods of {every}, up to {PERIODS_MAX}"
+                ),
+                format!("change it, or {EVERY}"),
             ));
         }
         Ok((length / every) as u32)
@@ -157,8 +160,8 @@ impl GridRequest {
                 && let Some(whole) = whole
             {
                 return Err(Code::Usage.error(
-                    format!("--aggregate names {whole}, which is no number that the model reads"),
-                    "add it to --features; a category always gives its last level",
+                    format!("{AGGREGATE} names {whole}, which is no number that the model reads"),
+                    format!("add it to {FEATURES}; a category always gives its last level"),
                 ));
             }
         }
@@ -179,14 +182,14 @@ impl GridRequest {
                 whole.as_ref().filter(|whole| !sources.iter().any(|source| covers(whole, source)))
             {
                 return Err(Code::Usage.error(
-                    format!("--lag names {whole}, which is no feature"),
-                    "add it to --features",
+                    format!("{LAG} names {whole}, which is no feature"),
+                    format!("add it to {FEATURES}"),
                 ));
             }
             for length in list.split(',') {
                 lags.push((
                     whole.clone(),
-                    self.periods("--lag", priviot_table::parse_duration(length)?.unsigned_abs())?,
+                    self.periods(LAG, priviot_table::parse_duration(length)?.unsigned_abs())?,
                 ));
             }
         }
@@ -210,7 +213,7 @@ impl GridRequest {
             if features.len() > FEATURES_MAX {
                 return Err(Code::Limit.error(
                     format!("the model has more than {FEATURES_MAX} features"),
-                    "choose some with --features, or fewer lags",
+                    format!("choose some with {FEATURES}, or fewer lags"),
                 ));
             }
         }

@@ -5,7 +5,7 @@ use std::{
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
 };
 
-use priviot_error::{Code, Result, name_key};
+use priviot_error::{Code, Result, name_key, setting::AGAIN};
 use priviot_model::unit::{Conversion, conversion};
 use priviot_table::{Table, Value};
 
@@ -112,8 +112,10 @@ impl<'t> Known<'t> {
         self.rows.push(Row { place, twin, is_claimed: false });
         if 8 * self.values.len() + 100 * self.rows.len() > BYTES_MAX {
             let cause = "the rows that the file may repeat take more than 4 GiB to compare";
-            return Err(Code::Limit
-                .error(cause, "split the file by time, or pass --again to add all of its rows"));
+            return Err(Code::Limit.error(
+                cause,
+                format!("split the file by time, or pass {AGAIN} to add all of its rows"),
+            ));
         }
         Ok(())
     }

@@ -8,7 +8,10 @@ mod overlap;
 use std::{collections::HashSet, path::PathBuf};
 
 use priviot_api::Senders;
-use priviot_error::{Code, Result, Warning, name_key};
+use priviot_error::{
+    Code, Result, Warning, name_key,
+    setting::{AGAIN, STREAM},
+};
 use priviot_frame::{EPOCH_LENGTH_DEFAULT, Schema, SenderId, Suite};
 use priviot_table::{Detected, Options, Recipe};
 use serde::Serialize;
@@ -111,7 +114,7 @@ impl ImportRequest {
             if let Some(same) = known.iter().find(|known| known.digest == import.digest) {
                 return Err(Code::AlreadyExists.error(
                     format!("{} is already in stream {:?}: it has the content of {}", import.file, self.stream, same.file),
-                    "nothing was added; pass --again to count its rows twice, or name another --stream",
+                    format!("nothing was added; pass {AGAIN} to count its rows twice, or name another {STREAM}"),
                 ));
             }
             known.push(import);

@@ -3,7 +3,10 @@
 use std::collections::{HashMap, HashSet};
 
 use jiff::{SignedDuration, Timestamp};
-use priviot_error::{Code, Error, Result, Warning};
+use priviot_error::{
+    Code, Doubt, Error, Result,
+    setting::{DEVICE, ON_CONFLICT},
+};
 use priviot_table::Value;
 
 use super::{
@@ -177,7 +180,7 @@ impl Owner {
         }
         Err(Code::Ambiguous.error(
             format!("{}: {} of its rows are those of device {device:?}, but its name would make it another device", file.import.file, repeated.len()),
-            format!("pass --device {device:?} to count them once, or --device {:?} if it is another", file.devices[0]),
+            format!("pass {} to count them once, or {} if it is another", DEVICE.to(format!("{device:?}")), DEVICE.to(format!("{:?}", file.devices[0]))),
         ))
     }
 
@@ -319,8 +322,8 @@ fn settle_conflicts(
         return Ok(());
     }
     let choice = choice.ok_or_else(|| {
-        let hint = "pass --on-conflict replace to take the file's values, keep to keep the stream's, or both; or --device, if the file is of another device";
-        file.refusal(conflicts, hint)
+        let hint = format!("pass {} to take the file's values, keep to keep the stream's, or both; or {DEVICE}, if the file is of another device", ON_CONFLICT.to("replace"));
+        file.refusal(conflicts, &hint)
     })?;
     for conflict in conflicts {
         match (choice, conflict.rival) {
@@ -329,7 +332,13 @@ fn settle_conflicts(
             (OnConflict::Replace, Place::Imported(row)) => replaced.push(row),
             (OnConflict::Replace, Place::File { file, row }) => earlier[file].left_out.insert(row),
             (OnConflict::Replace, Place::Live) => {
-                return Err(file.refusal(conflicts, "what a device has sealed cannot be replaced, so pass --on-conflict keep or both"));
+                return Err(file.refusal(
+                    conflicts,
+                    &format!(
+                        "what a device has sealed cannot be replaced, so pass {}",
+                        ON_CONFLICT.to("keep or both")
+                    ),
+                ));
             }
         }
     }
@@ -340,7 +349,7 @@ fn settle_conflicts(
     };
     let message =
         format!("{} rows have other values than the stream had, and {outcome}", conflicts.len());
-    file.warnings.push(Warning::new("conflicting_rows", message));
+    file.warnings.push(Doubt::ConflictingRows.warning(message));
     file.conflicting_rows = conflicts.len() as u64;
     Ok(())
 }

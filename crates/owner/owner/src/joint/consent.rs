@@ -1,7 +1,10 @@
 //! Jobs that can give another party more than an aggregate, which a party must allow by name.
 
 use priviot_engine::joint::{Wiring, Work};
-use priviot_error::{Code, Result};
+use priviot_error::{
+    Code, Result,
+    setting::{ALLOW, CIRCUIT},
+};
 use priviot_learn::ModelKind;
 
 use super::{Invitation, Joining};
@@ -21,7 +24,7 @@ impl Invitation {
             )),
             None if stored.is_some() && is_programmer => Err(Code::Usage.error(
                 "the job would run your function on a circuit that you have not seen, which could reveal it",
-                "pass your own copy of the universal circuit as --circuit",
+                format!("pass your own copy of the universal circuit as {CIRCUIT}"),
             )),
             _ => Ok(()),
         }
@@ -36,7 +39,7 @@ impl Invitation {
             Work::Circuit { programmer: None, .. } if risks_input && joining.circuit.is_none() => {
                 Err(Code::Usage.error(
                     "you have not seen the job's circuit, which could put out your input",
-                    "get its file and pass it as --circuit, or consent with --allow unseen-circuit",
+                    format!("get its file and pass it as {CIRCUIT}, or consent with {}", ALLOW.to("unseen-circuit")),
                 ))
             }
             Work::Circuit { programmer: Some(role), .. }
@@ -47,7 +50,7 @@ impl Invitation {
                         "only {:?} knows the job's function, which could give your input to another party",
                         self.terms.name(*role)
                     ),
-                    "consent with --allow unseen-circuit, or do not join",
+                    format!("consent with {}, or do not join", ALLOW.to("unseen-circuit")),
                 ))
             }
             Work::Training { training, .. }
@@ -55,7 +58,7 @@ impl Invitation {
             {
                 Err(Code::Usage.error(
                     "another party would get a neural network, which can memorise your rows",
-                    "consent with --allow mlp, or do not join",
+                    format!("consent with {}, or do not join", ALLOW.to("mlp")),
                 ))
             }
             _ => Ok(()),

@@ -14,7 +14,10 @@ use priviot_engine::{
     Input, Selection, Task,
     joint::{Contribution, Demands, Readings, RuleBody, Secret, Wiring, Work},
 };
-use priviot_error::{Code, Result, Warning};
+use priviot_error::{
+    Code, Result, Warning,
+    setting::{ALLOW, BOOL, CIRCUIT, FUNCTION, INPUT, NUMBER, PROGRAM, STORED, STREAM},
+};
 use priviot_job::{Attestation, ReplyKey, encode};
 use priviot_learn::ColumnKind;
 use priviot_model::Frames;
@@ -84,7 +87,10 @@ struct Committed {
     devices: Vec<String>,
 }
 
-fn usage(cause: impl Into<String>, hint: &str) -> priviot_error::Error {
+fn usage(
+    cause: impl Into<priviot_error::Message>,
+    hint: impl Into<priviot_error::Message>,
+) -> priviot_error::Error {
     Code::Usage.error(cause, hint)
 }
 
@@ -114,7 +120,7 @@ impl Invitation {
                     "this party brings values of {widths:?} bits, and {} were given",
                     values.len()
                 ),
-                "give one --input for each, in order",
+                format!("give one {INPUT} for each, in order"),
             ));
         }
         values.iter().zip(widths).try_for_each(|(value, width)| {
@@ -133,7 +139,7 @@ impl Invitation {
             _ => {
                 return Err(usage(
                     "the job has no universal circuit that is built from its sizes",
-                    "for one from a file, pass --circuit and --program",
+                    format!("for one from a file, pass {CIRCUIT} and {PROGRAM}"),
                 ));
             }
         };
@@ -161,7 +167,7 @@ impl Invitation {
             }
             _ => Err(usage(
                 "a programming file can be read only beside its circuit",
-                "pass --circuit too",
+                format!("pass {CIRCUIT} too"),
             )),
         }
     }
@@ -186,27 +192,32 @@ impl Invitation {
         self.check_clock()?;
         let work = &self.terms.work;
         let parts = [
-            (work.columns(self.role).is_some(), joining.scope.is_some(), "readings", "--stream"),
+            (
+                work.columns(self.role).is_some(),
+                joining.scope.is_some(),
+                "readings",
+                STREAM.to_string(),
+            ),
             (
                 !work.widths(self.role).is_empty(),
                 joining.input.is_some(),
                 "bits",
-                "--input or --stored",
+                format!("{INPUT} or {STORED}"),
             ),
             (
                 work.programmer() == Some(self.role),
                 joining.program.is_some(),
                 "function",
-                "--function, --program or --stored",
+                format!("{FUNCTION}, {PROGRAM} or {STORED}"),
             ),
         ];
         match parts.into_iter().find(|(wanted, given, ..)| wanted != given) {
             Some((true, _, what, flag)) => {
-                Err(usage(format!("the job needs this party's {what}"), &format!("pass {flag}")))
+                Err(usage(format!("the job needs this party's {what}"), format!("pass {flag}")))
             }
             Some((_, _, what, flag)) => Err(usage(
                 format!("the job takes no {what} from this party"),
-                &format!("leave out {flag}"),
+                format!("leave out {flag}"),
             )),
             None => match work {
                 Work::Rule { interface, body: body @ RuleBody::Public { .. }, .. } => {
@@ -261,14 +272,14 @@ impl Invitation {
                             "the rule reads {:?}, which is no number or bool here",
                             column.name
                         ),
-                        "import it with --number or --bool",
+                        format!("import it with {NUMBER} or {BOOL}"),
                     ));
                 }
             };
             if names_levels && !demands.allows_levels {
                 return Err(usage(
                     format!("the result would name the levels of {:?}", column.name),
-                    "consent with --allow levels, or do not join",
+                    format!("consent with {}, or do not join", ALLOW.to("levels")),
                 ));
             }
         }

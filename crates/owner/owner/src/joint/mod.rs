@@ -16,7 +16,7 @@ mod units;
 use jiff::Timestamp;
 use priviot_api::{Cancellation, Inquiry, Invitee, JointRef, Standing, WorkerKind};
 use priviot_engine::joint::Terms;
-use priviot_error::{Code, Error, Result};
+use priviot_error::{Code, Error, Result, setting::TIMEOUT};
 use priviot_job::{Digest, Envelope, Job, PublicKeys};
 use serde::{Deserialize, Serialize};
 
@@ -104,8 +104,9 @@ impl Invitation {
             "the job timed out at {deadline}, since {} did not join",
             crate::completeness::name_some(missing.iter().map(String::as_str))
         );
-        let error = matches!(standing, Standing::TimedOut(_))
-            .then(|| Code::NoResult.error(cause, "make it again, with a longer --timeout"));
+        let error = matches!(standing, Standing::TimedOut(_)).then(|| {
+            Code::NoResult.error(cause, format!("make it again, with a longer {TIMEOUT}"))
+        });
         JointStatus {
             state: if error.is_some() { "timed_out" } else { "waiting" },
             missing,

@@ -11,7 +11,10 @@ use priviot_circuit::{
     universal::{Function, Sizes},
 };
 use priviot_engine::joint::{Pool, RuleBody, Terms, Wiring, Work};
-use priviot_error::{Code, Error, Result, name_key};
+use priviot_error::{
+    Code, Error, Result, name_key,
+    setting::{FEATURES, GATES, INPUT},
+};
 use priviot_job::{Digest, Envelope, Job};
 use priviot_learn::{Limits, Period, Training};
 
@@ -87,7 +90,7 @@ impl Roles<'_> {
         {
             return Err(Code::Usage.error(
                 "a field is named twice",
-                "take the target out of --features, and repeat none",
+                format!("take the target out of {FEATURES}, and repeat none"),
             ));
         }
         let [from, to] = [scope.from, scope.to].map(|time| time.map(|time| time.as_microsecond()));
@@ -143,7 +146,7 @@ impl Roles<'_> {
             _ => {
                 return Err(Code::Usage.error(
                     "an interface does not say how large the secret rule is",
-                    "pass --gates; its owner finds the number with `priviot circuit info`",
+                    format!("pass {GATES}; its owner finds the number with `priviot circuit info`"),
                 ));
             }
         };
@@ -195,7 +198,7 @@ impl Roles<'_> {
                 let unstated = || {
                     Code::Usage.error(
                         "a universal circuit is built from its sizes",
-                        "end each --input with its width, as in north:16",
+                        format!("end each {INPUT} with its width, as in north:16"),
                     )
                 };
                 let inputs = self.inputs(&inputs, |stated| {

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use priviot_api::Standing;
 use priviot_circuit::rule::{Interface, Port};
 use priviot_engine::joint::{Answer, RuleRow, RuleStatus, Work};
-use priviot_error::{Code, Result, Warning, unused_name};
+use priviot_error::{Code, Doubt, Result, Warning, setting::WAIT, unused_name};
 use priviot_job::{Conclusion, Counts, Receipt};
 use priviot_learn::{Clock, ColumnKind};
 use priviot_model::{Frames, Memory, Model, Provenance};
@@ -65,10 +65,10 @@ impl RuleResults {
 
     fn warn_of_odd_rows(&mut self) {
         let kinds = [
-            (RuleStatus::Missing, "missing", "miss an input of the rule, and have no result"),
+            (RuleStatus::Missing, Doubt::Missing, "miss an input of the rule, and have no result"),
             (
                 RuleStatus::OutOfRange,
-                "out_of_range",
+                Doubt::OutOfRange,
                 "have an input outside the rule's range, and have no result",
             ),
         ];
@@ -77,7 +77,7 @@ impl RuleResults {
                 .filter(|row| row.status == status)
                 .count();
             self.warnings
-                .extend((count > 0).then(|| Warning::new(code, format!("{count} rows {fault}"))));
+                .extend((count > 0).then(|| code.warning(format!("{count} rows {fault}"))));
         }
     }
 }
@@ -102,7 +102,9 @@ impl Owner {
                 Standing::Ended(reply) => break Some(reply),
                 _ if wait => standing = ask()?,
                 _ if status.missing.is_empty() => {
-                    return Err(Code::Unavailable.error("the job is still running", "pass --wait"));
+                    return Err(
+                        Code::Unavailable.error("the job is still running", format!("pass {WAIT}"))
+                    );
                 }
                 _ => {
                     return Err(Code::Unavailable.error(
@@ -112,7 +114,7 @@ impl Owner {
                                 status.missing.iter().map(String::as_str)
                             )
                         ),
-                        "pass --wait, or ask again later",
+                        format!("pass {WAIT}, or ask again later"),
                     ));
                 }
             }
@@ -211,12 +213,12 @@ impl Owner {
                     &[]
                 };
                 warnings.extend((!answer.withheld.is_empty()).then(|| {
-                    Warning::new(
-                        "not_allowed",
-                        format!("some owner does not allow {}", answer.withheld.join(" or ")),
-                    )
+                    Doubt::NotAllowed.warning(format!(
+                        "some owner does not allow {}",
+                        answer.withheld.join(" or ")
+                    ))
                 }));
-                warnings.extend((answer.groups_withheld > 0).then(|| Warning::new("groups_withheld", format!("{} groups are left out, since they have fewer rows or devices of some owner than it demands", answer.groups_withheld))));
+                warnings.extend((answer.groups_withheld > 0).then(|| Doubt::GroupsWithheld.warning(format!("{} groups are left out, since they have fewer rows or devices of some owner than it demands", answer.groups_withheld))));
                 let groups = answer.groups.ok_or_else(no_answer)?;
                 let names = (&Vec::from_iter(fields)[..], &[][..], levels);
                 let statistics =

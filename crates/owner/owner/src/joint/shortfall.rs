@@ -1,7 +1,7 @@
 //! What each party misses of its own frames, on its way to the job's recipients.
 
 use priviot_engine::joint::{Shortfall, Terms, Work};
-use priviot_error::Warning;
+use priviot_error::{Doubt, Warning};
 use priviot_model::Frames;
 
 /// Another party's words are shown, so they are bounded.
@@ -10,7 +10,7 @@ const CODE_BYTES_MAX: usize = 40;
 
 pub fn of(frames: &Frames, doubts: &[Warning]) -> Shortfall {
     Shortfall {
-        warnings: doubts.iter().map(|warning| warning.code.clone()).collect(),
+        warnings: doubts.iter().map(|warning| warning.code.to_string()).collect(),
         unreached: frames.unreached,
         revoked: frames.revoked,
         erased: frames.erased,
@@ -48,7 +48,7 @@ pub fn warnings(terms: &Terms, shortfalls: &[Shortfall]) -> Vec<Warning> {
         }));
         let name = terms.name(*role);
         let message = format!("when it joined, {name:?} was warned of: {}", codes.join(", "));
-        (!codes.is_empty()).then(|| Warning::new("owner_was_warned", message))
+        (!codes.is_empty()).then(|| Doubt::OwnerWasWarned.warning(message))
     };
     pool.owners.iter().zip(shortfalls).filter_map(warning).collect()
 }

@@ -4,7 +4,7 @@ use priviot_engine::{
     Selection,
     joint::{Terms, Units},
 };
-use priviot_error::{Warning, name_key};
+use priviot_error::{Doubt, Warning, name_key};
 use priviot_model::unit::{alternatives, usual_spelling};
 
 /// Also gives the job's `columns` their usual spellings. The job's own filters read `filtered`.
@@ -27,7 +27,7 @@ pub fn warnings(terms: &Terms, assumed: &[(u16, String)]) -> Vec<Warning> {
         let message = format!(
             "{name:?} has no unit for {field:?}, so its values are taken to be in the result's"
         );
-        Warning::new("unit_assumed", message)
+        Doubt::UnitAssumed.warning(message)
     };
     assumed.iter().map(warning).collect()
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use priviot_api::NewsSince;
 use priviot_engine::Row;
-use priviot_error::{Result, Warning};
+use priviot_error::{Doubt, Result, Warning};
 use priviot_frame::{Layout, Position};
 use priviot_model::Model;
 
@@ -138,10 +138,8 @@ impl Owner {
         let after = if went_back { 0 } else { cursor.batch };
         next.batch = news.cursor.max(after);
         let warnings = Vec::from_iter(went_back.then(|| {
-            Warning::new(
-                "store_restored",
-                "the store is older than the cursor, so all of its readings come again",
-            )
+            Doubt::StoreRestored
+                .warning("the store is older than the cursor, so all of its readings come again")
         }));
         let doubted_imports = if is_own { Vec::new() } else { cursor.imports.clone() };
         Ok(Round { query, after, doubted_imports, next, warnings })
@@ -164,7 +162,7 @@ impl Owner {
         })?;
         // Each reading says for itself whether its time is its own.
         warnings.extend(of_frames.into_iter().filter(|warning| {
-            !["unauthenticated_time", "sealed_by_gateway"].contains(&&*warning.code)
+            !matches!(warning.code, Doubt::UnauthenticatedTime | Doubt::SealedByGateway)
         }));
         Ok(warnings)
     }

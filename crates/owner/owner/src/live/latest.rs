@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 use priviot_engine::Row;
-use priviot_error::{Code, Result, Warning, name_key};
+use priviot_error::{Code, Doubt, Result, Warning, name_key, setting::LAST};
 use priviot_frame::Layout;
 use priviot_learn::ColumnKind;
 use priviot_model::{Frames, Model, converted, json_value, table_value, unit};
@@ -93,7 +93,10 @@ impl Owner {
                 .map(|aged| aged.reading.device.as_str()),
         );
         if !wrong.is_empty() {
-            warnings.push(Warning::new("wrong_clock", format!("the clock of {} is in 1970 or in the future, so its age counts from its arrival", name_some(wrong))));
+            warnings.push(Doubt::WrongClock.warning(format!(
+                "the clock of {} is in 1970 or in the future, so its age counts from its arrival",
+                name_some(wrong)
+            )));
         }
         Ok(Latest { stream: scope.stream.clone(), readings, frames, warnings })
     }
@@ -105,7 +108,7 @@ impl Owner {
     ) -> Result<Predictions> {
         if request.last > 1 {
             return Err(Code::Usage.error(
-                "--last counts periods, and this model reads single rows",
+                format!("{LAST} counts periods, and this model reads single rows"),
                 "apply it to a file from `priviot export`",
             ));
         }
@@ -122,7 +125,10 @@ impl Owner {
                 .filter_map(|one| one.device.as_deref()),
         );
         if !failed.is_empty() {
-            warnings.push(Warning::new("missing", format!("the newest reading of {} misses a value, or has a level that training never saw", name_some(failed))));
+            warnings.push(Doubt::Missing.warning(format!(
+                "the newest reading of {} misses a value, or has a level that training never saw",
+                name_some(failed)
+            )));
         }
         Ok(Predictions { target: model.target.clone(), provenance: None, predictions, warnings })
     }

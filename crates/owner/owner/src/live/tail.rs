@@ -10,7 +10,7 @@ use std::{
     time::Duration,
 };
 
-use priviot_error::{Code, Error, Result, Warning};
+use priviot_error::{Code, Doubt, Error, Result, Warning, setting::FORMAT};
 use priviot_table::{Format, Writer};
 
 use super::{Cursor, cursor::Written};
@@ -64,9 +64,10 @@ impl Tail {
         style: (Format, bool),
     ) -> Result<Self> {
         if style.0 == Format::Parquet {
-            return Err(
-                Code::Usage.error("a Parquet file cannot be added to", "use --format csv or jsonl")
-            );
+            return Err(Code::Usage.error(
+                "a Parquet file cannot be added to",
+                format!("use {}", FORMAT.to("csv or jsonl")),
+            ));
         }
         cursor_file.as_deref().map(priviot_files::check_output).transpose()?;
         let saved = cursor_file
@@ -93,14 +94,14 @@ impl Tail {
             let (pause, mut warnings) = match self.advance(owner, true) {
                 Ok((_, warnings)) => (ROUND_PAUSE, warnings),
                 Err(error) if error.code == Code::Unavailable => {
-                    (RETRY_PAUSE, vec![Warning::new("retrying", error.cause)])
+                    (RETRY_PAUSE, vec![Doubt::Retrying.warning(error.cause)])
                 }
                 Err(error) => return error,
             };
             if shown.len() > WARNINGS_REMEMBERED_MAX {
                 shown.clear();
             }
-            warnings.retain(|warning| shown.insert(warning.message.clone()));
+            warnings.retain(|warning| shown.insert(warning.message.to_string()));
             warn(&warnings);
             std::thread::sleep(pause);
         }
@@ -117,7 +118,7 @@ impl Tail {
         {
             return Err(Code::Conflict.error(
                 "the stream's columns are no longer those of the CSV's header",
-                "go on with the same cursor and a new file, or use --format jsonl",
+                format!("go on with the same cursor and a new file, or use {}", FORMAT.to("jsonl")),
             ));
         }
         let mut stdout = io::stdout();

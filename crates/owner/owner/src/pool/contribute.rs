@@ -2,7 +2,10 @@
 //! its own record, and does not rely on the server's.
 
 use priviot_api::{Blob, EncryptedSum, StudyStatus};
-use priviot_error::{Code, Result, Warning};
+use priviot_error::{
+    Code, Doubt, Result, Warning,
+    setting::{MIN_ROWS, UNIT},
+};
 use priviot_files::Draft;
 use priviot_learn::{ColumnKind, Conversion, Minimum, Support};
 use priviot_model::{Frames, Rows, unit};
@@ -87,7 +90,7 @@ impl Owner {
         let (rows, frames) = priviot_api::parse_json(&name, counts.as_bytes())?;
         if is_repeat {
             let message = format!("this is the contribution of an earlier attempt, from {choice}");
-            warnings.push(Warning::new("earlier_contribution", message));
+            warnings.push(Doubt::EarlierContribution.warning(message));
         }
         Ok(Contribution { study, contribution, rows, frames, warnings, status })
     }
@@ -146,7 +149,7 @@ impl Owner {
         moments.bools = kinds.iter().map(|kind| *kind == ColumnKind::Bool).collect();
         moments.is_autocorrelated = neighbours.are_correlated();
         let is_uncounted =
-            |own: &Warning| matches!(&*own.code, "silent_device" | "withheld_frames");
+            |own: &Warning| matches!(own.code, Doubt::SilentDevice | Doubt::WithheldFrames);
         moments.is_incomplete = warnings.iter().any(is_uncounted);
         let rows = Rows { used: moments.rows(), missing };
         require_support(study, rows.used, &supports, minimum)?;
@@ -180,21 +183,22 @@ fn conversions(
                 return Err(Code::Usage.error(
                     format!("{name:?} is in {own:?} here, and the study names no unit for it"),
                     format!(
-                        "ask the analyst which unit all owners use, and pass it, as in --unit {:?}",
-                        format!("{name}={own}")
+                        "ask the analyst which unit all owners use, and pass it, as in {}",
+                        UNIT.to(format!("{:?}", format!("{name}={own}")))
                     ),
                 ));
             }
             [None, Some(unit)] => {
                 let message = format!("{name:?} has no unit here, and is taken to be in {unit}");
-                warnings.push(Warning::new("unit_assumed", message));
+                warnings.push(Doubt::UnitAssumed.warning(message));
             }
             _ => {}
         }
         unit::conversion(units[0], units[1]).ok_or_else(|| {
-            let hint =
-                "export the readings, convert them, and import them into a new stream with --unit";
-            unit::conflict(name, units, ["here", "in the study"], hint)
+            let hint = format!(
+                "export the readings, convert them, and import them into a new stream with {UNIT}"
+            );
+            unit::conflict(name, units, ["here", "in the study"], &hint)
         })
     };
     let conversions = request.study.fields().iter().map(conversion).collect::<Result<_>>()?;
@@ -214,7 +218,8 @@ fn require_support(study: &Study, rows: u64, supports: &[Support], minimum: Mini
             study.fields()[place]
         ),
     };
-    Err(Code::NoResult.error(cause, "choose more rows, or consent with a lower --min-rows"))
+    Err(Code::NoResult
+        .error(cause, format!("choose more rows, or consent with a lower {MIN_ROWS}")))
 }
 
 fn number(value: &Value<'_>) -> Option<f64> {

@@ -1,6 +1,6 @@
 //! The linear model of a study's total.
 
-use priviot_error::{Code, Error, Result, Warning, name_key};
+use priviot_error::{Code, Doubt, Error, Result, name_key, setting::FEATURES};
 use priviot_learn::{
     Column, ColumnKind, Fit, Metrics, ModelKind, Parameters, Scores, Split, Term, Uncertainty,
 };
@@ -25,9 +25,8 @@ impl Formula {
         let target = place(target)?;
         let named = features.iter().map(|name| place(name)).collect::<Result<Vec<_>>>()?;
         if named.contains(&target) {
-            return Err(
-                Code::Usage.error("the target is among the features", "leave it out of --features")
-            );
+            return Err(Code::Usage
+                .error("the target is among the features", format!("leave it out of {FEATURES}")));
         }
         let is_feature =
             |&field: &usize| field != target && (named.is_empty() || named.contains(&field));
@@ -53,15 +52,14 @@ impl Formula {
         let dropped = self.features.iter().filter(|field| !found.kept.contains(field));
         let dropped: Vec<_> = dropped.map(|&field| fields[field].clone()).collect();
         let warn = |name| {
-            Warning::new(
-                "collinear",
-                format!("{name:?} is constant or determined by earlier fields, so it is left out"),
-            )
+            Doubt::Collinear.warning(format!(
+                "{name:?} is constant or determined by earlier fields, so it is left out"
+            ))
         };
         let autocorrelated = moments.is_autocorrelated.then(|| {
             let message = "some owner's neighbouring rows correlate, and pooled sums cannot allow for \
                 that, so there are no standard errors, intervals or p-values; `priviot job new train` can";
-            Warning::new("autocorrelated", message)
+            Doubt::Autocorrelated.warning(message)
         });
         Ok(Fit {
             kind: ModelKind::Linear,

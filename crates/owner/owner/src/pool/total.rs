@@ -4,7 +4,7 @@
 use std::path::PathBuf;
 
 use priviot_attest::Trust;
-use priviot_error::{Code, Result, Warning};
+use priviot_error::{Code, Doubt, Result, Warning, setting::TOTAL};
 use priviot_model::{Frames, Memory, Model, Named, Provenance, Rows};
 use priviot_pool::{AnalystKey, FILE_BYTES_MAX, Moments, Study, Sum};
 use serde::Serialize;
@@ -62,7 +62,7 @@ impl Pooled {
         let warnings = Vec::from_iter(moments.is_incomplete.then(|| {
             let message =
                 "some owner has a device with no frame at all, or whose latest frames are gone";
-            Warning::new("owner_was_warned", message)
+            Doubt::OwnerWasWarned.warning(message)
         }));
         let model = |formula: &Formula| -> Result<Model> {
             // Every row was opened on its own owner's machine.
@@ -109,7 +109,7 @@ impl Home {
         if first.to_bytes() != bytes {
             return Err(Code::Denied.error(
                 "this home has opened another total of the study, and their difference would show single owners' sums",
-                "leave out --total to open the first again, or start a new study",
+                format!("leave out {TOTAL} to open the first again, or start a new study"),
             ));
         }
         key.open(total)

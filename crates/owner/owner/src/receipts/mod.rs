@@ -13,7 +13,7 @@ use std::{
 
 use jiff::Timestamp;
 use priviot_attest::Trust;
-use priviot_error::{Code, Error, Result, Warning};
+use priviot_error::{Code, Doubt, Error, Result, Warning};
 use priviot_frame::Schema;
 use priviot_job::{Identity, JobKind, Receipt};
 use serde::{Deserialize, Serialize};
@@ -78,7 +78,7 @@ impl Home {
                 }
                 Err(error) => {
                     let message = format!("{} is left out: {error}", path.display());
-                    warnings.push(Warning::new("damaged_receipt", message));
+                    warnings.push(Doubt::DamagedReceipt.warning(message));
                 }
             }
         }

@@ -11,7 +11,10 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 use priviot_abe::{Access, Appender, Authority, Policy};
-use priviot_error::{Code, Result, Warning, name_key};
+use priviot_error::{
+    Code, Doubt, Result, Warning, name_key,
+    setting::{FROM, OUTPUT, TIMEZONE, TO},
+};
 use priviot_job::{Digest, decode, encode};
 use priviot_model::Frames;
 use serde::Serialize;
@@ -59,8 +62,8 @@ impl ShareRequest {
 fn continued(scope: &Scope, earlier: &[Ledger]) -> Result<Scope> {
     let kept = earlier.last().and_then(Ledger::start).filter(|_| scope.from.is_none());
     if let Some((start, _)) = kept.zip(scope.to).filter(|(start, end)| start >= end) {
-        let cause = format!("the share goes on from {start}, which is not before --to");
-        return Err(Code::Usage.error(cause, "pass --from too, to add earlier rows"));
+        let cause = format!("the share goes on from {start}, which is not before {TO}");
+        return Err(Code::Usage.error(cause, format!("pass {FROM} too, to add earlier rows")));
     }
     Ok(Scope { from: scope.from.or(kept), ..scope.clone() })
 }
@@ -87,7 +90,7 @@ impl Owner {
         if earlier.iter().any(|ledger| ![choice, choice_in(zone)].contains(&ledger.choice)) {
             return Err(Code::AlreadyExists.error(
                 format!("{} shares other rows or fields, or has another policy", path.display()),
-                "repeat the flags that made it, with the --timezone of that time, or name a new file with -o",
+                format!("repeat the flags that made it, with the {TIMEZONE} of that time, or name a new file with {OUTPUT}"),
             ));
         }
         let scope = &continued(scope, &earlier)?;
@@ -111,7 +114,9 @@ impl Owner {
         if ledger.rows > 0 {
             projector.flush(&mut push)?;
             // Only the codes: the messages name devices, which the reader may not be meant to know.
-            push(&Content::Doubts(warnings.iter().map(|warning| warning.code.clone()).collect()))?;
+            push(&Content::Doubts(
+                warnings.iter().map(|warning| warning.code.to_string()).collect(),
+            ))?;
             appender.finish(priviot_host::unix_time().as_secs(), &encode(&ledger))?;
         } else if earlier.is_empty() {
             let cause = "no row is chosen, so there is nothing to share";
@@ -122,7 +127,7 @@ impl Owner {
         if readers.is_empty() {
             let message =
                 "no current key meets the policy; `priviot abe list` shows their attributes";
-            warnings.push(Warning::new("no_readers", message));
+            warnings.push(Doubt::NoReaders.warning(message));
         }
         Ok(Shared {
             rows: ledger.rows,

@@ -4,7 +4,11 @@
 use std::{cell::Cell as Flag, collections::HashSet};
 
 use priviot_engine::Row;
-use priviot_error::{Code, Result, name_key, unused_name};
+use priviot_error::{
+    Code, Result, name_key,
+    setting::{FIELDS, WHERE},
+    unused_name,
+};
 use priviot_frame::{Cell, Field, FieldType, Layout, NO_TIME, Schema, TimeUnit};
 use priviot_learn::Conversion;
 use priviot_model::converted;
@@ -55,10 +59,10 @@ impl<'a> Projector<'a> {
         })?;
         if let Some(label) = named.iter().find(|column| !names.contains(&column.name)) {
             let cause = format!("{:?} is a label, and a share holds only fields", label.name);
-            return Err(Code::Usage.error(cause, "choose rows by it with --where"));
+            return Err(Code::Usage.error(cause, format!("choose rows by it with {WHERE}")));
         }
         if named.is_empty() && !lists.is_empty() {
-            return Err(Code::Usage.error("--fields names no field", "name at least one"));
+            return Err(Code::Usage.error(format!("{FIELDS} names no field"), "name at least one"));
         }
         let chosen: HashSet<_> = named.iter().map(|column| name_key(&column.name)).collect();
         let project = |schema: &&Schema| {

@@ -5,7 +5,7 @@ use std::{collections::HashMap, path::Path};
 
 use jiff::Timestamp;
 use priviot_abe::{Archive, Key};
-use priviot_error::{Code, Result, Warning};
+use priviot_error::{Code, Doubt, Result, Warning};
 use priviot_frame::{EPOCH_LENGTH_DEFAULT, Schema, Suite};
 use priviot_job::{Digest, decode};
 
@@ -89,12 +89,12 @@ fn survey(archive: &Archive) -> Result<(Vec<Kind>, Vec<usize>, Vec<Warning>)> {
     let closed = archive.refusals().count();
     let mut warnings = Vec::from_iter(archive.refusals().next().map(|refusal| {
         let message = format!("{closed} of the share's {parts} parts are left out: {refusal}");
-        Warning::new("closed_parts", message)
+        Doubt::ClosedParts.warning(message)
     }));
     if !doubts.is_empty() {
         let codes = Vec::from_iter(doubts).join(", ");
         let message = format!("when it shared these rows, their owner was warned of: {codes}");
-        warnings.push(Warning::new("owner_was_warned", message));
+        warnings.push(Doubt::OwnerWasWarned.warning(message));
     }
     Ok((kinds, order, warnings))
 }

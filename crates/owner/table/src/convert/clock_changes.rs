@@ -10,7 +10,10 @@ use jiff::{
     civil::{Date, DateTime},
     tz::{AmbiguousOffset, Offset, TimeZone},
 };
-use priviot_error::{Code, Result};
+use priviot_error::{
+    Code, Result,
+    setting::{REPEATED_HOUR, TIMEZONE},
+};
 
 use super::Misfit;
 use crate::{RepeatedHour, input::Input};
@@ -149,7 +152,7 @@ impl<'a> ClockChanges<'a> {
                     Code::Ambiguous,
                     line,
                     format!("{local} comes twice as the clocks go back, and the order of the rows does not show which is meant"),
-                    "pass --repeated-hour first or second; or a fixed offset such as --timezone +01:00, if this clock has no summer time",
+                    format!("pass {}; or a fixed offset such as {}, if this clock has no summer time", REPEATED_HOUR.to("first or second"), TIMEZONE.to("+01:00")),
                 )
             })?;
             doubts

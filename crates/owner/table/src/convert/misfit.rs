@@ -1,6 +1,13 @@
 //! Why a cell does not fit its column, and what to do about it.
 
-use priviot_error::{Code, Error, shown};
+use priviot_error::{
+    Code, Error,
+    setting::{
+        CATEGORY, DATE_ORDER, INTERVAL, LONG, MISSING, NO_TIME_COLUMN, SKIP_BAD_ROWS, TEXT,
+        TIME_UNIT, TIMEZONE,
+    },
+    shown,
+};
 
 use crate::{
     input::Input,
@@ -34,42 +41,45 @@ impl Misfit {
         };
         let name = shown(&field.name);
         let text = shown(record.cell(cell).text());
-        let missing = format!("pass --missing {text} if it means no value");
-        let as_text = format!("pass --text {name} to keep the column as it is written");
+        let missing = format!("pass {} if it means no value", MISSING.to(&text));
+        let as_text = format!("pass {} to keep the column as it is written", TEXT.to(&name));
         let (cause, remedy) = match self {
             Misfit::Number => (
                 "is not a number",
                 format!(
-                    "{missing}, --category {name} if the column holds labels, --long NAME,VALUE if the rows hold several quantities"
+                    "{missing}, {} if the column holds labels, {} if the rows hold several quantities",
+                    CATEGORY.to(&name),
+                    LONG.to("NAME,VALUE")
                 ),
             ),
             Misfit::Digits => ("has more digits than a number can keep", as_text),
             Misfit::Unit => (
                 "has a unit that does not convert to that of the column's other cells",
-                format!("{as_text}, --long NAME,VALUE if the rows hold several quantities"),
+                format!("{as_text}, {} if the rows hold several quantities", LONG.to("NAME,VALUE")),
             ),
             Misfit::Zone => (
                 "is in a zone whose name leaves its offset open",
-                "pass --timezone with a name such as America/Chicago, or an offset such as -06:00"
-                    .to_owned(),
+                format!(
+                    "pass {TIMEZONE} with a name such as America/Chicago, or an offset such as -06:00"
+                ),
             ),
             Misfit::Parts => (
                 "is part of a date or time that does not exist",
-                "pass --no-time-column if the columns are no time".to_owned(),
+                format!("pass {NO_TIME_COLUMN} if the columns are no time"),
             ),
             Misfit::Bool => ("is neither true nor false", missing),
             Misfit::Time => (
                 "is not a time like the column's others",
-                format!("{missing}, --date-order if day and month are swapped"),
+                format!("{missing}, {DATE_ORDER} if day and month are swapped"),
             ),
             Misfit::Count => (
                 "is not a plausible Unix time or day number",
-                format!("{missing}, --time-unit to say what it counts"),
+                format!("{missing}, {TIME_UNIT} to say what it counts"),
             ),
             Misfit::Clock => ("is not a time of day", missing),
             Misfit::Skipped => (
                 "falls in the hour that the clocks skip",
-                "pass a fixed offset such as --timezone +01:00".to_owned(),
+                format!("pass a fixed offset such as {}", TIMEZONE.to("+01:00")),
             ),
             Misfit::NoDevice => ("names no device", "fill it in".to_owned()),
             Misfit::TooLong => {
@@ -77,13 +87,13 @@ impl Misfit {
             }
             Misfit::OutOfTime => (
                 "is in a row whose time would pass the year 9999",
-                "pass a shorter --interval".to_owned(),
+                format!("pass a shorter {INTERVAL}"),
             ),
         };
         let code = if matches!(self, Misfit::TooLong) { Code::Limit } else { Code::BadInput };
         code.error(
             format!("{}, line {}, column {name}: {text} {cause}", input.label, record.line),
-            format!("{remedy}, or use --skip-bad-rows"),
+            format!("{remedy}, or use {SKIP_BAD_ROWS}"),
         )
     }
 }

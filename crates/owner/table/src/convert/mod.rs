@@ -6,7 +6,7 @@ mod time;
 
 use std::collections::HashMap;
 
-use priviot_error::{Code, Error};
+use priviot_error::{Code, Error, setting::SKIP_BAD_ROWS};
 
 pub use self::clock_changes::{ClockChanges, Verdicts};
 use self::misfit::Misfit;
@@ -44,7 +44,7 @@ impl<'a> Converter<'a> {
             if matches!(plan.fields.first(), Some(Field { reader: Reader::Ticks { .. }, .. })) {
                 self.tick(record);
             }
-            let hint = "correct the row, or pass --skip-bad-rows";
+            let hint = format!("correct the row, or pass {SKIP_BAD_ROWS}");
             return Err(self.input.error_at(Code::BadInput, record.line, problem, hint));
         }
         let mut values = Vec::with_capacity(plan.fields.len());

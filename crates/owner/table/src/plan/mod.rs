@@ -5,7 +5,10 @@ mod request;
 mod times;
 
 use jiff::{SignedDuration, Timestamp, tz::TimeZone};
-use priviot_error::{Code, Result, Warning};
+use priviot_error::{
+    Code, Result, Warning,
+    setting::{INTERVAL, START},
+};
 
 use self::{reader::Judge, times::Columns};
 pub use self::{
@@ -207,7 +210,10 @@ impl Plan {
 fn ticks(options: &Options) -> Result<Option<Reader>> {
     let Some(interval) = &options.interval else { return Ok(None) };
     let start = options.start.as_ref().ok_or_else(|| {
-        Code::Usage.error("--interval needs --start", "give the time of the first row with --start")
+        Code::Usage.error(
+            format!("{INTERVAL} needs {START}"),
+            format!("give the time of the first row with {START}"),
+        )
     })?;
     let start = parse_time(start, options.zone_name())?;
     Ok(Some(Reader::Ticks { start, interval: parse_duration(interval)? }))

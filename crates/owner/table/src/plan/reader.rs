@@ -1,6 +1,10 @@
 //! Picks one column's reader from the evidence, or says that the evidence allows two.
 
-use priviot_error::{Code, Error, Result, Warning, name_key, shown};
+use priviot_error::{
+    Code, Doubt, Error, Result, Warning, name_key,
+    setting::{BOOL, DATE_ORDER, DECIMAL, TIME_COLUMN},
+    shown,
+};
 
 use super::{
     DayCells, Field, Labels, NumberStyle, Parts, Reader, Request, TimeStyle, request::Wish,
@@ -163,38 +167,32 @@ impl<'a> Judge<'a> {
             let style = self.number_style(cell)?;
             let reading = seen.by_mark[usize::from(style.decimal == Some(Decimal::Comma))];
             if reading.has_oversize && !reading.has_fraction {
-                self.warnings.push(Warning::new(
-                    "read_as_text",
-                    format!("column {name} has too many digits for a number, and is kept as text"),
-                ));
+                self.warnings.push(Doubt::ReadAsText.warning(format!(
+                    "column {name} has too many digits for a number, and is kept as text"
+                )));
                 return Ok(Reader::Label(Labels::Text));
             }
             if is_timely && seen.day_numbers == seen.numbers {
-                self.warnings.push(Warning::new(
-                    "read_as_numbers",
-                    format!(
-                        "column {name} is read as numbers; if they are a \
-                        spreadsheet's dates, pass --time-column {name}"
-                    ),
-                ));
+                self.warnings.push(Doubt::ReadAsNumbers.warning(format!(
+                    "column {name} is read as numbers; if they are a \
+                        spreadsheet's dates, pass {}",
+                    TIME_COLUMN.to(&name)
+                )));
             }
             return Ok(Reader::Number(style));
         }
         if seen.booleans < seen.present && seen.booleans * 10 >= seen.present * 9 {
-            self.warnings.push(Warning::new(
-                "read_as_labels",
-                format!(
-                    "column {name} is read as labels, since a few of its values \
-                are neither true nor false; --bool {name} finds them"
-                ),
-            ));
+            self.warnings.push(Doubt::ReadAsLabels.warning(format!(
+                "column {name} is read as labels, since a few of its values \
+                are neither true nor false; {} finds them",
+                BOOL.to(&name)
+            )));
         } else if seen.present > 0
             && (names::names_a_date(&column.name) || name_key(&column.name) == "time")
         {
-            self.warnings.push(Warning::new(
-                "read_as_labels",
-                format!("column {name} is read as labels, since it holds no dates in a known form"),
-            ));
+            self.warnings.push(Doubt::ReadAsLabels.warning(format!(
+                "column {name} is read as labels, since it holds no dates in a known form"
+            )));
         }
         Ok(match seen.present {
             0 if seen.faint_labels == 0 => Reader::Empty,
@@ -213,29 +211,34 @@ impl<'a> Judge<'a> {
         match (decimal, &seen.two_way_comma, &seen.two_way_point) {
             (None, Some(example), _) => {
                 let doubt = "may have a decimal comma or a thousands separator";
-                let hint = "pass --decimal comma if 1,234 is a little over one, or \
-                    --decimal point if it is over a thousand";
-                return Err(self.ambiguous(cell, example, doubt, hint));
+                let hint = format!(
+                    "pass {} if 1,234 is a little over one, or \
+                    {} if it is over a thousand",
+                    DECIMAL.to("comma"),
+                    DECIMAL.to("point")
+                );
+                return Err(self.ambiguous(cell, example, doubt, &hint));
             }
             (None, None, Some(example)) if self.source.has_semicolons() => {
                 let doubt =
                     "may have a decimal point or, between semicolons, a thousands separator";
-                let hint = "pass --decimal point if 1.234 is a little over one, or \
-                    --decimal comma if it is over a thousand";
-                return Err(self.ambiguous(cell, example, doubt, hint));
+                let hint = format!(
+                    "pass {} if 1.234 is a little over one, or \
+                    {} if it is over a thousand",
+                    DECIMAL.to("point"),
+                    DECIMAL.to("comma")
+                );
+                return Err(self.ambiguous(cell, example, doubt, &hint));
             }
             (None, None, Some(_)) => decimal = Some(Decimal::Point),
             (Some(Decimal::Comma), _, Some(example))
                 if self.options.decimal.or(seen.decimal()).is_none() =>
             {
-                self.warnings.push(Warning::new(
-                    "decimal_mark",
-                    format!(
-                        "{} in column {name} is read as thousands, since other \
+                self.warnings.push(Doubt::DecimalMark.warning(format!(
+                    "{} in column {name} is read as thousands, since other \
                         columns have a decimal comma",
-                        shown(&example.text)
-                    ),
-                ));
+                    shown(&example.text)
+                )));
             }
             _ => {}
         }
@@ -264,8 +267,9 @@ impl<'a> Judge<'a> {
         let order = self.options.date_order.or(seen.date_order()).or(borrowed);
         if let (None, Some(example)) = (order, &seen.two_way_date) {
             let doubt = "can be read with its day and month in more than one order";
-            let hint = "pass --date-order dmy (day first), mdy (month first) or ymd";
-            return Err(self.ambiguous(cell, example, doubt, hint));
+            let hint =
+                format!("pass {} (day first), mdy (month first) or ymd", DATE_ORDER.to("dmy"));
+            return Err(self.ambiguous(cell, example, doubt, &hint));
         }
         let decimal = self.options.decimal.or(seen.decimal()).unwrap_or(Decimal::Point);
         // 2024030114 is a Unix time too, but not every number of a column is by chance.

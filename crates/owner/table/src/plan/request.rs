@@ -2,7 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
-use priviot_error::{Code, Error, Result, Warning, name_key, shown};
+use priviot_error::{
+    Code, Doubt, Error, Result, Warning, name_key,
+    setting::{NAMES, TIME_COLUMN},
+    shown,
+};
 
 use super::Labels;
 use crate::{Class, NAME_BYTES_MAX, Options, cell::names, source::Source};
@@ -66,7 +70,7 @@ impl Request {
         let time = options.time_column.as_deref().map(find_list).transpose()?.unwrap_or_default();
         if time.len() > 6 || time.windows(2).any(|pair| pair[0] == pair[1]) {
             let hint = "name one column, or DATE,TIME, or up to six from the year to the second";
-            return Err(Code::Usage.error("--time-column names too many columns", hint));
+            return Err(Code::Usage.error(format!("{TIME_COLUMN} names too many columns"), hint));
         }
         wishes.extend(time.first().filter(|_| time.len() <= 2).map(|&cell| (cell, Wish::Time)));
         let mut wanted: HashSet<_> = device.into_iter().collect();
@@ -112,7 +116,7 @@ impl Request {
         let count = source.shape.headings.iter().filter(|heading| !heading.is_dropped).count();
         let named = source.shape.headings.iter().filter(|heading| heading.name.is_some()).count();
         if ![0, count, named].contains(&options.names.len()) {
-            let cause = format!("--names has {} names for {count} columns", options.names.len());
+            let cause = format!("{NAMES} has {} names for {count} columns", options.names.len());
             return Err(source.input.error(Code::Usage, cause, "give one name for each column"));
         }
         let expected: HashMap<_, _> =
@@ -134,14 +138,18 @@ impl Request {
             if wanted.len() > NAME_BYTES_MAX {
                 let cause =
                     format!("the name {} is over {NAME_BYTES_MAX} bytes long", shown(&wanted));
-                return Err(source.input.error(Code::Limit, cause, "shorten it, or pass --names"));
+                return Err(source.input.error(
+                    Code::Limit,
+                    cause,
+                    format!("shorten it, or pass {NAMES}"),
+                ));
             }
             let name = first_free(&wanted, &taken);
             if is_named && name != wanted {
                 let wanted = shown(&wanted);
                 let name = shown(&name);
                 let message = format!("two columns are named {wanted}; the later is now {name}");
-                self.warnings.push(Warning::new("renamed_column", message));
+                self.warnings.push(Doubt::RenamedColumn.warning(message));
             }
             if !heading.is_dropped {
                 taken.insert(name_key(&name));

@@ -1,6 +1,6 @@
 //! Tells a file's format by its content.
 
-use priviot_error::{Code, Result};
+use priviot_error::{Code, Result, setting::ENCODING};
 
 use super::json::senml::Senml;
 use crate::{InputFormat, cell::words, input::Input};
@@ -40,7 +40,11 @@ pub fn guess(input: &Input) -> Result<InputFormat> {
     }
     if head.matches('\0').count() * 3 > head.len() && !head.contains("\0\0\0") {
         let cause = "the file looks like UTF-16 with no byte-order mark";
-        return Err(input.error(Code::Ambiguous, cause, "pass --encoding utf-16le or utf-16be"));
+        return Err(input.error(
+            Code::Ambiguous,
+            cause,
+            format!("pass {}", ENCODING.to("utf-16le or utf-16be")),
+        ));
     }
     let mut json = start.trim_start_matches('\x1e');
     while words::starts_as_comment(json) {

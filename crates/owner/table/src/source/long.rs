@@ -5,7 +5,7 @@ use std::{
     ops::ControlFlow,
 };
 
-use priviot_error::{Code, Error, Result, shown};
+use priviot_error::{Code, Error, Result, setting::LONG, shown};
 
 use super::{Heading, Ignored, Rows, Shape, pivot::Pivot};
 use crate::{
@@ -87,7 +87,10 @@ impl Roles {
         };
         let (quantity, value) =
             list.split_once(',').filter(|(one, other)| one != other).ok_or_else(|| {
-                Code::Usage.error("--long takes two columns", "write it as --long entity_id,state")
+                Code::Usage.error(
+                    format!("{LONG} takes two columns"),
+                    format!("write it as {}", LONG.to("entity_id,state")),
+                )
             })?;
         let unit = headings.iter().position(|heading| names::names_a_unit(heading.text()));
         Ok(Self { quantity: place(quantity)?, value: place(value)?, unit })

@@ -9,7 +9,10 @@ mod pivot;
 
 use std::{fmt::Debug, sync::Arc};
 
-use priviot_error::{Code, Error, Result, Warning, name_key};
+use priviot_error::{
+    Code, Error, Result, Warning, name_key,
+    setting::{NO_HEADER, SHEET},
+};
 
 use crate::{
     COLUMNS_MAX, Detected, InputFormat, Options,
@@ -89,7 +92,11 @@ impl Source {
     pub fn open(input: &Arc<Input>, options: &Options, has_several_tables: bool) -> Result<Self> {
         let format = options.input_format.map_or_else(|| format::guess(input), Ok)?;
         if options.sheet.is_some() && format != InputFormat::Xlsx {
-            return Err(input.error(Code::Usage, "this is not a workbook", "leave out --sheet"));
+            return Err(input.error(
+                Code::Usage,
+                "this is not a workbook",
+                format!("leave out {SHEET}"),
+            ));
         }
         let is_text = !matches!(format, InputFormat::Xlsx | InputFormat::Parquet);
         if is_text {
@@ -136,7 +143,7 @@ impl Source {
 }
 
 pub fn no_rows(input: &Input) -> Error {
-    let hint = "check that the export finished; if its only row is data, pass --no-header";
+    let hint = format!("check that the export finished; if its only row is data, pass {NO_HEADER}");
     input.error(Code::BadInput, "there are no rows of data", hint)
 }
 

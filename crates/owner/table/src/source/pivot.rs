@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, ops::Range};
 
-use priviot_error::{Code, Result, Warning, name_key};
+use priviot_error::{Code, Doubt, Result, name_key, setting::KEEP_LONG};
 
 use super::{Heading, Ignored, Rows, Shape, too_many_columns};
 use crate::{
@@ -140,7 +140,7 @@ impl<'a> Pivot<'a> {
         Err(self.input.error(
             Code::Limit,
             cause,
-            "split the file, or pass --keep-long for a long table",
+            format!("split the file, or pass {KEEP_LONG} for a long table"),
         ))
     }
 
@@ -149,7 +149,7 @@ impl<'a> Pivot<'a> {
         let names = Vec::from_iter(self.headings.iter().map(|heading| heading.text().to_owned()));
         let warning = near_twins(&names).map(|(first, second)| {
             let message = format!("there are both {first} and {second}, which count as different");
-            Warning::new("similar_levels", message)
+            Doubt::SimilarLevels.warning(message)
         });
         Shape { warning, ..Shape::new(self.headings, self.held) }
     }

@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use priviot_error::{Code, Error, Result};
+use priviot_error::{Code, Error, Result, setting::AUTHORITY};
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
@@ -84,7 +84,7 @@ impl Authority {
         if let Some(taken) = [STATE, PUBLIC].iter().find(|name| folder.join(name).exists()) {
             return Err(Code::AlreadyExists.error(
                 format!("there is an authority's {taken} in {} already", folder.display()),
-                "use it as it is, or choose another folder with --authority",
+                format!("use it as it is, or choose another folder with {AUTHORITY}"),
             ));
         }
         let seed = store(&master.seed)?;
@@ -138,7 +138,7 @@ impl Authority {
         if !folder.join(STATE).exists() {
             return Err(Code::NotFound.error(
                 format!("there is no authority in {}", folder.display()),
-                "run `priviot abe setup`, or name its folder with --authority",
+                format!("run `priviot abe setup`, or name its folder with {AUTHORITY}"),
             ));
         }
         let lock = lock(folder)?;

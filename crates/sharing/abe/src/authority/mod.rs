@@ -7,7 +7,10 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use blstrs::{Gt, Scalar};
 use group::Group as _;
-use priviot_error::{Code, Error, Result};
+use priviot_error::{
+    Code, Error, Result,
+    setting::{AGENT, ATTRIBUTES, AUTHORITY, DEVICE},
+};
 use priviot_job::{Digest, Identity, Signature};
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
@@ -231,7 +234,7 @@ impl Authority {
         }
         if self.records().len() >= KEYS_MAX {
             let cause = format!("this authority has issued its {KEYS_MAX} keys");
-            return Err(Code::Limit.error(cause, "set up another with --authority"));
+            return Err(Code::Limit.error(cause, format!("set up another with {AUTHORITY}")));
         }
         if matches!(access, Some(Access::Policy(policy)) if policy.names_a_holder()) {
             let cause = "the policy of a key cannot use @, since a ciphertext has no holder";
@@ -239,10 +242,12 @@ impl Authority {
         }
         if *role != Role::Reader && matches!(access, Some(Access::Policy(_))) {
             let cause = "messages carry a policy, so the key of a device or an agent cannot";
-            return Err(Code::Usage.error(cause, "give it --attributes"));
+            return Err(Code::Usage.error(cause, format!("give it {ATTRIBUTES}")));
         }
         if *role != Role::Device && access.is_none() {
-            return Err(Code::Usage.error("this key would open nothing", "give it --attributes"));
+            return Err(
+                Code::Usage.error("this key would open nothing", format!("give it {ATTRIBUTES}"))
+            );
         }
         let Role::Agent { address, serves } = role else { return Ok(()) };
         let is_there = |record: &&Record| matches!(&record.role, Role::Agent { address: own, .. } if own == address);
@@ -256,8 +261,10 @@ impl Authority {
     fn check_devices(&self, names: &[String]) -> Result<()> {
         names.iter().try_for_each(|name| match self.record(name)?.role {
             Role::Device => Ok(()),
-            _ => Err(Code::Usage
-                .error(format!("{name:?} is no device"), "issue a device's key with --device")),
+            _ => Err(Code::Usage.error(
+                format!("{name:?} is no device"),
+                format!("issue a device's key with {DEVICE}"),
+            )),
         })
     }
 
@@ -284,7 +291,7 @@ impl Authority {
         let mut register = self.register.clone();
         let record = &mut register.records[self.record(agent)?.serial as usize];
         let Role::Agent { serves, .. } = &mut record.role else {
-            let hint = "issue an agent's key with --agent";
+            let hint = format!("issue an agent's key with {AGENT}");
             return Err(Code::Usage.error(format!("{agent:?} is no agent"), hint));
         };
         serves.extend_from_slice(devices);
@@ -315,7 +322,7 @@ impl Authority {
         if record.access.is_some() && self.bulletin().notice.revoked.len() >= REVOKED_MAX {
             return Err(Code::Limit.error(
                 format!("this authority has revoked {REVOKED_MAX} keys that decrypt, its limit"),
-                "set up another with --authority, and issue keys to those who stay",
+                format!("set up another with {AUTHORITY}, and issue keys to those who stay"),
             ));
         }
         register.bulletin = self.amended(|notice| {
@@ -340,7 +347,7 @@ impl Authority {
         });
         signer.ok_or_else(|| {
             let cause = "no device of this authority made that signature";
-            Code::Tampered.error(cause, "check --authority, and that it was copied whole")
+            Code::Tampered.error(cause, format!("check {AUTHORITY}, and that it was copied whole"))
         })
     }
 

@@ -1,7 +1,7 @@
 //! The agent's side of a device's [`crate::line`].
 
 use priviot_abe::Access;
-use priviot_error::{Code, Result};
+use priviot_error::{Code, Result, setting::INBOX};
 use serde_bytes::ByteBuf;
 
 use super::{Worker, holdings, peers::hung_up};
@@ -80,7 +80,9 @@ impl Worker<'_> {
             }
             Some(_) => {
                 let cause = format!("another device has the inbox {inbox:?} at this agent");
-                return Err(Code::AlreadyExists.error(cause, "choose another with --inbox"));
+                return Err(
+                    Code::AlreadyExists.error(cause, format!("choose another with {INBOX}"))
+                );
             }
             None => {}
         }

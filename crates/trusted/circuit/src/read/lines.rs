@@ -24,7 +24,7 @@ pub struct Lines<R> {
 pub struct Words<'a>(pub SplitAsciiWhitespace<'a>);
 
 pub fn malformed(cause: impl Into<String>) -> Error {
-    Code::BadInput.error(cause, "check the file against its format")
+    Code::BadInput.error(cause.into(), "check the file against its format")
 }
 
 pub fn cut_short(what: &str) -> Error {
@@ -111,7 +111,7 @@ impl<R: BufRead> Lines<R> {
     }
 
     pub fn locate(&self, error: Error) -> Error {
-        Error { cause: format!("line {}: {}", self.number, error.cause), ..error }
+        error.within(format!("line {}", self.number))
     }
 }
 

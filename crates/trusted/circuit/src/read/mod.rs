@@ -9,7 +9,7 @@ mod wires;
 
 use std::io::BufRead;
 
-use priviot_error::{Code, Result};
+use priviot_error::{Code, Result, setting::INPUT};
 use serde::Serialize;
 
 pub use encrypto::read_program;
@@ -121,9 +121,9 @@ impl Source {
         };
         widths.filter(|widths| widths.iter().try_fold(0_usize, |sum, bits| sum.checked_add(*bits)) == Some(total)).ok_or_else(|| {
             if self.groups_inputs() {
-                return Code::Usage.error(format!("the circuit takes values of {own:?} bits, and {} were given", stated.len()), "give one --input for each, in order");
+                return Code::Usage.error(format!("the circuit takes values of {own:?} bits, and {} were given", stated.len()), format!("give one {INPUT} for each, in order"));
             }
-            Code::Usage.error(format!("the circuit has {total} input bits, and its file does not say where one value ends"), "end each --input with its width, as in :16, so that they add up")
+            Code::Usage.error(format!("the circuit has {total} input bits, and its file does not say where one value ends"), format!("end each {INPUT} with its width, as in :16, so that they add up"))
         })
     }
 

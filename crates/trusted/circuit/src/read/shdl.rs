@@ -2,7 +2,7 @@
 
 use std::io::BufRead;
 
-use priviot_error::{Code, Error, Result};
+use priviot_error::{Code, Error, Result, setting::TABLE_ORDER};
 
 use super::{
     TableOrder,
@@ -76,7 +76,11 @@ pub fn read(lines: &mut Lines<impl BufRead>, order: Option<TableOrder>) -> Resul
 fn unknown_order() -> Error {
     Code::Ambiguous.error(
         "SHDL does not say in which order a gate's table runs, and here it matters",
-        "pass --table-order first for a file from Fairplay, or --table-order last for one from ENCRYPTO's tools",
+        format!(
+            "pass {} for a file from Fairplay, or {} for one from ENCRYPTO's tools",
+            TABLE_ORDER.to("first"),
+            TABLE_ORDER.to("last")
+        ),
     )
 }
 

@@ -10,7 +10,7 @@ mod terms;
 mod units;
 
 use priviot_circuit::Bits;
-use priviot_error::{Code, Error, Result};
+use priviot_error::{Code, Error, Result, setting::MEMORY};
 use priviot_job::{
     Conclusion, Counts, Digest, Disclosure, Envelope, Identity, Job, SecretKey, decode,
 };
@@ -254,7 +254,7 @@ impl Meeting<'_> {
         }
         Err(Code::Limit.error(
             format!("the circuit needs {} MiB", bytes.div_ceil(1 << 20)),
-            "make the job again with that much --memory",
+            format!("make the job again with that much {MEMORY}"),
         ))
     }
 }

@@ -3,7 +3,10 @@
 
 use std::{cell::RefCell, collections::BTreeSet};
 
-use priviot_error::{Code, Result};
+use priviot_error::{
+    Code, Result,
+    setting::{ALLOW, BOOL, BY, CATEGORY, MIN_DEVICES, MIN_ROWS, NUMBER},
+};
 use priviot_job::Counts;
 use priviot_learn::{Block, Column, ColumnKind, Group, Grouping, Limits, Minimum, Rows};
 
@@ -102,7 +105,7 @@ fn merge(terms: &Terms, pool: &Pool, plans: &mut [Plan]) -> Result<Vec<Column>> 
             let [one, other] = [0, odd].map(|owner| terms.name(pool.owners[owner]));
             return Err(Code::BadInput.error(
                 format!("{name:?} has one type for {one:?} and another for {other:?}"),
-                "one of them imports it again, with --category, --bool or --number",
+                format!("one of them imports it again, with {CATEGORY}, {BOOL} or {NUMBER}"),
             ));
         }
         let levels = kinds().flat_map(|kind| {
@@ -151,7 +154,7 @@ impl Pooled<'_, '_, '_> {
                 );
                 return Err(Code::NoResult.error(
                     cause,
-                    "widen the job's rows, leave out fields with rare levels or values, or have that party join with a lower --min-rows or --min-devices",
+                    format!("widen the job's rows, leave out fields with rare levels or values, or have that party join with a lower {MIN_ROWS} or {MIN_DEVICES}"),
                 ));
             }
             next = source.numbers.end;
@@ -176,7 +179,10 @@ impl Pooled<'_, '_, '_> {
                         "the result would name the levels of {:?}, which {party:?} does not allow",
                         column.name
                     ),
-                    "leave that field out, or have that party join with --allow levels",
+                    format!(
+                        "leave that field out, or have that party join with {}",
+                        ALLOW.to("levels")
+                    ),
                 ))
             },
         )
@@ -203,7 +209,7 @@ impl Pooled<'_, '_, '_> {
                 if by.iter().any(|column| !matches!(column.kind, ColumnKind::Category(_))) {
                     return Err(Code::BadInput.error(
                         "the job groups by what is neither a label nor a category",
-                        "make it again with another --by",
+                        format!("make it again with another {BY}"),
                     ));
                 }
                 self.require_levels(by)?;

@@ -7,7 +7,10 @@ use priviot_circuit::{
     LANES, Machine, Step,
     rule::{Interface, Port},
 };
-use priviot_error::{Code, Result};
+use priviot_error::{
+    Code, Result,
+    setting::{DEVICE, FROM, MEMORY, TO},
+};
 use priviot_learn::{Block, Mask, NO_TIME, Rows, mask, select};
 use zeroize::Zeroizing;
 
@@ -175,7 +178,7 @@ impl Meeting<'_> {
             if evaluator.records.len() > records_max {
                 return Err(Code::Limit.error(
                     format!("the rule's results take more than {} MiB", records_max >> 20),
-                    "choose fewer rows with --from, --to or --device, or raise the job's --memory",
+                    format!("choose fewer rows with {FROM}, {TO} or {DEVICE}, or raise the job's {MEMORY}"),
                 ));
             }
             Ok(())

@@ -7,7 +7,7 @@ use priviot_circuit::{
     rule::{Interface, Rule},
     universal::Sizes,
 };
-use priviot_error::{Code, Result};
+use priviot_error::{Code, Result, setting::SECRET_OF};
 use priviot_job::{Job, JobKind};
 use priviot_learn::{Clock, Period, Split, Training};
 use serde::{Deserialize, Serialize};
@@ -216,7 +216,7 @@ impl Terms {
                 )?;
                 require(
                     is_universal == programmer.is_some(),
-                    "a universal circuit needs --secret-of, and no other takes it",
+                    &format!("a universal circuit needs {SECRET_OF}, and no other takes it"),
                 )
             }
             Work::Rule { interface, reader, body } => {

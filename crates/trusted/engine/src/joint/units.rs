@@ -3,7 +3,10 @@
 
 use std::collections::BTreeMap;
 
-use priviot_error::{Code, Result};
+use priviot_error::{
+    Code, Result,
+    setting::{UNIT, WHERE},
+};
 use priviot_learn::Conversion;
 use serde::{Deserialize, Serialize};
 
@@ -34,8 +37,8 @@ pub fn align(
             let (first, first_unit) = *filtered.entry(field).or_insert((owner, unit));
             if unit != first_unit {
                 return Err(Code::BadInput.error(
-                    format!("the job's --where reads {field:?}, which is in {first_unit:?} for {:?} and in {unit:?} for {:?}", name(first), name(owner)),
-                    "make the job without that --where, and have each owner join with one in its own unit",
+                    format!("the job's {WHERE} reads {field:?}, which is in {first_unit:?} for {:?} and in {unit:?} for {:?}", name(first), name(owner)),
+                    format!("make the job without that {WHERE}, and have each owner join with one in its own unit"),
                 ));
             }
         }
@@ -59,7 +62,7 @@ pub fn align(
             let further = further.ok_or_else(|| {
                 Code::BadInput.error(
                     format!("{field:?} is in {common:?} for {:?} and in {own:?} for {:?}, with no certain factor between them", name(first), name(owner)),
-                    "one of them exports its readings, converts them, and imports them into a new stream with --unit",
+                    format!("one of them exports its readings, converts them, and imports them into a new stream with {UNIT}"),
                 )
             })?;
             for schema in 0..plan.schemas.len() {

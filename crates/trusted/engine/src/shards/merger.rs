@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use priviot_error::{Code, Error, Result};
+use priviot_error::{Code, Error, Result, setting::ENGINE};
 use priviot_job::{
     Counts, Digest, Identity, Job, Profile, decode, encode,
     shards::{
@@ -67,7 +67,7 @@ pub struct Merged {
 fn misscheduled(what: impl std::fmt::Display) -> Error {
     Code::Tampered.error(
         format!("the scheduler {what}"),
-        "the server's cluster misbehaves; try again, or use --engine local",
+        format!("the server's cluster misbehaves; try again, or use {}", ENGINE.to("local")),
     )
 }
 

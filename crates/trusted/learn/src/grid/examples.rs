@@ -2,7 +2,10 @@
 
 use std::ops::Range;
 
-use priviot_error::{Code, Result};
+use priviot_error::{
+    Code, Result,
+    setting::{EVERY, FEATURES, FILL},
+};
 use rayon::prelude::*;
 
 use super::{Aggregate, Grid, Lagged};
@@ -64,7 +67,7 @@ impl<'a> Examples<'a> {
         self.cut.ok_or_else(|| {
             Code::NoResult.error(
                 format!("the target is known in {} periods, and only {count} of those have every feature", self.values[0].len()),
-                "choose a longer --every, shorter lags or fewer --features, or bridge gaps with --fill",
+                format!("choose a longer {EVERY}, shorter lags or fewer {FEATURES}, or bridge gaps with {FILL}"),
             )
         })
     }

@@ -3,7 +3,10 @@
 
 use std::collections::BTreeMap;
 
-use priviot_error::{Code, Result};
+use priviot_error::{
+    Code, Result,
+    setting::{EVERY, FEATURES, FROM, MEMORY},
+};
 
 use super::{Aggregate, Grid, GridReport, Series};
 use crate::{Block, NO_TIME, Rows};
@@ -137,7 +140,7 @@ impl Gatherer<'_> {
                     );
                 }
                 if self.pages > pages_max {
-                    return Err(Code::Limit.error("the grid has more periods than fit in memory", "choose a longer --every, fewer --features or a later --from, or raise --memory"));
+                    return Err(Code::Limit.error("the grid has more periods than fit in memory", format!("choose a longer {EVERY}, fewer {FEATURES} or a later {FROM}, or raise {MEMORY}")));
                 }
             }
         }

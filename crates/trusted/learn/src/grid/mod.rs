@@ -12,7 +12,10 @@ mod tests;
 
 use std::ops::Range;
 
-use priviot_error::{Code, Result};
+use priviot_error::{
+    Code, Result,
+    setting::{EVERY, HORIZON},
+};
 use serde::{Deserialize, Serialize};
 
 pub use calendar::{Calendar, CalendarFeature};
@@ -106,7 +109,7 @@ impl Grid {
     fn gather(&self, rows: &mut dyn Rows, read: &[Column], limits: Limits) -> Result<Gathered> {
         limits.refuse_if_oblivious(
             "putting readings on a grid of time",
-            "leave out --every and --horizon",
+            &format!("leave out {EVERY} and {HORIZON}"),
         )?;
         let fits = |series: &Series| {
             let is_sound = |column: &Column| {

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use priviot_error::Result;
+use priviot_error::{Result, setting::SHORT_ROWS};
 
 use super::{Cells, layout::Layout};
 use crate::{
@@ -100,7 +100,8 @@ impl Body {
         let found = row.len();
         let wanted = self.layout.cells_min.max(self.layout.cells_max.min(found));
         let cells = if found == 1 { "cell" } else { "cells" };
-        let remedy = if found < wanted { " (--short-rows allows that)" } else { "" };
+        let remedy =
+            if found < wanted { format!(" ({SHORT_ROWS} allows that)") } else { String::new() };
         Record::bad(
             row.line,
             format!("the row has {found} {cells}, but the table has {wanted} columns{remedy}"),

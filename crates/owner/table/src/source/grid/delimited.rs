@@ -5,7 +5,7 @@
 
 use std::io::BufRead;
 
-use priviot_error::{Code, Result};
+use priviot_error::{Code, Result, setting::QUOTING};
 
 use crate::{
     Quoting, RECORD_BYTES_MAX, Separator,
@@ -24,7 +24,9 @@ pub struct Dialect {
 
 /// A spreadsheet may pad each row to its own full width.
 const CELLS_MAX: usize = 16_384;
-const QUOTE_HINT: &str = "close the quote, double each quote inside a cell, or pass --quoting none";
+fn quote_hint() -> String {
+    format!("close the quote, double each quote inside a cell, or pass {}", QUOTING.to("none"))
+}
 
 impl Dialect {
     pub fn scan(&self, input: &Input, visit: Visit<'_>) -> Result<()> {
@@ -57,7 +59,7 @@ impl Dialect {
                     // Rows that an open quote has swallowed cannot be counted, so none is skipped.
                     let unclosed = || {
                         let cause = "a quote opens here and is not closed";
-                        input.error_at(Code::BadInput, record.line, cause, QUOTE_HINT)
+                        input.error_at(Code::BadInput, record.line, cause, quote_hint())
                     };
                     let is_stray = |_: &&str| self.quoted_part(&line, &mut String::new()).1;
                     ending = next.filter(|ending| !is_stray(ending)).ok_or_else(unclosed)?;

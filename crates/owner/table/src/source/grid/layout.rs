@@ -5,7 +5,10 @@ use std::{
     collections::{BTreeMap, HashSet},
 };
 
-use priviot_error::{Code, Result, Warning, name_key};
+use priviot_error::{
+    Code, Doubt, Result, Warning, name_key,
+    setting::{HEADER, NAMES, SHORT_ROWS, SKIP_LINES},
+};
 
 use super::{header, preamble};
 use crate::{
@@ -63,7 +66,7 @@ pub fn find(
             Code::BadInput,
             *line,
             problem,
-            "correct the line, or pass --skip-lines",
+            format!("correct the line, or pass {SKIP_LINES}"),
         ));
     }
     let mut headings = vec![Heading::default(); grid.width];
@@ -468,18 +471,20 @@ impl<'a> Grid<'a> {
             // Between spaces, a title looks just like names of two words.
             let message = format!(
                 "line {} is taken for a title, since it has not one name for \
-                    each column; --names names the columns",
+                    each column; {NAMES} names the columns",
                 above.line
             );
-            return Ok(Some(Warning::new("title_line", message)));
+            return Ok(Some(Doubt::TitleLine.warning(message)));
         }
         let cause = format!(
             "the header has {} names, but the rows have {} cells",
             above.extent(),
             self.width
         );
-        let hint = "give each column a name, quote cells that hold the \
-            separator, or pass --names, --header or --short-rows";
+        let hint = format!(
+            "give each column a name, quote cells that hold the \
+            separator, or pass {NAMES}, {HEADER} or {SHORT_ROWS}"
+        );
         Err(input.error_at(Code::BadInput, above.line, cause, hint))
     }
 }

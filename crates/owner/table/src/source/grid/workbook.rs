@@ -7,7 +7,7 @@ use std::{
 };
 
 use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
-use priviot_error::{Code, Error, Result, name_key, shown};
+use priviot_error::{Code, Error, Result, name_key, setting::SHEET, shown};
 
 use crate::{
     COLUMNS_MAX, RECORD_BYTES_MAX,
@@ -63,7 +63,7 @@ impl Sheet {
         }
         if candidates.len() > 1 {
             let names: Vec<_> = candidates.iter().map(|(sheet, _)| shown(&sheet.name)).collect();
-            let hint = format!("pass --sheet with one of {}", names.join(", "));
+            let hint = format!("pass {SHEET} with one of {}", names.join(", "));
             return Err(input.error(Code::Ambiguous, "more than one sheet holds a table", hint));
         }
         candidates.pop().map(|(sheet, _)| sheet).ok_or_else(|| super::no_rows(input))

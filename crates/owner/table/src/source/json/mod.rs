@@ -9,7 +9,7 @@ pub mod senml;
 mod series;
 mod split;
 
-use priviot_error::{Code, Error, Result, name_key};
+use priviot_error::{Code, Error, Result, name_key, setting::ROWS_KEY};
 
 use self::{
     outline::{Array, Outline},
@@ -96,6 +96,6 @@ fn several_tables<'a>(input: &Input, keys: impl Iterator<Item = &'a str>) -> Err
     input.error(
         Code::Ambiguous,
         format!("the JSON holds several tables: {keys}"),
-        "choose one with --rows-key",
+        format!("choose one with {ROWS_KEY}"),
     )
 }

@@ -6,7 +6,7 @@ use std::{
 };
 
 use jiff::Timestamp;
-use priviot_error::{Code, Result, name_key, shown};
+use priviot_error::{Code, Result, name_key, setting::START, shown};
 use priviot_senml::{Base, Kind, Reading, Value};
 
 use super::{
@@ -95,7 +95,7 @@ impl Senml {
                 Code::Ambiguous,
                 line,
                 cause,
-                "give that time with --start",
+                format!("give that time with {START}"),
             ));
         }
         headings[TIME] =

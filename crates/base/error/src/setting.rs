@@ -1,0 +1,158 @@
+//! The settings that messages mention. A library writes `format!("choose a longer {EVERY}")`,
+//! and each front end spells the setting in its own terms.
+
+use std::fmt;
+
+/// Unicode reserves these two for a program's own use, so people's text does not hold them.
+pub(crate) const OPEN: char = '\u{FDD0}';
+pub(crate) const CLOSE: char = '\u{FDD1}';
+
+/// Its `Display` writes a mark, so the text around it must end up in a [`crate::Message`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Setting(&'static str);
+
+/// A setting as one message mentions it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Mention<'a> {
+    pub name: &'a str,
+    pub value: Option<&'a str>,
+}
+
+impl Setting {
+    /// In lower case, with hyphens between its words.
+    pub fn name(self) -> &'static str {
+        self.0
+    }
+
+    /// The mark of this setting with a value, which the command spells as in `--allow levels`.
+    pub fn to(self, value: impl fmt::Display) -> String {
+        format!("{OPEN}{} {value}{CLOSE}", self.0)
+    }
+}
+
+impl fmt::Display for Setting {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{OPEN}{}{CLOSE}", self.0)
+    }
+}
+
+impl Mention<'_> {
+    /// The command's spelling.
+    pub fn as_flag(self) -> String {
+        let flag = if self.name == OUTPUT.0 { "-o".into() } else { format!("--{}", self.name) };
+        match self.value {
+            Some(value) => format!("{flag} {value}"),
+            None => flag,
+        }
+    }
+}
+
+macro_rules! settings {
+    ($($constant:ident = $name:literal,)*) => {
+        $(pub const $constant: Setting = Setting($name);)*
+
+        /// For a front end to test that it can spell each.
+        pub const ALL: &[Setting] = &[$($constant),*];
+    };
+}
+
+settings! {
+    AGAIN = "again",
+    AGENT = "agent",
+    AGGREGATE = "aggregate",
+    ALLOW = "allow",
+    ATTRIBUTES = "attributes",
+    AUTHORITY = "authority",
+    BOOL = "bool",
+    BY = "by",
+    CALENDAR = "calendar",
+    CATEGORY = "category",
+    CIPHER = "cipher",
+    CIRCUIT = "circuit",
+    DATE_ORDER = "date-order",
+    DECIMAL = "decimal",
+    DEVICE = "device",
+    DEVICE_COLUMN = "device-column",
+    DROP_TOTALS = "drop-totals",
+    ENCODING = "encoding",
+    ENGINE = "engine",
+    EPOCH_LENGTH = "epoch-length",
+    EPOCHS = "epochs",
+    EVERY = "every",
+    EXCLUDE = "exclude",
+    FEATURES = "features",
+    FIELDS = "fields",
+    FILL = "fill",
+    FORMAT = "format",
+    FROM = "from",
+    FUNCTION = "function",
+    GATES = "gates",
+    HEADER = "header",
+    HOLDOUT = "holdout",
+    HOLDOUT_BY = "holdout-by",
+    HOME = "home",
+    HORIZON = "horizon",
+    INBOX = "inbox",
+    INDEPENDENT = "independent",
+    INPUT = "input",
+    INTERVAL = "interval",
+    KEEP = "keep",
+    KEEP_LONG = "keep-long",
+    KEEP_TOTALS = "keep-totals",
+    KEY = "key",
+    L2 = "l2",
+    LAG = "lag",
+    LAST = "last",
+    LONG = "long",
+    MEASUREMENT = "measurement",
+    MEMORY = "memory",
+    MIN_DEVICES = "min-devices",
+    MIN_OWNERS = "min-owners",
+    MIN_ROWS = "min-rows",
+    MISSING = "missing",
+    MODEL = "model",
+    NAME_COLUMN = "name-column",
+    NAMES = "names",
+    NO_HEADER = "no-header",
+    NO_TIME_COLUMN = "no-time-column",
+    NOT_MISSING = "not-missing",
+    NUMBER = "number",
+    OBLIVIOUS = "oblivious",
+    ON_CONFLICT = "on-conflict",
+    OUTPUT = "output",
+    POLICY = "policy",
+    PROGRAM = "program",
+    QUOTING = "quoting",
+    REPEATED_HOUR = "repeated-hour",
+    ROWS_KEY = "rows-key",
+    ROWS_PER_FRAME = "rows-per-frame",
+    SECRET_OF = "secret-of",
+    SERVER = "server",
+    SHEET = "sheet",
+    SHORT_ROWS = "short-rows",
+    SKIP_BAD_ROWS = "skip-bad-rows",
+    SKIP_LINES = "skip-lines",
+    SOLVER = "solver",
+    START = "start",
+    STORE = "store",
+    STORED = "stored",
+    STREAM = "stream",
+    TABLE_ORDER = "table-order",
+    TAG_BYTES = "tag-bytes",
+    TARGET = "target",
+    TEST = "test",
+    TEXT = "text",
+    TIME_COLUMN = "time-column",
+    TIME_UNIT = "time-unit",
+    TIMEOUT = "timeout",
+    TIMEZONE = "timezone",
+    TO = "to",
+    TOTAL = "total",
+    UNIT = "unit",
+    UNITS = "units",
+    UNWRAP = "unwrap",
+    WAIT = "wait",
+    WALK = "walk",
+    WHERE = "where",
+    WRAP = "wrap",
+}
