@@ -1,17 +1,14 @@
 //! Flags that several commands share.
 
-use std::{
-    path::{Path, PathBuf},
-    time::Duration,
-};
+use std::path::{Path, PathBuf};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use jiff::Timestamp;
 use priviot_error::{Code, Error, Result};
 use priviot_frame::{Cipher, Suite};
-use priviot_host::WorkerCommand;
 use priviot_learn::Period;
 use priviot_owner::{Engine, Progress, RunOptions, Scope};
+pub use priviot_program::{bytes, duration};
 use priviot_table::Format;
 
 /// A time, or a duration that stands for so long ago.
@@ -21,19 +18,6 @@ pub fn time(text: &Option<String>, zone: Option<&str>) -> Result<Option<Timestam
 
 pub fn period(text: &str) -> Result<Period, String> {
     priviot_owner::parse_period(text).map_err(|error| format!("{error}; {}", error.hint))
-}
-
-pub fn bytes(text: &str) -> Result<u64, String> {
-    parse_size::parse_size(text)
-        .ok()
-        .filter(|&bytes| bytes > 0)
-        .ok_or_else(|| "write a size such as 64MiB or 2GiB".into())
-}
-
-pub fn duration(text: &str) -> Result<Duration, String> {
-    priviot_table::parse_duration(text)
-        .map(|duration| duration.unsigned_abs())
-        .map_err(|error| format!("{error}; {}", error.hint))
 }
 
 /// Unix seconds, from a number of them or a time in UTC.
@@ -74,11 +58,6 @@ pub fn suite(cipher: Cipher, tag_bytes: Option<u8>) -> Result<Suite> {
             Code::Usage.error(error.to_string(), format!("it allows {:?}", cipher.tag_lengths()))
         })
     })
-}
-
-pub fn command(text: &str) -> Result<WorkerCommand, String> {
-    let mut words = shlex::split(text).ok_or("a quote is not closed")?.into_iter().map(Into::into);
-    Ok(WorkerCommand { program: words.next().ok_or("it is empty")?, arguments: words.collect() })
 }
 
 #[derive(clap::Args)]

@@ -12,6 +12,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use priviot_error::{Error, Result, Warning, printable};
 use priviot_files::Draft;
 use priviot_owner::Progress;
+pub use priviot_program::note;
 use serde::Serialize;
 
 use crate::context::Context;
@@ -19,18 +20,7 @@ use crate::context::Context;
 impl Context {
     /// Prints `value` under `--json`, else what `text` makes of it.
     pub fn print<T: Serialize>(&self, value: &T, text: impl FnOnce(&T) -> String) -> Result<()> {
-        let text = if self.json {
-            serde_json::to_string_pretty(value).map_err(|error| Error::output(error.into()))?
-        } else {
-            text(value)
-        };
-        // Names come from files and devices, and must not steer the terminal.
-        let lines: Vec<_> = text
-            .trim_end()
-            .split('\n')
-            .map(|line| if self.json { line.into() } else { printable(line) })
-            .collect();
-        writeln!(io::stdout(), "{}", lines.join("\n")).map_err(Error::output)
+        priviot_program::print(self.json, value, text)
     }
 }
 
@@ -41,12 +31,6 @@ pub fn make_durable() -> Result<()> {
         if file.metadata()?.is_file() { file.sync_all() } else { Ok(()) }
     };
     sync().map_err(Error::output)
-}
-
-/// One event on each line of the standard error: `key=value` pairs, or with `--json` an object.
-pub fn start_log(context: &Context) {
-    let log = tracing_subscriber::fmt().with_writer(io::stderr).with_target(false);
-    if context.json { log.json().flatten_event(true).init() } else { log.init() }
 }
 
 /// A name or a path as one word of a command that the user may paste.
@@ -66,11 +50,6 @@ pub fn file_stem(name: &str) -> String {
 /// Starts a file that was asked for, so that a wrong path fails before the work is done.
 pub fn draft(path: &Option<PathBuf>) -> Result<Option<Draft>> {
     path.as_deref().map(Draft::output).transpose()
-}
-
-pub fn note(text: &str) {
-    // With standard error closed there is nobody to tell.
-    let _ = writeln!(io::stderr(), "{text}");
 }
 
 pub fn warn(message: &str) {

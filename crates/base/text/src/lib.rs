@@ -1,7 +1,10 @@
 //! Turns bytes into text. A byte-order mark names the encoding, and is no part of the text.
 
+mod duration;
+
 use std::{borrow::Cow, io::Read};
 
+pub use duration::parse_duration;
 pub use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 

@@ -12,16 +12,16 @@ use priviot_edge::{CollateralSource, Host};
 use priviot_error::{Code, Error, Result};
 use priviot_host::WorkerCommand;
 use priviot_owner::Engine;
+use priviot_server::command::Collateral;
 use serde_json::json;
 
 use super::{
     abe::{AuthorityFlag, PublicFlag},
     agent_trust::SIMULATED,
-    serve::Collateral,
 };
 use crate::{
     context::{Context, simulator},
-    flags, output,
+    output,
 };
 
 #[derive(clap::Subcommand)]
@@ -52,7 +52,7 @@ pub struct Serve {
     #[arg(long, value_name = "IP:PORT", default_value = "127.0.0.1:7447")]
     listen: SocketAddr,
     /// The command that starts `priviot-agent` in an enclave, on its standard input and output
-    #[arg(long, value_name = "COMMAND", value_parser = flags::command)]
+    #[arg(long, value_name = "COMMAND")]
     enclave: Option<WorkerCommand>,
     #[command(flatten)]
     public: PublicFlag,
@@ -72,7 +72,7 @@ impl Agent {
             Self::Send(send) => send.run(context),
             Self::Receive(receive) => receive.run(context),
             Self::Transform { keys, listen } => {
-                output::start_log(context);
+                priviot_program::start_log(context.json);
                 let keys =
                     keys.iter().map(|path| TransformKey::read(path)).collect::<Result<_>>()?;
                 let (listener, address) = priviot_edge::listen(listen)?;
@@ -107,7 +107,7 @@ impl Serve {
     }
 
     pub fn run(self, context: &Context) -> Result<()> {
-        output::start_log(context);
+        priviot_program::start_log(context.json);
         let WorkerCommand { program, arguments } = self.worker(context)?;
         let bulletin = self.public.read(&self.authority, context)?;
         let cache = self

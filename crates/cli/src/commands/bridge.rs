@@ -4,10 +4,7 @@ use priviot_bridge::{BrokerSettings, Settings};
 use priviot_error::{Code, Result};
 use serde_json::json;
 
-use crate::{
-    context::{Context, secret},
-    output,
-};
+use crate::context::{Context, secret};
 
 #[derive(clap::Args)]
 pub struct Bridge {
@@ -45,7 +42,7 @@ pub struct Bridge {
 
 impl Bridge {
     pub fn run(self, context: &Context) -> Result<()> {
-        output::start_log(context);
+        priviot_program::start_log(context.json);
         let mut models = Vec::<(String, _)>::new();
         for path in &self.model {
             let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();

@@ -39,7 +39,7 @@ pub struct Bench {
     #[arg(long, value_name = "N,M", value_delimiter = ',', default_value = "16,64,1024")]
     bytes: Vec<u16>,
     /// The command that starts a hardware worker on this machine [default: the simulator]
-    #[arg(long, value_name = "COMMAND", value_parser = flags::command)]
+    #[arg(long, value_name = "COMMAND")]
     enclave: Option<WorkerCommand>,
     /// Also draw the times, as SVG
     #[arg(long, value_name = "FILE")]

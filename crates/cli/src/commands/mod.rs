@@ -12,7 +12,6 @@ mod device;
 mod doctor;
 mod erase;
 mod export;
-mod gateway;
 mod he;
 mod home;
 pub mod import;
@@ -22,10 +21,10 @@ mod latest;
 mod member;
 pub mod predict;
 mod receipt;
-mod serve;
 mod shard;
 mod share;
 mod simulate;
+mod simulator;
 pub mod stats;
 mod store;
 mod stream;
@@ -118,7 +117,7 @@ pub enum Command {
     /// After a server's restore, send it this home's newer catalogue
     Republish(backup::Republish),
     /// Run the HTTPS server, which stores ciphertext and hosts workers
-    Serve(serve::Serve),
+    Serve(priviot_server::command::Serve),
     /// Host one shard of a job on this node; the scheduler runs it
     Shard(shard::Shard),
     /// Move a server's store to PostgreSQL
@@ -127,7 +126,7 @@ pub enum Command {
     /// Say which enclaves this machine can host, and what it lacks
     Doctor,
     /// Run a gateway, which takes frames from sensors and forwards them to the server
-    Gateway(gateway::Gateway),
+    Gateway(priviot_gateway::command::Gateway),
     /// Play made-up devices, or a file, over a link to a gateway
     Simulate(simulate::Simulate),
     /// Issue and revoke the tokens that the server accepts
@@ -144,7 +143,7 @@ pub enum Command {
     Manual,
     /// Be a simulated worker on standard input and output
     #[command(hide = true)]
-    InsecureSimulator(serve::InsecureSimulator),
+    InsecureSimulator(simulator::InsecureSimulator),
 }
 
 impl Command {
@@ -182,11 +181,11 @@ impl Command {
             Self::Backup(command) => command.run(context),
             Self::Restore(command) => command.run(context),
             Self::Republish(command) => command.run(context),
-            Self::Serve(command) => command.run(context),
+            Self::Serve(command) => command.run(context.json, Some(crate::context::simulator()?)),
             Self::Shard(command) => command.run(),
             Self::Store(command) => command.run(context),
             Self::Doctor => doctor::run(context),
-            Self::Gateway(command) => command.run(context),
+            Self::Gateway(command) => command.run(context.json),
             Self::Simulate(command) => command.run(context),
             Self::Token(command) => command.run(context),
             Self::Cipher(command) => command.run(context),

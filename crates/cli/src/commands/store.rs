@@ -2,11 +2,10 @@ use std::path::PathBuf;
 
 use priviot_error::{Code, Result};
 use priviot_owner::Progress;
+use priviot_server::command::DATABASE_VARIABLE;
 use serde_json::json;
 
 use crate::{context::Context, output};
-
-pub const DATABASE_VARIABLE: &str = "PRIVIOT_DATABASE";
 
 #[derive(clap::Subcommand)]
 pub enum Store {

@@ -8,6 +8,7 @@ use std::{
         unix::{net::UnixStream, process::CommandExt},
     },
     process::{Child, Command},
+    str::FromStr,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -58,6 +59,17 @@ impl Read for Output {
         };
         self.is_broken.fetch_or(is_broken, Ordering::Relaxed);
         read
+    }
+}
+
+/// Splits the words as a shell would.
+impl FromStr for WorkerCommand {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let mut words =
+            shlex::split(text).ok_or("a quote is not closed")?.into_iter().map(Into::into);
+        Ok(Self { program: words.next().ok_or("it is empty")?, arguments: words.collect() })
     }
 }
 

@@ -1,6 +1,7 @@
 //! The HTTPS service: TLS, tokens and routes around a [`priviot_host::Host`].
 
 mod bodies;
+pub mod command;
 mod compaction;
 mod identity;
 mod limits;

@@ -24,7 +24,7 @@ mod write;
 
 pub use cell::{
     names::names_a_direction,
-    time::{parse_duration, parse_moment, parse_time},
+    time::{parse_moment, parse_time},
     zone::parse_zone,
 };
 pub use column::{Class, Column, Kind, Value};
@@ -33,6 +33,7 @@ pub use options::{
     DateOrder, Decimal, InputFormat, Options, Quoting, RepeatedHour, Separator, TimeUnit,
     parse_unit,
 };
+pub use priviot_text::parse_duration;
 pub use recipe::Recipe;
 pub use table::Table;
 pub use write::{Format, ValueType, Writer};

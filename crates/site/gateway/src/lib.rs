@@ -4,6 +4,7 @@
 //! `intake` puts those in the [`spool`], and `forward` empties it.
 
 mod admission;
+pub mod command;
 mod config;
 pub mod disk;
 pub mod emit;

@@ -141,7 +141,7 @@ pub fn provision(
     };
     let mut outcomes = round()?;
     if let Some(pause) = every {
-        output::start_log(context);
+        priviot_program::start_log(context.json);
         loop {
             for (agent, outcome) in outcomes {
                 match outcome {

@@ -1,10 +1,11 @@
 //! Turns written dates and counts into instants.
 
 use jiff::{
-    SignedDuration, Span, SpanRelativeTo, Timestamp,
+    SignedDuration, Timestamp,
     civil::{self, Date, DateTime},
 };
 use priviot_error::{Code, Result, shown};
+use priviot_text::parse_duration;
 
 use super::{
     calendar::Written,
@@ -50,18 +51,6 @@ pub fn parse_moment(text: &str, timezone: Option<&str>) -> Result<Timestamp> {
     let ago = parse_duration(text).ok().filter(|_| text.ends_with(char::is_alphabetic));
     ago.and_then(|ago| Timestamp::now().checked_sub(ago).ok())
         .map_or_else(|| parse_time(text, timezone), Ok)
-}
-
-/// Reads a positive length of time such as 90s, 15m, 1h30m, 7d or 1w. A day has 24 hours.
-pub fn parse_duration(text: &str) -> Result<SignedDuration> {
-    let span = text.trim().parse::<Span>();
-    let duration = span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
-    duration.ok().filter(SignedDuration::is_positive).ok_or_else(|| {
-        Code::Usage.error(
-            format!("{} is not a positive length of time", shown(text)),
-            "write it as 500ms, 90s, 15m, 1h, 7d or 1w",
-        )
-    })
 }
 
 /// Whether a spreadsheet would show the number as a day from 1954 to 2119.

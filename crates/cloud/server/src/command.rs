@@ -1,16 +1,17 @@
+//! The flags of `priviot serve` and `priviot-server`.
+
 use std::{net::SocketAddr, path::PathBuf, time::Duration};
 
 use priviot_collateral::{Fetcher, PccsCertificate, Sources};
 use priviot_error::{Code, Result};
 use priviot_host::{Scheduler, Settings, WorkerCommand};
 use priviot_job::shards::{Offer, SHARDS_MAX};
-use priviot_server::{Config, Server, TokenLimits};
+use priviot_program::{bytes, duration, print, start_log};
 use serde_json::json;
 
-use crate::{
-    context::{Context, simulator},
-    flags, output,
-};
+use crate::{Config, Server, TokenLimits};
+
+pub const DATABASE_VARIABLE: &str = "PRIVIOT_DATABASE";
 
 #[derive(clap::Args)]
 pub struct Serve {
@@ -18,7 +19,7 @@ pub struct Serve {
     #[arg(long, value_name = "DIR", required_unless_present = "database")]
     data: Option<PathBuf>,
     /// Keep those in PostgreSQL instead, where many servers can share them: a postgres:// URL
-    #[arg(long, value_name = "URL", env = super::store::DATABASE_VARIABLE, hide_env_values = true)]
+    #[arg(long, value_name = "URL", env = DATABASE_VARIABLE, hide_env_values = true)]
     database: Option<String>,
     /// Port 0 takes any free one
     #[arg(long, value_name = "IP:PORT", default_value = "127.0.0.1:7443")]
@@ -33,13 +34,13 @@ pub struct Serve {
     #[arg(long, value_name = "IP:PORT")]
     status: Option<SocketAddr>,
     /// What one ingest token may send in a minute
-    #[arg(long, value_name = "SIZE", value_parser = flags::bytes, default_value = "1GiB")]
+    #[arg(long, value_name = "SIZE", value_parser = bytes, default_value = "1GiB")]
     token_rate: u64,
     /// What one ingest token may send in all
-    #[arg(long, value_name = "SIZE", value_parser = flags::bytes, default_value = "256GiB")]
+    #[arg(long, value_name = "SIZE", value_parser = bytes, default_value = "256GiB")]
     token_storage: u64,
     /// What an owner's or a member's token may send in a minute; a request counts as at least 256KiB
-    #[arg(long, value_name = "SIZE", value_parser = flags::bytes, default_value = "64GiB")]
+    #[arg(long, value_name = "SIZE", value_parser = bytes, default_value = "64GiB")]
     owner_rate: u64,
     /// Your certificate chain, as PEM [default: a self-signed one]
     #[arg(long, value_name = "FILE", requires = "key", help_heading = "TLS")]
@@ -62,10 +63,10 @@ pub struct Serve {
 #[command(next_help_heading = "Workers")]
 pub struct Programs {
     /// The command that starts a hardware worker on its standard input and output
-    #[arg(long, value_name = "COMMAND", value_parser = flags::command)]
+    #[arg(long, value_name = "COMMAND")]
     enclave: Option<WorkerCommand>,
-    /// The command that starts a simulated worker [default: this program]
-    #[arg(long, value_name = "COMMAND", value_parser = flags::command)]
+    /// The command that starts a simulated worker [default: this program, or for priviot-server the priviot-enclave beside it]
+    #[arg(long, value_name = "COMMAND")]
     simulator: Option<WorkerCommand>,
     /// Run no simulated workers
     #[arg(long, conflicts_with = "simulator")]
@@ -79,10 +80,10 @@ struct Workers {
     #[arg(long, value_name = "N", default_value_t = 8)]
     workers: usize,
     /// The largest --memory that a job may ask for
-    #[arg(long, value_name = "SIZE", value_parser = flags::bytes, default_value = "8GiB")]
+    #[arg(long, value_name = "SIZE", value_parser = bytes, default_value = "8GiB")]
     job_memory: u64,
     /// How long a job may take
-    #[arg(long, value_name = "DURATION", value_parser = flags::duration, default_value = "6h")]
+    #[arg(long, value_name = "DURATION", value_parser = duration, default_value = "6h")]
     job_time: Duration,
     /// Spread large jobs over a cluster, through the socket of `python -m priviot.cluster`
     #[arg(long, value_name = "SOCKET")]
@@ -120,9 +121,9 @@ pub struct Collateral {
 
 impl Programs {
     /// With no limits.
-    pub fn settings(self) -> Result<Settings> {
-        let program = (!self.no_simulator).then(|| self.simulator.map_or_else(simulator, Ok));
-        Ok(Settings { enclave: self.enclave, ..Settings::unlimited(program.transpose()?) })
+    pub fn settings(self, usual_simulator: Option<WorkerCommand>) -> Settings {
+        let simulator = self.simulator.or(usual_simulator).filter(|_| !self.no_simulator);
+        Settings { enclave: self.enclave, ..Settings::unlimited(simulator) }
     }
 }
 
@@ -148,8 +149,8 @@ impl Collateral {
 }
 
 impl Serve {
-    pub fn run(self, context: &Context) -> Result<()> {
-        output::start_log(context);
+    pub fn run(self, json: bool, usual_simulator: Option<WorkerCommand>) -> Result<()> {
+        start_log(json);
         self.data.as_deref().map(priviot_files::create_folder).transpose()?;
         let collateral = match &self.data {
             Some(data) => self.collateral.fetcher(data.join("collateral"))?,
@@ -168,7 +169,7 @@ impl Serve {
             workers_max: workers.workers,
             memory_bytes_max: workers.job_memory,
             duration_max: workers.job_time,
-            ..self.programs.settings()?
+            ..self.programs.settings(usual_simulator)
         };
         let server = Server::start(Config {
             data: self.data,
@@ -189,36 +190,10 @@ impl Serve {
         let address = &server.invite().address.authority;
         let invite = server.invite().expose();
         server.wait_for_signal(|| {
-            context.print(&json!({"address": address, "invite": invite, "status": server.status_address()}), |_| {
+            let started = json!({"address": address, "invite": invite, "status": server.status_address()});
+ print(json, &started, |_| {
                 format!("Serving at https://{address}. Whoever has this invite can join as a new owner:\n\n  priviot init --server {invite}")
             })
         })
-    }
-}
-
-/// The flags make evidence that an owner must refuse, for trying out a set-up.
-#[derive(clap::Args)]
-pub struct InsecureSimulator {
-    /// Claim this measurement
-    #[arg(long, value_name = "HEX", value_parser = |text: &str| <[u8; 32] as hex::FromHex>::from_hex(text))]
-    measurement: Option<[u8; 32]>,
-    /// Claim to be a debug enclave
-    #[arg(long)]
-    debug: bool,
-}
-
-impl InsecureSimulator {
-    pub fn run(self) -> Result<()> {
-        let measurement = self.measurement.unwrap_or(priviot_attest::SIMULATOR_MEASUREMENT);
-        if priviot_enclave::simulate(
-            priviot_enclave::serve,
-            &priviot_attest::InsecureSimulator { measurement, debug: self.debug },
-        )
-        .is_err()
-        {
-            // The host has been told, or is gone. Printing it here would show it twice.
-            std::process::exit(1);
-        }
-        Ok(())
     }
 }

@@ -1,10 +1,12 @@
+//! The flags of `priviot gateway` and `priviot-gateway`.
+
 use std::path::PathBuf;
 
 use priviot_error::Result;
-use priviot_gateway::{Config, Plan, TEMPLATE};
+use priviot_program::{print, start_log};
 use serde_json::json;
 
-use crate::{context::Context, output};
+use crate::{Config, Plan, TEMPLATE};
 
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true)]
@@ -31,48 +33,48 @@ struct Settings {
 }
 
 impl Gateway {
-    pub fn run(self, context: &Context) -> Result<()> {
+    pub fn run(self, json: bool) -> Result<()> {
         match self.action {
             Some(Action::Init(Settings { file })) => {
                 priviot_files::create_private(&file, TEMPLATE.as_bytes())?;
                 let file = file.display().to_string();
-                context.print(&json!({"file": file}), |_| {
-                    format!("Wrote {file}. Choose its inputs, and save the invite from `priviot token add` beside it as `invite`.")
+                print(json, &json!({"file": file}), |_| {
+                    format!(
+                        "Wrote {file}. Choose its inputs, and save the invite from `priviot token add` beside it as `invite`."
+                    )
                 })
             }
             Some(Action::Check(Settings { file })) => {
                 let plan = Plan::new(Config::read(&file)?)?;
                 let inputs = plan.config().inputs();
                 let sealed = plan.config().sealed_devices();
-                context.print(
+                print(
+                    json,
                     &json!({"server": plan.server(), "inputs": inputs, "sealed": sealed}),
                     |_| {
                         let keys =
                             if sealed.is_empty() { "none".into() } else { sealed.join(", ") };
-                        output::facts([
-                            ("server", plan.server().into()),
-                            ("inputs", inputs.join(", ")),
-                            ("keys", keys),
-                        ])
+                        format!(
+                            "server  {}\ninputs  {}\nkeys    {keys}",
+                            plan.server(),
+                            inputs.join(", ")
+                        )
                     },
                 )
             }
             None => {
-                output::start_log(context);
+                start_log(json);
                 let plan = Plan::new(Config::read(&self.settings.file)?)?;
                 let server = plan.server().to_owned();
                 let gateway = plan.start()?;
                 gateway.wait_for_signal(|| {
-                    context.print(
-                        &json!({"server": server, "listening": gateway.addresses}),
-                        |_| {
-                            let listeners = gateway
-                                .addresses
-                                .iter()
-                                .map(|(name, address)| format!("\n  {name} on {address}"));
-                            format!("Forwarding to {server}.{}", String::from_iter(listeners))
-                        },
-                    )
+                    print(json, &json!({"server": server, "listening": gateway.addresses}), |_| {
+                        let listeners = gateway
+                            .addresses
+                            .iter()
+                            .map(|(name, address)| format!("\n  {name} on {address}"));
+                        format!("Forwarding to {server}.{}", String::from_iter(listeners))
+                    })
                 })
             }
         }
