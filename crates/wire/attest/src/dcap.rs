@@ -5,7 +5,7 @@ use dcap_qvl::{
     quote::{Quote, Report, TDReport10},
     verify::QuoteVerifier,
 };
-use priviot_error::{Error, Result};
+use priviot_error::{Error, Result, setting::COLLATERAL};
 
 use crate::{
     Bytes, Collateral, Enclave, IntelPlatform, Platform, Trust,
@@ -53,7 +53,9 @@ impl Verifier for Dcap<'_> {
             return Err(refuse(
                 "collateral",
                 "Intel's TCB info, QE identity and revocation lists are missing",
-                "give them with --collateral, or have the operator point the server at a PCCS",
+                format!(
+                    "give them with {COLLATERAL}, or have the operator point the server at a PCCS"
+                ),
             ));
         };
         let verifier = match self.test_root {

@@ -2,7 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
-use priviot_error::{Code, Error, Result};
+use priviot_error::{Code, Error, Message, Result, setting::SKIP_CHECK};
 
 use crate::refusal::refuse;
 
@@ -50,7 +50,7 @@ pub(crate) struct Gap {
     /// As a refusal names it.
     pub name: &'static str,
     pub detail: String,
-    pub remedy: &'static str,
+    pub remedy: String,
 }
 
 #[derive(Clone, Copy)]
@@ -68,17 +68,17 @@ impl Purpose<'_> {
         let open = Vec::from_iter(gaps.iter().filter(|gap| !is_skipped(gap)));
         let Some(first) = open.first() else {
             let warning = |Gap { detail, remedy, .. }: &Gap| {
-                format!("{detail}; before keys are released, {remedy}")
+                Message::from(format!("{detail}; before keys are released, {remedy}")).into()
             };
             return Ok(gaps.iter().map(warning).collect());
         };
         let details = Vec::from_iter(open.iter().map(|gap| gap.detail.as_str()));
-        let mut hint = Vec::from_iter(open.iter().map(|gap| gap.remedy)).join("; ");
+        let mut hint = Vec::from_iter(open.iter().map(|gap| gap.remedy.as_str())).join("; ");
         if matches!(self, Self::Inspect(_)) {
             hint += "; or, to inspect it all the same, pass";
             for check in Check::ALL {
                 if open.iter().any(|gap| gap.check == check) {
-                    hint += &format!(" --skip-check {check}");
+                    hint += &format!(" {}", SKIP_CHECK.to(check));
                 }
             }
         }

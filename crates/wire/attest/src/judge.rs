@@ -1,13 +1,16 @@
 //! The one judgement of claims by a policy, whatever the kind of evidence.
 
-use priviot_error::Result;
+use priviot_error::{
+    Result,
+    setting::{ALLOW_TCB, RTMR, SNP_MINIMUM},
+};
 use serde::Serialize;
 
 use crate::{
     AmdProduct, Bytes, Check, Enclave, Policy, SnpTcb, Trust,
     claims::{Claims, Firmware},
     gap::{Gap, Purpose},
-    policy::{ONLY_FIRMWARE, ONLY_FIRMWARE_HINT, UP_TO_DATE},
+    policy::{ONLY_FIRMWARE, UP_TO_DATE, only_firmware_hint},
     refusal::{date, refuse},
     trust::Covers,
 };
@@ -128,12 +131,12 @@ impl Policy {
                 detail: "the RTMRs are not pinned, and the MRTD covers the firmware but not the \
                          worker"
                     .into(),
-                remedy: "pin the four RTMRs with --rtmr",
+                remedy: format!("pin the four RTMRs with {RTMR}"),
             });
         }
         if allowed.may_cover_only_firmware() {
             if !allowed.skips_kernel_check {
-                return Err(refuse("kernel", ONLY_FIRMWARE, ONLY_FIRMWARE_HINT));
+                return Err(refuse("kernel", ONLY_FIRMWARE, only_firmware_hint()));
             }
             found.warnings.push(ONLY_FIRMWARE.into());
         }
@@ -152,7 +155,7 @@ impl Policy {
         if !self.tcb_statuses().contains(status) {
             let remedy = format!(
                 "have the operator update the platform, or read Intel's advisories and allow \
-                 {status} by name (`priviot trust`, or --allow-tcb)"
+                 {status} by name (`priviot trust`, or {ALLOW_TCB})"
             );
             return Err(refuse("TCB status", state, remedy));
         }
@@ -172,8 +175,10 @@ impl Policy {
                 check: Check::Tcb,
                 name: "minimum TCB",
                 detail: format!("no minimum TCB is set for {product}, and this platform has {tcb}"),
-                remedy: "set a minimum from AMD's security bulletins (`priviot trust snp-minimum`, \
-                         or --snp-minimum)",
+                remedy: format!(
+                    "set a minimum from AMD's security bulletins (`priviot trust snp-minimum`, \
+                         or {SNP_MINIMUM})"
+                ),
             });
             return Ok(());
         };

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use priviot_error::{Code, Error, Result};
+use priviot_error::{Code, Error, Result, setting::SKIP_CHECK};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -15,9 +15,15 @@ use crate::{
 pub(crate) const UP_TO_DATE: &str = "UpToDate";
 pub(crate) const ONLY_FIRMWARE: &str = "this SEV-SNP measurement is from no release manifest, so it may cover \
     only the firmware, on which any kernel can boot";
-pub(crate) const ONLY_FIRMWARE_HINT: &str = "measure the image with `enclave/release`, and allow its manifest \
-    with `priviot trust release`; if you have measured its kernel, initramfs and command line \
-    yourself, pass --skip-check kernel to `priviot trust allow`";
+
+pub(crate) fn only_firmware_hint() -> String {
+    format!(
+        "measure the image with `enclave/release`, and allow its manifest with `priviot trust \
+         release`; if you have measured its kernel, initramfs and command line yourself, pass {} \
+         to `priviot trust allow`",
+        SKIP_CHECK.to("kernel")
+    )
+}
 
 /// The default trusts nothing. An unknown field is an error, since it might be a restriction.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -82,7 +88,7 @@ impl Policy {
         let allowed =
             AllowedEnclave { enclave, release: None, until_unix, skips_kernel_check: false };
         if allowed.may_cover_only_firmware() {
-            return Err(Code::TrustRefused.error(ONLY_FIRMWARE, ONLY_FIRMWARE_HINT));
+            return Err(Code::TrustRefused.error(ONLY_FIRMWARE, only_firmware_hint()));
         }
         self.insert(allowed)
     }

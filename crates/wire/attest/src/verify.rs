@@ -1,6 +1,6 @@
 //! The verifiers: first the vendor's signatures, then the owner's policy.
 
-use priviot_error::{Error, Result};
+use priviot_error::{Error, Result, setting::ENGINE};
 use serde::Serialize;
 
 use crate::{
@@ -56,9 +56,12 @@ pub fn verify_insecure_simulator(
         check(&verifier, evidence, collateral, &policy, Purpose::ReleaseKeys, now_unix)
     });
     let mut findings = findings.map_err(|refusal| Error {
-        hint: "run the same version of priviot on both sides; \
-               for real hardware use --engine enclave"
-            .into(),
+        hint: format!(
+            "run the same version of priviot on both sides; \
+               for real hardware use {}",
+            ENGINE.to("enclave")
+        )
+        .into(),
         ..refusal
     })?;
     findings.kind = Trust::Simulated;
@@ -78,8 +81,12 @@ fn check_hardware(
         return Err(refuse(
             "root of trust",
             "the evidence comes from the insecure simulator, not from hardware",
-            "use a server with SGX, TDX or SEV-SNP, or --engine local; \
-             for development only, --engine insecure-simulator",
+            format!(
+                "use a server with SGX, TDX or SEV-SNP, or {}; \
+             for development only, {}",
+                ENGINE.to("local"),
+                ENGINE.to("insecure-simulator")
+            ),
         ));
     }
     check(evidence.verifier()?, evidence, collateral, policy, purpose, now_unix)

@@ -1,6 +1,6 @@
 //! AMD's certificate chain and revocation list (publication 57230).
 
-use priviot_error::{Error, Result};
+use priviot_error::{Error, Result, setting::COLLATERAL};
 use ring::{
     digest::{SHA256, digest},
     signature::{RSA_PSS_2048_8192_SHA384, UnparsedPublicKey},
@@ -199,8 +199,10 @@ fn missing(what: &str) -> Error {
     refuse(
         "collateral",
         format!("{what} is missing"),
-        "give the chip's VCEK and AMD's chain with --collateral, \
-         or have the operator point the server at AMD's key distribution service",
+        format!(
+            "give the chip's VCEK and AMD's chain with {COLLATERAL}, \
+         or have the operator point the server at AMD's key distribution service"
+        ),
     )
 }
 

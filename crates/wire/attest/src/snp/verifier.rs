@@ -65,7 +65,8 @@ impl Verifier for Snp<'_> {
                 check: Check::Revocation,
                 name: "revocation",
                 detail: format!("AMD's revocation list for {product} is missing"),
-                remedy: "add the list, from AMD's key distribution service, to the collateral",
+                remedy: "add the list, from AMD's key distribution service, to the collateral"
+                    .into(),
             });
         }
         // With two addresses for one cell (BadRAM, CVE-2024-21944), a host can replay a guest's
@@ -75,7 +76,8 @@ impl Verifier for Snp<'_> {
                 check: Check::Tcb,
                 name: "memory alias",
                 detail: "the platform has not shown that its memory has no aliases".into(),
-                remedy: "have the operator install firmware with AMD's alias check, and reboot",
+                remedy: "have the operator install firmware with AMD's alias check, and reboot"
+                    .into(),
             });
         }
         // A firmware update under a running guest does not undo what older firmware exposed.
