@@ -57,7 +57,8 @@ impl Scheme {
     fn spread(
         self,
         formula: &Formula,
-        (base, secret): (G1Projective, &Scalar),
+        base: G1Projective,
+        secret: &Scalar,
         coins: &mut Coins,
     ) -> (Vec<G1Projective>, Vec<G2Projective>) {
         let rows = formula.rows();
@@ -91,7 +92,7 @@ pub fn issue(alpha: &Scalar, side: &Side) -> Points {
     let coins = &mut Coins::fresh();
     let generator = G1Projective::generator();
     let (g1, g2) = match side {
-        Side::Formula(formula) => Scheme::KeyPolicy.spread(formula, (generator, alpha), coins),
+        Side::Formula(formula) => Scheme::KeyPolicy.spread(formula, generator, alpha, coins),
         Side::Labels(labels) => {
             let scheme = Scheme::CiphertextPolicy;
             let r = Zeroizing::new(coins.scalar());
@@ -107,7 +108,7 @@ pub fn encapsulate(side: &Side, s: &Scalar, coins: &mut Coins) -> Points {
     let (g1, g2) = match side {
         Side::Formula(formula) => {
             let scheme = Scheme::CiphertextPolicy;
-            let (g1, mut g2) = scheme.spread(formula, (scheme.hash(&Label::Anchor), s), coins);
+            let (g1, mut g2) = scheme.spread(formula, scheme.hash(&Label::Anchor), s, coins);
             g2.push(G2Projective::generator() * s);
             (g1, g2)
         }
@@ -117,10 +118,15 @@ pub fn encapsulate(side: &Side, s: &Scalar, coins: &mut Coins) -> Points {
 }
 
 /// The encapsulated value, from three pairings or two, and one more for each repeat that is used.
-pub fn decapsulate(key: (&Side, &Points), ciphertext: (&Side, &Points)) -> Result<Gt, Failure> {
-    let key_part = Part(key.1, true);
-    let ciphertext_part = Part(ciphertext.1, false);
-    let (scheme, formula, by_row, labels, by_label) = match (key.0, ciphertext.0) {
+pub fn decapsulate(
+    key_side: &Side,
+    key: &Points,
+    ciphertext_side: &Side,
+    ciphertext: &Points,
+) -> Result<Gt, Failure> {
+    let key_part = Part { points: key, is_key: true };
+    let ciphertext_part = Part { points: ciphertext, is_key: false };
+    let (scheme, formula, by_row, labels, by_label) = match (key_side, ciphertext_side) {
         (Side::Labels(labels), Side::Formula(formula)) => {
             (Scheme::CiphertextPolicy, formula, ciphertext_part, labels, key_part)
         }
@@ -159,24 +165,26 @@ pub fn decapsulate(key: (&Side, &Points), ciphertext: (&Side, &Points)) -> Resul
     Ok(pairing_product(&pairs))
 }
 
-/// Points, and whether they are the key's.
 #[derive(Clone, Copy)]
-struct Part<'a>(&'a Points, bool);
+struct Part<'a> {
+    points: &'a Points,
+    is_key: bool,
+}
 
 impl Part<'_> {
     fn failure(self) -> Failure {
-        if self.1 { Failure::BadKey } else { Failure::BadCiphertext }
+        if self.is_key { Failure::BadKey } else { Failure::BadCiphertext }
     }
 
     fn check_counts(self, g1: usize, g2: usize) -> Result<(), Failure> {
-        self.0.has_counts(g1, g2).then_some(()).ok_or(self.failure())
+        self.points.has_counts(g1, g2).then_some(()).ok_or(self.failure())
     }
 
     fn g1(self, index: usize) -> Result<G1Projective, Failure> {
-        self.0.g1(index).ok_or(self.failure())
+        self.points.g1(index).ok_or(self.failure())
     }
 
     fn g2(self, index: usize) -> Result<G2Projective, Failure> {
-        self.0.g2(index).ok_or(self.failure())
+        self.points.g2(index).ok_or(self.failure())
     }
 }

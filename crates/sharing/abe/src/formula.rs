@@ -9,7 +9,6 @@ use serde::Serialize;
 
 use crate::{
     curve::Coins,
-    policy::{Attributes, Condition, Policy},
     tree::{self, Node},
 };
 
@@ -34,14 +33,6 @@ pub enum Formula {
 pub type Solution = Vec<(usize, Scalar)>;
 
 impl Label {
-    pub fn all_of(attributes: &Attributes) -> Vec<Self> {
-        let numbers = attributes.numbers.iter().flat_map(|(name, &value)| {
-            // No comparison is covered by the root.
-            tree::ancestors(value).into_iter().skip(1).map(|node| Self::Number(name.clone(), node))
-        });
-        attributes.names.iter().cloned().map(Self::Name).chain(numbers).collect()
-    }
-
     /// What the key with this serial number has.
     pub fn of_serial(serial: u32) -> Vec<Self> {
         tree::ancestors(serial.into()).into_iter().map(Self::Serial).collect()
@@ -54,26 +45,7 @@ impl Label {
 }
 
 impl Formula {
-    pub fn of(policy: &Policy) -> Self {
-        Self::lower(&policy.root)
-    }
-
-    fn lower(condition: &Condition) -> Self {
-        match condition {
-            Condition::Has(name) => Self::Leaf(Label::Name(name.clone())),
-            Condition::Holder(name) => Self::Leaf(Label::Holder(name.clone())),
-            Condition::Compare(name, orders, bound) => Self::any(
-                tree::cover_comparison(orders, *bound)
-                    .into_iter()
-                    .map(|node| Label::Number(name.clone(), node)),
-            ),
-            Condition::AtLeast(count, parts) => {
-                Self::AtLeast(*count, parts.iter().map(Self::lower).collect())
-            }
-        }
-    }
-
-    fn any(labels: impl IntoIterator<Item = Label>) -> Self {
+    pub fn any(labels: impl IntoIterator<Item = Label>) -> Self {
         Self::AtLeast(1, labels.into_iter().map(Self::Leaf).collect())
     }
 

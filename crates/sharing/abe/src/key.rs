@@ -65,7 +65,7 @@ impl Holder {
     pub(crate) fn pair(&self, points: &Points, capsule: &Capsule) -> Result<Gt> {
         self.check_authority(capsule)?;
         let side = self.side().ok_or_else(|| self.refusal(capsule))?;
-        let paired = fabeo::decapsulate((&side, points), (&capsule.side(), &capsule.points));
+        let paired = fabeo::decapsulate(&side, points, &capsule.side(), &capsule.points);
         paired.map_err(|failure| match failure {
             Failure::Unsatisfied => self.refusal(capsule),
             Failure::BadKey => self.damaged(),

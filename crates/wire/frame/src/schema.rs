@@ -73,11 +73,24 @@ impl Width {
         [Self::U8, Self::I8, Self::U16, Self::I16, Self::U32, Self::I32, Self::I64];
 
     pub fn name(self) -> &'static str {
-        ["u8", "i8", "u16", "i16", "u32", "i32", "i64"][self as usize]
+        match self {
+            Self::U8 => "u8",
+            Self::I8 => "i8",
+            Self::U16 => "u16",
+            Self::I16 => "i16",
+            Self::U32 => "u32",
+            Self::I32 => "i32",
+            Self::I64 => "i64",
+        }
     }
 
     pub fn bytes(self) -> usize {
-        [1, 1, 2, 2, 4, 4, 8][self as usize]
+        match self {
+            Self::U8 | Self::I8 => 1,
+            Self::U16 | Self::I16 => 2,
+            Self::U32 | Self::I32 => 4,
+            Self::I64 => 8,
+        }
     }
 
     pub fn holds(self, value: i64) -> bool {

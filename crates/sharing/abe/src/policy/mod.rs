@@ -14,7 +14,10 @@ use priviot_error::{Code, Error, Result};
 use priviot_job::{Digest, encode};
 use serde::{Deserialize, Serialize};
 
-use crate::formula::{Formula, Label};
+use crate::{
+    formula::{Formula, Label},
+    tree,
+};
 
 /// Of a policy or a list of attributes, once its numbers are spelled out as nodes of a tree.
 const LABELS_MAX: usize = 4096;
@@ -83,6 +86,37 @@ impl Condition {
             }
             Self::AtLeast(count, parts) => {
                 parts.iter().filter(|part| part.holds(attributes, holder)).count() >= *count
+            }
+        }
+    }
+}
+
+impl Label {
+    pub fn all_of(attributes: &Attributes) -> Vec<Self> {
+        let numbers = attributes.numbers.iter().flat_map(|(name, &value)| {
+            // No comparison is covered by the root.
+            tree::ancestors(value).into_iter().skip(1).map(|node| Self::Number(name.clone(), node))
+        });
+        attributes.names.iter().cloned().map(Self::Name).chain(numbers).collect()
+    }
+}
+
+impl Formula {
+    pub fn of(policy: &Policy) -> Self {
+        Self::lower(&policy.root)
+    }
+
+    fn lower(condition: &Condition) -> Self {
+        match condition {
+            Condition::Has(name) => Self::Leaf(Label::Name(name.clone())),
+            Condition::Holder(name) => Self::Leaf(Label::Holder(name.clone())),
+            Condition::Compare(name, orders, bound) => Self::any(
+                tree::cover_comparison(orders, *bound)
+                    .into_iter()
+                    .map(|node| Label::Number(name.clone(), node)),
+            ),
+            Condition::AtLeast(count, parts) => {
+                Self::AtLeast(*count, parts.iter().map(Self::lower).collect())
             }
         }
     }

@@ -19,8 +19,14 @@ const RULE_GATES_MAX: usize = 1 << 20;
 #[derive(Clone)]
 enum Value {
     Bool(Bit),
-    /// Over a positive denominator.
-    Number(Integer, i128),
+    Number(Fraction),
+}
+
+#[derive(Clone)]
+struct Fraction {
+    above: Integer,
+    /// Positive.
+    below: i128,
 }
 
 struct Compiler {
@@ -79,19 +85,20 @@ impl Compiler {
         let Some(Scale { low, high, step }) = port.scale else { return Ok(Value::Bool(bits[0])) };
         let steps = Integer::unsigned(bits, i128::from(high - low))
             .add(&mut self.builder, &Integer::constant(low.into()))?;
-        self.scaled(&steps, 1, step.digits.into(), step.denominator())
+        self.scaled(&steps, 1, step.digits.into(), step.denominator()).map(Value::Number)
     }
 
     /// The nearest step, and the higher of two; then the nearest end, if that is outside the range.
     fn output(&mut self, port: &Port, value: &Value) -> Result<Vec<Bit>> {
         match (port.scale, value) {
             (None, Value::Bool(bit)) => Ok(vec![*bit]),
-            (Some(Scale { low, high, step }), Value::Number(above, below)) => {
-                let Value::Number(steps, unit) =
-                    self.scaled(above, *below, step.denominator(), step.digits.into())?
-                else {
-                    return Err(overflow());
-                };
+            (Some(Scale { low, high, step }), Value::Number(number)) => {
+                let Fraction { above: steps, below: unit } = self.scaled(
+                    &number.above,
+                    number.below,
+                    step.denominator(),
+                    step.digits.into(),
+                )?;
                 let builder = &mut self.builder;
                 let steps = steps
                     .add(builder, &Integer::constant(unit / 2 - product(low.into(), unit)?))?;
@@ -108,35 +115,37 @@ impl Compiler {
     }
 
     /// A fraction times a constant one, in lowest terms as far as the constant goes.
-    fn scaled(&mut self, above: &Integer, below: i128, times: i128, over: i128) -> Result<Value> {
+    fn scaled(
+        &mut self,
+        above: &Integer,
+        below: i128,
+        times: i128,
+        over: i128,
+    ) -> Result<Fraction> {
         let times = times * over.signum();
         let below = product(below, over.abs())?;
         let common = gcd(times, below);
-        Ok(Value::Number(
-            above.multiply(&mut self.builder, &Integer::constant(times / common))?,
-            below / common,
-        ))
+        let above = above.multiply(&mut self.builder, &Integer::constant(times / common))?;
+        Ok(Fraction { above, below: below / common })
     }
 
-    /// Both numerators, over one denominator.
-    fn aligned(
-        &mut self,
-        (a, a_below): (&Integer, i128),
-        (b, b_below): (&Integer, i128),
-    ) -> Result<(Integer, Integer, i128)> {
-        let below = product(a_below / gcd(a_below, b_below), b_below)?;
-        let mut raised = |value: &Integer, own| {
-            value.multiply(&mut self.builder, &Integer::constant(below / own))
+    /// Both over one denominator.
+    fn aligned(&mut self, a: &Fraction, b: &Fraction) -> Result<[Fraction; 2]> {
+        let below = product(a.below / gcd(a.below, b.below), b.below)?;
+        let mut raised = |own: &Fraction| {
+            let above =
+                own.above.multiply(&mut self.builder, &Integer::constant(below / own.below));
+            above.map(|above| Fraction { above, below })
         };
-        Ok((raised(a, a_below)?, raised(b, b_below)?, below))
+        Ok([raised(a)?, raised(b)?])
     }
 
     fn value(&mut self, Expression { place, form }: &Expression) -> Result<Value> {
         match form {
             Form::Bool(truth) => Ok(Value::Bool(Bit::Constant(*truth))),
-            Form::Number(number) => {
-                self.scaled(&Integer::constant(1), 1, number.digits.into(), number.denominator())
-            }
+            Form::Number(number) => self
+                .scaled(&Integer::constant(1), 1, number.digits.into(), number.denominator())
+                .map(Value::Number),
             Form::Name(name) => self.names.get(&name_key(name)).cloned().ok_or_else(|| {
                 place.error(
                     format!("{name:?} is not defined"),
@@ -171,22 +180,26 @@ impl Compiler {
             ("if", [Bool(condition), Bool(yes), Bool(no)]) => {
                 builder.select(*condition, *yes, *no).map(Bool)
             }
-            ("if", [Bool(condition), Number(yes, a), Number(no, b)]) => {
-                let (yes, no, below) = self.aligned((yes, *a), (no, *b))?;
-                Ok(Number(Integer::select(&mut self.builder, *condition, &yes, &no)?, below))
+            ("if", [Bool(condition), Number(yes), Number(no)]) => {
+                let [yes, no] = self.aligned(yes, no)?;
+                let above = Integer::select(&mut self.builder, *condition, &yes.above, &no.above)?;
+                Ok(Number(Fraction { above, ..yes }))
             }
-            ("-", [Number(a, below)]) => {
-                Ok(Number(Integer::constant(0).subtract(builder, a)?, *below))
+            ("-", [Number(a)]) => Ok(Number(Fraction {
+                above: Integer::constant(0).subtract(builder, &a.above)?,
+                ..*a
+            })),
+            ("abs", [Number(a)]) => {
+                let negated = Integer::constant(0).subtract(builder, &a.above)?;
+                let above = a.above.max(builder, &negated)?.max(builder, &Integer::constant(0))?;
+                Ok(Number(Fraction { above, ..*a }))
             }
-            ("abs", [Number(a, below)]) => {
-                let negated = Integer::constant(0).subtract(builder, a)?;
-                Ok(Number(a.max(builder, &negated)?.max(builder, &Integer::constant(0))?, *below))
+            ("*", [Number(a), Number(b)]) => {
+                let above = a.above.multiply(builder, &b.above)?;
+                Ok(Number(Fraction { above, below: product(a.below, b.below)? }))
             }
-            ("*", [Number(a, a_below), Number(b, b_below)]) => {
-                Ok(Number(a.multiply(builder, b)?, product(*a_below, *b_below)?))
-            }
-            ("/", [Number(a, a_below), Number(b, b_below)]) if b.low == b.high && b.low != 0 => {
-                self.scaled(a, *a_below, *b_below, b.low)
+            ("/", [Number(a), Number(b)]) if b.above.low == b.above.high && b.above.low != 0 => {
+                self.scaled(&a.above, a.below, b.below, b.above.low).map(Number)
             }
             ("/", [Number(..), Number(..)]) => Err(Code::BadInput.error(
                 "a divisor is a constant, and not zero",
@@ -194,8 +207,8 @@ impl Compiler {
             )),
             (
                 "+" | "-" | "min" | "max" | "<" | "<=" | ">" | ">=" | "==" | "!=",
-                [Number(a, a_below), Number(b, b_below)],
-            ) => self.of_two_numbers(operator, (a, *a_below), (b, *b_below)),
+                [Number(a), Number(b)],
+            ) => self.of_two_numbers(operator, a, b),
             _ => {
                 let kinds =
                     Vec::from_iter(operands.iter().map(|operand| {
@@ -209,15 +222,10 @@ impl Compiler {
         }
     }
 
-    fn of_two_numbers(
-        &mut self,
-        operator: &str,
-        a: (&Integer, i128),
-        b: (&Integer, i128),
-    ) -> Result<Value> {
-        let (a, b, below) = self.aligned(a, b)?;
+    fn of_two_numbers(&mut self, operator: &str, a: &Fraction, b: &Fraction) -> Result<Value> {
+        let [Fraction { above: a, below }, Fraction { above: b, .. }] = self.aligned(a, b)?;
         let builder = &mut self.builder;
-        let number = |above| Value::Number(above, below);
+        let number = |above| Value::Number(Fraction { above, below });
         let negated_if = |negate: &str| {
             let negates = operator == negate;
             move |bit: Bit| Value::Bool(if negates { !bit } else { bit })

@@ -85,7 +85,7 @@ impl Integer {
     }
 
     /// For a value that is known to lie in that range.
-    fn within(&self, (low, high): (i128, i128)) -> Self {
+    fn within(&self, low: i128, high: i128) -> Self {
         Self { bits: self.widened(width(low, high)), low, high }
     }
 
@@ -149,9 +149,9 @@ impl Integer {
             let reduced = doubled.subtract(builder, &Self::constant(divisor))?;
             quotient.insert(0, !reduced.is_negative());
             remainder = Self::select(builder, reduced.is_negative(), &doubled, &reduced)?
-                .within((0, doubled.high.min(divisor - 1)));
+                .within(0, doubled.high.min(divisor - 1));
         }
-        Ok(Self::unsigned(quotient, self.high).within((self.low / divisor, self.high / divisor)))
+        Ok(Self::unsigned(quotient, self.high).within(self.low / divisor, self.high / divisor))
     }
 
     pub fn select(builder: &mut Builder, condition: Bit, yes: &Self, no: &Self) -> Result<Self> {
@@ -181,12 +181,12 @@ impl Integer {
     pub fn min(&self, builder: &mut Builder, other: &Self) -> Result<Self> {
         let is_less = self.is_less(builder, other)?;
         Ok(Self::select(builder, is_less, self, other)?
-            .within((self.low.min(other.low), self.high.min(other.high))))
+            .within(self.low.min(other.low), self.high.min(other.high)))
     }
 
     pub fn max(&self, builder: &mut Builder, other: &Self) -> Result<Self> {
         let is_less = self.is_less(builder, other)?;
         Ok(Self::select(builder, is_less, other, self)?
-            .within((self.low.max(other.low), self.high.max(other.high))))
+            .within(self.low.max(other.low), self.high.max(other.high)))
     }
 }

@@ -104,7 +104,8 @@ impl Lanes for Four {
 
     #[inline(always)]
     fn rotate(self, right: u32) -> Self {
-        let (right, left) = (Self::splat(right.into()), Self::splat((64 - right).into()));
+        let left = Self::splat((64 - right).into());
+        let right = Self::splat(right.into());
         // SAFETY: AVX2 exists (see `Four`).
         Self(unsafe {
             _mm256_or_si256(_mm256_srlv_epi64(self.0, right.0), _mm256_sllv_epi64(self.0, left.0))
