@@ -5,7 +5,7 @@ use priviot_error::{
     setting::{CALENDAR, EXCLUDE, FEATURES, LAG, MEMORY},
 };
 use priviot_learn::{
-    Class, Fit, Input, Metrics, ModelKind, Network, Parameters, Term, Uncertainty,
+    Class, Fit, Input, Line, Metrics, ModelKind, Network, Parameters, Term, Uncertainty,
 };
 use serde::{Deserialize, Serialize};
 use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
@@ -138,7 +138,7 @@ impl Model {
         held_out: String,
     ) -> Result<(Self, Plots)> {
         let (estimates, network) = match fit.parameters {
-            Parameters::Linear { intercept, coefficients } => {
+            Parameters::Linear(Line { intercept, coefficients }) => {
                 ([vec![intercept], coefficients].concat(), None)
             }
             Parameters::Network(network) => (Vec::new(), Some(network)),
@@ -192,7 +192,7 @@ impl Model {
             network,
             recipe: None,
         };
-        if model.network.is_none() && model.coefficients.len() != model.terms.len() {
+        if model.intercept.is_some() && model.coefficients.len() != model.terms.len() {
             return Err(Code::Ambiguous.error(
                 "a field is named like the level of a category, as in a=b",
                 format!("leave one of them out with {EXCLUDE}"),
@@ -262,32 +262,22 @@ impl Model {
         }
     }
 
+    /// None if the file lacks some.
+    pub(crate) fn parameters(&self) -> Option<Parameters> {
+        if let Some(network) = &self.network {
+            return Some(Parameters::Network(network.clone()));
+        }
+        let coefficient = |term: &Term| self.coefficients.get(&term.name()).copied();
+        let coefficients = self.terms.iter().map(coefficient).collect::<Option<_>>()?;
+        Some(Parameters::Linear(Line { intercept: self.intercept?, coefficients }))
+    }
+
     fn is_consistent(&self) -> bool {
         let terms = self.terms.len();
         if terms.max(self.inputs.len()) > priviot_learn::TERMS_MAX {
             return false;
         }
-        let parameters_fit = match &self.network {
-            Some(Network {
-                means,
-                deviations,
-                hidden_weights,
-                hidden_biases,
-                output_weights,
-                ..
-            }) => {
-                hidden_weights
-                    .iter()
-                    .chain([means, deviations])
-                    .all(|weights| weights.len() == terms)
-                    && [hidden_biases.len(), output_weights.len()] == [hidden_weights.len(); 2]
-            }
-            None => {
-                self.intercept.is_some()
-                    && self.terms.iter().all(|term| self.coefficients.contains_key(&term.name()))
-            }
-        };
-        parameters_fit
+        self.parameters().is_some_and(|parameters| parameters.formula().fits(terms))
             && self
                 .terms
                 .iter()

@@ -1,7 +1,7 @@
 //! A model as an ONNX graph in double precision. The messages are the few of `onnx.proto` that it
 //! needs, with their field numbers.
 
-use priviot_learn::Term;
+use priviot_learn::{Parameters, Term};
 use prost::Message;
 
 use crate::Model;
@@ -146,6 +146,22 @@ impl Graph {
         });
     }
 
+    fn score(&mut self, parameters: Parameters) {
+        match parameters {
+            Parameters::Linear(line) => self.affine(line.coefficients, vec![line.intercept]),
+            Parameters::Network(network) => {
+                let terms = network.means.len();
+                self.then("Sub", Some((&[terms], network.means)));
+                self.then("Div", Some((&[terms], network.deviations)));
+                let by_term = (0..terms)
+                    .flat_map(|term| network.hidden_weights.iter().map(move |unit| unit[term]));
+                self.affine(by_term.collect(), network.hidden_biases);
+                self.then("Relu", None);
+                self.affine(network.output_weights, vec![network.output_bias]);
+            }
+        }
+    }
+
     /// `weights` has a row for each input and a column for each bias.
     fn affine(&mut self, weights: Vec<f64>, biases: Vec<f64>) {
         self.then("MatMul", Some((&[weights.len() / biases.len().max(1), biases.len()], weights)));
@@ -159,18 +175,7 @@ impl Model {
     pub fn to_onnx(&self) -> Vec<u8> {
         let terms = self.terms.len();
         let mut graph = Graph { name: "priviot".into(), ..Graph::default() };
-        if let Some(network) = &self.network {
-            graph.then("Sub", Some((&[terms], network.means.clone())));
-            graph.then("Div", Some((&[terms], network.deviations.clone())));
-            let by_term = (0..terms)
-                .flat_map(|term| network.hidden_weights.iter().map(move |unit| unit[term]));
-            graph.affine(by_term.collect(), network.hidden_biases.clone());
-            graph.then("Relu", None);
-            graph.affine(network.output_weights.clone(), vec![network.output_bias]);
-        } else {
-            let coefficients = self.terms.iter().map(|term| self.coefficients[&term.name()]);
-            graph.affine(coefficients.collect(), Vec::from_iter(self.intercept));
-        }
+        self.parameters().into_iter().for_each(|parameters| graph.score(parameters));
         let output = if self.classes.is_some() { "probability" } else { "prediction" };
         graph.then(if self.classes.is_some() { "Sigmoid" } else { "Identity" }, None);
         graph.node.last_mut().into_iter().for_each(|node| node.output = vec![output.into()]);

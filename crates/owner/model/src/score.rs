@@ -1,6 +1,6 @@
 //! Applies a model to one row.
 
-use priviot_learn::{Class, ColumnKind, Conversion, Network};
+use priviot_learn::{Class, ColumnKind, Conversion, Parameters, Term};
 use priviot_table::Value;
 use serde_json::json;
 
@@ -16,8 +16,9 @@ pub struct Prediction<'a> {
 
 pub struct Scorer<'a> {
     model: &'a Model,
-    /// For each term, its place among the inputs, and its coefficient if the model is linear.
-    terms: Vec<(usize, f64)>,
+    parameters: Option<Parameters>,
+    /// Of each term, among the inputs.
+    places: Vec<Option<usize>>,
 }
 
 pub fn json_value(value: Value<'_>) -> serde_json::Value {
@@ -60,29 +61,11 @@ fn number(value: Value<'_>) -> Option<f64> {
     }
 }
 
-fn forward(network: &Network, mut values: Vec<f64>) -> f64 {
-    for (value, (mean, deviation)) in
-        values.iter_mut().zip(network.means.iter().zip(&network.deviations))
-    {
-        *value = (*value - mean) / deviation;
-    }
-    let activation = |(weights, bias): (&Vec<f64>, &f64)| {
-        (bias + weights.iter().zip(&values).map(|(w, x)| w * x).sum::<f64>()).max(0.0)
-    };
-    let activations = network.hidden_weights.iter().zip(&network.hidden_biases).map(activation);
-    network.output_bias + activations.zip(&network.output_weights).map(|(x, w)| x * w).sum::<f64>()
-}
-
 impl Model {
     pub fn scorer(&self) -> Scorer<'_> {
-        let place = |term: &priviot_learn::Term| {
-            let input = self.inputs.iter().position(|input| input.name == term.field);
-            (
-                input.unwrap_or(usize::MAX),
-                self.coefficients.get(&term.name()).copied().unwrap_or_default(),
-            )
-        };
-        Scorer { model: self, terms: self.terms.iter().map(place).collect() }
+        let place = |term: &Term| self.inputs.iter().position(|input| input.name == term.field);
+        let places = self.terms.iter().map(place).collect();
+        Scorer { model: self, parameters: self.parameters(), places }
     }
 
     /// The name and level of the first input whose level training never saw.
@@ -120,22 +103,14 @@ impl<'a> Scorer<'a> {
     }
 
     fn score(&self, inputs: &[Value<'_>]) -> Option<f64> {
-        let value = |(term, &(place, _)): (&priviot_learn::Term, _)| match (
-            &term.level,
-            *inputs.get::<usize>(place)?,
-        ) {
-            (Some(level), Value::Text(text)) => Some(f64::from(level == text)),
-            (_, value) => number(value),
-        };
+        let value =
+            |(term, place): (&Term, &Option<usize>)| match (&term.level, *inputs.get((*place)?)?) {
+                (Some(level), Value::Text(text)) => Some(f64::from(level == text)),
+                (_, value) => number(value),
+            };
         let values: Vec<f64> =
-            self.model.terms.iter().zip(&self.terms).map(value).collect::<Option<_>>()?;
-        let score = match &self.model.network {
-            Some(network) => forward(network, values),
-            None => {
-                self.model.intercept?
-                    + values.iter().zip(&self.terms).map(|(x, (_, w))| x * w).sum::<f64>()
-            }
-        };
+            self.model.terms.iter().zip(&self.places).map(value).collect::<Option<_>>()?;
+        let score = self.parameters.as_ref()?.formula().score(&values);
         score.is_finite().then_some(score)
     }
 }

@@ -1,6 +1,6 @@
 //! A model in words and tables, for a terminal or a page.
 
-use priviot_learn::{Metrics, ModelKind};
+use priviot_learn::Metrics;
 
 use crate::{Inference, Model, Provenance, Recipe};
 
@@ -68,11 +68,7 @@ impl Model {
     }
 
     pub fn title(&self) -> String {
-        let kind = match self.model {
-            ModelKind::Linear => "Linear model",
-            ModelKind::Logistic => "Logistic model",
-            ModelKind::Mlp => "Perceptron",
-        };
+        let kind = self.model.about().title;
         let class =
             self.classes.as_ref().map(|[_, positive]| format!(" = {positive}")).unwrap_or_default();
         let penalty =

@@ -147,7 +147,7 @@ fn solve(plan: &Plan, rows: &mut dyn Rows, grid_bytes: usize, limits: Limits) ->
         Task::GridFeatures { grid, periods, count } => {
             let read = plan.columns(usize::MAX);
             let limits = Limits { memory_bytes: grid_bytes, ..limits };
-            answer.grid = Some(grid.newest(rows, &read, (periods.clone(), *count), limits)?);
+            answer.grid = Some(grid.newest(rows, &read, periods.clone(), *count, limits)?);
         }
     }
     Ok(answer)

@@ -2,7 +2,7 @@ use priviot_error::Result;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::{Mask, Shards};
+use crate::Mask;
 
 pub const BLOCK_ROWS: usize = 1024;
 pub const NO_TIME: i64 = i64::MIN;
@@ -21,6 +21,11 @@ impl Column {
     /// With no unit.
     pub fn new(name: impl Into<String>, kind: ColumnKind) -> Self {
         Self { name: name.into(), kind, unit: None }
+    }
+
+    /// Empty but for a category.
+    pub fn levels(&self) -> &[String] {
+        if let ColumnKind::Category(levels) = &self.kind { levels } else { &[] }
     }
 }
 
@@ -116,10 +121,23 @@ pub trait Rows {
         self.scan(&mut |blocks| visit(blocks).map(drop))
     }
 
+    /// Whether they stayed in memory after the first scan.
+    fn are_held(&self) -> bool {
+        false
+    }
+
     /// Set if the rows lie in shards, which then take the scans that can be divided.
     fn shards(&mut self) -> Option<&mut dyn Shards> {
         None
     }
+}
+
+/// Rows that lie elsewhere, in shards.
+pub trait Shards {
+    fn count(&self) -> usize;
+
+    /// Has each shard [`crate::answer`] the question, and shows their answers in order, each once.
+    fn ask(&mut self, question: &[u8], visit: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()>;
 }
 
 impl Rows for Vec<Block> {

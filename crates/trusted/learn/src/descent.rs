@@ -51,7 +51,8 @@ pub fn descend(
     rows: &mut dyn Rows,
     design: &Design,
     shuffler: &mut Shuffler<'_>,
-    (penalty, epochs): (f64, u32),
+    penalty: f64,
+    epochs: u32,
     start: Vec<f64>,
 ) -> Result<Descent> {
     let classifies = design.target.level.is_some();

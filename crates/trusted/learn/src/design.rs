@@ -5,17 +5,17 @@ use priviot_error::{Code, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Block, Column, ColumnKind, Mask, Rows, Term,
+    Block, Mask, Rows, Term,
     block::accumulate,
     kernel::{Strip, TILE_ROWS, ZEROS, mask, masked, vectorized},
     moments::Moments,
     products::Gathering,
-    scan::{Kind, Scan},
+    scan::Scan,
     split::Partition,
-    survey::Survey,
-    train::TERMS_MAX,
     triangle::Triangle,
 };
+
+pub const TERMS_MAX: usize = 2_000;
 
 /// One column of the matrix: `(value - mean) / deviation`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -68,30 +68,6 @@ pub struct Design {
     pub features: Vec<Feature>,
     pub target: Feature,
     pub rows: f64,
-}
-
-/// One feature for each number, and one for each level but the first that the training rows have.
-pub fn features(columns: &[Column], survey: &Survey) -> Result<Vec<Feature>> {
-    let mut features = Vec::new();
-    for (index, (column, seen)) in columns.iter().zip(&survey.columns).enumerate().skip(1) {
-        let ColumnKind::Category(levels) = &column.kind else {
-            features.push(Feature::number(index, &column.name, &seen.moments)?);
-            continue;
-        };
-        let counts = seen.training_levels.iter().enumerate();
-        for (level, count) in counts.filter(|(_, count)| **count > 0.0).skip(1) {
-            let mean = count / survey.counts.training;
-            features.push(Feature {
-                term: Term { field: column.name.clone(), level: Some(levels[level].clone()) },
-                column: index,
-                level: Some(level as f64),
-                mean,
-                deviation: (mean * (1.0 - mean)).sqrt(),
-                constant: false,
-            });
-        }
-    }
-    Ok(features)
 }
 
 impl Design {
@@ -169,7 +145,7 @@ impl Design {
         let mut by_products = self.is_large();
         loop {
             let gathered = Factoring { design: self.clone(), by_products }.over(rows)?;
-            match gathered.finish((1..self.unknowns(), penalty), self.tolerance()) {
+            match gathered.finish(1..self.unknowns(), penalty, self.tolerance()) {
                 Some(factor) => return Ok(factor),
                 None => by_products = false,
             }
@@ -201,7 +177,7 @@ pub struct Factoring {
 }
 
 impl Scan for Factoring {
-    const KIND: Kind = Kind::Factor;
+    const NAME: &str = "factor";
     type Sums = Gathering;
 
     fn fits(&self, columns: usize) -> bool {

@@ -3,19 +3,16 @@
 use priviot_error::{Code, Doubt, Result, Warning, setting::WHERE};
 use priviot_secrecy::declassify;
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::{
     BLOCK_ROWS, Block, Limits, Mask, Metrics, Plot, Rows, Scores,
     block::LANES,
     dependence::shows_dependence,
     design::Design,
-    kernel::{
-        Strip, TILE_ROWS, add_scaled, combine, count, logit, mask, masked, sum_of, vectorized,
-    },
+    kernel::{Strip, TILE_ROWS, add_scaled, count, logit, mask, masked, sum_of, vectorized},
     moments::{Moments, count_equal},
-    perceptron::Perceptron,
-    scan::{Kind, Scan},
+    scan::Scan,
     sketch::{Allowance, Sketch, Sorted},
 };
 
@@ -31,17 +28,22 @@ pub struct Evaluation {
     pub is_autocorrelated: bool,
 }
 
-#[derive(Serialize, Deserialize)]
-pub enum Model {
-    /// Standardised weights.
-    Linear(Vec<f64>),
-    Network(Perceptron),
+/// A model as the last scan needs it.
+pub trait Scorer: Serialize + DeserializeOwned + Sync {
+    /// Of the scan that scores it.
+    const SCAN_NAME: &str;
+
+    /// A shard may be sent anything.
+    fn fits(&self, design: &Design) -> bool;
+
+    /// The standardised score of each row of a tile.
+    fn scores(&self, tile: &[Strip]) -> Strip;
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Evaluator {
+pub struct Evaluator<S> {
     pub design: Design,
-    pub model: Model,
+    pub model: S,
     /// A classifier's negative and positive value of the target.
     pub classes: Option<[f64; 2]>,
     /// The numbers of training and of held-out rows.
@@ -50,27 +52,21 @@ pub struct Evaluator {
     pub limits: Limits,
 }
 
-/// Indices into [`Sums::totals`].
-#[derive(Clone, Copy)]
-enum Total {
-    SquaredResiduals,
-    /// Products of the residuals of neighbouring rows of one device.
-    LaggedResiduals,
-    /// Products of the residuals within each run of [`NEAR_ROWS`].
-    NearResiduals,
-    /// The variance of those, if the rows are independent.
-    NearVariance,
-    LogLoss,
-    PredictedPositive,
-    TruePositive,
-    /// Rows whose target is one of a classifier's two classes.
-    Classified,
-}
-
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Sums {
     target: Moments,
-    totals: [f64; 8],
+    squared_residuals: f64,
+    /// Products of the residuals of neighbouring rows of one device.
+    lagged_residuals: f64,
+    /// Products of the residuals within each run of [`NEAR_ROWS`].
+    near_residuals: f64,
+    /// The variance of those, if the rows are independent.
+    near_variance: f64,
+    log_loss: f64,
+    predicted_positive: f64,
+    true_positive: f64,
+    /// Rows whose target is one of a classifier's two classes.
+    classified: f64,
 }
 
 /// What is kept of the training rows, or of the held-out ones.
@@ -93,22 +89,28 @@ struct Scored {
 impl Sums {
     fn merge(&mut self, other: &Self) {
         self.target.merge(other.target);
-        add_scaled(&mut self.totals, 1.0, &other.totals);
+        self.squared_residuals += other.squared_residuals;
+        self.lagged_residuals += other.lagged_residuals;
+        self.near_residuals += other.near_residuals;
+        self.near_variance += other.near_variance;
+        self.log_loss += other.log_loss;
+        self.predicted_positive += other.predicted_positive;
+        self.true_positive += other.true_positive;
+        self.classified += other.classified;
     }
 
     fn is_autocorrelated(&self) -> bool {
-        let total = |total: Total| self.totals[total as usize];
         let rows = self.target.count;
-        let squares = total(Total::SquaredResiduals);
-        let near_min = (4.0 * total(Total::NearVariance).sqrt()).max(0.25 * squares);
+        let squares = self.squared_residuals;
+        let near_min = (4.0 * self.near_variance.sqrt()).max(0.25 * squares);
         // The residuals of a perfect fit are rounding errors, whose pattern means nothing.
         squares > 1e-20 * rows
-            && (shows_dependence(total(Total::LaggedResiduals) / squares, rows)
-                || total(Total::NearResiduals) > near_min)
+            && (shows_dependence(self.lagged_residuals / squares, rows)
+                || self.near_residuals > near_min)
     }
 }
 
-/// [`Total::NearResiduals`] and [`Total::NearVariance`].
+/// [`Sums::near_residuals`] and [`Sums::near_variance`].
 fn near_products(residuals: &[f64; BLOCK_ROWS]) -> [f64; 2] {
     let mut totals = [0.0; 2];
     for run in residuals.as_chunks::<NEAR_ROWS>().0 {
@@ -121,23 +123,12 @@ fn near_products(residuals: &[f64; BLOCK_ROWS]) -> [f64; 2] {
     totals
 }
 
-impl Model {
-    /// The standardised score of each row of a tile.
-    fn scores(&self, tile: &[Strip]) -> Strip {
-        match self {
-            Self::Linear(weights) => vectorized!(combine(tile, weights)),
-            Self::Network(perceptron) => perceptron.scores(tile),
-        }
-    }
-}
-
-impl Scan for Evaluator {
-    const KIND: Kind = Kind::Scores;
+impl<S: Scorer> Scan for Evaluator<S> {
+    const NAME: &str = S::SCAN_NAME;
     type Sums = [Part; 2];
 
     fn fits(&self, columns: usize) -> bool {
-        self.design.fits(columns)
-            && !matches!(&self.model, Model::Network(network) if !network.fits(&self.design))
+        self.design.fits(columns) && self.model.fits(&self.design)
     }
 
     fn could_give(&self, parts: &[Part; 2]) -> bool {
@@ -178,7 +169,7 @@ impl Scan for Evaluator {
     }
 }
 
-impl Evaluator {
+impl<S: Scorer> Evaluator<S> {
     pub fn evaluate(&self, rows: &mut dyn Rows, warnings: &mut Vec<Warning>) -> Result<Evaluation> {
         let [training, holdout] = self.over(rows)?;
         self.check(&holdout.sums, warnings)?;
@@ -203,7 +194,7 @@ impl Evaluator {
         let is_autocorrelated = self.evaluate(sample, warnings)?.is_autocorrelated;
         // The standardised target.
         part.sums.target = Moments { count: rows, mean: 0.0, squares: rows, min: -1.0, max: 1.0 };
-        part.sums.totals[Total::SquaredResiduals as usize] = squares;
+        part.sums.squared_residuals = squares;
         Ok(Evaluation { training: self.scores(part, 0.0), holdout: None, is_autocorrelated })
     }
 
@@ -238,18 +229,18 @@ impl Evaluator {
             let positive: [Mask; BLOCK_ROWS] =
                 std::array::from_fn(|row| used[row] & mask(scores[row] > 0.0));
             let classes = self.classes.iter().flatten();
-            let [near, near_variance] = near_products(&own);
-            let totals = [
-                sum_of(&own, &own, |a, b| a * b),
-                sum_of(&lagged, &lagged, |product, _| product),
-                near,
+            let [near_residuals, near_variance] = near_products(&own);
+            Sums {
+                target: Moments::of(&targets, used),
+                squared_residuals: sum_of(&own, &own, |a, b| a * b),
+                lagged_residuals: sum_of(&lagged, &lagged, |product, _| product),
+                near_residuals,
                 near_variance,
-                sum_of(used, &losses, masked),
-                count(&positive),
-                sum_of(&positive, &targets, masked),
-                classes.map(|&class| count_equal(&block.columns[0], used, class)).sum(),
-            ];
-            Sums { target: Moments::of(&targets, used), totals }
+                log_loss: sum_of(used, &losses, masked),
+                predicted_positive: count(&positive),
+                true_positive: sum_of(&positive, &targets, masked),
+                classified: classes.map(|&class| count_equal(&block.columns[0], used, class)).sum(),
+            }
         });
         Scored { used, sums, scores, targets }
     }
@@ -283,7 +274,7 @@ impl Evaluator {
         if self.classes.is_none() || holdout.target.count == 0.0 {
             return Ok(());
         }
-        let strangers = holdout.target.count - holdout.totals[Total::Classified as usize];
+        let strangers = holdout.target.count - holdout.classified;
         if strangers > 0.0 {
             let name = &self.design.target.term.field;
             return Err(Code::NoResult.error(
@@ -303,9 +294,9 @@ impl Evaluator {
     }
 
     fn scores(&self, part: Part, training_mean: f64) -> Scores {
-        let Sums { target, totals } = part.sums;
+        let sums = part.sums;
+        let target = sums.target;
         let rows = target.count;
-        let total = |total: Total| totals[total as usize];
         let ratio = |above: f64, below: f64| Some(above / below).filter(|ratio| ratio.is_finite());
         if self.classes.is_none() {
             let metrics = |squares: f64| Metrics {
@@ -317,7 +308,7 @@ impl Evaluator {
             };
             return Scores {
                 rows: rows as u64,
-                metrics: metrics(total(Total::SquaredResiduals)),
+                metrics: metrics(sums.squared_residuals),
                 baseline: metrics(target.squares + rows * (target.mean - training_mean).powi(2)),
                 plot: (!part.points.is_empty()).then_some(Plot::Residuals(part.points)),
             };
@@ -335,11 +326,7 @@ impl Evaluator {
         let always = f64::from(training_mean > 0.5);
         let mut scores = Scores {
             rows: rows as u64,
-            metrics: metrics(
-                total(Total::LogLoss),
-                total(Total::PredictedPositive),
-                total(Total::TruePositive),
-            ),
+            metrics: metrics(sums.log_loss, sums.predicted_positive, sums.true_positive),
             baseline: metrics(loss, always * rows, always * positives),
             plot: None,
         };

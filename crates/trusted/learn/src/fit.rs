@@ -1,41 +1,8 @@
-//! What a training returns.
+//! The parts of a training's result that all kinds of model share.
 
-use priviot_error::Warning;
 use serde::{Deserialize, Serialize};
 
-use crate::{Column, Split};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum ModelKind {
-    Linear,
-    Logistic,
-    Mlp,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Fit {
-    pub kind: ModelKind,
-    pub target: String,
-    pub target_unit: Option<String>,
-    /// A classifier's negative and positive class.
-    pub classes: Option<[Class; 2]>,
-    pub inputs: Vec<Input>,
-    pub terms: Vec<Term>,
-    /// Of each term in the training rows; one for a constant.
-    pub deviations: Vec<f64>,
-    pub dropped: Vec<String>,
-    pub parameters: Parameters,
-    pub uncertainty: Option<Uncertainty>,
-    /// The penalty that was applied, which separable classes raise above the one asked for.
-    pub l2: f64,
-    /// Rows that pass the filter but miss a used value.
-    pub rows_missing: u64,
-    pub training: Scores,
-    pub split: Split,
-    pub holdout: Option<Scores>,
-    pub warnings: Vec<Warning>,
-}
+use crate::Column;
 
 /// A field that the model reads. A category lists the levels of the training rows.
 pub type Input = Column;
@@ -72,30 +39,6 @@ impl Term {
             None => self.field.clone(),
         }
     }
-}
-
-/// Both give a score: the prediction of a regression, or the log odds of the positive class.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Parameters {
-    /// One coefficient for each term, in the file's units.
-    Linear {
-        intercept: f64,
-        coefficients: Vec<f64>,
-    },
-    Network(Network),
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Network {
-    /// Each term is standardised by these first.
-    pub means: Vec<f64>,
-    pub deviations: Vec<f64>,
-    /// For each hidden unit, one weight for each term.
-    pub hidden_weights: Vec<Vec<f64>>,
-    pub hidden_biases: Vec<f64>,
-    pub output_weights: Vec<f64>,
-    pub output_bias: f64,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

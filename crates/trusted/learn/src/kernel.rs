@@ -57,7 +57,8 @@ pub fn smaller(a: f64, b: f64) -> f64 {
 /// Combines `term` of each pair, along independent chains that the compiler can vectorise.
 #[inline(always)]
 pub fn reduce<A: Copy, B: Copy>(
-    (a, b): (&[A], &[B]),
+    a: &[A],
+    b: &[B],
     start: f64,
     combine: impl Fn(f64, f64) -> f64,
     term: impl Fn(A, B) -> f64,
@@ -82,7 +83,7 @@ pub fn reduce<A: Copy, B: Copy>(
 
 #[inline(always)]
 pub fn sum_of<A: Copy, B: Copy>(a: &[A], b: &[B], term: impl Fn(A, B) -> f64) -> f64 {
-    reduce((a, b), 0.0, |x, y| x + y, term)
+    reduce(a, b, 0.0, |x, y| x + y, term)
 }
 
 #[inline(always)]

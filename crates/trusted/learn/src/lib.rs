@@ -18,11 +18,15 @@ mod evaluate;
 mod fit;
 mod grid;
 mod kernel;
+mod learner;
 mod linear;
 mod logistic;
+mod models;
 mod moments;
 mod perceptron;
 mod products;
+mod questions;
+mod regression;
 mod sample;
 mod scan;
 mod shuffle;
@@ -35,21 +39,24 @@ mod survey;
 mod train;
 mod triangle;
 
-pub use block::{BLOCK_ROWS, Block, Column, ColumnKind, NO_TIME, Rows};
+pub use block::{BLOCK_ROWS, Block, Column, ColumnKind, NO_TIME, Rows, Shards};
 pub use clock::{Clock, Period};
 pub use condition::{Comparison, Condition};
 pub use conversion::Conversion;
 pub use dependence::shows_dependence;
-pub use fit::{
-    Class, Fit, Input, Metrics, ModelKind, Network, Parameters, Plot, Scores, Term, Uncertainty,
-};
+pub use design::TERMS_MAX;
+pub use fit::{Class, Input, Metrics, Plot, Scores, Term, Uncertainty};
 pub use grid::{Aggregate, Calendar, CalendarFeature, Grid, GridReport, Lagged, Series};
 pub use kernel::{Mask, mask, select};
-pub use scan::{Shards, answer};
+pub use learner::Formula;
+pub use models::{About, ModelKind, Parameters, Training};
+pub use perceptron::Network;
+pub use questions::answer;
+pub use regression::{Line, Solver};
 pub use split::Split;
-pub use stats::{Bin, Distribution, FieldStats, Group, Grouping, statistics};
+pub use stats::{Bin, Distribution, FieldStats, Group, GroupKey, Grouping, statistics};
 pub use support::{Minimum, Support};
-pub use train::{Solver, TERMS_MAX, Training, train};
+pub use train::{Fit, train};
 
 /// What a task may use.
 #[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]

@@ -8,7 +8,7 @@ use crate::{
     Rows, Uncertainty,
     design::Design,
     kernel::{Strip, TILE_ROWS, ZEROS, add_scaled, mask, masked, vectorized},
-    scan::{Kind, Scan},
+    scan::Scan,
     triangle::Triangle,
 };
 
@@ -92,7 +92,7 @@ pub struct Correcting {
 }
 
 impl Scan for Correcting {
-    const KIND: Kind = Kind::Correction;
+    const NAME: &str = "correction";
     /// The high and the low part of each.
     type Sums = Vec<[f64; 2]>;
 

@@ -12,7 +12,7 @@ use crate::{
     },
     products::Gathering,
     sample::Sample,
-    scan::{Kind, Scan},
+    scan::Scan,
     triangle::Triangle,
 };
 
@@ -94,7 +94,7 @@ impl Newton<'_> {
         for _ in 0..SCANS_MAX {
             let mut weights = best.clone();
             add_scaled(&mut weights, 1.0, &step);
-            let probe = Probe::take(rows, design, (&weights, penalty), &mut by_products)?;
+            let probe = Probe::take(rows, design, &weights, penalty, &mut by_products)?;
             if penalty == 0.0 && probe.misclassified == 0.0 {
                 return Ok(Outcome::Separable);
             }
@@ -160,7 +160,7 @@ pub fn excess_loss(
     weights: &[f64],
     penalty: f64,
 ) -> Result<f64> {
-    let probe = Probe::take(rows, design, (weights, penalty), &mut design.is_large())?;
+    let probe = Probe::take(rows, design, weights, penalty, &mut design.is_large())?;
     Ok(probe.hessian.variance(probe.gradient) / 2.0 / probe.loss)
 }
 
@@ -175,15 +175,16 @@ impl Probe<Triangle> {
     fn take(
         rows: &mut dyn Rows,
         design: &Design,
-        (weights, penalty): (&[f64], f64),
+        weights: &[f64],
+        penalty: f64,
         by_products: &mut bool,
     ) -> Result<Self> {
         let probing =
             Probing { design: design.clone(), weights: weights.into(), by_products: *by_products };
         let sums = probing.over(rows)?;
-        let Some(hessian) = sums.hessian.finish((1..weights.len(), penalty), 1e-9) else {
+        let Some(hessian) = sums.hessian.finish(1..weights.len(), penalty, 1e-9) else {
             *by_products = false;
-            return Self::take(rows, design, (weights, penalty), by_products);
+            return Self::take(rows, design, weights, penalty, by_products);
         };
         let mut probe = Self {
             loss: sums.loss,
@@ -208,7 +209,7 @@ pub struct Probing {
 }
 
 impl Scan for Probing {
-    const KIND: Kind = Kind::Probe;
+    const NAME: &str = "probe";
     type Sums = Probe<Gathering>;
 
     fn fits(&self, columns: usize) -> bool {

@@ -29,8 +29,8 @@ impl Moments {
             let mean = sum_of(values, used, |x, used| masked(used, x)) / larger(count, 1.0);
             let squares = sum_of(values, used, |x, used| masked(used, (x - mean) * (x - mean)));
             let Self { min, max, .. } = Self::default();
-            let min = reduce((values, used), min, smaller, |x, used| select(used, x, min));
-            let max = reduce((values, used), max, larger, |x, used| select(used, x, max));
+            let min = reduce(values, used, min, smaller, |x, used| select(used, x, min));
+            let max = reduce(values, used, max, larger, |x, used| select(used, x, max));
             Self { count, mean, squares, min, max }
         })
     }

@@ -3,19 +3,42 @@
 use std::f64::consts::PI;
 
 use priviot_error::Result;
+use serde::{Deserialize, Serialize};
 
 use crate::{
-    Network, Rows,
+    Rows,
     descent::residuals,
     design::Design,
+    evaluate::Scorer,
     kernel::{Strip, TILE_ROWS, ZEROS, combine, dot, larger, mask, masked, vectorized},
+    learner::{Formula, Goal, Learned, Learner, Needs, Problem},
     shuffle::Shuffler,
+    single_scan::Shortcut,
 };
 
+pub const UNITS_MAX: u32 = 1_024;
 const RATE: f64 = 0.003;
 
-#[derive(serde::Serialize, serde::Deserialize)]
 pub struct Perceptron {
+    pub units: Option<u32>,
+    pub epochs: Option<u32>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Network {
+    /// Each term is standardised by these first.
+    pub means: Vec<f64>,
+    pub deviations: Vec<f64>,
+    /// For each hidden unit, one weight for each term.
+    pub hidden_weights: Vec<Vec<f64>>,
+    pub hidden_biases: Vec<f64>,
+    pub output_weights: Vec<f64>,
+    pub output_bias: f64,
+}
+
+/// Standardised.
+#[derive(Serialize, Deserialize)]
+struct Layers {
     /// The number of a hidden unit's weights: its bias, and one for each feature.
     inputs: usize,
     units: usize,
@@ -23,9 +46,69 @@ pub struct Perceptron {
     weights: Vec<f64>,
 }
 
-impl Perceptron {
+impl Learner for Perceptron {
+    type Fitted = Network;
+
+    fn needs(&self) -> Needs {
+        Needs {
+            goal: Goal::Either,
+            is_divisible: false,
+            branches_when: Some(Shuffler::BRANCHES_WHEN),
+            shortcut: Shortcut::Never,
+        }
+    }
+
+    fn fit(&self, problem: &mut Problem<'_>) -> Result<Learned<Network>> {
+        let units = self.units.unwrap_or(100) as usize;
+        let epochs = self.epochs.unwrap_or(problem.epochs(2e6, 200.0));
+        let design = &problem.design;
+        let mut layers = Layers::new(design, units, problem.seed, problem.base_score);
+        let shuffler = Shuffler::new(design, problem.seed, problem.limits);
+        layers.train(problem.rows, design, shuffler, problem.penalty, epochs)?;
+        let fitted = layers.network(design);
+        Ok(Learned { fitted, evaluation: problem.evaluate(layers, None)?, uncertainty: None })
+    }
+}
+
+impl Formula for Network {
+    fn fits(&self, terms: usize) -> bool {
+        let mut by_term = self.hidden_weights.iter().chain([&self.means, &self.deviations]);
+        let units = self.hidden_weights.len();
+        by_term.all(|values| values.len() == terms)
+            && self.hidden_biases.len() == units
+            && self.output_weights.len() == units
+    }
+
+    fn score(&self, terms: &[f64]) -> f64 {
+        let scales = self.means.iter().zip(&self.deviations);
+        let standardised =
+            terms.iter().zip(scales).map(|(x, (mean, deviation))| (x - mean) / deviation);
+        let values = Vec::from_iter(standardised);
+        let activation = |(weights, bias): (&Vec<f64>, &f64)| {
+            (bias + weights.iter().zip(&values).map(|(w, x)| w * x).sum::<f64>()).max(0.0)
+        };
+        let activations = self.hidden_weights.iter().zip(&self.hidden_biases).map(activation);
+        self.output_bias + activations.zip(&self.output_weights).map(|(x, w)| x * w).sum::<f64>()
+    }
+}
+
+impl Scorer for Layers {
+    const SCAN_NAME: &str = "network's scores";
+
+    fn fits(&self, design: &Design) -> bool {
+        self.inputs == design.unknowns()
+            && self.units <= UNITS_MAX as usize
+            && self.weights.len() == self.units * (self.inputs + 1) + 1
+    }
+
+    fn scores(&self, tile: &[Strip]) -> Strip {
+        self.forward(tile, &mut Vec::new())
+    }
+}
+
+impl Layers {
     /// Weights start uniform within the bound of Glorot and Bengio.
-    pub fn new(design: &Design, units: usize, seed: u64, output_bias: f64) -> Self {
+    fn new(design: &Design, units: usize, seed: u64, output_bias: f64) -> Self {
         let inputs = design.unknowns();
         let mut random = fastrand::Rng::with_seed(!seed);
         let mut draw = |fans: usize| (2.0 * random.f64() - 1.0) * (6.0 / fans as f64).sqrt();
@@ -33,12 +116,6 @@ impl Perceptron {
         weights.push(output_bias);
         weights.extend((0..units).map(|_| draw(units + 1)));
         Self { inputs, units, weights }
-    }
-
-    pub fn fits(&self, design: &Design) -> bool {
-        self.inputs == design.unknowns()
-            && self.units <= crate::train::UNITS_MAX as usize
-            && self.weights.len() == self.units * (self.inputs + 1) + 1
     }
 
     /// Leaves the ones and each unit's activation in `hidden`.
@@ -54,10 +131,6 @@ impl Perceptron {
             }
             combine(hidden, second)
         })
-    }
-
-    pub fn scores(&self, tile: &[Strip]) -> Strip {
-        self.forward(tile, &mut Vec::new())
     }
 
     /// The direction in which the batch's summed loss falls.
@@ -81,12 +154,13 @@ impl Perceptron {
     }
 
     /// The step falls to zero along a cosine, so the last epoch ends at rest.
-    pub fn train(
+    fn train(
         &mut self,
         rows: &mut dyn Rows,
         design: &Design,
-        shuffler: &mut Shuffler<'_>,
-        (penalty, epochs): (f64, u32),
+        mut shuffler: Shuffler<'_>,
+        penalty: f64,
+        epochs: u32,
     ) -> Result<()> {
         let steps = f64::from(epochs) * (design.rows / TILE_ROWS as f64).ceil();
         let mut step = 0.0;
@@ -123,7 +197,7 @@ impl Perceptron {
         index <= self.units * self.inputs && index.is_multiple_of(self.inputs)
     }
 
-    pub fn network(&self, design: &Design) -> Network {
+    fn network(&self, design: &Design) -> Network {
         let (first, second) = self.weights.split_at(self.units * self.inputs);
         let units = || first.chunks_exact(self.inputs);
         Network {

@@ -57,7 +57,8 @@ impl Gathering {
     /// products would leave it a relative error above `tolerance`.
     pub fn finish(
         self,
-        (penalised, penalty): (std::ops::Range<usize>, f64),
+        penalised: std::ops::Range<usize>,
+        penalty: f64,
         tolerance: f64,
     ) -> Option<Triangle> {
         match self {
@@ -142,7 +143,7 @@ mod tests {
             tile[6] = std::array::from_fn(|row| tile[4][row] + closeness * tile[6][row]);
             gathering.add(&mut tile);
         }
-        gathering.finish((1..3, 0.5), 1e-12)
+        gathering.finish(1..3, 0.5, 1e-12)
     }
 
     #[test]

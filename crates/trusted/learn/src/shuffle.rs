@@ -20,6 +20,8 @@ pub struct Shuffler<'a> {
 }
 
 impl<'a> Shuffler<'a> {
+    pub const BRANCHES_WHEN: &'static str = "shuffling the used rows";
+
     pub fn new(design: &'a Design, seed: u64, limits: Limits) -> Self {
         let row_bytes = 8 * (design.unknowns() + 2);
         let tiles = (limits.memory_bytes / 2 / row_bytes).min(WINDOW_ROWS_MAX) / TILE_ROWS;

@@ -6,7 +6,7 @@ use priviot_error::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    BLOCK_ROWS, Block, Column, ColumnKind, Limits, ModelKind, Rows, Solver, Split, Training,
+    BLOCK_ROWS, Block, Column, ColumnKind, Rows,
     block::{LANES, add_to_lanes},
     design::{Design, Feature},
     kernel::Strip,
@@ -20,6 +20,14 @@ use crate::{
 const COLUMNS_MAX: usize = 128;
 /// Fewer blocks are held all the same, since a small fit goes by QR.
 const HELD_BLOCKS_MAX: u64 = 64;
+
+/// Whether a training can do with the least squares that its survey finds.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Shortcut {
+    Never,
+    UnlessTwoClasses,
+    Always,
+}
 
 pub struct SingleScan<'a> {
     rows: &'a mut dyn Rows,
@@ -42,22 +50,13 @@ pub struct EarlyProducts {
 }
 
 impl<'a> SingleScan<'a> {
-    pub fn new(
-        rows: &'a mut dyn Rows,
-        columns: &'a [Column],
-        training: &Training,
-        limits: Limits,
-    ) -> Self {
-        let is_plain = matches!(training.model, None | Some(ModelKind::Linear))
-            && training.solver == Solver::Exact;
-        // Held-out rows and plots need a scan with the model, and the first block's moments are no sums to declassify.
-        let is_enough = training.split == Split::None && !training.plots && !limits.oblivious;
+    pub fn new(rows: &'a mut dyn Rows, columns: &'a [Column], shortcut: Shortcut) -> Self {
         let is_numeric = columns.len() <= COLUMNS_MAX
             && columns.iter().all(|column| !matches!(column.kind, ColumnKind::Category(_)));
         Self {
             rows,
-            columns: (is_plain && is_enough && is_numeric).then_some(columns),
-            is_linear: training.model.is_some(),
+            columns: (shortcut != Shortcut::Never && is_numeric).then_some(columns),
+            is_linear: shortcut == Shortcut::Always,
             sums: None,
         }
     }
@@ -148,7 +147,7 @@ impl EarlyProducts {
     }
 
     fn own_factor(self, design: &Design) -> Option<Triangle> {
-        let mut factor = self.products.finish((0..0, 0.0), design.tolerance())?;
+        let mut factor = self.products.finish(0..0, 0.0, design.tolerance())?;
         let early = self.provisional.features.iter().chain([&self.provisional.target]);
         for (column, (early, late)) in
             (1..).zip(early.zip(design.features.iter().chain([&design.target])))

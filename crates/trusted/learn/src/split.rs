@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     BLOCK_ROWS, Block, Limits, Mask, NO_TIME, Rows,
     kernel::{add_scaled, mask, vectorized},
-    scan::{Kind, Scan},
+    scan::Scan,
     sketch::{Allowance, Sketch},
 };
 
@@ -49,7 +49,7 @@ pub struct Timing {
 }
 
 impl Scan for Timing {
-    const KIND: Kind = Kind::Times;
+    const NAME: &str = "times";
     type Sums = Sketch;
 
     fn fits(&self, columns: usize) -> bool {
@@ -96,7 +96,8 @@ impl Partition {
     /// Takes one scan for [`Split::Latest`], which it replaces.
     pub fn new(
         rows: &mut dyn Rows,
-        (split, seed): (&Split, u64),
+        split: &Split,
+        seed: u64,
         columns: usize,
         limits: Limits,
         warnings: &mut Vec<Warning>,

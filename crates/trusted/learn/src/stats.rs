@@ -13,9 +13,8 @@ use crate::{
     BLOCK_ROWS, Block, Clock, Column, ColumnKind, Limits, Mask, Period, Rows,
     kernel::{add_scaled, count, mask},
     moments::{Moments, count_levels},
-    scan::{Kind, Scan},
+    scan::Scan,
     sketch::{Allowance, Sketch, Sorted},
-    support::GroupKey,
 };
 
 const QUANTILES: [f64; 5] = [0.05, 0.25, 0.5, 0.75, 0.95];
@@ -30,6 +29,14 @@ pub struct Grouping {
     pub by_column: Option<usize>,
     pub every: Option<Period>,
     pub clock: Clock,
+}
+
+/// Groups are in the order of these.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct GroupKey {
+    pub device: Option<u32>,
+    pub level: Option<u32>,
+    pub start: Option<i64>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -117,7 +124,7 @@ pub fn statistics(
         )?;
     }
     let groups = Summarising { columns: columns.into(), grouping, limits }.over(rows)?;
-    let group = |((device, level, start), mut sums): (_, Sums)| {
+    let group = |(GroupKey { device, level, start }, mut sums): (_, Sums)| {
         declassify(&mut sums.rows);
         let fields = sums.fields.into_iter().zip(columns);
         let fields = fields.map(|(field, column)| field.finish(column, sums.rows)).collect();
@@ -127,7 +134,7 @@ pub fn statistics(
 }
 
 impl Scan for Summarising {
-    const KIND: Kind = Kind::Statistics;
+    const NAME: &str = "statistics";
     type Sums = BTreeMap<GroupKey, Sums>;
 
     fn fits(&self, columns: usize) -> bool {
@@ -180,7 +187,7 @@ impl Scan for Summarising {
 
 impl Summarising {
     fn groups_max(&self) -> usize {
-        let levels: usize = self.columns.iter().map(level_count).sum();
+        let levels: usize = self.columns.iter().map(|column| column.levels().len()).sum();
         let group_bytes = SUMMARY_BYTES * self.columns.len().max(1) + 64 * levels;
         (self.limits.memory_bytes / 2 / group_bytes).max(1)
     }
@@ -201,8 +208,10 @@ fn sketches(groups: &mut BTreeMap<GroupKey, Sums>) -> impl Iterator<Item = &mut 
     fields.filter_map(|field| field.values.as_mut())
 }
 
-pub(crate) fn level_count(column: &Column) -> usize {
-    if let ColumnKind::Category(levels) = &column.kind { levels.len() } else { 0 }
+impl Group {
+    pub fn key(&self) -> GroupKey {
+        GroupKey { device: self.device, level: self.level, start: self.start }
+    }
 }
 
 impl Grouping {
@@ -213,7 +222,8 @@ impl Grouping {
         let key = |row: usize| {
             let level = levels.map(|levels| levels[row]).filter(|level| !level.is_nan());
             let start = starts.as_ref().and_then(|starts| starts[row]);
-            (self.by_device.then(|| block.device[row]), level.map(|level| level as u32), start)
+            let device = self.by_device.then(|| block.device[row]);
+            GroupKey { device, level: level.map(|level| level as u32), start }
         };
         (0..block.rows).map(key).collect()
     }
@@ -223,7 +233,7 @@ impl Sums {
     fn new(columns: &[Column], limits: Limits) -> Self {
         let field = |column: &Column| FieldSums {
             moments: Moments::default(),
-            levels: vec![0.0; level_count(column)],
+            levels: vec![0.0; column.levels().len()],
             values: (column.kind == ColumnKind::Number && !limits.oblivious).then(Sketch::default),
         };
         Self { rows: 0.0, fields: columns.iter().map(field).collect() }

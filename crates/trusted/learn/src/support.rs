@@ -9,9 +9,10 @@ use priviot_error::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::{Block, Column, ColumnKind, Grouping, Limits, Mask, Rows, Training, split::Partition};
-
-pub type GroupKey = (Option<u32>, Option<u32>, Option<i64>);
+use crate::{
+    Block, Column, ColumnKind, Grouping, Limits, Mask, Rows, Training, split::Partition,
+    stats::GroupKey,
+};
 
 /// A mean and a deviation are two equations, so they give away this many values among known ones.
 const SOLVABLE_VALUES: u64 = 2;
@@ -191,17 +192,19 @@ impl Minimum {
     ) -> Result<bool> {
         let partition = Partition::new(
             rows,
-            (&training.split, training.seed),
+            &training.split,
+            training.seed,
             columns.len(),
             limits,
             &mut Vec::new(),
         )?;
         let mut census = Census::new(columns, self, limits);
+        let part = |level| GroupKey { level: Some(level), ..GroupKey::default() };
         rows.scan(&mut |blocks| {
             blocks.iter().try_for_each(|block| {
                 let roles = partition.roles(block);
-                census.add(block, &roles.training, |_| (None, Some(0), None))?;
-                census.add(block, &roles.holdout, |_| (None, Some(1), None))
+                census.add(block, &roles.training, |_| part(0))?;
+                census.add(block, &roles.holdout, |_| part(1))
             })
         })?;
         Ok(census.thin_groups().is_some_and(|thin| thin.is_empty()))

@@ -5,23 +5,22 @@ use priviot_secrecy::{declassified, declassify};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Block, Column, Limits, Rows, Split, Training,
+    Block, Column, ColumnKind, Rows, Split, Term,
     block::accumulate,
+    design::Feature,
     kernel::{Mask, add_scaled, count, larger, mask, masked, smaller, sum_of, vectorized},
     moments::{Moments, count_levels},
     sample::Sample,
-    scan::{Kind, Scan},
-    single_scan::{EarlyProducts, SingleScan},
+    scan::Scan,
+    single_scan::{EarlyProducts, Shortcut, SingleScan},
     split::Partition,
-    stats::level_count,
 };
 
 #[derive(Serialize, Deserialize)]
 pub struct Surveying {
     pub columns: Vec<Column>,
     pub partition: Partition,
-    pub training: Training,
-    pub limits: Limits,
+    pub shortcut: Shortcut,
     pub shards: usize,
 }
 
@@ -70,7 +69,7 @@ struct TwoValues {
 }
 
 impl Scan for Surveying {
-    const KIND: Kind = Kind::Survey;
+    const NAME: &str = "survey";
     type Sums = Surveyed;
 
     fn fits(&self, columns: usize) -> bool {
@@ -79,7 +78,7 @@ impl Scan for Surveying {
 
     fn could_give(&self, Surveyed { survey, sample, early_products }: &Surveyed) -> bool {
         let has_its_levels = |(column, seen): (&Column, &ColumnSurvey)| {
-            [seen.training_levels.len(), seen.holdout_levels.len()] == [level_count(column); 2]
+            [seen.training_levels.len(), seen.holdout_levels.len()] == [column.levels().len(); 2]
         };
         survey.columns.len() == self.columns.len()
             && self.columns.iter().zip(&survey.columns).all(has_its_levels)
@@ -89,7 +88,7 @@ impl Scan for Surveying {
 
     fn run(&self, rows: &mut dyn Rows) -> Result<Surveyed> {
         let mut sample = Sample::new(self.columns.len(), self.shards);
-        let mut scan = SingleScan::new(rows, &self.columns, &self.training, self.limits);
+        let mut scan = SingleScan::new(rows, &self.columns, self.shortcut);
         let survey =
             Survey::take(&mut sample.drawn_from(&mut scan), &self.columns, &self.partition)?;
         let early_products = Vec::from_iter((survey.counts.training > 0.0).then(|| scan.finish()));
@@ -129,7 +128,7 @@ impl TwoValues {
 impl Survey {
     fn take(rows: &mut dyn Rows, columns: &[Column], partition: &Partition) -> Result<Self> {
         let empty_column = |column: &Column| {
-            let levels = level_count(column);
+            let levels = column.levels().len();
             let training_levels = vec![0.0; levels];
             let holdout_levels = vec![0.0; levels];
             ColumnSurvey {
@@ -154,6 +153,30 @@ impl Survey {
             declassify(&mut column.holdout_levels[..]);
         }
         Ok(survey)
+    }
+
+    /// One feature for each number, and one for each level but the first that the training rows have.
+    pub fn features(&self, columns: &[Column]) -> Result<Vec<Feature>> {
+        let mut features = Vec::new();
+        for (index, (column, seen)) in columns.iter().zip(&self.columns).enumerate().skip(1) {
+            let ColumnKind::Category(levels) = &column.kind else {
+                features.push(Feature::number(index, &column.name, &seen.moments)?);
+                continue;
+            };
+            let counts = seen.training_levels.iter().enumerate();
+            for (level, count) in counts.filter(|(_, count)| **count > 0.0).skip(1) {
+                let mean = count / self.counts.training;
+                features.push(Feature {
+                    term: Term { field: column.name.clone(), level: Some(levels[level].clone()) },
+                    column: index,
+                    level: Some(level as f64),
+                    mean,
+                    deviation: (mean * (1.0 - mean)).sqrt(),
+                    constant: false,
+                });
+            }
+        }
+        Ok(features)
     }
 
     /// The target's values, if it has exactly two.

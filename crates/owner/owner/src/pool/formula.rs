@@ -2,7 +2,7 @@
 
 use priviot_error::{Code, Doubt, Error, Result, name_key, setting::FEATURES};
 use priviot_learn::{
-    Column, ColumnKind, Fit, Metrics, ModelKind, Parameters, Scores, Split, Term, Uncertainty,
+    Column, ColumnKind, Fit, Line, Metrics, ModelKind, Parameters, Scores, Split, Term, Uncertainty,
 };
 use priviot_pool::{Moments, Study};
 
@@ -75,10 +75,10 @@ impl Formula {
             deviations: found.kept.iter().map(|&field| variance(field).sqrt()).collect(),
             warnings: dropped.iter().map(warn).chain(autocorrelated).collect(),
             dropped,
-            parameters: Parameters::Linear {
+            parameters: Parameters::Linear(Line {
                 intercept: found.estimates[0],
                 coefficients: found.estimates[1..].into(),
-            },
+            }),
             uncertainty: (!moments.is_autocorrelated).then_some(Uncertainty {
                 standard_errors: found.standard_errors,
                 degrees_of_freedom: Some(found.degrees_of_freedom),

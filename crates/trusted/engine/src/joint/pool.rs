@@ -232,9 +232,8 @@ impl Pooled<'_, '_, '_> {
                     })?;
                 }
                 let mut groups = priviot_learn::statistics(&mut self, fields, grouping, limits)?;
-                answer.groups_withheld = groups
-                    .extract_if(.., |group| thin.contains(&(None, group.level, group.start)))
-                    .count();
+                answer.groups_withheld =
+                    groups.extract_if(.., |group| thin.contains(&group.key())).count();
                 answer.withheld = self.redact(&mut groups);
                 answer.columns = self.shown_columns(&groups);
                 answer.groups = Some(groups);

@@ -28,9 +28,9 @@ pub fn shows_dependence(correlation: f64, rows: f64) -> bool {
     correlation.abs() > (3.0 / rows.sqrt()).max(0.1)
 }
 
-/// A linear or logistic fit with no penalty.
+/// Of a linear or logistic fit with no penalty.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Regression {
+pub struct Residuals {
     pub design: Design,
     /// Standardised.
     pub weights: Vec<f64>,
@@ -45,7 +45,7 @@ struct Row<'a> {
     place: usize,
 }
 
-impl Regression {
+impl Residuals {
     /// None if the dependence reaches too far for these rows to measure it. `curvature` is the
     /// factor of the loss's Hessian.
     pub fn uncertainty(

@@ -5,11 +5,8 @@ use priviot_error::Result;
 use priviot_secrecy::declassify;
 use serde::{Deserialize, Serialize};
 
-use super::Regression;
-use crate::{
-    Rows,
-    scan::{Kind, Scan},
-};
+use super::Residuals;
+use crate::{Rows, scan::Scan};
 
 const SCALES: usize = 32;
 /// Fewer independent batches say too little of their own spread.
@@ -18,7 +15,7 @@ const BATCHES_MIN: f64 = 10.0;
 const WINDOW_SPANS: f64 = 4.0;
 
 #[derive(Serialize, Deserialize)]
-pub struct Batching(pub Regression);
+pub struct Batching(pub Residuals);
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Batch {
@@ -107,7 +104,7 @@ impl Scales {
 }
 
 impl Scan for Batching {
-    const KIND: Kind = Kind::Persistence;
+    const NAME: &str = "persistence";
     type Sums = Scales;
 
     fn fits(&self, columns: usize) -> bool {

@@ -46,8 +46,8 @@ fn fit(readings: &[Reading]) -> Fit {
 }
 
 fn line(fit: &Fit) -> (f64, f64) {
-    let Parameters::Linear { intercept, coefficients } = &fit.parameters else { unreachable!() };
-    (*intercept, coefficients[0])
+    let Parameters::Linear(line) = &fit.parameters else { unreachable!() };
+    (line.intercept, line.coefficients[0])
 }
 
 /// Of 200 seeds, how many give errors, and how many of those put the slope 2.2 errors from zero.

@@ -4,12 +4,12 @@
 use priviot_error::Result;
 use serde::{Deserialize, Serialize};
 
-use super::{Regression, Row};
+use super::{Residuals, Row};
 use crate::{
     Rows,
     kernel::{Strip, TILE_ROWS, ZEROS},
     products::Gathering,
-    scan::{Kind, Scan},
+    scan::Scan,
     triangle::Triangle,
 };
 
@@ -18,7 +18,7 @@ const HISTORY_BYTES_MAX: usize = 8 << 20;
 
 #[derive(Serialize, Deserialize)]
 pub struct Windowing {
-    regression: Regression,
+    residuals: Residuals,
     window_rows: usize,
     by_products: bool,
 }
@@ -43,14 +43,14 @@ impl Windowing {
 
     /// The R whose RᵀR is the scores' long-run covariance.
     pub fn factor(
-        regression: Regression,
+        residuals: Residuals,
         window_rows: usize,
         rows: &mut dyn Rows,
     ) -> Result<Triangle> {
-        let by_products = regression.design.is_large();
-        let mut scan = Self { regression, window_rows, by_products };
+        let by_products = residuals.design.is_large();
+        let mut scan = Self { residuals, window_rows, by_products };
         loop {
-            match scan.over(rows)?.finish((0..0, 0.0), 1e-9) {
+            match scan.over(rows)?.finish(0..0, 0.0, 1e-9) {
                 Some(factor) => return Ok(factor),
                 None => scan.by_products = false,
             }
@@ -102,20 +102,20 @@ impl Windows {
 }
 
 impl Scan for Windowing {
-    const KIND: Kind = Kind::Windows;
+    const NAME: &str = "windows";
     type Sums = Gathering;
 
     fn fits(&self, columns: usize) -> bool {
-        self.regression.fits(columns)
-            && (1..=Self::rows_max(self.regression.weights.len())).contains(&self.window_rows)
+        self.residuals.fits(columns)
+            && (1..=Self::rows_max(self.residuals.weights.len())).contains(&self.window_rows)
     }
 
     fn could_give(&self, sums: &Gathering) -> bool {
-        sums.is_like(self.regression.weights.len(), self.by_products)
+        sums.is_like(self.residuals.weights.len(), self.by_products)
     }
 
     fn run(&self, rows: &mut dyn Rows) -> Result<Gathering> {
-        let unknowns = self.regression.weights.len();
+        let unknowns = self.residuals.weights.len();
         let mut windows = Windows {
             window_rows: self.window_rows,
             total: vec![0.0; unknowns],
@@ -125,7 +125,7 @@ impl Scan for Windowing {
             tile_rows: 0,
             gathering: Gathering::new(unknowns, self.by_products),
         };
-        self.regression.for_each_row(rows, |row| {
+        self.residuals.for_each_row(rows, |row| {
             if row.starts_device {
                 windows.end_device();
             }

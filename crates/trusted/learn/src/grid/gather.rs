@@ -45,16 +45,15 @@ struct Gatherer<'a> {
 }
 
 pub fn gather(grid: &Grid, rows: &mut dyn Rows, memory_bytes: usize) -> Result<Gathered> {
-    let (dated_1970, dated_in_future, undated) = Default::default();
     let series = vec![Pages::new(); grid.series.len()];
     let mut gatherer = Gatherer {
         grid,
         series,
         pages: 0,
         has_real_dates: false,
-        dated_1970,
-        dated_in_future,
-        undated,
+        dated_1970: BTreeMap::new(),
+        dated_in_future: BTreeMap::new(),
+        undated: BTreeMap::new(),
     };
     // The list of one series is made while its pages are still there.
     let pages_max = memory_bytes / PAGE_BYTES / 2;
@@ -66,10 +65,11 @@ pub fn gather(grid: &Grid, rows: &mut dyn Rows, memory_bytes: usize) -> Result<G
         undated: undated.into_iter().collect(),
         ..GridReport::default()
     };
-    Ok(Gathered { values: series.into_iter().zip(&grid.series).map(list).collect(), report })
+    let values = series.into_iter().zip(&grid.series).map(|(pages, series)| list(pages, series));
+    Ok(Gathered { values: values.collect(), report })
 }
 
-fn list((pages, series): (Pages, &Series)) -> Vec<(i64, f64)> {
+fn list(pages: Pages, series: &Series) -> Vec<(i64, f64)> {
     let filled = pages.values().flat_map(|cells| &cells[..]).filter(|cell| cell.mark != NO_TIME);
     let mut values = Vec::with_capacity(filled.count());
     for (page, cells) in pages {

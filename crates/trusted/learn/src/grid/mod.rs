@@ -160,7 +160,8 @@ impl Grid {
         &self,
         rows: &mut dyn Rows,
         read: &[Column],
-        (periods, count): (Range<i64>, usize),
+        periods: Range<i64>,
+        count: usize,
         limits: Limits,
     ) -> Result<GridReport> {
         let Gathered { values, report } = self.gather(rows, read, limits)?;

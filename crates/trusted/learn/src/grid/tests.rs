@@ -76,7 +76,7 @@ fn readings_after_a_cut_off_never_change_a_feature_before_it() {
         }
         let ended = i64::MIN..grid.calendar.period(cut_off);
         let [before, after] = [readings, changed].map(|readings| {
-            grid.newest(&mut blocks(&readings), &read(), (ended.clone(), usize::MAX), LIMITS)
+            grid.newest(&mut blocks(&readings), &read(), ended.clone(), usize::MAX, LIMITS)
                 .unwrap()
                 .newest
         });

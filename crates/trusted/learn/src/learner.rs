@@ -1,0 +1,115 @@
+//! The seam for a kind of model. A training surveys the rows and hands a [`Problem`] to one
+//! [`Learner`], which scans them as often as it needs.
+
+use priviot_error::{
+    Code, Result, Warning,
+    setting::{EXCLUDE, FEATURES, L2},
+};
+
+use crate::{
+    Limits, Rows, Uncertainty,
+    design::Design,
+    evaluate::{Evaluation, Evaluator, Scorer},
+    sample::Sample,
+    single_scan::{EarlyProducts, Shortcut},
+};
+
+/// The type holds the settings of its kind.
+pub trait Learner {
+    type Fitted: Formula;
+
+    fn needs(&self) -> Needs;
+
+    fn fit(&self, problem: &mut Problem<'_>) -> Result<Learned<Self::Fitted>>;
+}
+
+/// A fitted model, in the file's units.
+pub trait Formula {
+    /// Whether it can score rows of so many terms. A model's file may hold anything.
+    fn fits(&self, terms: usize) -> bool;
+
+    /// The prediction of a regression, or the log odds of the positive class.
+    fn score(&self, terms: &[f64]) -> f64;
+}
+
+/// What is known of a learner before any row is read.
+pub struct Needs {
+    pub goal: Goal,
+    /// Whether each of its scans is one that shards can make apart.
+    pub is_divisible: bool,
+    /// A step of it that branches on readings, in words.
+    pub branches_when: Option<&'static str>,
+    pub shortcut: Shortcut,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Goal {
+    Number,
+    Class,
+    /// A class if the target has two values.
+    Either,
+}
+
+pub struct Problem<'a> {
+    pub rows: &'a mut dyn Rows,
+    pub design: Design,
+    /// A classifier's negative and positive value of the target.
+    pub classes: Option<[f64; 2]>,
+    pub holdout_rows: f64,
+    /// The standardised score of the model that knows only the mean.
+    pub base_score: f64,
+    pub sample: Sample,
+    /// Of each shard, if the survey took the learner's [`Shortcut`].
+    pub early_products: Vec<Option<EarlyProducts>>,
+    /// A learner may raise it.
+    pub penalty: f64,
+    pub seed: u64,
+    pub plots: bool,
+    pub limits: Limits,
+    /// The terms that the learner took out of the design.
+    pub dropped: Vec<String>,
+    pub warnings: Vec<Warning>,
+}
+
+pub struct Learned<F> {
+    pub fitted: F,
+    pub evaluation: Evaluation,
+    pub uncertainty: Option<Uncertainty>,
+}
+
+impl Problem<'_> {
+    /// The number of scans that show about `rows_seen` rows in all, within sensible bounds.
+    pub fn epochs(&self, rows_seen: f64, most: f64) -> u32 {
+        (rows_seen / self.design.rows).clamp(20.0, most) as u32
+    }
+
+    /// Takes a scan, unless the sum of the squared residuals is known.
+    pub fn evaluate(&mut self, model: impl Scorer, squares: Option<f64>) -> Result<Evaluation> {
+        let evaluator = Evaluator {
+            design: self.design.clone(),
+            model,
+            classes: self.classes,
+            counts: [self.design.rows, self.holdout_rows],
+            plots: self.plots,
+            limits: self.limits,
+        };
+        let warnings = &mut self.warnings;
+        let evaluation = match squares {
+            Some(squares) => evaluator.evaluate_on_sample(&mut self.sample, squares, warnings)?,
+            None => evaluator.evaluate(self.rows, warnings)?,
+        };
+        let metrics = &evaluation.training.metrics;
+        if metrics.rmse.or(metrics.log_loss).is_none() {
+            return Err(Code::NoResult.error(
+                "the fit overflowed",
+                format!("look for extreme values with `priviot stats`, or pass {L2}"),
+            ));
+        }
+        Ok(evaluation)
+    }
+}
+
+/// The remedy for a model that is too large.
+pub fn fewer_terms() -> String {
+    format!("leave out categories with many levels ({EXCLUDE}), or choose fewer {FEATURES}")
+}

@@ -1,0 +1,270 @@
+//! The learner of linear and logistic models.
+
+use priviot_error::{
+    Code, Doubt, Result,
+    setting::{EPOCHS, L2, MEMORY, SOLVER},
+};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Uncertainty,
+    block::LANES,
+    dependence::Residuals,
+    descent::{Descent, descend},
+    design::Design,
+    diagnose,
+    evaluate::Scorer,
+    kernel::{Strip, TILE_ROWS, combine, vectorized},
+    learner::{Formula, Goal, Learned, Learner, Needs, Problem, fewer_terms},
+    linear,
+    logistic::{self, Newton, Outcome},
+    sample::Sample,
+    shuffle::Shuffler,
+    single_scan::{EarlyProducts, Shortcut},
+    triangle::Triangle,
+};
+
+const EXCESS_LOSS_MAX: f64 = 0.01;
+const SEPARATION_PENALTY: f64 = 0.01;
+/// Below this loss of precision, QR alone leaves about thirteen digits.
+const REFINE_ABOVE: f64 = 300.0;
+
+pub struct Regression {
+    pub goal: Goal,
+    pub solver: Solver,
+    pub epochs: Option<u32>,
+    pub are_rows_independent: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Solver {
+    #[default]
+    Exact,
+    Sgd,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Line {
+    pub intercept: f64,
+    /// One for each term.
+    pub coefficients: Vec<f64>,
+}
+
+/// Standardised, the intercept's first.
+#[derive(Serialize, Deserialize)]
+pub struct Weights(Vec<f64>);
+
+/// A regression under way.
+struct Solving<'s, 'p> {
+    settings: &'s Regression,
+    problem: &'s mut Problem<'p>,
+    /// If the rows are independent.
+    uncertainty: Option<Uncertainty>,
+    /// The factor of the loss's Hessian, if there is an uncertainty.
+    curvature: Option<Triangle>,
+}
+
+impl Learner for Regression {
+    type Fitted = Line;
+
+    fn needs(&self) -> Needs {
+        let is_exact = self.solver == Solver::Exact;
+        Needs {
+            goal: self.goal,
+            // A descent takes its rows one after another.
+            is_divisible: is_exact,
+            branches_when: (!is_exact).then_some(Shuffler::BRANCHES_WHEN),
+            shortcut: match self.goal {
+                Goal::Number if is_exact => Shortcut::Always,
+                Goal::Either if is_exact => Shortcut::UnlessTwoClasses,
+                _ => Shortcut::Never,
+            },
+        }
+    }
+
+    fn fit(&self, problem: &mut Problem<'_>) -> Result<Learned<Line>> {
+        check_memory(problem)?;
+        Solving { settings: self, problem, uncertainty: None, curvature: None }.solve()
+    }
+}
+
+impl Formula for Line {
+    fn fits(&self, terms: usize) -> bool {
+        self.coefficients.len() == terms
+    }
+
+    fn score(&self, terms: &[f64]) -> f64 {
+        self.intercept + terms.iter().zip(&self.coefficients).map(|(x, w)| x * w).sum::<f64>()
+    }
+}
+
+impl Scorer for Weights {
+    const SCAN_NAME: &str = "line's scores";
+
+    fn fits(&self, design: &Design) -> bool {
+        self.0.len() == design.unknowns()
+    }
+
+    fn scores(&self, tile: &[Strip]) -> Strip {
+        vectorized!(combine(tile, &self.0))
+    }
+}
+
+fn check_memory(Problem { design, limits, .. }: &Problem<'_>) -> Result<()> {
+    let terms = design.features.len();
+    let strips = design.unknowns() + 1;
+    let bytes = 8 * (LANES + 3) * strips * (strips + TILE_ROWS) + Sample::BYTES_MAX;
+    if bytes > limits.memory_bytes {
+        let cause =
+            format!("{terms} terms need {} MiB for their sums alone", bytes.div_ceil(1 << 20));
+        return Err(Code::Limit
+            .error(cause, format!("raise {MEMORY} to four times that, or {}", fewer_terms())));
+    }
+    Ok(())
+}
+
+impl Solving<'_, '_> {
+    fn solve(mut self) -> Result<Learned<Line>> {
+        let Problem { rows, design, early_products, penalty, dropped, warnings, .. } = self.problem;
+        let early_factor = EarlyProducts::factor(std::mem::take(early_products), design);
+        let mut factor = match early_factor.clone() {
+            Some(mut factor) => {
+                factor.penalise(1..design.unknowns(), *penalty);
+                factor
+            }
+            None => design.factor(*rows, *penalty)?,
+        };
+        let penalised = *penalty > 0.0;
+        if !penalised {
+            *dropped = diagnose::drop_determined(design, &mut factor, warnings);
+        }
+        let condition = diagnose::conditioning(design, &factor, penalised, warnings);
+        let least_squares = self.settings.solver == Solver::Exact && design.target.level.is_none();
+        let weights = match self.settings.solver {
+            Solver::Exact if least_squares => linear::weights(design, &factor),
+            Solver::Exact => self.newton(&factor)?,
+            Solver::Sgd => self.descent(&factor)?,
+        };
+
+        let Problem { rows, design, dropped, .. } = self.problem;
+        let squares = early_factor
+            .filter(|_| dropped.is_empty())
+            .map(|factor| factor.squared_norm(&[&weights[..], &[-1.0]].concat()));
+        let mut coefficients = design.in_file_units(&weights);
+        coefficients[0] += design.target.mean;
+        if least_squares && !penalised {
+            self.uncertainty = linear::uncertainty(design, &factor);
+            // The intercept loses further digits where it is a small difference of large terms.
+            let cancellation = design.target.mean.abs() / coefficients[0].abs();
+            if condition * cancellation.max(1.0) > REFINE_ABOVE {
+                linear::refine(*rows, design, &factor, &mut coefficients)?;
+            }
+            self.curvature = Some(factor);
+        }
+
+        let evaluation = self.problem.evaluate(Weights(weights.clone()), squares)?;
+        if evaluation.is_autocorrelated && !self.settings.are_rows_independent {
+            self.allow_for_dependence(weights)?;
+        }
+        let fitted = Line { intercept: coefficients.remove(0), coefficients };
+        Ok(Learned { fitted, evaluation, uncertainty: self.uncertainty })
+    }
+
+    /// The standardised weights of the model that knows only the mean.
+    fn start(&self) -> Vec<f64> {
+        let mut start = vec![0.0; self.problem.design.unknowns()];
+        start[0] = self.problem.base_score;
+        start
+    }
+
+    fn allow_for_dependence(&mut self, weights: Vec<f64>) -> Result<()> {
+        if let (Some(_), Some(curvature)) = (&self.uncertainty, &self.curvature) {
+            let residuals = Residuals { design: self.problem.design.clone(), weights };
+            self.uncertainty = residuals.uncertainty(self.problem.rows, curvature)?;
+            self.problem.warnings.push(diagnose::autocorrelation(self.uncertainty.as_ref()));
+        }
+        Ok(())
+    }
+
+    fn newton(&mut self, plain: &Triangle) -> Result<Vec<f64>> {
+        let start = self.start();
+        let newton = Newton { design: &self.problem.design, plain, penalty: self.problem.penalty };
+        match newton.solve(self.problem.rows, &mut self.problem.sample, start)? {
+            Outcome::Converged(weights, hessian) => {
+                self.uncertainty = (self.problem.penalty == 0.0).then(|| Uncertainty {
+                    standard_errors: linear::standard_errors(&self.problem.design, &hessian, 1.0),
+                    degrees_of_freedom: None,
+                    lags: None,
+                });
+                self.curvature = Some(hessian);
+                Ok(weights)
+            }
+            Outcome::Separable => {
+                self.penalise_for_separation();
+                self.newton(plain)
+            }
+            Outcome::NotConverged => Err(Code::NoResult.error(
+                "Newton's method did not settle, so there are no coefficients to give",
+                format!(
+                    "look for extreme values with `priviot stats`, or pass a larger {L2}, such as 1"
+                ),
+            )),
+        }
+    }
+
+    fn descent(&mut self, factor: &Triangle) -> Result<Vec<f64>> {
+        let epochs = self.settings.epochs.unwrap_or(self.problem.epochs(1e8, 5000.0));
+        let start = self.start();
+        let mut shuffler =
+            Shuffler::new(&self.problem.design, self.problem.seed, self.problem.limits);
+        let Descent { weights, separates } = descend(
+            self.problem.rows,
+            &self.problem.design,
+            &mut shuffler,
+            self.problem.penalty,
+            epochs,
+            start,
+        )?;
+        drop(shuffler);
+        if separates && self.problem.penalty == 0.0 {
+            self.penalise_for_separation();
+            return self.descent(factor);
+        }
+        // A descent that slows down looks like one that has arrived. The curvature tells them apart.
+        let excess = match self.problem.design.target.level {
+            Some(_) => logistic::excess_loss(
+                self.problem.rows,
+                &self.problem.design,
+                &weights,
+                self.problem.penalty,
+            )?,
+            None => linear::excess_loss(&self.problem.design, factor, &weights),
+        };
+        if excess.is_nan() || excess > EXCESS_LOSS_MAX {
+            let cause = "the descent ended more than 1% above the lowest loss";
+            // Whoever sets the epochs may mean to stop early.
+            if self.settings.epochs.is_none() {
+                let hint = format!(
+                    "use {}, or pass {EPOCHS} to take what that many reach",
+                    SOLVER.to("exact")
+                );
+                return Err(Code::NoResult.error(cause, hint));
+            }
+            let message = format!("{cause}; raise {EPOCHS}, or use {}", SOLVER.to("exact"));
+            self.problem.warnings.push(Doubt::NotConverged.warning(message));
+        }
+        Ok(weights)
+    }
+
+    fn penalise_for_separation(&mut self) {
+        self.problem.penalty = SEPARATION_PENALTY;
+        let message = format!(
+            "the features separate some or all rows of one class from the other, so the best \
+             coefficients are infinite; these are for {}, and their sizes mean \
+             little. Check whether a feature gives the target away",
+            L2.to(SEPARATION_PENALTY)
+        );
+        self.problem.warnings.push(Doubt::Separation.warning(message));
+    }
+}
