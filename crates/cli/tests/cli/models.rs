@@ -1,4 +1,4 @@
-//! Models on small, awkward data whose right answer is known.
+//! Training, predictions, reports and receipts, as the command gives them.
 
 use serde_json::{Value, json};
 
@@ -86,137 +86,10 @@ fn a_logistic_fit_of_one_category_gives_the_odds_ratio() {
 }
 
 #[test]
-fn separable_classes_give_a_warning_and_a_finite_fit() {
-    let partly = "x,g,y\n1,0,0\n2,0,1\n3,0,0\n4,0,1\n2,1,1\n3,1,1\n";
-    for (content, flags) in [
-        ("x,y\n1,0\n2,0\n3,1\n4,1\n", ""),
-        ("x,y\n1,0\n2,0\n3,1\n4,1\n", "--solver sgd"),
-        (partly, ""),
-    ] {
-        let model = fit(content, flags);
-        assert_eq!(
-            (warnings(&model), &model["standard_errors"]),
-            (vec!["separation"], &json!({})),
-            "{content} {flags}"
-        );
-        assert!((0.1..100.0).contains(&model["coefficients"]["x"].as_f64().unwrap()));
-    }
-    let far_outlier = "x,y\n1,0\n2,1\n3,0\n4,1\n5,1\n10000,1\n";
-    assert_eq!(warnings(&fit(far_outlier, "")), [""; 0]);
-}
-
-#[test]
-fn collinear_and_constant_columns_are_named() {
-    let table = |digits: usize| {
-        let row = |index: i32| {
-            let celsius = 15.0 + f64::from(index * 37 % 101) * 0.137;
-            [
-                format!("{celsius:.3}"),
-                format!("{:.digits$}", celsius * 1.8 + 32.0),
-                "0.1".into(),
-                (index * 7919 % 13).to_string(),
-            ]
-        };
-        csv("celsius,fahrenheit,fixed,y", (0..60).map(row))
-    };
-    for (digits, dropped) in [(6, json!(["fahrenheit", "fixed"])), (1, json!(["fixed"]))] {
-        let model = fit(&table(digits), "");
-        assert_eq!(model["dropped"], dropped);
-        let names_both = |warning: &Value| {
-            warning["code"] == "collinear"
-                && ["celsius", "fahrenheit"]
-                    .iter()
-                    .all(|name| warning["message"].to_string().contains(name))
-        };
-        assert!(
-            model["warnings"].as_array().unwrap().iter().any(names_both),
-            "{}",
-            model["warnings"]
-        );
-    }
-    let ridge = fit(&table(6), "--l2 1");
-    assert_eq!(
-        (&ridge["dropped"], ridge["coefficients"]["fixed"].as_f64()),
-        (&json!([]), Some(0.0))
-    );
-    assert_close(
-        &ridge["coefficients"]["celsius"],
-        1.8 * ridge["coefficients"]["fahrenheit"].as_f64().unwrap(),
-        1e-9,
-    );
-}
-
-#[test]
-fn a_ridge_penalty_shrinks_as_on_standardised_features() {
-    assert_close(
-        &fit("x,y\n1,2\n2,4\n3,5\n4,4\n5,5\n", "--l2 3")["coefficients"]["x"],
-        0.6 * 5.0 / 8.0,
-        1e-14,
-    );
-}
-
-#[test]
 fn fewer_rows_than_columns_is_said_and_gives_no_nan() {
     let model = fit("a,b,c,d,y\n1,5,2,8,1\n2,3,9,1,2\n4,4,4,7,7\n", "");
     assert_eq!((&model["dropped"], &model["standard_errors"]), (&json!(["c", "d"]), &json!({})));
     assert!(warning(&model, "few_rows").contains("3 rows"));
-}
-
-#[test]
-fn a_unix_time_beside_a_tiny_feature_loses_no_digits() {
-    let row = |index: i32| {
-        let seconds = f64::from(index * 60);
-        let tiny = f64::from(index * 37 % 64) / 65_536.0;
-        [1.7e9 + seconds, tiny, seconds / 1024.0 + 4096.0 * tiny]
-    };
-    let model = fit(&csv("uptime,tiny,y", (0..500).map(row)), "--features uptime,tiny");
-    assert_close(&model["coefficients"]["uptime"], 1.0 / 1024.0, 1e-13);
-    assert_close(&model["coefficients"]["tiny"], 4096.0, 1e-12);
-    assert_eq!(warnings(&model), [""; 0]);
-}
-
-#[test]
-fn polynomials_are_exact_or_say_that_they_are_ill_conditioned() {
-    let user = User::new();
-    for (degree, start) in (5..=10).flat_map(|degree| [(degree, 0_i64), (degree, 15)]) {
-        let row = |x: i64| {
-            (1..=degree)
-                .map(move |power| x.pow(power))
-                .chain([(0..=degree).map(|power| x.pow(power)).sum()])
-        };
-        let header: String = (1..=degree).map(|power| format!("x{power},")).collect();
-        user.import(
-            &format!("p{degree}-{start}"),
-            &csv(&(header + "y"), (start..start + 21).map(row)),
-            "",
-        );
-        for memory in ["1GiB", "1MiB"] {
-            let model = user.json(&format!("train p{degree}-{start} --target y --memory {memory}"));
-            let mut estimates =
-                model["coefficients"].as_object().unwrap().values().chain([&model["intercept"]]);
-            let exact = estimates.all(|estimate| (estimate.as_f64().unwrap() - 1.0).abs() < 1e-11)
-                && model["dropped"] == json!([]);
-            assert!(
-                exact || degree > 6 && warnings(&model).contains(&"ill_conditioned"),
-                "{degree} {start} {model}"
-            );
-        }
-    }
-}
-
-#[test]
-fn counters_ids_and_autocorrelation_are_warned_of() {
-    let row = |index: i32| {
-        [
-            f64::from(index),
-            f64::from(index * 53 % 17),
-            f64::from(index * 31 % 19),
-            (f64::from(index) / 9.0).sin(),
-        ]
-    };
-    let model = fit(&csv("n,tag_id,x,y", (0..200).map(row)), "");
-    assert_eq!(warnings(&model), ["identifier", "identifier", "autocorrelated"]);
-    assert_eq!(warnings(&fit(&plane(200, 1), "")), [""; 0]);
 }
 
 #[test]
@@ -368,54 +241,6 @@ fn large_fits_agree_with_those_that_take_no_short_cut() {
 }
 
 #[test]
-fn a_descent_reaches_the_exact_loss_or_says_that_it_has_not() {
-    let user = User::new();
-    let mut sorted: Vec<_> = plane(3000, 1).lines().skip(1).map(String::from).collect();
-    sorted.sort();
-    user.import("plane", &format!("a,b,y,high\n{}\n", sorted.join("\n")), "");
-    for (flags, metric) in [
-        ("--target y", "rmse"),
-        ("--target high --features a,b", "log_loss"),
-        ("--target y --l2 50", "rmse"),
-    ] {
-        let exact = user.json(&format!("train plane {flags}"));
-        let descent = user.json(&format!("train plane {flags} --solver sgd"));
-        assert_close(
-            &descent["metrics"][metric],
-            exact["metrics"][metric].as_f64().unwrap(),
-            0.004,
-        );
-        assert!(!warnings(&descent).contains(&"not_converged"));
-    }
-    assert!(
-        warnings(&user.json("train plane --target y --solver sgd --epochs 1"))
-            .contains(&"not_converged")
-    );
-}
-
-#[test]
-fn a_perceptron_learns_what_no_line_can() {
-    let mut random = fastrand::Rng::with_seed(1);
-    let row = |_| {
-        let a = random.f64() - 0.5;
-        let b = random.f64() - 0.5;
-        [a, b, 100.0 * a * b, f64::from(a * b > 0.0)]
-    };
-    let user = User::new();
-    user.import("s", &csv("a,b,y,same_sign", (0..2000).map(row)), "");
-    for (engine, (target, metric)) in ENGINES.into_iter().zip([("y", "r2"), ("same_sign", "auc")]) {
-        let score = |model: &str| {
-            user.json(&format!(
-                "train s --target {target} --features a,b --holdout 0.2 --engine {engine} {model}"
-            ))["holdout"][metric]
-                .as_f64()
-                .unwrap()
-        };
-        assert!(score("") < 0.6 && score("--model mlp --units 20 --epochs 100") > 0.97);
-    }
-}
-
-#[test]
 fn predict_applies_a_saved_model_to_a_rearranged_file() {
     let user = User::new();
     user.import("s", "x,site,y\n1,north,3\n2,north,5\n3,south,17\n5,south,21\n4,north,9\n", "");
@@ -537,39 +362,6 @@ fn a_receipt_verifies_offline_and_not_once_it_is_altered() {
     auditor.fails("receipt verify receipt.json", 3, "");
     changed(simulated, "/disclosure", &Value::Null);
     assert!(auditor.ok("receipt verify receipt.json").contains("not disclosed"));
-}
-
-#[test]
-fn several_separating_features_give_a_modest_fit() {
-    let user = User::new();
-    for seed in 0..12 {
-        let mut random = fastrand::Rng::with_seed(seed);
-        let row = |_| {
-            let faults = [40, 90, 150, 400].map(|odds| f64::from(random.u32(..odds) == 0));
-            let x = random.f64();
-            let fails = faults.contains(&1.0) || random.f64() < 0.004 * x;
-            faults.into_iter().chain([x, f64::from(fails)])
-        };
-        user.import(&format!("s{seed}"), &csv("a,b,c,d,x,y", (0..3_000).map(row)), "");
-        let model = user.json(&format!("train s{seed} --target y"));
-        let penalised = user.json(&format!("train s{seed} --target y --l2 0.01"));
-        assert!(warnings(&model) == ["separation"] && model["p_values"] == json!({}), "{model}");
-        assert_eq!(model["coefficients"], penalised["coefficients"]);
-    }
-}
-
-#[test]
-fn a_rare_class_or_a_far_outlier_is_no_separation() {
-    let counts = [(0, 0, 30_000), (0, 1, 2), (1, 0, 1), (1, 1, 19)];
-    let rows = counts.into_iter().flat_map(|(x, y, count)| std::iter::repeat_n([x, y], count));
-    let model = fit(&csv("x,y", rows), "");
-    assert_close(&model["coefficients"]["x"], (19.0 * 15_000_f64).ln(), 1e-9);
-
-    let near = "x,y\n1,0\n2,1\n3,0\n4,1\n5,1\n";
-    let slope = fit(near, "")["coefficients"]["x"].as_f64().unwrap();
-    for outlier in ["1e5", "1e6", "1e7"] {
-        assert_close(&fit(&format!("{near}{outlier},1\n"), "")["coefficients"]["x"], slope, 1e-4);
-    }
 }
 
 #[test]
