@@ -1,15 +1,22 @@
 //! The changes in a catalogue's entry, as an admin with a modified client could write them, and what
 //! the other members then do with that catalogue.
 
-use std::{fs, io::sink, path::Path};
+use std::{fs, io::sink, path::Path, time::Duration};
 
+use priviot_analytics::{Analytics, RunOptions, StatsRequest};
 use priviot_api::{Blob, EntriesFrom, Entry};
+use priviot_catalogue::{Enrolment, Members, Session};
 use priviot_job::{Digest, Identity, Sealed, SecretKey, Signature, decode, encode};
-use priviot_owner::{Access, Enrolment, Home, NewRole, Owner, RunOptions, Scope, StatsRequest};
+use priviot_readings::{Readings, Scope};
+use priviot_sdk::{Owner, Style, Unattended, members::RoleName};
 use priviot_table::Format;
 use serde_json::{Value, json};
 
-use crate::{Parser, folder, json, owner::home_in, parser};
+use crate::{
+    Parser, folder, json,
+    owner::{admit, home_in},
+    parser,
+};
 
 /// Format, number, previous entry, grants, earlier key and body.
 type Signed = (u8, u64, Digest, Vec<Sealed>, Option<Vec<u8>>, Vec<u8>);
@@ -22,42 +29,51 @@ fn signed(entry: &Entry) -> Signed {
 
 fn history() -> Vec<Entry> {
     let (mut owner, _) = home_in(ORIGINAL);
-    let schema = priviot_owner::parse_schema(&["at:time".into(), "t:i16,scale=0.5".into()]);
-    owner.add_stream("live", &schema.unwrap()).unwrap();
-    let devices = ["kept", "revoked", "erased"].map(String::from);
-    owner.enrol(&Enrolment::new("live", devices.into())).unwrap();
-    owner.label("kept", None, &["site=north".into()], None).unwrap();
-    owner.revoke_device("revoked", None).unwrap();
-    owner.erase(&owner.plan_device_erasure("erased", None, None).unwrap()).unwrap();
-    owner.set_retention("live", Some(std::time::Duration::from_secs(1 << 20))).unwrap();
-    let request = Home::at(folder("installer")).request_membership(Access::default()).unwrap();
-    owner.add_member("installer", &NewRole::Enroller, &request).unwrap();
-    owner.cloud().entries(EntriesFrom { number: 0 }).unwrap().entries
+    let schema = priviot_catalogue::parse_schema(&["at:time".into(), "t:i16,scale=0.5".into()]);
+    let schema = schema.unwrap();
+    let session = owner.session(&Unattended).unwrap();
+    session.commit(|draft| draft.add_stream("live", &schema)).unwrap();
+    let enrolment = Enrolment::new("live", ["kept", "revoked", "erased"].map(String::from).into());
+    session.commit(|draft| draft.enrol(&enrolment, None)).unwrap();
+    session.commit(|draft| draft.label("kept", "live", "site=north", None)).unwrap();
+    session
+        .commit(|draft| draft.set_retention("live", Some(Duration::from_secs(1 << 20))))
+        .unwrap();
+    let mut readings = Readings::of(session);
+    readings.revoke_device("revoked", None).unwrap();
+    readings.erase(&readings.plan_device_erasure("erased", None, None).unwrap()).unwrap();
+    admit(&mut owner, "installer", RoleName::Enroller);
+    owner.session(&Unattended).unwrap().cloud().entries(EntriesFrom { number: 0 }).unwrap().entries
 }
 
-fn copy_of_home() -> Owner {
+fn copy_of_home() -> Session {
     let copy = folder("copy");
     for path in fs::read_dir(ORIGINAL).unwrap().map(|entry| entry.unwrap().path()) {
         if path.is_file() {
             fs::write(copy.join(path.file_name().unwrap()), fs::read(&path).unwrap()).unwrap();
         }
     }
-    Owner::open(Home::at(copy), Access::default()).unwrap()
+    Owner::at(copy).take_session(&Unattended).unwrap()
 }
 
-fn look_around(owner: &mut Owner) -> Option<()> {
-    drop((owner.audit(), owner.activity(None), owner.members(), owner.plan_rotation(true, &[])));
-    drop((owner.imports(None), owner.policy(), owner.losses()));
-    drop(owner.plan_expiry("2100-01-01T00:00:00Z".parse().unwrap()));
-    for stream in owner.streams().ok()? {
+fn look_around(session: &mut Session) -> Option<()> {
+    let catalogue = session.catalogue();
+    drop((session.audit_trail(), catalogue.imports(None), catalogue.trust_policy()));
+    let members = Members::of(session);
+    drop((members.list(), members.plan_rotation(true, &[])));
+    let readings = Readings::of(session);
+    drop((readings.activity(None), readings.losses()));
+    drop(readings.plan_expiry("2100-01-01T00:00:00Z".parse().unwrap()));
+    for stream in session.catalogue().stream_infos().ok()? {
+        let catalogue = session.catalogue();
+        drop((catalogue.stream_details(&stream.name), catalogue.live_layout(&stream.name)));
         let scope = Scope::of(&stream.name);
-        drop((owner.stream(&stream.name), owner.live_layout(&stream.name), owner.latest(&scope)));
-        drop(owner.export(&scope, &mut sink(), (Format::Csv, true), &|_| ()));
+        let mut readings = Readings::of(session);
+        drop((readings.latest(&scope), readings.plan_stream_deletion(&stream.name)));
+        let style = Style { format: Format::Csv, escapes_formulas: true };
+        drop(readings.export(&scope, &mut sink(), style, &|_| ()));
         let request = StatsRequest { scope, by_device: true, ..StatsRequest::default() };
-        drop((
-            owner.stats(&request, &RunOptions::default()),
-            owner.plan_stream_deletion(&stream.name),
-        ));
+        drop(Analytics::of(readings).stats(&request, &RunOptions::default()));
     }
     Some(())
 }
@@ -92,10 +108,10 @@ pub fn parser_of_changes() -> Parser {
         let signed: Signed = (1, number, previous, Vec::new(), None, body);
         let signature = admin.sign(Digest::of("priviot 1 signed entry", &[&encode(&signed)]));
         let sealed = Blob(encode(&(signed, signature)).to_vec());
-        let mut owner = copy_of_home();
+        let mut session = copy_of_home();
         let entry = Entry { number, sealed, secrets: Vec::new(), destroys: Vec::new() };
-        owner.cloud().append_entry(entry).unwrap();
-        owner.refresh().ok()?;
-        look_around(&mut owner)
+        session.cloud().append_entry(entry).unwrap();
+        Readings::of(&mut session).refresh().ok()?;
+        look_around(&mut session)
     })
 }

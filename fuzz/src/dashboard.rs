@@ -6,7 +6,6 @@ use std::{
 };
 
 use priviot_dashboard::Dashboard;
-use priviot_owner::Engine;
 
 use crate::{Parser, owner::home_in, parser};
 
@@ -20,7 +19,7 @@ const FORMS: [&str; 4] = [
 
 /// An input's first byte picks the page.
 pub fn parser_of_forms() -> Parser {
-    let dashboard = Dashboard::start(home_in("shown").0, Engine::Local, 0).unwrap();
+    let dashboard = Dashboard::start(home_in("shown").0, 0).unwrap();
     let dashboard = &*Box::leak(Box::new(dashboard));
     parser("dashboard", FORMS, move |input| {
         let (page, form) = input.split_first()?;

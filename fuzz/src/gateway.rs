@@ -30,7 +30,8 @@ const SPOOL_FILE: &str = "spool/0000000000000000.spool1";
 pub fn parsers() -> Vec<Parser> {
     let fields = "at:time temp:i16,scale=0.01,optional 0:f32,optional on:bool,optional \
         site:category,levels=a/b,optional note:text,bytes=8,optional seen:time-ns,optional";
-    let schema = priviot_owner::parse_schema(&Vec::from_iter(fields.split(' ').map(String::from)));
+    let schema =
+        priviot_catalogue::parse_schema(&Vec::from_iter(fields.split(' ').map(String::from)));
     let stream = json(&json!({"versions": [schema.unwrap()]}));
     folder("keys");
     let config = Config::read(write("gateway.toml", CONFIG)).unwrap();

@@ -6,12 +6,17 @@ use priviot_api::Invite;
 use priviot_attest::Policy;
 use priviot_cipher_tools::known_answers;
 use priviot_frame::{Layout, Suite};
+use priviot_home::RecoveryKey;
 use priviot_job::Receipt;
-use priviot_learn::{ModelKind, Solver, Training};
+use priviot_learn::{ModelKind, Solver};
 use priviot_model::{Model, Predictor};
-use priviot_owner::{
-    Access, GridRequest, Home, ImportRequest, MemberRequest, NewRole, Owner, RecoveryKey,
-    RunOptions, Scope, StatsRequest, TrainRequest, Welcome,
+use priviot_sdk::{
+    Owner, Rows, Unattended,
+    homes::Init,
+    imports::ImportFiles,
+    members::{AddMember, MemberRequest, RequestMembership, RoleName, Welcome},
+    statistics::Stats,
+    training::{Fit, Grid, Train},
 };
 use priviot_table::{Format, Options};
 
@@ -30,49 +35,53 @@ const FIELDS: [&str; 2] = [
 const KNOWN_ANSWER: &str = "Count = 1\nKey = 000102030405060708090A0B0C0D0E0F\n\
     Nonce = 000102030405060708090A0B0C0D0E0F\nPT = 00\nAD = \nCT = 00112233445566778899AABBCCDDEEFF00\n";
 
-/// A new home, with an embedded store that holds one stream.
-pub fn home_in(name: &str) -> (Owner, RecoveryKey) {
-    let (mut owner, key) = Owner::init(Home::at(folder(name)), None, Access::default()).unwrap();
-    let options = Options {
+/// A new home, with an embedded store that holds one stream, and its recovery key.
+pub fn home_in(name: &str) -> (Owner, String) {
+    let mut owner = Owner::at(folder(name));
+    let key = owner.perform(Init::default(), &Unattended).unwrap().recovery_key.to_string();
+    let reading = Options {
         device_column: Some("probe".into()),
         category: vec!["site".into()],
         ..Options::default()
     };
     let files = vec![write("readings.csv", READINGS).into()];
-    let request = ImportRequest { stream: STREAM.into(), files, options, ..Default::default() };
-    owner.import(&request, &|_| ()).unwrap();
+    let request = ImportFiles { stream: Some(STREAM.into()), files, reading, ..Default::default() };
+    owner.perform(request, &Unattended).unwrap();
     (owner, key)
 }
 
-fn training(target: &str) -> TrainRequest {
-    TrainRequest { scope: Scope::of(STREAM), target: target.into(), ..TrainRequest::default() }
+/// Returns the newcomer's request and welcome.
+pub fn admit(owner: &mut Owner, name: &str, role: RoleName) -> (MemberRequest, Welcome) {
+    let candidate =
+        Owner::at(folder(name)).perform(RequestMembership { passphrase: None }, &Unattended);
+    let request = candidate.unwrap().request;
+    let add = AddMember { name: name.into(), request: request.clone(), role, streams: Vec::new() };
+    (request, owner.perform(add, &Unattended).unwrap().welcome)
+}
+
+fn training(target: &str) -> Train {
+    Train { stream: STREAM.into(), target: target.into(), ..Train::default() }
 }
 
 /// The lags, and then any features and aggregates, apart by semicolons.
-fn forecast(text: &str) -> TrainRequest {
+fn forecast(text: &str) -> Train {
     let mut parts = text.split(';').map(String::from);
-    let lags = Vec::from_iter(parts.next());
+    let lag = Vec::from_iter(parts.next());
     let features = Vec::from_iter(parts.next());
-    let every = Duration::from_secs(3_600);
-    let aggregates = parts.collect();
-    let grid = GridRequest { every, horizon: every, lags, aggregates, ..GridRequest::default() };
-    TrainRequest { grid: Some(grid), features, ..training("yield") }
+    let horizon = Some(Duration::from_secs(3_600));
+    let grid = Grid { horizon, lag, aggregate: parts.collect(), ..Grid::default() };
+    Train { grid, features, ..training("yield") }
 }
 
 pub fn parsers() -> Vec<Parser> {
     let (mut owner, key) = home_in("home");
-    let network = Training {
-        model: Some(ModelKind::Mlp),
-        solver: Solver::Sgd,
-        units: Some(2),
-        ..Training::default()
-    };
-    let network = TrainRequest { training: network, ..training("yield") };
+    let fit =
+        Fit { model: Some(ModelKind::Mlp), solver: Solver::Sgd, units: Some(2), ..Fit::default() };
+    let network = Train { fit, ..training("yield") };
     let trained = [training("yield"), training("wet"), network, forecast("1h;temp")]
-        .map(|request| owner.train(&request, &RunOptions::default()).unwrap());
-    let request = Home::at(folder("colleague")).request_membership(Access::default()).unwrap();
-    let welcome = owner.add_member("colleague", &NewRole::Admin, &request).unwrap();
-    let cursor = json(&owner.first_cursor(STREAM));
+        .map(|request| owner.perform(request, &Unattended).unwrap());
+    let (request, welcome) = admit(&mut owner, "colleague", RoleName::Admin);
+    let cursor = json(&owner.readings(&Unattended).unwrap().first_cursor(STREAM));
     let token = priviot_api::Token::generate();
     let invite = Invite { address: priviot_api::Address::new("[::1]:7443", None).unwrap(), token };
     let owner = Rc::new(RefCell::new(owner));
@@ -81,20 +90,26 @@ pub fn parsers() -> Vec<Parser> {
 
     vec![
         text_parser("filter", FILTERS, move |input| {
-            let scope = Scope { filters: vec![input.into()], ..Scope::of(STREAM) };
-            let request = StatsRequest { scope, ..StatsRequest::default() };
-            owner.borrow_mut().stats(&request, &RunOptions::default()).ok().map(drop)
+            let rows = Rows { filters: vec![input.into()], ..Rows::default() };
+            let request = Stats { stream: STREAM.into(), rows, ..Stats::default() };
+            owner.borrow_mut().perform(request, &Unattended).ok().map(drop)
         }),
         text_parser("lags", ["1h;temp", "temp=1h;beds.temp,a/yield;temp=max"], move |input| {
-            forecaster.borrow_mut().train(&forecast(input), &RunOptions::default()).ok().map(drop)
+            forecaster.borrow_mut().perform(forecast(input), &Unattended).ok().map(drop)
         }),
         parser("documents", [cursor], move |input| {
-            follower.borrow().read_cursor(write("input", input), STREAM).ok().map(drop)
+            follower
+                .borrow_mut()
+                .readings(&Unattended)
+                .ok()?
+                .read_cursor(write("input", input), STREAM)
+                .ok()
+                .map(drop)
         }),
         text_parser("words", FIELDS, |input| {
             let fields = Vec::from_iter(input.split(' ').map(String::from));
-            let schema = priviot_owner::parse_schema(&fields).ok()?;
-            schema.fields.iter().for_each(|field| drop(priviot_owner::describe_type(field)));
+            let schema = priviot_catalogue::parse_schema(&fields).ok()?;
+            schema.fields.iter().for_each(|field| drop(priviot_catalogue::describe_type(field)));
             Layout::new(&schema).ok().map(drop)
         }),
         parser("documents", trained.iter().map(|trained| json(&trained.model)), |input| {
@@ -111,7 +126,7 @@ pub fn parsers() -> Vec<Parser> {
                 MemberRequest::from_json(input).map(|request| drop(request.fingerprint()));
             request.or(Welcome::from_json(input).map(drop)).ok()
         }),
-        text_parser("words", [&invite.expose(), &*key.expose(), "EU868/DR3"], |input| {
+        text_parser("words", [&invite.expose(), &*key, "EU868/DR3"], |input| {
             drop(input.parse::<RecoveryKey>());
             if let Ok(link) = input.parse::<priviot_firmware::lorawan::Link>() {
                 drop(link.rows_per_frame(4, Suite::default()));

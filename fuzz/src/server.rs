@@ -21,7 +21,8 @@ const DATABASES: [&str; 3] = [
 ];
 
 pub fn parsers() -> Vec<Parser> {
-    let cloud = Box::leak(Box::new(home_in("home").0)).cloud();
+    let cloud =
+        Box::leak(Box::new(home_in("home").0)).session(&priviot_sdk::Unattended).unwrap().cloud();
     let party = Identity::generate();
     let digest = Digest::default();
     let [job, joint] = [JobKind::Training, JobKind::Rule]

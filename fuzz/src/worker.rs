@@ -193,7 +193,7 @@ fn is_long(training: &Training) -> bool {
 impl Fixture {
     fn new() -> Self {
         let fields = Vec::from_iter(FIELDS.split(' ').map(String::from));
-        let schema = priviot_owner::parse_schema(&fields).unwrap();
+        let schema = priviot_catalogue::parse_schema(&fields).unwrap();
         let layout = Layout::new(&schema).unwrap();
         let mut rows = Vec::new();
         for step in 0..24_i64 {

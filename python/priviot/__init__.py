@@ -19,7 +19,7 @@ from priviot._errors import (
     UnavailableError,
     UsageError,
 )
-from priviot._home import Home, init, open
+from priviot._home import Home, accept_welcome, init, open, open_share, request_membership
 from priviot._model import Model, Summary
 from priviot._native import __version__
 
@@ -40,7 +40,10 @@ __all__ = [
     "UnavailableError",
     "UsageError",
     "__version__",
+    "accept_welcome",
     "init",
     "open",
+    "open_share",
+    "request_membership",
     "send",
 ]

@@ -3,12 +3,9 @@
 import json
 import os
 import sys
-import warnings
 from collections.abc import Iterable, Mapping
 from datetime import date, timedelta
 from typing import Any
-
-from priviot._errors import ResultWarning
 
 Path = str | os.PathLike[str]
 Document = dict[str, Any]
@@ -38,7 +35,9 @@ def expanded(path: Path) -> str:
 
 
 def listed(values: object) -> list[str]:
-    """One value or several, as the command line spells them. A mapping gives NAME=VALUE."""
+    """One value or several, each as text. A mapping gives NAME=VALUE."""
+    if values is None:
+        return []
     if isinstance(values, str | int | float):
         return [str(values)]
     if isinstance(values, Mapping):
@@ -48,25 +47,21 @@ def listed(values: object) -> list[str]:
     return listed(_plain(values))
 
 
-def flags(keywords: Mapping[str, object]) -> list[str]:
-    """Each value shares a word with its flag, so that none can pass for a flag itself."""
-    words = []
-    for name, value in keywords.items():
-        flag = "--" + name.replace("_", "-")
-        if value is True:
-            words.append(flag)
-        elif value is not None and value is not False:
-            words += [f"{flag}={text}" for text in listed(value)]
-    return words
+def separated(values: object) -> list[str]:
+    """The same, where one value may list several with commas."""
+    return [part for text in listed(values) for part in text.split(",")]
 
 
-def warn(found: Iterable[Document]) -> None:
-    for warning in found:
-        warnings.warn(ResultWarning(**warning), stacklevel=4)
+def path_or_none(path: Path | None) -> str | None:
+    return expanded(path) if path else None
 
 
-def decode(text: str) -> Document:
-    """Also raises the document's warnings."""
-    document: Document = json.loads(text)
-    warn(document.get("warnings", []))
-    return document
+def text_or_none(value: object) -> str | None:
+    return None if value is None else str(value)
+
+
+def given(request: Any) -> Any:
+    """Without the keywords that are None, which then have their defaults."""
+    if isinstance(request, dict):
+        return {name: given(value) for name, value in request.items() if value is not None}
+    return [given(value) for value in request] if isinstance(request, list) else request

@@ -1,6 +1,7 @@
 from collections.abc import Iterable, Mapping
 
 from priviot import _native
+from priviot._caller import owner
 from priviot._convert import Document, Path, encode, expanded
 
 
@@ -23,4 +24,4 @@ class Device:
 
 def send(invite: str, frames: Iterable[bytes]) -> int:
     """Stores frames with the invite from `priviot token add`, and returns their number once they are durable."""
-    return _native.send(invite, list(frames))
+    return owner().ingest(list(frames), invite)

@@ -1,17 +1,7 @@
+import inspect
 import json
-import re
-
-# The flags whose names Python reserves or pairs with one.
-KEYWORDS = {"from": "start", "to": "end"}
-
-
-def _with_keywords(message: str) -> str:
-    """Messages name the command's flags. Those between backticks belong to a command to run."""
-    prose = re.sub(r"`[^`]*`", "", message)
-    found = dict.fromkeys(re.findall(r"(?<![\w\"-])--([a-z][a-z0-9-]*)", prose))
-    keywords = {**KEYWORDS, "home": "folder"}
-    spelt = [f"--{flag} is {keywords.get(flag, flag.replace('-', '_'))}=" for flag in found]
-    return f"{message} (in Python, {', '.join(spelt)})" if spelt else message
+import os
+import warnings
 
 
 class PriviotError(Exception):
@@ -22,7 +12,7 @@ class PriviotError(Exception):
         self.code, self.cause, self.hint = code, cause, hint
 
     def __str__(self) -> str:
-        return _with_keywords(f"{self.cause}\nhint: {self.hint}")
+        return f"{self.cause}\nhint: {self.hint}"
 
 
 class UsageError(PriviotError, ValueError):
@@ -69,7 +59,7 @@ class ResultWarning(UserWarning):
         self.code, self.message = code, message
 
     def __str__(self) -> str:
-        return f"{_with_keywords(self.message)} [{self.code}]"
+        return f"{self.message} [{self.code}]"
 
 
 _TYPES = {
@@ -89,6 +79,14 @@ _TYPES = {
 }
 
 
-def from_json(text: str) -> PriviotError:
-    error = json.loads(text)
-    return _TYPES.get(error["code"], PriviotError)(**error)
+def of_code(code_as_json: str, cause: str, hint: str) -> PriviotError:
+    code = json.loads(code_as_json)
+    return _TYPES.get(code, PriviotError)(code, cause, hint)
+
+
+def warn(code: str, message: str) -> None:
+    """Points at the line that called into the package."""
+    frame, level = inspect.currentframe(), 1
+    while frame and os.path.dirname(frame.f_code.co_filename) == os.path.dirname(__file__):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(ResultWarning(code, message), stacklevel=level)

@@ -6,8 +6,8 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import date, timedelta
 from typing import Literal, TypedDict
 
-from priviot._convert import flags
-from priviot._errors import KEYWORDS, UsageError
+from priviot._convert import Document, given, listed, separated, text_or_none
+from priviot._errors import UsageError
 
 Names = str | Iterable[str]
 Length = str | timedelta
@@ -78,20 +78,40 @@ def _check(keywords: Iterable[str], known: Collection[str], call: Callable[..., 
             raise UsageError("usage", f"there is no keyword {name!r}", hint)
 
 
-def row_flags(rows: Mapping[str, object], call: Callable[..., object]) -> list[str]:
+def chosen_rows(rows: Rows, call: Callable[..., object]) -> Document:
     _check(rows, Rows.__annotations__, call)
-    renamed = {keyword: flag for flag, keyword in KEYWORDS.items()}
-    return flags({renamed.get(name, name): value for name, value in rows.items()})
+    chosen = {
+        "from": _moment(rows.get("start")),
+        "to": _moment(rows.get("end")),
+        "devices": listed(rows.get("device")),
+        "filters": listed(rows.get("where")),
+        "timezone": text_or_none(rows.get("timezone")),
+        "walk": rows.get("walk"),
+    }
+    return dict(given(chosen))
 
 
-def reading_flags(reading: Mapping[str, object], call: Callable[..., object]) -> list[str]:
+def _moment(moment: object) -> str | None:
+    return next(iter(listed(moment)), None)
+
+
+def _number(text: str) -> float | str:
+    """The compiled part refuses what stays text."""
+    try:
+        return float(text)
+    except ValueError:
+        return text
+
+
+def reading_options(reading: Reading, call: Callable[..., object]) -> Document:
     _check(reading, Reading.__annotations__, call)
-    spelt = dict(reading)
-    for keyword in ("unit", "rename"):
-        if isinstance(pairs := spelt.get(keyword), Mapping):
-            spelt[keyword] = [f"{name}={value}" for name, value in pairs.items()]
-    if spelt.get("header") is False:
-        spelt["no_header"] = True
-    if spelt.get("units_row") is not None:
-        spelt["units_row"] = str(spelt["units_row"]).lower()
-    return flags(spelt)
+    options: Document = given(dict(reading))
+    for keyword in ("rename", "columns", "missing", "category", "number", "bool", "text", "unit"):
+        options[keyword] = listed(options.get(keyword))
+    options["names"] = separated(options.get("names"))
+    options["not_missing"] = [_number(text) for text in listed(options.get("not_missing"))]
+    for keyword in options.keys() & {"sheet", "start", "device_column", "time_column"}:
+        options[keyword] = listed(options[keyword])[0]
+    if options.get("header") is False:
+        options["no_header"] = True
+    return options

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Unpack
 
 from priviot import _native
-from priviot._convert import Document, Path, encode, expanded, warn
+from priviot._caller import owner
+from priviot._convert import Document, Path, encode, expanded
 from priviot._errors import InputError
 from priviot._frames import as_file, as_frame
-from priviot._keywords import Reading, reading_flags
+from priviot._keywords import Reading, reading_options
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -95,8 +96,7 @@ class Model:
         if isinstance(rows, list) or hasattr(rows, "__array_interface__") and not hasattr(rows, "columns"):
             rows = self._by_name(rows)
         with as_file(rows, reading, only=list(self.feature_names_in_)) as (file, _):
-            table, warnings = _native.predict(encode(self.document), file, reading_flags(reading, self.predict))
-        warn(json.loads(warnings))
+            table = owner().predict_file(encode(self.document), file, encode(reading_options(reading, self.predict)))
         added = as_frame(table, "arrow").columns[-2 if self.document["classes"] else -1 :]
         return [column.to_numpy() for column in added]
 

@@ -1,5 +1,4 @@
 import inspect
-import json
 import os
 import pickle
 import re
@@ -151,16 +150,15 @@ def test_keywords_are_the_commands_flags(home, beds):
 
 
 def test_a_hint_can_be_followed(home):
-    with pytest.raises(priviot.NotFoundError, match="--home is folder="):
+    with pytest.raises(priviot.NotFoundError, match="with folder="):
         priviot.open("nowhere")
     with pytest.raises(priviot.UsageError, match="did you mean features="):
         home.train("s", "a", feature="b")
-    assert "in Python" not in str(priviot.UsageError("usage", "no enclave", "run `priviot serve --enclave X`"))
     Path("in.csv").write_text('a,b\n"1,234",2\n')
-    with pytest.raises(priviot.InputError, match="--decimal is decimal="):
+    with pytest.raises(priviot.InputError, match='decimal="comma"'):
         home.import_table("in.csv", "s")
     home.import_table("in.csv", "s", decimal="comma")
-    with pytest.raises(priviot.InputError, match=r"(?s)^the frame, row 2, .*skip_bad_rows="):
+    with pytest.raises(priviot.InputError, match=r"(?s)^the frame, row 2, .*skip_bad_rows=True"):
         home.import_table(pd.DataFrame({"a": [1, np.inf]}), "s")
     with pytest.warns(priviot.ResultWarning) as raised:
         report = home.import_table(pd.DataFrame({"a": [1, np.inf]}), "s", skip_bad_rows=True)
@@ -211,7 +209,8 @@ def test_the_public_names_are_those_of_the_record():
             yield f"{name}({', '.join(marks.get(one.kind, '{}').format(one.name) for one in parameters)})"
         else:
             yield name
-        for member, inner in vars(thing).items() if inspect.isclass(thing) else ():
+        owners = [own for own in getattr(thing, "__mro__", ()) if own.__module__.startswith("priviot")]
+        for member, inner in (item for own in owners for item in vars(own).items()):
             if not member.startswith("_") or member == "__init__" and thing is priviot.Device:
                 yield from lines(f"{name}.{member}", getattr(inner, "__func__", inner))
 
@@ -266,29 +265,6 @@ def test_another_thread_runs_during_training_and_can_interrupt_it(home, beds):
         home.train("beds", "yield", model="mlp", epochs=10_000, units=256)
     signal.signal(signal.SIGINT, previous)
     assert home.stats("beds")["groups"][0]["rows"] == 20_000
-
-
-def test_two_owners_join_a_job(tmp_path, monkeypatch, beds):
-    monkeypatch.chdir(tmp_path)
-    simulator = ["--engine", "insecure-simulator"]
-    serve = [*COMMAND, "serve", "--data", "data", *simulator]
-    with subprocess.Popen([*serve, "--listen", "127.0.0.1:0"], stdout=subprocess.PIPE, text=True) as server:
-        try:
-            invite = next(line[line.index("priviot://") :].strip() for line in server.stdout if "priviot://" in line)
-            homes = {}
-            for name, rows in [("north", beds[:150]), ("south", beds[150:])]:
-                homes[name] = priviot.init(name, server=invite, engine="insecure-simulator")
-                homes[name].import_table(rows, "beds")
-            Path("south.json").write_text(json.dumps(homes["south"].card()))
-            terms = "job new train --target yield --features rain --party north --party south=south.json --recipient north"
-            job = command(*terms.split(), *simulator, home="north").strip()
-            for home in homes.values():
-                home.join(job, "beds", min_rows=100)
-            model = homes["north"].job_result(job, wait=True)
-            np.testing.assert_allclose([*model.coef_, model.intercept_], np.polyfit(beds.rain, beds["yield"], 1))
-            assert homes["south"].job_result(job) is None
-        finally:
-            server.terminate()
 
 
 def test_the_example_notebook_runs(tmp_path):

@@ -8,15 +8,18 @@ use std::{
 
 use priviot_error::{Code, Error, Result};
 use priviot_host::WorkerCommand;
-use priviot_owner::{Access, Engine, Home, Owner};
+use priviot_sdk::{Engine, Home};
 use zeroize::Zeroizing;
+
+pub const HOME_PASSPHRASE: &str = "PRIVIOT_PASSPHRASE";
+pub const AUTHORITY_PASSPHRASE: &str = "PRIVIOT_AUTHORITY_PASSPHRASE";
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Global options")]
 pub struct Context {
     /// The folder with your keys [default: priviot in the platform's data folder]
     #[arg(long, global = true, env = "PRIVIOT_HOME", value_name = "DIR", hide_env_values = true)]
-    home: Option<PathBuf>,
+    pub home: Option<PathBuf>,
     /// Print one JSON document
     #[arg(long, global = true)]
     pub json: bool,
@@ -46,28 +49,6 @@ impl Context {
 
     pub fn home(&self) -> Result<Home> {
         self.home.as_ref().map_or_else(Home::usual, |folder| Ok(Home::at(folder)))
-    }
-
-    /// The home's zone. Some commands need no home.
-    pub fn timezone(&self) -> Result<Option<String>> {
-        self.home().map_or(Ok(None), |home| home.timezone())
-    }
-
-    pub fn owner(&self) -> Result<Owner> {
-        self.unlock(Owner::open)
-    }
-
-    pub fn unlock<T>(&self, open: impl FnOnce(Home, Access<'_>) -> Result<T>) -> Result<T> {
-        let home = self.home()?;
-        let passphrase =
-            if home.is_locked()? { secret("PRIVIOT_PASSPHRASE", "Passphrase: ")? } else { None };
-        open(
-            home,
-            Access {
-                passphrase: passphrase.as_deref().map(String::as_str),
-                simulator: Some(&simulator()?),
-            },
-        )
     }
 }
 
@@ -115,4 +96,10 @@ pub fn new_passphrase(variable: &str) -> Result<Zeroizing<String>> {
     passphrase.ok_or_else(|| {
         Code::Usage.error("there is no terminal to ask for a passphrase", format!("set {variable}"))
     })
+}
+
+/// Setting the variable asks for one too.
+pub fn passphrase_if_wanted(is_wanted: bool, variable: &str) -> Result<Option<Zeroizing<String>>> {
+    let is_set = env::var_os(variable).is_some_and(|value| !value.is_empty());
+    (is_wanted || is_set).then(|| new_passphrase(variable)).transpose()
 }

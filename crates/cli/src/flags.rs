@@ -1,66 +1,62 @@
 //! Flags that several commands share.
 
-use std::path::{Path, PathBuf};
+use std::{
+    io::{self, Write},
+    path::{Path, PathBuf},
+};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use jiff::Timestamp;
-use priviot_error::{Code, Error, Result};
-use priviot_frame::{Cipher, Suite};
+use priviot_error::{Error, Result};
+use priviot_frame::Cipher;
 use priviot_learn::Period;
-use priviot_owner::{Engine, Progress, RunOptions, Scope};
-pub use priviot_program::{bytes, duration};
+use priviot_sdk::{Rows, Style, statistics::JobSettings, values};
 use priviot_table::Format;
+use serde::de::DeserializeOwned;
 
-/// A time, or a duration that stands for so long ago.
-pub fn time(text: &Option<String>, zone: Option<&str>) -> Result<Option<Timestamp>> {
-    text.as_deref().map(|text| priviot_table::parse_moment(text, zone)).transpose()
+use crate::{context::Context, output};
+
+pub use priviot_program::{bytes, duration};
+
+/// Clap shows one line of a parser's error.
+fn with_hint(error: Error) -> String {
+    format!("{error}; {}", error.hint)
 }
 
 pub fn period(text: &str) -> Result<Period, String> {
-    priviot_owner::parse_period(text).map_err(|error| format!("{error}; {}", error.hint))
+    values::parse_period(text).map_err(with_hint)
 }
 
 /// Unix seconds, from a number of them or a time in UTC.
 pub fn unix_time(text: &str) -> Result<u64, String> {
     text.parse().or_else(|_| {
-        let time = priviot_table::parse_time(text, None)
-            .map_err(|error| format!("{error}; {}", error.hint))?;
+        let time = priviot_table::parse_time(text, None).map_err(with_hint)?;
         time.as_second().try_into().map_err(|_| "it is before 1970".into())
     })
 }
 
 pub fn cipher() -> impl TypedValueParser<Value = Cipher> {
-    let named = |name: String| {
-        Cipher::ALL.iter().copied().find(|cipher| cipher.name() == name).unwrap_or_default()
-    };
-    PossibleValuesParser::new(Cipher::ALL.iter().map(|cipher| cipher.name())).map(named)
+    choice(Cipher::ALL.iter().map(|cipher| cipher.name()))
+}
+
+/// One of the names by which a request spells a choice.
+pub fn choice<T>(names: impl IntoIterator<Item = &'static str>) -> impl TypedValueParser<Value = T>
+where
+    T: DeserializeOwned + Clone + Send + Sync + 'static,
+{
+    PossibleValuesParser::new(names).try_map(|name| values::parse_choice(&name))
 }
 
 #[derive(clap::Args)]
 pub struct SuiteFlags {
     /// The cipher that seals the frames
     #[arg(long, value_name = "NAME", value_parser = cipher(), default_value = Cipher::default().name())]
-    cipher: Cipher,
+    pub cipher: Cipher,
     /// A shorter tag saves airtime and makes forging easier [default: the cipher's full length]
     #[arg(long, value_name = "N")]
-    tag_bytes: Option<u8>,
+    pub tag_bytes: Option<u8>,
 }
 
-impl SuiteFlags {
-    pub fn suite(&self) -> Result<Suite> {
-        suite(self.cipher, self.tag_bytes)
-    }
-}
-
-pub fn suite(cipher: Cipher, tag_bytes: Option<u8>) -> Result<Suite> {
-    tag_bytes.map_or(Ok(Suite::full(cipher)), |bytes| {
-        Suite::try_from((cipher, bytes)).map_err(|error| {
-            Code::Usage.error(error.to_string(), format!("it allows {:?}", cipher.tag_lengths()))
-        })
-    })
-}
-
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct RowFlags {
     /// Only rows from this time on, or from this long ago, such as 2026-03-01 or 24h
     #[arg(long, value_name = "TIME", help_heading = "Rows")]
@@ -76,26 +72,16 @@ pub struct RowFlags {
     timezone: Option<String>,
 }
 
-impl RowFlags {
-    /// Of no stream yet.
-    pub fn scope(&self, home_zone: Option<String>) -> Result<Scope> {
-        let timezone = self.timezone.clone().or(home_zone);
-        let zone = timezone.as_deref();
-        priviot_table::parse_zone(zone)?;
-        Ok(Scope {
-            from: time(&self.from, zone)?,
-            to: time(&self.to, zone)?,
-            filters: self.filter.clone(),
-            timezone,
-            ..Scope::default()
-        })
+impl From<RowFlags> for Rows {
+    fn from(RowFlags { from, to, filter, timezone }: RowFlags) -> Self {
+        Self { from, to, filters: filter, timezone, ..Self::default() }
     }
 }
 
 #[derive(clap::Args)]
 pub struct ScopeFlags {
     /// The stream to read
-    stream: String,
+    pub stream: String,
     #[command(flatten)]
     rows: RowFlags,
     /// Only this device; may be repeated
@@ -107,10 +93,8 @@ pub struct ScopeFlags {
 }
 
 impl ScopeFlags {
-    pub fn scope(&self, home_zone: Option<String>) -> Result<Scope> {
-        let stream = self.stream.clone();
-        let devices = self.device.clone();
-        Ok(Scope { stream, devices, walk: self.walk, ..self.rows.scope(home_zone)? })
+    pub fn rows(&self) -> Rows {
+        Rows { devices: self.device.clone(), walk: self.walk, ..self.rows.clone().into() }
     }
 }
 
@@ -128,14 +112,8 @@ pub struct JobFlags {
 }
 
 impl JobFlags {
-    pub fn options<'a>(&self, engine: Engine, progress: &'a dyn Fn(Progress)) -> RunOptions<'a> {
-        RunOptions {
-            engine,
-            memory_bytes: self.memory,
-            oblivious: self.oblivious,
-            progress,
-            ..RunOptions::default()
-        }
+    pub fn settings(&self) -> JobSettings {
+        JobSettings { memory: Some(self.memory), oblivious: self.oblivious, is_view: false }
     }
 }
 
@@ -149,22 +127,38 @@ pub struct RowsOutput {
     output: Option<PathBuf>,
     /// Leave text that a spreadsheet would run as a formula as it is
     #[arg(long)]
-    pub no_escape: bool,
+    no_escape: bool,
 }
 
 impl RowsOutput {
+    /// Under `--json`, rows that are not asked for in a file go into the document.
+    pub fn is_in_document(&self, context: &Context) -> bool {
+        context.json && self.file().is_none()
+    }
+
+    pub fn write(
+        &self,
+        write: impl FnOnce(&mut dyn Write, Format, bool) -> io::Result<()>,
+    ) -> Result<()> {
+        let Style { format, escapes_formulas } = self.style();
+        output::write_to(self.file(), |out| {
+            write(out, format, escapes_formulas).map_err(Error::output)
+        })
+    }
+
     /// None for the standard output.
     pub fn file(&self) -> Option<&Path> {
         named_file(&self.output)
     }
 
-    pub fn format(&self) -> Format {
+    pub fn style(&self) -> Style {
         let known =
             [("jsonl", Format::Jsonl), ("ndjson", Format::Jsonl), ("parquet", Format::Parquet)];
         let named = known
             .into_iter()
             .find(|(extension, _)| self.file().is_some_and(|path| has_extension(path, extension)));
-        self.format.or(named.map(|(_, format)| format)).unwrap_or(Format::Csv)
+        let format = self.format.or(named.map(|(_, format)| format)).unwrap_or(Format::Csv);
+        Style { format, escapes_formulas: !self.no_escape }
     }
 }
 
@@ -172,35 +166,12 @@ impl RowsOutput {
 pub struct Confirm {
     /// Do it without asking
     #[arg(long, short)]
-    yes: bool,
-}
-
-impl Confirm {
-    /// Says what is about to happen, and fails unless the user agrees.
-    pub fn ask(&self, consequence: &str) -> Result<()> {
-        if self.yes {
-            return Ok(());
-        }
-        consequence.lines().for_each(|line| crate::output::note(&priviot_error::printable(line)));
-        let mut answer = String::new();
-        if std::io::IsTerminal::is_terminal(&std::io::stdin()) {
-            crate::output::note("Type yes to go on:");
-            // An answer that cannot be read is no yes.
-            let _ = std::io::stdin().read_line(&mut answer);
-        }
-        (answer.trim() == "yes").then_some(()).ok_or_else(|| {
-            Code::Usage.error("nothing was done, since it was not confirmed", "pass --yes")
-        })
-    }
+    pub yes: bool,
 }
 
 /// None for `-`, which stands for a standard stream.
 pub fn named_file(path: &Option<PathBuf>) -> Option<&Path> {
     path.as_deref().filter(|path| *path != Path::new("-"))
-}
-
-pub fn in_file(path: &Path) -> impl Fn(Error) -> Error {
-    move |error| error.within(path.display())
 }
 
 pub fn has_extension(path: &Path, extension: &str) -> bool {

@@ -1,17 +1,20 @@
 //! The `priviot` command: parse, call, print. It is a library so that the Python package can be it too.
 
-pub mod calls;
+mod call;
 mod commands;
 mod context;
 mod flags;
 mod help;
 mod output;
+mod terminal;
 
 use std::ffi::OsString;
 
 use clap::{CommandFactory, Parser};
 
 use crate::{commands::Command, context::Context};
+
+pub use commands::train::text as model_text;
 
 #[derive(Parser)]
 #[command(name = "priviot", version, about = "Sensor analytics on a cloud that you need not trust")]

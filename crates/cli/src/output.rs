@@ -4,24 +4,32 @@ use std::{
     fs::File,
     io::{self, BufWriter, Write},
     os::fd::AsFd,
-    path::{Path, PathBuf},
+    path::Path,
 };
 
 use comfy_table::{CellAlignment, Table, presets};
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use priviot_error::{Error, Result, Warning, printable};
 use priviot_files::Draft;
-use priviot_owner::Progress;
+
 pub use priviot_program::note;
 use serde::Serialize;
 
 use crate::context::Context;
 
 impl Context {
+    /// For a command whose only other output is rows.
+    pub fn print_if_json(&self, value: &impl Serialize) -> Result<()> {
+        if self.json { self.print(value, |_| String::new()) } else { Ok(()) }
+    }
+
     /// Prints `value` under `--json`, else what `text` makes of it.
     pub fn print<T: Serialize>(&self, value: &T, text: impl FnOnce(&T) -> String) -> Result<()> {
         priviot_program::print(self.json, value, text)
     }
+}
+
+pub fn pretty(value: &impl Serialize) -> Result<String> {
+    serde_json::to_string_pretty(value).map_err(|error| Error::output(error.into()))
 }
 
 /// For a secret that is shown once: if the standard output is a file, the secret is then on disk.
@@ -38,18 +46,10 @@ pub fn word(text: &str) -> String {
     shlex::try_quote(text).map_or_else(|_| text.into(), String::from)
 }
 
-/// The start of a file's name in the working folder, whatever `name` holds.
-pub fn file_stem(name: &str) -> String {
-    const CHARACTERS_MAX: usize = 50;
-    let safe = |(index, character): (usize, char)| {
-        if character.is_alphanumeric() || (character == '-' && index > 0) { character } else { '_' }
-    };
-    name.chars().take(CHARACTERS_MAX).enumerate().map(safe).collect()
-}
-
-/// Starts a file that was asked for, so that a wrong path fails before the work is done.
-pub fn draft(path: &Option<PathBuf>) -> Result<Option<Draft>> {
-    path.as_deref().map(Draft::output).transpose()
+/// A choice as `--json` spells it.
+pub fn name_of(choice: impl Serialize) -> String {
+    let name = serde_json::to_value(choice).unwrap_or_default();
+    name.as_str().unwrap_or_default().into()
 }
 
 pub fn warn(message: &str) {
@@ -95,32 +95,53 @@ pub fn facts(facts: impl IntoIterator<Item = (&'static str, String)>) -> String 
     table(facts.into_iter().map(|(label, fact)| [label.into(), fact]), 2)
 }
 
-/// Runs `work` under a bar, which shows only on a terminal and is gone when the work is.
-pub fn with_progress<T>(work: impl FnOnce(&dyn Fn(Progress)) -> T) -> T {
-    let style = ProgressStyle::with_template(
-        "{spinner} {msg} {wide_bar} {human_pos}/{human_len} {elapsed}",
-    );
-    let bar = ProgressBar::new(1)
-        .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
-        .with_finish(ProgressFinish::AndClear);
-    // A remote solver reports nothing while it works on rows that it holds.
-    bar.enable_steady_tick(std::time::Duration::from_millis(200));
-    work(&|Progress { stage, done, total }| {
-        bar.set_message(stage);
-        bar.set_length(total.max(done));
-        bar.set_position(done);
-    })
+/// A reply with the name of the file that the command wrote for it.
+#[derive(Serialize)]
+pub struct Saved<T> {
+    #[serde(flatten)]
+    pub reply: T,
+    pub file: String,
 }
 
-/// What `write` returns, and the JSON lines that it writes as a list.
-pub fn json_rows<T>(
-    write: impl FnOnce(&mut dyn Write) -> Result<T>,
-) -> Result<(T, serde_json::Value)> {
-    let mut lines = Vec::new();
-    let written = write(&mut lines)?;
-    let rows: Result<Vec<serde_json::Value>, _> =
-        serde_json::Deserializer::from_slice(&lines).into_iter().collect();
-    Ok((written, rows.map_err(|error| Error::output(error.into()))?.into()))
+/// Of a file with public keys.
+#[derive(Serialize)]
+pub struct Fingerprint {
+    pub fingerprint: String,
+}
+
+impl<T> Saved<T> {
+    pub fn new(reply: T, path: &Path) -> Self {
+        Self { reply, file: path.display().to_string() }
+    }
+}
+
+/// A reply with its rows, which `--json` cannot print beside it.
+#[derive(Serialize)]
+pub struct WithReadings<T> {
+    #[serde(flatten)]
+    reply: T,
+    readings: Vec<serde_json::Value>,
+}
+
+impl<T> WithReadings<T> {
+    /// `write` writes JSON lines.
+    pub fn gather(write: impl FnOnce(&mut dyn Write) -> Result<T>) -> Result<Self> {
+        let mut lines = Vec::new();
+        let reply = write(&mut lines)?;
+        let rows: Result<_, _> = serde_json::Deserializer::from_slice(&lines).into_iter().collect();
+        Ok(Self { reply, readings: rows.map_err(|error| Error::output(error.into()))? })
+    }
+}
+
+/// As [`write_to`], but with no path nothing is written.
+pub fn write_if<T>(
+    path: Option<&Path>,
+    write: impl FnOnce(Option<&mut dyn Write>) -> Result<T>,
+) -> Result<T> {
+    match path {
+        Some(path) => write_to(Some(path), |out| write(Some(out))),
+        None => write(None),
+    }
 }
 
 /// Writes to standard output, or to a file that appears only if `write` succeeds.

@@ -1,17 +1,12 @@
-//! `priviot._native`. Arguments come as the command's flags, and results go as JSON or Parquet.
+//! `priviot._native`. It converts, and calls the SDK.
 
 mod call;
-mod home;
+mod owner;
+mod wording;
 
 use std::{ffi::OsString, path::PathBuf};
 
-use priviot_api::Cloud;
-use priviot_cli::calls::{self, Words};
-use priviot_client::Client;
-use priviot_error::{Code, Result};
-use priviot_frame::BatchBuilder;
-use priviot_model::{Model, Predictor};
-use priviot_table::Format;
+use priviot_model::Model;
 use pyo3::prelude::*;
 
 use crate::call::{Raise, json, parse, released};
@@ -34,42 +29,17 @@ impl Sensor {
     }
 }
 
-fn ingest(cloud: &dyn Cloud, frames: &[Vec<u8>]) -> Result<u64> {
-    const FRAMES_AT_ONCE: usize = 200;
-    let mut stored = 0;
-    for frames in frames.chunks(FRAMES_AT_ONCE) {
-        let mut batch = BatchBuilder::default();
-        let malformed = |error: priviot_frame::Error| {
-            Code::BadInput
-                .error(format!("this is no frame: {error}"), "pass what Device.seal returns")
-        };
-        frames
-            .iter()
-            .try_for_each(|frame| {
-                priviot_frame::Frame::parse(frame).and_then(|_| batch.push(None, frame))
-            })
-            .map_err(malformed)?;
-        stored += cloud.ingest(batch.batch())?.stored;
-    }
-    Ok(stored)
-}
-
-#[pyfunction]
-fn send(python: Python<'_>, invite: &str, frames: Vec<Vec<u8>>) -> PyResult<u64> {
-    released(python, |_| ingest(&Client::new(invite.parse()?), &frames))
-}
-
 /// The text and the HTML of a model, which also checks it.
 #[pyfunction]
 fn summarise(model: &str) -> PyResult<(String, String)> {
     Model::from_json(model.as_bytes())
-        .map(|model| (calls::model_text(&model), model.summary()))
+        .map(|model| (priviot_cli::model_text(&model), model.summary()))
         .raise()
 }
 
 #[pyfunction]
 fn load_model(path: PathBuf) -> PyResult<String> {
-    Model::read(&path).map(|model| json(&model)).raise()
+    json(&Model::read(&path).raise()?)
 }
 
 #[pyfunction]
@@ -77,26 +47,6 @@ fn save_model(model: &str, path: PathBuf) -> PyResult<()> {
     Model::from_json(model.as_bytes())
         .and_then(|model| priviot_files::write_output(&path, &model.bytes_for(&path)))
         .raise()
-}
-
-/// The file's rows with their predictions, as Parquet, and the warnings.
-#[pyfunction]
-fn predict(
-    python: Python<'_>,
-    model: &str,
-    file: PathBuf,
-    flags: Words,
-) -> PyResult<(Vec<u8>, String)> {
-    released(python, |_| {
-        let model = Model::from_json(model.as_bytes())?;
-        let mut table = Vec::new();
-        let warnings = Predictor::open(&model, &file, calls::table_options(flags)?)?.write(
-            &mut table,
-            Format::Parquet,
-            false,
-        )?;
-        Ok((table, json(&warnings)))
-    })
 }
 
 /// The `priviot` command. `launcher` starts it again.
@@ -108,12 +58,10 @@ fn main(python: Python<'_>, arguments: Vec<OsString>, launcher: Vec<OsString>) -
 #[pymodule(name = "_native")]
 fn native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
-    module.add_class::<home::Home>()?;
+    module.add_class::<owner::Owner>()?;
     module.add_class::<Sensor>()?;
-    module.add_function(wrap_pyfunction!(send, module)?)?;
     module.add_function(wrap_pyfunction!(summarise, module)?)?;
     module.add_function(wrap_pyfunction!(load_model, module)?)?;
     module.add_function(wrap_pyfunction!(save_model, module)?)?;
-    module.add_function(wrap_pyfunction!(predict, module)?)?;
     module.add_function(wrap_pyfunction!(main, module)?)
 }

@@ -6,8 +6,9 @@
 use std::{env, error::Error};
 
 use priviot_api::Spans;
+use priviot_catalogue::{Enrolment, parse_schema};
 use priviot_frame::{BatchBuilder, Cell, Layout};
-use priviot_owner::{Access, Enrolment, Home, Owner, parse_schema};
+use priviot_sdk::{Owner, Unattended};
 
 const END_SECONDS: u64 = 1_800_000_000;
 const BATCH_BYTES: usize = 4 << 20;
@@ -26,13 +27,12 @@ fn main() -> Result<(), Box<dyn Error>> {
     let mut specifications = Vec::from_iter((interval > 0).then(|| "time:time".to_owned()));
     specifications.extend((1..fields).map(|field| format!("x{field}:f64")).chain(["y:f64".into()]));
     let schema = parse_schema(&specifications)?;
-    let mut owner = Owner::open(Home::at(home), Access::default())?;
+    let mut session = Owner::at(home).take_session(&Unattended)?;
     let layout = Layout::new(&schema)?;
-    owner.add_stream(stream, &schema)?;
-    let enrolled = owner.enrol(&Enrolment::new(
-        stream,
-        (0..devices).map(|device| format!("device-{device}")).collect(),
-    ))?;
+    session.commit(|draft| draft.add_stream(stream, &schema))?;
+    let enrolment =
+        Enrolment::new(stream, (0..devices).map(|device| format!("device-{device}")).collect());
+    let enrolled = session.commit(|draft| draft.enrol(&enrolment, None))?;
     let mut sealers: Vec<_> = enrolled.into_iter().map(|device| device.into_sealer()).collect();
 
     let mut random = fastrand::Rng::with_seed(1);
@@ -50,13 +50,13 @@ fn main() -> Result<(), Box<dyn Error>> {
             sealer.seal(&payload, &mut frame)?;
             batch.push(None, &frame)?;
             if batch.bytes() >= BATCH_BYTES {
-                owner.cloud().ingest(batch.batch())?;
+                session.cloud().ingest(batch.batch())?;
                 batch.clear();
             }
         }
     }
-    owner.cloud().ingest(batch.batch())?;
+    session.cloud().ingest(batch.batch())?;
     // This compacts, as a server would have done in the background by the time of a query.
-    owner.cloud().inventory(Spans { spans: Vec::new() })?;
+    session.cloud().inventory(Spans { spans: Vec::new() })?;
     Ok(())
 }

@@ -6,7 +6,8 @@ use std::{
 };
 
 use jiff::Timestamp;
-use priviot_owner::{Predicted, Reading};
+use priviot_analytics::Predicted;
+use priviot_readings::Reading;
 use priviot_service::{Metrics, Status};
 use serde_json::Value;
 

@@ -10,7 +10,7 @@ use std::{
 
 use priviot_api::Address;
 use priviot_error::{Code, Result};
-use priviot_owner::Reading;
+use priviot_readings::Reading;
 use priviot_service::{
     Backoff,
     mqtt::{Login, Publisher},

@@ -11,14 +11,14 @@ mod topics;
 
 use std::{net::SocketAddr, path::PathBuf, sync::Arc};
 
+use priviot_catalogue::Session;
 use priviot_error::{Code, Result};
 use priviot_model::Model;
-use priviot_owner::Owner;
 use priviot_service::{Service, status_routes};
 
-pub use broker::BrokerSettings;
-
 use crate::{board::Board, broker::Broker, relay::Relay};
+
+pub use broker::BrokerSettings;
 
 const BLOCKING_THREADS_MAX: usize = 4;
 
@@ -36,7 +36,7 @@ pub struct Settings {
 /// Runs until SIGINT or SIGTERM, or until a failure that waiting cannot mend. `ready` gets the
 /// address of the metrics.
 pub fn run(
-    owner: Owner,
+    session: Session,
     settings: Settings,
     ready: impl FnOnce(Option<SocketAddr>) -> Result<()>,
 ) -> Result<()> {
@@ -51,7 +51,7 @@ pub fn run(
         .map(|address| service.serve_http(address, None, status_routes(board.clone())))
         .transpose()?;
     let broker = settings.broker.as_ref().map(Broker::connect).transpose()?;
-    let mut relay = Relay::start(owner, &settings, board, broker)?;
+    let mut relay = Relay::start(session, &settings, board, broker)?;
     let stop = service.stop_at_signal()?;
     ready(metrics)?;
     relay.run(&stop)

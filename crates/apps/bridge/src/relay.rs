@@ -8,10 +8,12 @@ use std::{
     time::{Duration, Instant},
 };
 
+use priviot_analytics::Analytics;
+use priviot_catalogue::Session;
 use priviot_error::{Code, Doubt, Error, Result, Warning};
 use priviot_job::Digest;
 use priviot_model::Model;
-use priviot_owner::{Cursor, Owner, Reading, Scope};
+use priviot_readings::{Cursor, Reading, Readings, Scope};
 use priviot_service::{Backoff, Stop};
 
 use crate::{Settings, board::Board, broker::Broker};
@@ -23,7 +25,7 @@ const ROUND_TIME_MIN: Duration = Duration::from_millis(25);
 const WARNINGS_REMEMBERED_MAX: usize = 10_000;
 
 pub struct Relay<'a> {
-    owner: Owner,
+    session: Session,
     feeds: Vec<Feed<'a>>,
     outlets: Outlets,
     _lock: Option<File>,
@@ -61,19 +63,20 @@ fn lock(settings: &Settings) -> Result<File> {
 
 impl<'a> Relay<'a> {
     pub fn start(
-        mut owner: Owner,
+        mut session: Session,
         settings: &'a Settings,
         board: Arc<Board>,
         broker: Option<Broker>,
     ) -> Result<Self> {
         let _lock = broker.as_ref().map(|_| lock(settings)).transpose()?;
         let mut outlets = Outlets { board, broker, warned: HashSet::new() };
+        let mut analytics = Analytics::of(Readings::of(&mut session));
         let mut feeds = Vec::new();
         let mut homes = Vec::new();
         for (_, model) in &settings.models {
             let trained_on = |stream: &&String| {
                 model.recipe.as_ref().map_or_else(
-                    || owner.check_inputs(model, stream).is_ok(),
+                    || analytics.check_inputs(model, stream).is_ok(),
                     |recipe| recipe.stream == **stream,
                 )
             };
@@ -85,38 +88,38 @@ impl<'a> Relay<'a> {
                 own.map(|((name, model), _)| (name.as_str(), model, Instant::now())),
             );
             let scope = Scope::of(stream);
-            owner.begin_following(
+            analytics.begin_following(
                 &scope,
                 &Vec::from_iter(models.iter().map(|(_, model, _)| *model)),
             )?;
-            models.iter().try_for_each(|(_, model, _)| owner.check_inputs(model, stream))?;
+            models.iter().try_for_each(|(_, model, _)| analytics.check_inputs(model, stream))?;
 
             let cursor_file = settings.state.join(format!(
                 "{:.16}.cursor",
                 Digest::of("priviot 1 bridge", &[stream.as_bytes()]).to_string()
             ));
-            let seen = owner.present_cursor(stream)?;
+            let seen = analytics.readings.present_cursor(stream)?;
             let saved = outlets
                 .broker
                 .as_ref()
-                .map(|_| owner.read_cursor(&cursor_file, stream))
+                .map(|_| analytics.readings.read_cursor(&cursor_file, stream))
                 .transpose()?;
             if saved == Some(None) {
                 seen.save(&cursor_file)?;
             }
             let delivered = saved.flatten().unwrap_or(seen.clone());
             let mut feed = Feed {
-                erasures: owner.standing_devices(stream).0,
+                erasures: analytics.readings.standing_devices(stream).0,
                 scope,
                 seen,
                 delivered,
                 cursor_file,
                 models,
             };
-            feed.show_latest(&owner, &mut outlets)?;
+            feed.show_latest(&analytics, &mut outlets)?;
             feeds.push(feed);
         }
-        Ok(Self { owner, feeds, outlets, _lock })
+        Ok(Self { session, feeds, outlets, _lock })
     }
 
     pub fn run(&mut self, stop: &Stop) -> Result<()> {
@@ -126,7 +129,11 @@ impl<'a> Relay<'a> {
             self.outlets.tend();
             // Batches are numbered across streams, so the first stream waits for them all.
             let swept = self.feeds.iter_mut().enumerate().try_for_each(|(place, feed)| {
-                feed.advance(&mut self.owner, &mut self.outlets, place == 0)
+                feed.advance(
+                    &mut Analytics::of(Readings::of(&mut self.session)),
+                    &mut self.outlets,
+                    place == 0,
+                )
             });
             self.outlets.board.report("store", swept.as_ref().err().map(|error| error.to_string()));
             match swept {
@@ -180,33 +187,38 @@ impl Outlets {
 }
 
 impl Feed<'_> {
-    fn show_latest(&mut self, owner: &Owner, outlets: &mut Outlets) -> Result<()> {
-        let latest = owner.latest_while_following(&self.scope)?;
+    fn show_latest(&mut self, analytics: &Analytics<'_>, outlets: &mut Outlets) -> Result<()> {
+        let latest = analytics.readings.latest_while_following(&self.scope)?;
         outlets.warn(latest.warnings);
         for aged in latest.readings {
             let device = aged.reading.device.clone();
             outlets
                 .board
                 .edit(&self.scope.stream, Some(&device), |subject| subject.take(aged.reading));
-            self.show_device(owner, outlets, &device);
+            self.show_device(analytics, outlets, &device);
         }
-        self.forecast(owner, outlets)
+        self.forecast(analytics, outlets)
     }
 
-    fn advance(&mut self, owner: &mut Owner, outlets: &mut Outlets, wait: bool) -> Result<()> {
+    fn advance(
+        &mut self,
+        analytics: &mut Analytics<'_>,
+        outlets: &mut Outlets,
+        wait: bool,
+    ) -> Result<()> {
         let stream = &self.scope.stream;
         let mut changed = BTreeSet::new();
         let mut broker = outlets.broker.as_mut().filter(|broker| broker.problem().is_none());
         let since = if broker.is_some() { &self.delivered } else { &self.seen };
         let (next, warnings) =
-            owner.read_new(&self.scope, since, wait, &mut |reading: Reading| {
+            analytics.readings.read_new(&self.scope, since, wait, &mut |reading: Reading| {
                 broker.iter_mut().for_each(|broker| broker.send_reading(stream, &reading));
                 let device = reading.device.clone();
                 outlets.board.edit(stream, Some(&device), |subject| subject.take(reading));
                 changed.insert(device);
                 Ok(())
             })?;
-        changed.iter().for_each(|device| self.show_device(owner, outlets, device));
+        changed.iter().for_each(|device| self.show_device(analytics, outlets, device));
         if let Some(broker) = &mut outlets.broker {
             broker.flush();
             if broker.problem().is_none() {
@@ -218,25 +230,25 @@ impl Feed<'_> {
         }
         self.seen = next;
         outlets.warn(warnings);
-        self.withdraw_erased(owner, outlets);
-        self.forecast(owner, outlets)
+        self.withdraw_erased(analytics, outlets);
+        self.forecast(analytics, outlets)
     }
 
-    fn show_device(&self, owner: &Owner, outlets: &mut Outlets, device: &str) {
+    fn show_device(&self, analytics: &Analytics<'_>, outlets: &mut Outlets, device: &str) {
         let stream = &self.scope.stream;
         outlets.board.edit(stream, Some(device), |subject| {
             for (name, model, _) in
                 self.models.iter().filter(|(_, model, _)| model.recipe.is_none())
             {
                 subject.predictions.extend(subject.reading.as_ref().map(|reading| {
-                    (name.to_string(), owner.predict_reading(model, stream, reading))
+                    (name.to_string(), analytics.predict_reading(model, stream, reading))
                 }));
             }
         });
         outlets.show(stream, Some(device));
     }
 
-    fn forecast(&mut self, owner: &Owner, outlets: &mut Outlets) -> Result<()> {
+    fn forecast(&mut self, analytics: &Analytics<'_>, outlets: &mut Outlets) -> Result<()> {
         let stream = &self.scope.stream;
         for (name, model, due) in
             self.models.iter_mut().filter(|(_, _, due)| *due <= Instant::now())
@@ -245,7 +257,7 @@ impl Feed<'_> {
             *due = Instant::now()
                 + FORECAST_TIME
                     .min(Duration::from_micros(recipe.every_microseconds.unsigned_abs()));
-            let predicted = match owner.forecast_while_following(model, stream) {
+            let predicted = match analytics.forecast_while_following(model, stream) {
                 Ok(found) => found.and_then(|mut found| {
                     found.predictions.pop().filter(|_| {
                         found.warnings.iter().all(|warning| warning.code != Doubt::Stale)
@@ -268,9 +280,9 @@ impl Feed<'_> {
         Ok(())
     }
 
-    fn withdraw_erased(&mut self, owner: &Owner, outlets: &mut Outlets) {
+    fn withdraw_erased(&mut self, analytics: &Analytics<'_>, outlets: &mut Outlets) {
         let stream = &self.scope.stream;
-        let (erasures, standing) = owner.standing_devices(&self.scope.stream);
+        let (erasures, standing) = analytics.readings.standing_devices(&self.scope.stream);
         if std::mem::replace(&mut self.erasures, erasures) == erasures {
             return;
         }

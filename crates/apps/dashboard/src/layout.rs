@@ -3,15 +3,18 @@
 use maud::{DOCTYPE, Markup, html};
 use priviot_attest::Trust;
 use priviot_error::{Doubt, Error, Warning};
-use priviot_owner::Engine;
+use priviot_sdk::Engine;
 
-pub const PAGES: [(&str, &str); 5] = [
-    ("./", "Fleet"),
-    ("series", "Readings"),
-    ("train", "Train"),
-    ("jobs", "Jobs"),
-    ("cloud", "What the cloud sees"),
-];
+use crate::wording::worded;
+
+pub const FLEET: &str = "Fleet";
+pub const READINGS: &str = "Readings";
+pub const TRAIN: &str = "Train";
+pub const JOBS: &str = "Jobs";
+pub const CLOUD: &str = "What the cloud sees";
+
+const PAGES: [(&str, &str); 5] =
+    [("./", FLEET), ("series", READINGS), ("train", TRAIN), ("jobs", JOBS), ("cloud", CLOUD)];
 
 pub fn page(title: &str, engine: Engine, content: Markup) -> Markup {
     let (class, statement) = match engine {
@@ -57,11 +60,11 @@ pub fn trust(trust: Trust) -> Markup {
 }
 
 pub fn warnings(warnings: &[Warning]) -> Markup {
-    html! { @for warning in warnings.iter().filter(|warning| warning.code != Doubt::Simulated) { p.warning { (warning.message) } } }
+    html! { @for warning in warnings.iter().filter(|warning| warning.code != Doubt::Simulated) { p.warning { (worded(&warning.message)) } } }
 }
 
 pub fn error(error: &Error) -> Markup {
-    html! { div.error role="alert" { p { b { (error.cause) } } p { (error.hint) } } }
+    html! { div.error role="alert" { p { b { (worded(&error.cause)) } } p { (worded(&error.hint)) } } }
 }
 
 pub fn empty(what: &str, command: &str) -> Markup {

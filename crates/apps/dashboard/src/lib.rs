@@ -7,6 +7,7 @@ mod chart;
 mod guard;
 mod layout;
 mod pages;
+mod wording;
 
 use std::{
     net::SocketAddr,
@@ -15,7 +16,7 @@ use std::{
 
 use priviot_error::Result;
 use priviot_model::Model;
-use priviot_owner::{Engine, Owner};
+use priviot_sdk::{Engine, Owner};
 use priviot_service::Service;
 
 const BLOCKING_THREADS_MAX: usize = 8;
@@ -35,7 +36,8 @@ struct Site {
 
 impl Dashboard {
     /// On loopback, at any free port if `port` is zero.
-    pub fn start(owner: Owner, engine: Engine, port: u16) -> Result<Self> {
+    pub fn start(owner: Owner, port: u16) -> Result<Self> {
+        let engine = owner.engine.unwrap_or_default();
         let mut service = Service::new(BLOCKING_THREADS_MAX)?;
         let token = hex::encode(priviot_job::random::<24>());
         let site = Arc::new(Site { owner: owner.into(), engine, last_model: Mutex::default() });

@@ -6,11 +6,12 @@ use std::{
     time::{SystemTime, UNIX_EPOCH},
 };
 
+use priviot_catalogue::{Enrolment, Session};
 use priviot_error::{Code, Error, Result, name_key};
 use priviot_frame::{Cell, FieldType, Layout, Sealer};
 use priviot_learn::Conversion;
 use priviot_model::{converted, unit};
-use priviot_owner::{Enrolment, Owner, cell};
+use priviot_readings::sealing::cell;
 use priviot_table::{Class, Options, Table, Value};
 
 pub struct Simulation {
@@ -51,8 +52,8 @@ enum Origin {
 }
 
 impl Simulation {
-    pub fn enrol(self, owner: &mut Owner) -> Result<Fleet> {
-        let layout = owner.live_layout(&self.stream)?;
+    pub fn enrol(self, session: &mut Session) -> Result<Fleet> {
+        let layout = session.catalogue().live_layout(&self.stream)?;
         let origin = match self.source {
             Source::Random { readings_each, seed } => Origin::Random { readings_each, seed },
             Source::File(path, mut options) => {
@@ -81,15 +82,16 @@ impl Simulation {
         let rows = Rows { layout, devices: self.devices, origin };
         let names = rows.each(&mut |_, _| Ok(()))?;
         let names = Vec::from_iter(names.iter().map(|name| format!("{}-{name}", self.prefix)));
-        let enrolled = owner.enrol(&Enrolment::new(&self.stream, names.clone())).map_err(
-            |error| match error.code {
+        let enrolment = Enrolment::new(&self.stream, names.clone());
+        let enrolled = session.commit(|draft| draft.enrol(&enrolment, None)).map_err(|error| {
+            match error.code {
                 Code::AlreadyExists => Error {
                     hint: "a simulated device is used once; choose another --prefix".into(),
                     ..error
                 },
                 _ => error,
-            },
-        )?;
+            }
+        })?;
         let schema_version = enrolled.first().map_or(1, |device| device.schema_version);
         let sealers = enrolled.into_iter().map(|device| device.into_sealer()).collect();
         Ok(Fleet { rows, schema_version, sealers, names })

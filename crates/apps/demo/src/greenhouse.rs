@@ -4,10 +4,10 @@
 use std::f64::consts::TAU;
 
 use priviot_api::Cloud;
+use priviot_catalogue::{Enrolment, Session, Tokens, parse_schema};
 use priviot_client::Client;
 use priviot_error::{Code, Error, Result};
 use priviot_frame::{BatchBuilder, Cell, Layout, Sealer};
-use priviot_owner::{Enrolment, Owner, parse_schema};
 
 pub const TARGET: &str = "water_use";
 const DEVICES: [&str; 3] = ["north-bed", "middle-bed", "south-bed"];
@@ -36,17 +36,18 @@ fn failed(error: priviot_frame::Error) -> Error {
 
 impl Greenhouse {
     /// Enrols its devices, and plays the week up to `end`, in Unix seconds.
-    pub fn start(owner: &mut Owner, stream: &str, end: u64) -> Result<Self> {
+    pub fn start(session: &mut Session, stream: &str, end: u64) -> Result<Self> {
         let schema = parse_schema(&FIELDS.map(String::from))?;
-        owner.add_stream(stream, &schema)?;
-        let devices = owner.enrol(&Enrolment::new(stream, DEVICES.map(String::from).into()))?;
+        session.commit(|draft| draft.add_stream(stream, &schema))?;
+        let enrolment = Enrolment::new(stream, DEVICES.map(String::from).into());
+        let devices = session.commit(|draft| draft.enrol(&enrolment, None))?;
         let mut greenhouse = Self {
             layout: Layout::new(&schema).map_err(failed)?,
             devices: devices
                 .into_iter()
                 .map(|device| (device.schema_version, device.into_sealer()))
                 .collect(),
-            gateway: Client::new(owner.add_ingest_token()?),
+            gateway: Client::new(Tokens::of(session).issue_for_ingest()?),
             random: fastrand::Rng::with_seed(1),
         };
         greenhouse

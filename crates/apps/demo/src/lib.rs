@@ -4,16 +4,17 @@
 pub mod fleet;
 mod greenhouse;
 
-use std::{
-    path::{Path, PathBuf},
-    sync::mpsc,
-    time::Duration,
-};
+use std::{path::PathBuf, sync::mpsc, time::Duration};
 
-use priviot_error::{Error, Result, Warning};
-use priviot_frame::Header;
+use priviot_error::{Error, Result};
 use priviot_host::{Settings, WorkerCommand};
-use priviot_owner::{Access, Home, ImportRequest, Owner, RunOptions, Scope, TrainRequest, Trained};
+use priviot_sdk::{
+    Engine, Owner, Unattended, User,
+    exports::{ShowExposure, StoredFrame},
+    homes::Init,
+    imports::{FileReport, ImportFiles},
+    training::{Train, Trained},
+};
 use priviot_server::{Config, Server};
 
 use crate::greenhouse::Greenhouse;
@@ -24,9 +25,8 @@ const SAMPLES: usize = 3;
 
 pub struct Demo {
     /// A simulated greenhouse, if there is none.
-    pub file: Option<(PathBuf, priviot_table::Options)>,
-    /// Its scope is set by the demo, and so is the greenhouse's target if it has none.
-    pub train: TrainRequest,
+    pub file: Option<PathBuf>,
+    pub reading: priviot_table::Options,
     pub simulator: WorkerCommand,
 }
 
@@ -35,7 +35,7 @@ pub struct Shown {
     pub source: String,
     pub server: String,
     /// The first frames that the server holds.
-    pub frames: Vec<(Header, Vec<u8>)>,
+    pub frames: Vec<StoredFrame>,
     pub trained: Trained,
 }
 
@@ -55,24 +55,22 @@ impl Stage {
             folder.path().join("server"),
             Settings::unlimited(Some(simulator)),
         ))?;
-        let (owner, _) = Owner::init(
-            Home::at(folder.path().join("home")),
-            Some(server.invite()),
-            Access::default(),
-        )?;
+        let mut owner = Owner::at(folder.path().join("home"));
+        let init = Init { invite: Some(server.invite().expose()), ..Init::default() };
+        owner.perform(init, &Unattended)?;
         Ok((Self { _playing: None, server, folder }, owner))
     }
 }
 
 impl Demo {
     /// Leaves the file's rows in a home, or a greenhouse that goes on sending.
-    pub fn stage(self, options: &RunOptions<'_>) -> Result<(Stage, Owner)> {
+    pub fn stage(self, user: &dyn User) -> Result<(Stage, Owner)> {
         let (mut stage, mut owner) = Stage::new(self.simulator)?;
-        if let Some((path, table)) = self.file {
-            return import(&mut owner, &path, table, options).map(|_| (stage, owner));
+        if let Some(file) = self.file {
+            return import(&mut owner, file, self.reading, user).map(|_| (stage, owner));
         }
         let now = || priviot_host::unix_time().as_secs();
-        let mut greenhouse = Greenhouse::start(&mut owner, "greenhouse", now())?;
+        let mut greenhouse = Greenhouse::start(owner.session(user)?, "greenhouse", now())?;
         let (playing, stopped) = mpsc::channel();
         std::thread::spawn(move || {
             while stopped.recv_timeout(LIVE_INTERVAL) == Err(mpsc::RecvTimeoutError::Timeout)
@@ -83,31 +81,37 @@ impl Demo {
         Ok((stage, owner))
     }
 
-    pub fn run(mut self, options: &RunOptions<'_>) -> Result<Shown> {
+    /// The demo sets the stream of `train`, and the greenhouse's target if it has none.
+    pub fn run(self, mut train: Train, engine: Engine, user: &dyn User) -> Result<Shown> {
+        train.plots = train.files.report.is_some();
+        let write = std::mem::take(&mut train.files).writer()?;
         let (stage, mut owner) = Stage::new(self.simulator)?;
-        let midnight = priviot_host::unix_time().as_secs() / 86_400 * 86_400;
-        let (source, file_warnings) = match self.file {
-            Some((path, table)) => import(&mut owner, &path, table, options)?,
-            None => Greenhouse::start(&mut owner, STREAM, midnight)
-                .map(|_| (Greenhouse::description(), Vec::new()))?,
+        let imported =
+            self.file.map(|file| import(&mut owner, file, self.reading, user)).transpose()?;
+        let source = match &imported {
+            Some(report) => format!("{} rows of {}, one frame each", report.rows, report.file),
+            None => {
+                let midnight = priviot_host::unix_time().as_secs() / 86_400 * 86_400;
+                Greenhouse::start(owner.session(user)?, STREAM, midnight)?;
+                Greenhouse::description()
+            }
         };
-        if self.train.target.is_empty() {
-            self.train.target = greenhouse::TARGET.into();
+        if train.target.is_empty() {
+            train.target = greenhouse::TARGET.into();
         }
-        self.train.scope = Scope::of(STREAM);
-        let mut trained = owner.train(&self.train, options)?;
-        // The folder is about to go.
-        trained.model.provenance.receipt = None;
-        trained.model.warnings.splice(0..0, file_warnings);
+        // The folder is about to go, and a receipt would go with it.
+        train.job.is_view = true;
+        owner.engine = Some(engine);
+        let mut trained = owner.perform(Train { stream: STREAM.into(), ..train }, user)?;
+        trained
+            .model
+            .warnings
+            .splice(0..0, imported.into_iter().flat_map(|report| report.warnings));
+        write(&trained)?;
         Ok(Shown {
             source,
             server: stage.server.invite().address.authority.clone(),
-            frames: owner
-                .exposure(SAMPLES)?
-                .frames
-                .into_iter()
-                .map(|(header, _, body)| (header, body))
-                .collect(),
+            frames: owner.perform(ShowExposure { samples: SAMPLES }, user)?.frames,
             trained,
         })
     }
@@ -115,16 +119,15 @@ impl Demo {
 
 fn import(
     owner: &mut Owner,
-    path: &Path,
-    options: priviot_table::Options,
-    run: &RunOptions<'_>,
-) -> Result<(String, Vec<Warning>)> {
-    let request = ImportRequest {
-        stream: STREAM.into(),
-        files: vec![path.into()],
-        options,
-        ..ImportRequest::default()
+    file: PathBuf,
+    reading: priviot_table::Options,
+    user: &dyn User,
+) -> Result<FileReport> {
+    let request = ImportFiles {
+        stream: Some(STREAM.into()),
+        files: vec![file],
+        reading,
+        ..ImportFiles::default()
     };
-    let report = owner.import(&request, run.progress)?.remove(0);
-    Ok((format!("{} rows of {}, one frame each", report.rows, report.file), report.warnings))
+    Ok(owner.perform(request, user)?.files.remove(0))
 }

@@ -3,6 +3,8 @@
 
 use std::fmt;
 
+use crate::{Code, Result};
+
 /// Unicode reserves these two for a program's own use, so people's text does not hold them.
 pub(crate) const OPEN: char = '\u{FDD0}';
 pub(crate) const CLOSE: char = '\u{FDD1}';
@@ -47,6 +49,32 @@ impl Mention<'_> {
     }
 }
 
+/// Fails if a setting is given without another that gives it a meaning.
+pub fn needs(given: Option<Setting>, other: impl fmt::Display, has_other: bool) -> Result<()> {
+    match given {
+        Some(given) if !has_other => Err(Code::Usage.error(
+            format!("{given} means nothing without {other}"),
+            format!("give {other} too, or leave out {given}"),
+        )),
+        _ => Ok(()),
+    }
+}
+
+/// Fails if more than one of the settings is given.
+pub fn one_at_most<const COUNT: usize>(settings: [(Setting, bool); COUNT]) -> Result<()> {
+    let mut given = settings.into_iter().filter(|(_, is_given)| *is_given);
+    match given.next().zip(given.next()) {
+        Some(((first, _), (second, _))) => Err(Code::Usage
+            .error(format!("{first} cannot be used with {second}"), "leave out one of them")),
+        None => Ok(()),
+    }
+}
+
+/// The first of the settings that is given.
+pub fn first_given<const COUNT: usize>(settings: [(Setting, bool); COUNT]) -> Option<Setting> {
+    settings.into_iter().find(|(_, is_given)| *is_given).map(|(setting, _)| setting)
+}
+
 macro_rules! settings {
     ($($constant:ident = $name:literal,)*) => {
         $(pub const $constant: Setting = Setting($name);)*
@@ -71,6 +99,7 @@ settings! {
     CIPHER = "cipher",
     CIRCUIT = "circuit",
     COLLATERAL = "collateral",
+    DATA = "data",
     DATE_ORDER = "date-order",
     DECIMAL = "decimal",
     DEVICE = "device",
@@ -94,10 +123,12 @@ settings! {
     HOLDOUT_BY = "holdout-by",
     HOME = "home",
     HORIZON = "horizon",
+    IMAGE = "image",
     INBOX = "inbox",
     INDEPENDENT = "independent",
     INPUT = "input",
     INTERVAL = "interval",
+    JOIN = "join",
     KEEP = "keep",
     KEEP_LONG = "keep-long",
     KEEP_TOTALS = "keep-totals",
@@ -115,6 +146,7 @@ settings! {
     MODEL = "model",
     NAME_COLUMN = "name-column",
     NAMES = "names",
+    NEAREST = "nearest",
     NO_HEADER = "no-header",
     NO_TIME_COLUMN = "no-time-column",
     NOT_MISSING = "not-missing",
@@ -122,6 +154,8 @@ settings! {
     OBLIVIOUS = "oblivious",
     ON_CONFLICT = "on-conflict",
     OUTPUT = "output",
+    OUTPUTS = "outputs",
+    PASSPHRASE = "passphrase",
     POLICY = "policy",
     PROGRAM = "program",
     QUOTING = "quoting",
@@ -140,6 +174,7 @@ settings! {
     SOLVER = "solver",
     START = "start",
     STORE = "store",
+    STORE_AS = "store-as",
     STORED = "stored",
     STREAM = "stream",
     TABLE_ORDER = "table-order",
@@ -160,4 +195,5 @@ settings! {
     WALK = "walk",
     WHERE = "where",
     WRAP = "wrap",
+    YES = "yes",
 }

@@ -3,19 +3,18 @@ mod keys;
 
 use std::{path::PathBuf, time::Duration};
 
-use priviot_abe::{Access, Authority, Bulletin, Document, HomeLock, Proof};
+use priviot_abe::{Authority, Bulletin, Document};
 use priviot_error::{Code, Result};
-use priviot_owner::Home;
-use serde_json::json;
-use zeroize::Zeroizing;
+use priviot_sdk::authority::{
+    self, AttachDevices, Attachment, AuthorityLock, IdentifySigner, ListKeys, NewAuthority,
+    RevokeKey, SetUpAuthority, Terms,
+};
 
 use super::agent_trust::TrustFlag;
 use crate::{
-    context::{Context, new_passphrase, secret},
-    flags, output,
+    context::{AUTHORITY_PASSPHRASE, Context, passphrase_if_wanted},
+    flags,
 };
-
-const PASSPHRASE: &str = "PRIVIOT_AUTHORITY_PASSPHRASE";
 
 #[derive(clap::Args)]
 pub struct Abe {
@@ -73,13 +72,14 @@ enum Action {
 pub struct AuthorityFlag {
     /// The authority's folder [default: `authority` in the home]
     #[arg(
-        long,
+        long = "authority",
+        id = "authority",
         global = true,
         env = "PRIVIOT_AUTHORITY",
         value_name = "DIR",
         hide_env_values = true
     )]
-    authority: Option<PathBuf>,
+    pub folder: Option<PathBuf>,
 }
 
 #[derive(clap::Args)]
@@ -101,68 +101,16 @@ struct AccessFlags {
     attributes: Vec<String>,
 }
 
-impl AccessFlags {
-    fn access(&self) -> Result<Option<Access>> {
-        match &self.policy {
-            Some(policy) => policy.parse().map(Access::Policy).map(Some),
-            None if self.attributes.is_empty() => Ok(None),
-            None => self.attributes.join(", ").parse().map(Access::Attributes).map(Some),
-        }
-    }
-}
-
-fn passphrase() -> Result<Option<Zeroizing<String>>> {
-    secret(PASSPHRASE, "The authority's passphrase: ")
-}
-
-/// An authority's folder, with the home's lock if that covers it.
-pub struct Location {
-    folder: PathBuf,
-    lock: Option<HomeLock>,
-}
-
-impl Location {
-    pub fn open(&self) -> Result<Authority> {
-        self.open_asking(passphrase)
-    }
-
-    fn open_asking(
-        &self,
-        passphrase: impl FnOnce() -> Result<Option<Zeroizing<String>>>,
-    ) -> Result<Authority> {
-        match &self.lock {
-            Some(lock) => Authority::open_in_home(&self.folder, lock, passphrase),
-            None => Authority::open(&self.folder, passphrase),
-        }
+impl From<AccessFlags> for Terms {
+    fn from(AccessFlags { policy, attributes }: AccessFlags) -> Self {
+        Self { policy, attributes }
     }
 }
 
 impl AuthorityFlag {
-    fn folder(&self, context: &Context) -> Result<PathBuf> {
-        self.authority.clone().map_or_else(|| Ok(context.home()?.authority_folder()), Ok)
-    }
-
-    /// Asks for the home's passphrase only if the authority needs it.
-    fn locate(&self, context: &Context) -> Result<Location> {
-        let folder = self.folder(context)?;
-        let is_guarded = context.home().map_or(Ok(false), |home| home.guards_authority(&folder))?;
-        let lock = is_guarded.then(|| context.unlock(|home, access| home.authority_lock(access)));
-        Ok(Location { folder, lock: lock.transpose()? })
-    }
-
-    /// For a command that opens the home too, and must not ask twice.
-    pub fn locate_in(&self, home: &Home, access: priviot_owner::Access<'_>) -> Result<Location> {
-        let folder = self.authority.clone().unwrap_or_else(|| home.authority_folder());
-        let lock = home.guards_authority(&folder)?.then(|| home.authority_lock(access));
-        Ok(Location { folder, lock: lock.transpose()? })
-    }
-
-    pub fn open(&self, context: &Context) -> Result<Authority> {
-        self.locate(context)?.open()
-    }
-
     fn public_path(&self, context: &Context) -> Result<PathBuf> {
-        self.folder(context).map(|folder| Authority::public_path(&folder))
+        let folder = authority::folder_or_usual(self.folder.clone(), &context.call()?.owner)?;
+        Ok(Authority::public_path(&folder))
     }
 }
 
@@ -186,68 +134,53 @@ impl PublicFlag {
 
 impl Abe {
     pub fn run(self, context: &Context) -> Result<()> {
-        let authority = self.authority;
+        let flag = self.authority;
+        let authority = flag.folder.clone();
         match self.action {
-            Action::Setup { passphrase } => setup(&authority, passphrase, context),
-            Action::Keygen(keygen) => keygen.run(&authority, context),
-            Action::Encrypt(encrypt) => encrypt.run(&authority, context),
+            Action::Setup { passphrase } => {
+                let passphrase = passphrase_if_wanted(passphrase, AUTHORITY_PASSPHRASE)?;
+                context.show(SetUpAuthority { authority, passphrase }, made)
+            }
+            Action::Keygen(keygen) => keygen.run(authority, context),
+            Action::Encrypt(encrypt) => encrypt.run(&flag, context),
             Action::Decrypt(decrypt) => decrypt.run(context),
             Action::Blind(blind) => blind.run(context),
-            Action::List => keys::list(&authority.open(context)?, context),
-            Action::Revoke { name, confirm } => keys::revoke(&authority, &name, &confirm, context),
+            Action::List => context.show(ListKeys { authority }, |keys| keys::list(keys)),
+            Action::Revoke { name, confirm } => {
+                let public = flag.public_path(context)?;
+                context
+                    .confirmed(&confirm)?
+                    .show(RevokeKey { authority, name }, |key| keys::revoked(key, &public))
+            }
             Action::Attach { agent, devices } => {
-                authority.open(context)?.attach(&agent, &devices)?;
-                context.print(&json!({"agent": agent, "devices": devices}), |_| {
-                    format!("Attached to {agent}. It takes effect with: priviot abe provision")
+                let attachment = Attachment { agent, devices };
+                context.show(AttachDevices { authority, attachment }, |attached| {
+                    format!(
+                        "Attached to {}. It takes effect with: priviot abe provision",
+                        attached.agent
+                    )
                 })
             }
             Action::Provision { agents, every, trust } => {
-                keys::provision(&authority, &agents, every, trust.verifier(context)?, context)
+                keys::provision(authority, &agents, every, trust.verifier(context)?, context)
             }
             Action::Identify { signature } => {
-                let proof: Proof = signature.parse()?;
-                let authority = authority.open(context)?;
-                let device = authority.identify(&proof)?;
-                context.print(&keys::describe(device), |_| device.name.clone())
+                context.show(IdentifySigner { authority, signature }, |device| device.name.clone())
             }
         }
     }
 }
 
-fn setup(flag: &AuthorityFlag, wants_passphrase: bool, context: &Context) -> Result<()> {
-    let is_set = std::env::var_os(PASSPHRASE).is_some_and(|value| !value.is_empty());
-    let passphrase =
-        (wants_passphrase || is_set).then(|| new_passphrase(PASSPHRASE)).transpose()?;
-    let folder = flag.folder(context)?;
-    let public = flag.public_path(context)?;
-    let lock = if passphrase.is_none() { flag.locate(context)?.lock } else { None };
-    let authority = match &lock {
-        Some(lock) => Authority::create_in_home(&folder, lock)?,
-        None => Authority::create(&folder, passphrase.as_deref().map(String::as_str))?,
+fn made(NewAuthority { authority, public, fingerprint, lock }: &NewAuthority) -> String {
+    let backup = match lock {
+        AuthorityLock::HomesKey => "It is locked as the home is. Back up both folders",
+        AuthorityLock::HomesPassphrase => "The home's passphrase locks it. Back that folder up",
+        AuthorityLock::Apart => "Back that folder up",
     };
-    let backup = match &lock {
-        Some(HomeLock { passphrase: None, .. }) => {
-            "It is locked as the home is. Back up both folders"
-        }
-        Some(_) => "The home's passphrase locks it. Back that folder up",
-        None => "Back that folder up",
-    };
-    let is_exposed = passphrase.is_none() && lock.is_none();
-    if is_exposed && context.home().and_then(|home| home.is_locked()).unwrap_or(false) {
-        output::warn("that folder is outside the home, and not locked; --passphrase would lock it");
-    }
-    let fingerprint = authority.bulletin().parameters().fingerprint();
-    let folder = folder.display().to_string();
-    let public = public.display().to_string();
-    context.print(
-        &json!({"authority": folder, "public": public, "fingerprint": fingerprint}),
-        |_| {
-            format!(
-                "Made an authority in {folder}, with the fingerprint {fingerprint}.\n\
-             {backup}: the recovery key does not restore it.\n\
-             Anyone may have {public}, and encrypt with it.\n\
-             Next: priviot abe keygen alice --attributes \"agronomist, site:north\""
-            )
-        },
+    format!(
+        "Made an authority in {authority}, with the fingerprint {fingerprint}.\n\
+         {backup}: the recovery key does not restore it.\n\
+         Anyone may have {public}, and encrypt with it.\n\
+         Next: priviot abe keygen alice --attributes \"agronomist, site:north\""
     )
 }

@@ -11,9 +11,9 @@ use priviot_attest::InsecureSimulator;
 use priviot_edge::{CollateralSource, Host};
 use priviot_error::{Code, Error, Result};
 use priviot_host::WorkerCommand;
-use priviot_owner::Engine;
+use priviot_sdk::Engine;
 use priviot_server::command::Collateral;
-use serde_json::json;
+use serde::Serialize;
 
 use super::{
     abe::{AuthorityFlag, PublicFlag},
@@ -65,6 +65,14 @@ pub struct Serve {
     collateral: Collateral,
 }
 
+#[derive(Serialize)]
+struct Listening {
+    address: SocketAddr,
+    /// Of the authority.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fingerprint: Option<String>,
+}
+
 impl Agent {
     pub fn run(self, context: &Context) -> Result<()> {
         match self {
@@ -76,7 +84,7 @@ impl Agent {
                 let keys =
                     keys.iter().map(|path| TransformKey::read(path)).collect::<Result<_>>()?;
                 let (listener, address) = priviot_edge::listen(listen)?;
-                context.print(&json!({"address": address}), |_| {
+                context.print(&Listening { address, fingerprint: None }, |_| {
                     format!("Serving at {address}. A reader adds --via {address} to `priviot abe decrypt`.")
                 })?;
                 priviot_edge::helper::serve(listener, keys);
@@ -128,7 +136,7 @@ impl Serve {
         let streams = worker.stdin.take().zip(worker.stdout.take()).expect("both are piped");
         let host = Host::new(streams, bulletin.parameters().id(), collateral)?;
         let fingerprint = bulletin.parameters().fingerprint();
-        context.print(&json!({"address": address, "fingerprint": fingerprint}), |_| {
+        context.print(&Listening { address, fingerprint: Some(fingerprint.to_string()) }, |_| {
             format!("Serving at {address}, for the authority {fingerprint}.\nIt has no key until the authority runs: priviot abe provision")
         })?;
         Err(host.run(listener))

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use priviot_attest::Policy;
 use priviot_edge::Verifier;
 use priviot_error::{Code, Result};
-use priviot_owner::Engine;
+use priviot_sdk::{Engine, trust::ShowPolicy};
 
 use crate::{context::Context, output};
 
@@ -36,12 +36,12 @@ impl TrustFlag {
                 })
                 .map(Verifier::Hardware)
             }
-            (_, None) => match context.owner() {
+            (_, None) => match context.call()?.perform(ShowPolicy) {
                 // With no home, nothing is trusted.
                 Err(error) if error.code == Code::NotFound => {
                     Ok(Verifier::Hardware(Policy::default()))
                 }
-                owner => owner?.policy().map(Verifier::Hardware),
+                policy => policy.map(Verifier::Hardware),
             },
         }
     }

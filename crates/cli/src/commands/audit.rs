@@ -1,10 +1,9 @@
 use std::path::PathBuf;
 
-use priviot_error::{Error, Result};
-use priviot_owner::Event;
-use serde_json::json;
+use priviot_error::Result;
+use priviot_sdk::audit::{Event, ListEvents, VerifyTrail};
 
-use crate::{context::Context, flags::RowsOutput, output};
+use crate::{context::Context, flags::RowsOutput};
 
 #[derive(clap::Subcommand)]
 pub enum Audit {
@@ -16,26 +15,19 @@ pub enum Audit {
 
 impl Audit {
     pub fn run(self, context: &Context) -> Result<()> {
-        let events = context.owner()?.audit()?;
         match self {
             Self::Export(rows) => {
-                if !context.json || rows.file().is_some() {
-                    output::write_to(rows.file(), |out| {
-                        Event::write_all(&events, out, rows.format(), !rows.no_escape)
-                            .map_err(Error::output)
-                    })?;
+                let events = context.call()?.perform(ListEvents)?;
+                if !rows.is_in_document(context) {
+                    rows.write(|out, format, escapes| Event::write_all(&events, out, format, escapes))?;
                 }
-                if context.json { context.print(&events, |_| String::new()) } else { Ok(()) }
+                context.print_if_json(&events)
             }
-            Self::Verify { export } => {
-                let exported = export
-                    .map(|path| Event::check_export(&events, &priviot_files::read(&path, 1 << 30)?))
-                    .transpose()?;
-                context.print(&json!({"events": events.len(), "exported_events": exported}), |_| {
-                    let file = exported.map(|count| format!(" The file holds the first {count}, unchanged.")).unwrap_or_default();
-                    format!("All {} events are signed by members, in one chain that this home has followed.{file}", events.len())
-                })
-            }
+            Self::Verify { export } => context.show(VerifyTrail { export }, |trail| {
+                let file = trail.exported_events.map(|count| format!(" The file holds the first {count}, unchanged."));
+                let events = trail.events;
+                format!("All {events} events are signed by members, in one chain that this home has followed.{}", file.unwrap_or_default())
+            }),
         }
     }
 }

@@ -2,7 +2,7 @@ use std::{net::SocketAddr, path::PathBuf};
 
 use priviot_bridge::{BrokerSettings, Settings};
 use priviot_error::{Code, Result};
-use serde_json::json;
+use serde::Serialize;
 
 use crate::context::{Context, secret};
 
@@ -75,22 +75,20 @@ impl Bridge {
             metrics: self.metrics,
             state,
         };
-        priviot_bridge::run(context.owner()?, settings, |metrics| {
-            context.print(
-                &json!({"streams": self.streams, "mqtt": self.mqtt, "metrics": metrics}),
-                |_| {
-                    let places = self
-                        .mqtt
-                        .clone()
-                        .into_iter()
-                        .chain(metrics.map(|address| format!("http://{address}/metrics")));
-                    format!(
-                        "Publishing {} to {}.",
-                        self.streams.join(", "),
-                        Vec::from_iter(places).join(" and ")
-                    )
-                },
-            )
+        let mut call = context.call()?;
+        priviot_bridge::run(call.owner.take_session(&call.terminal)?, settings, |metrics| {
+            let metrics_url = metrics.map(|address| format!("http://{address}/metrics"));
+            let places =
+                Vec::from_iter(self.mqtt.clone().into_iter().chain(metrics_url)).join(" and ");
+            let text = format!("Publishing {} to {places}.", self.streams.join(", "));
+            context.print(&Publishing { streams: self.streams, mqtt: self.mqtt, metrics }, |_| text)
         })
     }
+}
+
+#[derive(Serialize)]
+struct Publishing {
+    streams: Vec<String>,
+    mqtt: Option<String>,
+    metrics: Option<SocketAddr>,
 }

@@ -5,14 +5,15 @@ use priviot_cipher_tools::{
     known_answers,
 };
 use priviot_error::{Code, Result};
+use priviot_files::Draft;
 use priviot_frame::Cipher;
 use priviot_host::WorkerCommand;
-use priviot_owner::{Engine, Progress};
-use serde_json::json;
+use priviot_sdk::{Engine, Progress};
+use serde::Serialize;
 
 use crate::{
     context::{Context, simulator},
-    flags, output,
+    flags, output, terminal,
 };
 
 #[derive(clap::Subcommand)]
@@ -46,13 +47,28 @@ pub struct Bench {
     chart: Option<PathBuf>,
 }
 
+#[derive(Serialize)]
+struct Checked {
+    cipher: Cipher,
+    passed: usize,
+}
+
+#[derive(Serialize)]
+struct CipherInfo {
+    name: Cipher,
+    title: &'static str,
+    nonce_bytes: usize,
+    tag_bytes: &'static [u8],
+    standard: Option<&'static str>,
+}
+
 impl Ciphers {
     pub fn run(self, context: &Context) -> Result<()> {
         match self {
             Self::List => list(context),
             Self::Check { file, cipher } => {
                 let passed = known_answers::check_file(&file, cipher)?;
-                context.print(&json!({"cipher": cipher, "passed": passed}), |_| {
+                context.print(&Checked { cipher, passed }, |_| {
                     format!("{passed} of {passed} records passed as {}.", cipher.title())
                 })
             }
@@ -62,14 +78,12 @@ impl Ciphers {
 }
 
 fn list(context: &Context) -> Result<()> {
-    let describe = |cipher: &Cipher| {
-        json!({
-            "name": cipher,
-            "title": cipher.title(),
-            "nonce_bytes": cipher.nonce_bytes(),
-            "tag_bytes": cipher.tag_lengths(),
-            "standard": cipher.standard(),
-        })
+    let describe = |&cipher: &Cipher| CipherInfo {
+        name: cipher,
+        title: cipher.title(),
+        nonce_bytes: cipher.nonce_bytes(),
+        tag_bytes: cipher.tag_lengths(),
+        standard: cipher.standard(),
     };
     context.print(&Cipher::ALL.iter().map(describe).collect::<Vec<_>>(), |_| {
         let rows = Cipher::ALL.iter().map(|cipher| {
@@ -93,8 +107,8 @@ impl Bench {
         }
         let command = self.enclave.map_or_else(simulator, Ok)?;
         let ciphers = if self.cipher.is_empty() { Cipher::ALL } else { &self.cipher };
-        let chart = output::draft(&self.chart)?;
-        let report = output::with_progress(|progress| {
+        let chart = self.chart.as_deref().map(Draft::output).transpose()?;
+        let report = terminal::with_progress(|progress| {
             bench::run(&command, ciphers, &self.bytes, &|done, total| {
                 progress(Progress { stage: "timing", done: done as u64, total: total as u64 });
             })

@@ -2,12 +2,12 @@ use std::path::PathBuf;
 
 use priviot_demo::Shown;
 use priviot_error::Result;
-use priviot_owner::Engine;
+use priviot_sdk::{Engine, exports::StoredFrame};
 
 use super::train::{self, ModelFlags};
 use crate::{
     context::{Context, simulator},
-    output,
+    terminal::Terminal,
 };
 
 #[derive(clap::Args)]
@@ -32,28 +32,22 @@ pub struct Demo {
 
 impl Demo {
     pub fn run(self, context: &Context) -> Result<()> {
-        let train = self.model.request(self.target.unwrap_or_default());
-        let demo = priviot_demo::Demo {
-            file: self.file.map(|file| (file, self.options)),
-            train,
-            simulator: simulator()?,
-        };
+        let demo =
+            priviot_demo::Demo { file: self.file, reading: self.options, simulator: simulator()? };
+        let terminal = Terminal::default();
         if self.ui {
-            let (stage, owner) = output::with_progress(|progress| {
-                demo.stage(&self.model.job.options(Engine::Local, progress))
-            })?;
+            let (stage, mut owner) = demo.stage(&terminal)?;
+            drop(terminal);
+            owner.engine = context.engine();
             return super::ui::show(context, owner, 0, stage.folder.path());
         }
         let engine = context.engine().unwrap_or(Engine::InsecureSimulator);
-        let write = self.model.writer()?;
         let shown =
-            output::with_progress(|progress| demo.run(&self.model.job.options(engine, progress)))?;
-        write(&shown.trained)?;
+            demo.run(self.model.request(self.target.unwrap_or_default()), engine, &terminal)?;
+        terminal.end_progress();
         let story = story(&shown)?;
         context
-            .print(&shown.trained.model, |model| format!("{story}\n4. {}", train::text(model)))?;
-        output::warn_all(&shown.trained.model.warnings);
-        Ok(())
+            .print(&shown.trained, |trained| format!("{story}\n4. {}", train::text(&trained.model)))
     }
 }
 
@@ -62,7 +56,7 @@ fn story(shown: &Shown) -> Result<String> {
         format!("1. Sealed {}.", shown.source),
         format!("2. All that the server at https://{} holds is like this:", shown.server),
     ];
-    for (header, body) in &shown.frames {
+    for StoredFrame { header, body, .. } in &shown.frames {
         let position = header.position;
         let start = hex::encode(&body[..body.len().min(16)]);
         lines.push(format!(

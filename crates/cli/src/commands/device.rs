@@ -1,13 +1,13 @@
-mod delivery;
 mod keys;
 
 use priviot_error::Result;
-
-use crate::{
-    context::Context,
-    flags::{self, Confirm},
-    output,
+use priviot_sdk::{
+    devices::{DeviceActivity, LabelDevice, ListDevices, RevokeDevice, Revoked},
+    erasure::Erase,
 };
+
+use super::erase::erase;
+use crate::{context::Context, flags::Confirm, output};
 
 #[derive(clap::Subcommand)]
 pub enum Device {
@@ -60,18 +60,12 @@ impl Device {
         match self {
             Self::Add(add) => add.run(context),
             Self::Rekey(rekey) => rekey.run(context),
+            Self::List { stream } => context.show(ListDevices { stream }, |devices| list(devices)),
             Self::Erase { name, stream, before, confirm } => {
-                let owner = context.owner()?;
-                let zone = context.timezone()?;
-                let before = before.map(|text| priviot_owner::parse_cutoff(&text, zone.as_deref()));
-                let plan =
-                    owner.plan_device_erasure(&name, stream.as_deref(), before.transpose()?)?;
-                super::erase::erase(context, owner, &confirm, vec![plan])
+                erase(context, &confirm, Erase::Device { name, stream, before })
             }
             Self::Label { name, labels, stream, from } => {
-                let from = flags::time(&from, context.timezone()?.as_deref())?;
-                let labels = context.owner()?.label(&name, stream.as_deref(), &labels, from)?;
-                context.print(&labels, |labels| {
+                context.show(LabelDevice { name, stream, labels, from }, |labels| {
                     let rows = labels.iter().map(|label| {
                         let from = label.from.map_or("always".into(), |from| from.to_string());
                         [label.name.clone(), label.value.clone().unwrap_or("-".into()), from]
@@ -79,14 +73,9 @@ impl Device {
                     output::listing(["label", "value", "from"], rows, "No labels.")
                 })
             }
-            Self::List { stream } => list(context, stream.as_deref()),
             Self::Revoke { name, stream } => {
-                let revoked = context.owner()?.revoke_device(&name, stream.as_deref())?;
-                output::warn_all(&revoked.warnings);
-                let newest = revoked.newest.map(|time| format!(", up to {time}"));
-                let frames = revoked.frames;
-                let newest = newest.unwrap_or_default();
-                context.print(&revoked, |_| {
+                context.show(RevokeDevice { name, stream }, |Revoked { name, frames, newest, .. }| {
+                    let newest = newest.map(|time| format!(", up to {time}")).unwrap_or_default();
                     format!("Revoked {name}. Its {frames} frames so far still count{newest}; no later one will.")
                 })
             }
@@ -94,35 +83,27 @@ impl Device {
     }
 }
 
-fn list(context: &Context, stream: Option<&str>) -> Result<()> {
-    let (devices, warnings) = context.owner()?.activity(stream)?;
-    output::warn_all(&warnings);
-    context.print(&devices, |devices| {
-        let rows = devices.iter().map(|priviot_owner::DeviceActivity { device, heard }| {
-            let [last_seen, frames, gaps] = heard.map_or_else(Default::default, |heard| {
-                let last_seen = heard.last_seen.map_or("never".into(), |time| format!("{time:.0}"));
-                [last_seen, heard.frames.to_string(), heard.gaps.to_string()]
-            });
-            let status = if device.needs_rekey { "needs rekey" } else { device.status };
-            let sender = device.sender_id.to_string();
-            let cipher = device.cipher.name().into();
-            [
-                device.name.clone(),
-                device.stream.clone(),
-                sender,
-                cipher,
-                status.into(),
-                last_seen,
-                frames,
-                gaps,
-            ]
+fn list(devices: &[DeviceActivity]) -> String {
+    let rows = devices.iter().map(|DeviceActivity { device, heard }| {
+        let [last_seen, frames, gaps] = heard.map_or_else(Default::default, |heard| {
+            let last_seen = heard.last_seen.map_or("never".into(), |time| format!("{time:.0}"));
+            [last_seen, heard.frames.to_string(), heard.gaps.to_string()]
         });
-        let headings =
-            ["device", "stream", "sender", "cipher", "status", "last seen", "frames", "gaps"];
-        output::listing(
-            headings,
-            rows,
-            "No devices yet. Try: priviot device add NAME --stream STREAM",
-        )
-    })
+        let status = if device.needs_rekey { "needs rekey" } else { device.status.into() };
+        let sender = device.sender_id.to_string();
+        let cipher = device.cipher.name().into();
+        [
+            device.name.clone(),
+            device.stream.clone(),
+            sender,
+            cipher,
+            status.into(),
+            last_seen,
+            frames,
+            gaps,
+        ]
+    });
+    let headings =
+        ["device", "stream", "sender", "cipher", "status", "last seen", "frames", "gaps"];
+    output::listing(headings, rows, "No devices yet. Try: priviot device add NAME --stream STREAM")
 }

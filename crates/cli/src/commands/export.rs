@@ -1,13 +1,17 @@
-use std::path::PathBuf;
+use std::{io::Write, path::PathBuf};
 
 use priviot_error::Result;
-use priviot_owner::{Engine, Owner, Scope, Tail};
+use priviot_sdk::{
+    Engine, Style,
+    exports::{self, ExportNew, Exported},
+};
 use priviot_table::Format;
 
 use crate::{
+    call::Call,
     context::Context,
     flags::{RowsOutput, ScopeFlags},
-    output,
+    output::{self, WithReadings},
 };
 
 #[derive(clap::Args)]
@@ -27,63 +31,49 @@ pub struct Export {
 }
 
 impl Export {
-    fn tail(
-        context: &Context,
-        mut owner: Owner,
-        scope: Scope,
-        (rows, cursor, follow): (RowsOutput, Option<PathBuf>, bool),
-    ) -> Result<()> {
-        let format =
-            if context.json && rows.file().is_none() { Format::Jsonl } else { rows.format() };
-        let file = rows.file();
-        let mut tail = Tail::new(&mut owner, scope, cursor, file, (format, !rows.no_escape))?;
-        if follow {
-            return Err(tail.follow(&mut owner, &mut output::warn_all));
-        }
-        let (written, warnings) = tail.advance(&mut owner, false)?;
-        output::warn_all(&warnings);
-        file.map_or(Ok(()), |path| {
-            context.print(&serde_json::json!({"rows": written, "warnings": warnings}), |_| {
-                format!("Added {written} rows to {}.", path.display())
-            })
-        })
-    }
-
     pub fn run(self, context: &Context) -> Result<()> {
-        let scope = self.scope.scope(context.timezone()?)?;
-        let mut owner = self.share.owner(context, &scope.stream)?;
+        let mut call = self.share.call(context, &self.scope.stream)?;
         if context.engine().is_some_and(|engine| engine != Engine::Local) {
             output::note(
                 "note: an export is always decrypted on this machine, so no key goes to an enclave",
             );
         }
-        if self.follow || self.cursor.is_some() {
-            return Self::tail(context, owner, scope, (self.rows, self.cursor, self.follow));
-        }
-        let mut export = |out: &mut dyn std::io::Write, format| {
-            output::with_progress(|progress| {
-                owner.export(&scope, out, (format, !self.rows.no_escape), progress)
-            })
+        let style = match self.rows.is_in_document(context) {
+            true => Style::plain(Format::Jsonl),
+            false => self.rows.style(),
         };
-        if context.json && self.rows.file().is_none() {
-            let (exported, rows) = output::json_rows(|out| export(out, Format::Jsonl))?;
-            let mut document = serde_json::json!(exported);
-            document["readings"] = rows;
-            output::warn_all(&exported.warnings);
-            return context.print(&document, |_| String::new());
+        if self.follow || self.cursor.is_some() {
+            return self.only_new(call, style);
         }
-        let exported = output::write_to(self.rows.file(), |out| export(out, self.rows.format()))?;
-        output::warn_all(&exported.warnings);
+        let export = |out: &mut dyn Write| {
+            let stream = self.scope.stream.clone();
+            call.perform(exports::Export { stream, rows: self.scope.rows(), out, style })
+        };
+        if self.rows.is_in_document(context) {
+            return context.print_if_json(&WithReadings::gather(export)?);
+        }
+        let exported = output::write_to(self.rows.file(), export)?;
+        let Some(path) = self.rows.file() else { return Ok(()) };
+        context.print(&exported, |Exported { rows, frames, .. }| {
+            format!("Wrote {rows} rows to {}.\nFrames: {frames}", path.display())
+        })
+    }
+
+    fn only_new(self, mut call: Call<'_>, style: Style) -> Result<()> {
+        call.terminal.warns_at_once = true;
+        let request = ExportNew {
+            rows: self.scope.rows(),
+            stream: self.scope.stream,
+            cursor: self.cursor,
+            file: self.rows.file().map(PathBuf::from),
+            style,
+            follow: self.follow,
+        };
         match self.rows.file() {
-            Some(path) => context.print(&exported, |exported| {
-                format!(
-                    "Wrote {} rows to {}.\nFrames: {}",
-                    exported.rows,
-                    path.display(),
-                    exported.frames
-                )
-            }),
-            None => Ok(()),
+            Some(path) => {
+                call.show(request, |new| format!("Added {} rows to {}.", new.rows, path.display()))
+            }
+            None => call.perform(request).map(drop),
         }
     }
 }

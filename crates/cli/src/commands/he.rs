@@ -1,20 +1,19 @@
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use priviot_error::{Code, Result};
-use priviot_files::Draft;
+use priviot_error::Result;
 use priviot_learn::Minimum;
 use priviot_model::short;
-use priviot_owner::{Contributing, Engine, Formula, Pooled};
-use priviot_pool::{AnalystKey, FILE_BYTES_MAX, Study, Sum};
+use priviot_pool::Study;
+use priviot_sdk::{
+    Engine,
+    studies::{
+        self, AddContributions, ConcludeStudy, NewStudy, Pooled, ShowStudy, Total, read_study,
+    },
+};
 use priviot_table::parse_unit;
-use serde_json::json;
 
 use super::{stats::with_unit, train};
-use crate::{
-    context::Context,
-    flags::{ScopeFlags, in_file},
-    output,
-};
+use crate::{context::Context, flags::ScopeFlags, output};
 
 #[derive(clap::Subcommand)]
 pub enum He {
@@ -96,10 +95,6 @@ pub struct Conclude {
     output: Option<PathBuf>,
 }
 
-fn load<T>(path: &Path, parse: fn(&[u8]) -> Result<T>) -> Result<T> {
-    parse(&priviot_files::read(path, FILE_BYTES_MAX)?).map_err(in_file(path))
-}
-
 impl He {
     pub fn run(self, context: &Context) -> Result<()> {
         if context.engine().is_some_and(|engine| engine != Engine::Local) {
@@ -110,8 +105,10 @@ impl He {
         match self {
             Self::New(command) => command.run(context),
             Self::Contribute(command) => command.run(context),
-            Self::Status { study } => status(context, &load(&study, Study::from_json)?),
-            Self::Add { contributions, output } => add(context, &contributions, &output),
+            Self::Status { study } => status(context, &read_study(&study)?),
+            Self::Add { contributions, output } => context.show(AddContributions { contributions, total: output }, |Total { contributions, file, .. }| {
+format!("Added {contributions} contributions into {file}. Give the analyst no other total of this study.")
+}),
             Self::Result(command) => command.run(context),
         }
     }
@@ -119,64 +116,49 @@ impl He {
 
 impl New {
     fn run(self, context: &Context) -> Result<()> {
-        let key = AnalystKey::generate(
-            self.fields.iter().map(|field| field.trim().into()).collect(),
-            self.min_owners,
-        )?
-        .with_units(self.unit)?;
-        let study = key.study()?;
-        let study_file = Draft::output(&self.output)?.with(&study.to_json())?;
-        priviot_files::create_private(&self.key, &key.to_json())?;
-        study_file.create().inspect_err(|_| {
-            // Nobody has this key's study, and the file would block the next try.
-            let _ = std::fs::remove_file(&self.key);
-        })?;
-        let id = study.terms().id();
-        context.print(&json!({"study": id, "fields": study.fields(), "min_owners": self.min_owners}), |_| {
-            let study = self.output.display();
-            let key = self.key.display();
-            format!("Made study {id}.\nGive {study} to the owners, but not to the server. Keep {key} to yourself.")
-        })
+        let Self { fields, unit, min_owners, output, key } = self;
+        let next = format!(
+            "Give {} to the owners, but not to the server. Keep {} to yourself.",
+            output.display(),
+            key.display()
+        );
+        let request = NewStudy { fields, units: unit, min_owners, file: output, key };
+        context.show(request, |made| format!("Made study {}.\n{next}", made.study))
     }
 }
 
 impl Contribute {
     fn run(self, context: &Context) -> Result<()> {
-        let study = load(&self.study, Study::from_json)?;
-        let request = Contributing {
+        let study = read_study(&self.study)?;
+        let request = studies::Contribute {
             study: &study,
-            scope: self.scope.scope(context.timezone()?)?,
+            rows: self.scope.rows(),
+            stream: self.scope.stream,
             units: self.unit,
-            rows_min: self.min_rows,
-            file: output::draft(&self.output)?,
+            min_rows: self.min_rows,
+            file: self.output,
         };
-        let mut owner = context.owner()?;
-        let made = output::with_progress(|progress| owner.contribute(request, progress))?;
-        let outcome = match made.status {
-            None => "written; give it to whoever adds, and never to the analyst".into(),
-            Some(status) => format!(
-                "sent; the server has {}, and needs {}",
-                status.contributions,
-                study.terms().owners_min
-            ),
-        };
-        context.print(&made, |made| {
+        context.show(request, |made| {
+            let outcome = match made.status {
+                None => "written; give it to whoever adds, and never to the analyst".into(),
+                Some(status) => format!(
+                    "sent; the server has {}, and needs {}",
+                    status.contributions,
+                    study.terms().owners_min
+                ),
+            };
+            let rows = format!(
+                "{} used, {} skipped for a missing value",
+                made.rows.used, made.rows.missing
+            );
             output::facts([
                 ("study", made.study.clone()),
                 ("fields", fields(&study)),
-                (
-                    "rows",
-                    format!(
-                        "{} used, {} skipped for a missing value",
-                        made.rows.used, made.rows.missing
-                    ),
-                ),
+                ("rows", rows),
                 ("frames", made.frames.to_string()),
                 ("contribution", format!("{}, {outcome}", made.contribution)),
             ])
-        })?;
-        output::warn_all(&made.warnings);
-        Ok(())
+        })
     }
 }
 
@@ -186,68 +168,20 @@ fn fields(study: &Study) -> String {
 }
 
 fn status(context: &Context, study: &Study) -> Result<()> {
-    let status = context.owner()?.study_status(study)?;
-    let terms = study.terms();
-    let report = json!({
-        "study": terms.id(), "fields": study.fields(), "units": study.units(), "min_owners": terms.owners_min,
-        "contributions": status.contributions, "closed": status.closed,
-    });
-    context.print(&report, |_| {
+    context.show(ShowStudy { study }, |state| {
         output::facts([
-            ("study", terms.id().to_string()),
+            ("study", state.study.to_string()),
             ("fields", fields(study)),
-            (
-                "contributions",
-                format!("{}, of at least {}", status.contributions, terms.owners_min),
-            ),
-            ("state", if status.closed { "closed" } else { "open" }.into()),
+            ("contributions", format!("{}, of at least {}", state.contributions, state.min_owners)),
+            ("state", if state.closed { "closed" } else { "open" }.into()),
         ])
-    })
-}
-
-fn add(context: &Context, paths: &[PathBuf], output: &Path) -> Result<()> {
-    let (first, rest) = paths
-        .split_first()
-        .ok_or_else(|| Code::Usage.error("there is nothing to add", "name files"))?;
-    let add = |total: Sum, path: &PathBuf| {
-        total.plus(&load(path, Sum::from_bytes)?).map_err(in_file(path))
-    };
-    let total = rest.iter().try_fold(load(first, Sum::from_bytes)?, add)?;
-    total.require_enough()?;
-    priviot_files::create_private(output, &total.to_bytes())?;
-    let count = total.contributions().len();
-    context.print(&json!({"study": total.terms().id(), "contributions": count, "file": output.display().to_string()}), |_| {
-        format!(
-            "Added {count} contributions into {}. Give the analyst no other total of this study.",
-            output.display()
-        )
     })
 }
 
 impl Conclude {
     fn run(self, context: &Context) -> Result<()> {
-        // Closing is final, so whatever can be wrong is tried first.
-        let key = load(&self.key, AnalystKey::from_json)?;
-        let formula = self
-            .target
-            .map(|target| Formula::new(&key.study()?, &target, &self.features))
-            .transpose()?;
-        let file = output::draft(&self.output)?;
-        let home = context.home()?;
-        let total = match &self.total {
-            Some(path) => load(path, Sum::from_bytes)?,
-            None => match home.opened_total(&key.study()?)? {
-                Some(total) => total,
-                None => context.owner()?.close_study(&key)?,
-            },
-        };
-        let pooled = Pooled::open(&home, &key, &total, formula.as_ref())?;
-        if let (Some(file), Some(path), Some(model)) = (file, &self.output, &pooled.model) {
-            file.with(&model.bytes_for(path))?.replace()?;
-        }
-        context.print(&pooled, text)?;
-        output::warn_all(pooled.model.as_ref().map_or(&pooled.warnings, |model| &model.warnings));
-        Ok(())
+        let Self { key, total, target, features, output } = self;
+        context.show(ConcludeStudy { key, total, target, features, model_file: output }, text)
     }
 }
 

@@ -1,16 +1,17 @@
 use std::{
     io::{Read, stdin},
-    path::{self, PathBuf},
+    path::PathBuf,
 };
 
-use priviot_api::Invite;
-use priviot_error::{Code, Error, Result};
-use priviot_owner::{Access, Owner, Place, RecoveryKey};
-use serde_json::json;
+use priviot_error::{Code, Result};
+use priviot_sdk::{
+    RecoveryKey,
+    homes::{self, NewHome, Recovered, StorePlace},
+};
 use zeroize::Zeroizing;
 
 use crate::{
-    context::{Context, new_passphrase, secret},
+    context::{Context, HOME_PASSPHRASE, new_passphrase, passphrase_if_wanted, secret},
     output,
 };
 
@@ -32,45 +33,34 @@ pub struct Lock {
 
 impl Lock {
     pub fn passphrase(&self) -> Result<Option<Zeroizing<String>>> {
-        const VARIABLE: &str = "PRIVIOT_PASSPHRASE";
-        (self.passphrase || std::env::var_os(VARIABLE).is_some_and(|value| !value.is_empty()))
-            .then(|| new_passphrase(VARIABLE))
-            .transpose()
-    }
-}
-
-pub fn access(passphrase: &Option<Zeroizing<String>>) -> Access<'_> {
-    Access { passphrase: passphrase.as_deref().map(String::as_str), simulator: None }
-}
-
-fn describe(place: &Place) -> String {
-    match place {
-        Place::Embedded(path) if path.is_relative() => "embedded in the home".into(),
-        Place::Embedded(path) => path.display().to_string(),
-        Place::Server(address) => format!("https://{}", address.authority),
+        passphrase_if_wanted(self.passphrase, HOME_PASSPHRASE)
     }
 }
 
 impl Init {
     pub fn run(self, context: &Context) -> Result<()> {
-        let home = context.home()?;
-        let invite = self.server.as_deref().map(str::parse::<Invite>).transpose()?;
-        let folder = home.folder().display().to_string();
-        let show = |place: &Place, recovery: &RecoveryKey| {
-            let store = describe(place);
-            let key = recovery.expose();
-            context.print(&json!({"home": folder, "store": store, "recovery_key": *key}), |_| {
-                let backup = if invite.is_some() { "" } else { "\nThe key alone does not bring the readings back: also run `priviot backup FILE` regularly." };
-                format!(
-                    "Made a home in {folder}. Its store is {store}.\n\nRecovery key, shown only now:\n\n  {}\n\n\
-                     Keep it on paper, away from this machine. With the store, it opens everything.{backup}\n\
-                     Next: priviot import FILE --stream NAME",
-                    *key
-                )
-            })?;
-            output::make_durable()
+        let backup = match self.server {
+            Some(_) => "",
+            None => {
+                "\nThe key alone does not bring the readings back: also run `priviot backup FILE` regularly."
+            }
         };
-        Owner::init_showing(home, invite.as_ref(), access(&self.lock.passphrase()?), show).map(drop)
+        let text = |NewHome { home, store, recovery_key }: &NewHome| {
+            format!(
+                "Made a home in {home}. Its store is {store}.\n\nRecovery key, shown only now:\n\n  {}\n\n\
+                 Keep it on paper, away from this machine. With the store, it opens everything.{backup}\n\
+                 Next: priviot import FILE --stream NAME",
+                **recovery_key
+            )
+        };
+        let hand_over =
+            |new: &NewHome| context.print(new, text).and_then(|()| output::make_durable());
+        let init = homes::Init {
+            invite: self.server,
+            passphrase: self.lock.passphrase()?,
+            hand_over: Some(&hand_over),
+        };
+        context.call()?.perform(init).map(drop)
     }
 }
 
@@ -92,17 +82,8 @@ pub struct Recover {
     lock: Lock,
 }
 
-fn place(server: Option<String>, store: Option<PathBuf>) -> Result<Place> {
-    match (server, store) {
-        (Some(invite), _) => Ok(Place::Server(invite.parse::<Invite>()?.address)),
-        (_, Some(path)) => {
-            let file = if path.is_dir() { priviot_server::store_path(&path) } else { path };
-            path::absolute(&file)
-                .map(Place::Embedded)
-                .map_err(|error| Error::file("find", &file, &error))
-        }
-        _ => Ok(Place::default()),
-    }
+fn place(invite: Option<String>, file: Option<PathBuf>) -> StorePlace {
+    invite.map(StorePlace::Server).or(file.map(StorePlace::File)).unwrap_or_default()
 }
 
 impl Recover {
@@ -125,30 +106,22 @@ impl Recover {
     }
 
     pub fn run(self, context: &Context) -> Result<()> {
-        let home = context.home()?;
-        let key = self.key()?;
-        let owner = Owner::recover(
-            home.clone(),
-            place(self.server, self.store)?,
-            &key,
-            access(&self.lock.passphrase()?),
-        )?;
+        let recover = homes::Recover {
+            key: self.key()?,
+            store: place(self.server, self.store),
+            passphrase: self.lock.passphrase()?,
+        };
+        context.show(recover, |Recovered { home, store, streams, .. }| {
+            format!(
+                "Restored the home in {home}, with {} streams. Its store is {store}.\n\
+                 If the old home may be in other hands, remove it: priviot member list",
+                streams.len()
+            )
+        })?;
         output::warn(
             "freshness cannot be verified: a store that hides its latest entries looks the same, so check the streams and devices",
         );
-        let folder = home.folder().display().to_string();
-        let store = describe(owner.place());
-        let streams = owner.streams()?;
-        context.print(
-            &json!({"home": folder, "store": store, "streams": streams, "freshness_verified": false}),
-            |_| {
-                format!(
-                    "Restored the home in {folder}, with {} streams. Its store is {store}.\n\
-                 If the old home may be in other hands, remove it: priviot member list",
-                    streams.len()
-                )
-            },
-        )
+        Ok(())
     }
 }
 
@@ -164,10 +137,8 @@ pub struct Reconnect {
 
 impl Reconnect {
     pub fn run(self, context: &Context) -> Result<()> {
-        let place = place(self.invite, self.store)?;
-        let store =
-            describe(&context.unlock(|home, access| Owner::reconnect(home, place, access))?);
-        context.print(&json!({"store": store}), |_| format!("The home's store is now {store}."))
+        let reconnect = homes::Reconnect { store: place(self.invite, self.store) };
+        context.show(reconnect, |reply| format!("The home's store is now {}.", reply.store))
     }
 }
 
@@ -183,12 +154,13 @@ pub struct Passphrase {
 
 impl Passphrase {
     pub fn run(self, context: &Context) -> Result<()> {
-        let owner = context.owner()?;
+        let mut call = context.call()?;
+        // The old one is asked for first.
+        call.session()?;
         let passphrase =
             (!self.remove).then(|| new_passphrase("PRIVIOT_NEW_PASSPHRASE")).transpose()?;
-        owner.set_passphrase(access(&passphrase).passphrase)?;
-        context.print(&json!({"locked": !self.remove}), |_| {
-            if self.remove { "The home has no passphrase." } else { "The passphrase is set." }
+        call.show(homes::SetPassphrase { passphrase }, |reply| {
+            if reply.locked { "The passphrase is set." } else { "The home has no passphrase." }
                 .into()
         })
     }

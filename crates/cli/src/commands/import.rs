@@ -1,8 +1,10 @@
 use std::path::PathBuf;
 
-use priviot_error::{Code, Result, Warning};
-use priviot_owner::{FileReport, ImportRequest, OnConflict};
-use serde_json::json;
+use priviot_error::Result;
+use priviot_sdk::{
+    erasure::Erase,
+    imports::{self, ImportFiles, Imported, ListImports, OnConflict, SealedFrames},
+};
 
 use crate::{
     context::Context,
@@ -29,24 +31,16 @@ enum Past {
 
 impl Past {
     fn run(self, context: &Context) -> Result<()> {
-        let owner = context.owner()?;
         match self {
-            Self::List { stream } => context.print(&owner.imports(stream.as_deref())?, |imports| {
-                let rows = imports.iter().map(|import| {
-                    [
-                        import.id.clone(),
-                        import.stream.clone(),
-                        import.file.clone(),
-                        import.rows.to_string(),
-                        import.imported_at.map_or("not finished".into(), |time| time.to_string()),
-                    ]
+            Self::List { stream } => context.show(ListImports { stream }, |imports| {
+                let rows = imports.iter().cloned().map(|import| {
+                    let time =
+                        import.imported_at.map_or("not finished".into(), |time| time.to_string());
+                    [import.id, import.stream, import.file, import.rows.to_string(), time]
                 });
                 output::listing(["id", "stream", "file", "rows", "imported"], rows, "No imports.")
             }),
-            Self::Undo { id, confirm } => {
-                let plan = owner.plan_import_undo(&id)?;
-                super::erase::erase(context, owner, &confirm, vec![plan])
-            }
+            Self::Undo { id, confirm } => super::erase::erase(context, &confirm, Erase::Import(id)),
         }
     }
 }
@@ -63,7 +57,7 @@ pub struct Import {
     #[arg(long, value_name = "NAME", required_unless_present = "dry_run")]
     stream: Option<String>,
     /// The device of a file with no device column [default: the file's name]
-    #[arg(long, value_name = "NAME", conflicts_with = "device_column")]
+    #[arg(long, value_name = "NAME")]
     device: Option<String>,
     #[command(flatten)]
     suite: SuiteFlags,
@@ -74,7 +68,7 @@ pub struct Import {
     #[arg(long)]
     again: bool,
     /// What to do with a row for whose device and time the stream has other values
-    #[arg(long, value_name = "CHOICE", conflicts_with = "again")]
+    #[arg(long, value_name = "CHOICE")]
     on_conflict: Option<Choice>,
     /// Use none of the flags with which the stream's last file was read
     #[arg(long)]
@@ -97,14 +91,17 @@ enum Choice {
 }
 
 impl Import {
-    pub fn request(mut self, home_zone: Option<String>) -> Result<ImportRequest> {
-        self.options.usual_timezone = home_zone;
-        Ok(ImportRequest {
-            stream: self.stream.unwrap_or_default(),
+    pub fn run(self, context: &Context) -> Result<()> {
+        if let Some(past) = self.past {
+            return past.run(context);
+        }
+        let request = ImportFiles {
+            stream: self.stream,
             files: self.files,
-            options: self.options,
+            reading: self.options,
             device: self.device,
-            suite: self.suite.suite()?,
+            cipher: Some(self.suite.cipher),
+            tag_bytes: self.suite.tag_bytes,
             rows_per_frame: self.rows_per_frame,
             again: self.again,
             on_conflict: self.on_conflict.map(|choice| match choice {
@@ -114,67 +111,33 @@ impl Import {
             }),
             fresh: self.fresh,
             dry_run: self.dry_run,
-        })
+        };
+        context.show(request, text)
     }
+}
 
-    pub fn run(self, context: &Context) -> Result<()> {
-        if let Some(past) = self.past {
-            return past.run(context);
-        }
-        let dry_run = self.dry_run;
-        let request = self.request(context.timezone()?)?;
-        let has_no_home = || {
-            context
-                .home()
-                .and_then(|home| home.is_locked())
-                .is_err_and(|error| error.code == Code::NotFound)
-        };
-        let reports = if dry_run && (request.stream.is_empty() || has_no_home()) {
-            request.inspect()?
-        } else {
-            let mut owner = context.owner()?;
-            output::with_progress(|progress| owner.import(&request, progress))?
-        };
-        for report in &reports {
-            report.warnings.iter().for_each(|Warning { code, message }| {
-                output::warn(&format!("{}: {message} [{code}]", report.file))
-            });
-        }
-        let total = |count: fn(&FileReport) -> u64| reports.iter().map(count).sum::<u64>();
-        let rows = total(|file| file.rows);
-        let skipped = total(|file| file.skipped_rows);
-        let frames = total(|file| file.frames);
-        let stream = Some(&request.stream).filter(|stream| !stream.is_empty());
-        let repeated = total(|file| file.repeated_rows);
-        let summary = json!({"stream": stream, "rows": rows, "repeated_rows": repeated, "skipped_rows": skipped, "frames": frames, "dry_run": dry_run, "files": reports});
-        context.print(&summary, |_| {
-            let describe = |file: &FileReport| {
-                format!(
-                    "{}: {} rows\n{}\n{}\n\n",
-                    file.file,
-                    file.rows,
-                    file.detected.to_string().trim_end(),
-                    super::stream::fields(&file.schema)
-                )
-            };
-            let skipped =
-                if skipped > 0 { format!(" Skipped {skipped} bad rows.") } else { String::new() };
-            let repeated = if repeated > 0 {
-                format!(" It had {repeated} more already.")
-            } else {
-                String::new()
-            };
-            let ending = if dry_run {
-                "Nothing was stored.".into()
-            } else {
-                format!("Sealed {rows} rows into {frames} frames of stream {}.", request.stream)
-            };
-            format!(
-                "{}{ending}{repeated}{skipped}",
-                reports.iter().map(describe).collect::<String>()
-            )
-        })
+fn text(imported: &Imported) -> String {
+    let Imported { rows, repeated_rows, skipped_rows, frames, .. } = imported;
+    let mut text = String::new();
+    for file in &imported.files {
+        let detected = file.detected.to_string();
+        let fields = super::stream::fields(&file.schema);
+        text +=
+            &format!("{}: {} rows\n{}\n{fields}\n\n", file.file, file.rows, detected.trim_end());
     }
+    match imported.stream.as_ref().filter(|_| !imported.dry_run) {
+        Some(stream) => {
+            text += &format!("Sealed {rows} rows into {frames} frames of stream {stream}.")
+        }
+        None => text += "Nothing was stored.",
+    }
+    if *repeated_rows > 0 {
+        text += &format!(" It had {repeated_rows} more already.");
+    }
+    if *skipped_rows > 0 {
+        text += &format!(" Skipped {skipped_rows} bad rows.");
+    }
+    text
 }
 
 #[derive(clap::Args)]
@@ -188,13 +151,8 @@ pub struct Ingest {
 
 impl Ingest {
     pub fn run(self, context: &Context) -> Result<()> {
-        let ingested = match &self.server {
-            Some(invite) => priviot_api::ingest_hex_lines(
-                &priviot_client::Client::new(invite.parse()?),
-                &self.file,
-            )?,
-            None => priviot_api::ingest_hex_lines(context.owner()?.cloud(), &self.file)?,
-        };
-        context.print(&ingested, |ingested| format!("Stored {} frames.", ingested.stored))
+        let request =
+            imports::Ingest { frames: SealedFrames::File(self.file), invite: self.server };
+        context.show(request, |ingested| format!("Stored {} frames.", ingested.stored))
     }
 }

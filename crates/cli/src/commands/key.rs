@@ -1,6 +1,9 @@
 use priviot_error::Result;
-use priviot_owner::{Departure, DeviceInfo};
-use serde_json::json;
+use priviot_sdk::{
+    devices::DeviceInfo,
+    homes::ProtectKey,
+    members::{self, Departure, RotateKeys, Rotated},
+};
 
 use crate::{context::Context, flags::Confirm, output};
 
@@ -30,46 +33,35 @@ pub enum Key {
 
 impl Key {
     pub fn run(self, context: &Context) -> Result<()> {
-        let mut owner = context.owner()?;
         match self {
             Self::Rotate { stolen, keep, confirm } => {
-                let plan = owner.plan_rotation(stolen, &keep)?;
-                let losses = losses(&plan);
-                confirm.ask(&format!(
-                    "The present recovery key will stop working, and a new one will be shown once.\n{losses}"
-                ))?;
-                owner.rotate_keys(&plan, |key| {
-                    let key = key.expose();
-                    let mut result = json!(plan);
-                    result["recovery_key"] = key.as_str().into();
-                    context.print(&result, |_| {
+                let hand_over = |rotated: &Rotated| {
+                    context.print(rotated, |Rotated { departure, recovery_key }| {
                         format!(
-                            "New recovery key, shown only now:\n\n  {}\n\nMake a new backup, then destroy the old key.\n{losses}{}",
-                            *key,
-                            exposure(&plan.devices_to_rekey)
+                            "New recovery key, shown only now:\n\n  {}\n\nMake a new backup, then destroy the old key.\n{}",
+                            **recovery_key,
+                            text(departure)
                         )
                     })?;
                     output::make_durable()
-                })
+                };
+                context
+                    .confirmed(&confirm)?
+                    .perform(RotateKeys { stolen, keep, hand_over: &hand_over })
+                    .map(drop)
             }
-            Self::Protect { wrap, unwrap } => {
-                owner.protect_with(&wrap, &unwrap)?;
-                context.print(&json!({"unwrap": unwrap}), |_| {
-                    "The home's key is wrapped. `priviot passphrase` undoes that.".into()
-                })
-            }
+            Self::Protect { wrap, unwrap } => context.show(ProtectKey { wrap, unwrap }, |_| {
+                "The home's key is wrapped. `priviot passphrase` undoes that.".into()
+            }),
         }
     }
 }
 
-/// A line for the members who go, and one for the tokens.
-pub fn losses(plan: &Departure) -> String {
-    let lists = [("Members removed", &plan.members), ("Tokens revoked", &plan.tokens)];
-    let filled = lists.into_iter().filter(|(_, names)| !names.is_empty());
-    filled.map(|(heading, names)| format!("{heading}: {}\n", names.join(", "))).collect()
+pub fn text(departure: &Departure) -> String {
+    members::describe(departure) + &exposure(&departure.devices_to_rekey)
 }
 
-pub fn exposure(devices: &[DeviceInfo]) -> String {
+fn exposure(devices: &[DeviceInfo]) -> String {
     if devices.is_empty() {
         return "No former member could know the key of an active device.".into();
     }

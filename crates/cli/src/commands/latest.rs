@@ -1,7 +1,7 @@
 use std::collections::BTreeSet;
 
 use priviot_error::Result;
-use priviot_owner::Scope;
+use priviot_sdk::exports;
 use serde_json::Value;
 
 use crate::{context::Context, output};
@@ -17,11 +17,7 @@ pub struct Latest {
 
 impl Latest {
     pub fn run(self, context: &Context) -> Result<()> {
-        let latest =
-            context.owner()?.latest(&Scope { devices: self.device, ..Scope::of(&self.stream) })?;
-        context.print(&latest, text)?;
-        output::warn_all(&latest.warnings);
-        Ok(())
+        context.show(exports::ShowLatest { stream: self.stream, devices: self.device }, text)
     }
 }
 
@@ -36,7 +32,7 @@ fn cell(value: &Value) -> String {
     }
 }
 
-fn text(latest: &priviot_owner::Latest) -> String {
+fn text(latest: &exports::Latest) -> String {
     if latest.readings.is_empty() {
         return "No reading yet.".into();
     }

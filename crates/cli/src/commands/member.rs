@@ -1,11 +1,18 @@
 use std::path::PathBuf;
 
-use priviot_error::{Code, Result};
-use priviot_owner::{MemberRequest, NewRole, Owner, Welcome};
-use serde_json::json;
+use priviot_error::Result;
+use priviot_files::Draft;
+use priviot_sdk::members::{
+    self, AcceptWelcome, AddMember, AddedMember, Candidate, ListMembers, MemberInfo, MemberRequest,
+    RemoveMembers, RequestMembership, Welcome,
+};
 
-use super::home::{Lock, access};
-use crate::{context::Context, flags::Confirm, output};
+use super::home::Lock;
+use crate::{
+    context::Context,
+    flags::Confirm,
+    output::{self, Fingerprint, Saved},
+};
 
 const FILE_BYTES_MAX: u64 = 1 << 20;
 
@@ -46,14 +53,14 @@ pub struct Add {
     #[arg(long)]
     role: RoleName,
     /// A stream that an analyst may read; may be repeated
-    #[arg(long = "stream", value_name = "NAME", required_if_eq("role", "analyst"))]
+    #[arg(long = "stream", value_name = "NAME")]
     streams: Vec<String>,
     /// It holds no secret
     #[arg(short, long, value_name = "FILE", default_value = "welcome.json")]
     output: PathBuf,
 }
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, clap::ValueEnum)]
 enum RoleName {
     /// Reads and changes everything
     Admin,
@@ -67,83 +74,73 @@ impl Member {
     pub fn run(self, context: &Context) -> Result<()> {
         match self {
             Self::Request { output, lock } => {
-                let request = context.home()?.request_membership(access(&lock.passphrase()?))?;
-                priviot_files::write_output(&output, json!(request).to_string().as_bytes())?;
-                let path = output.display().to_string();
-                let fingerprint = request.fingerprint();
-                context.print(&json!({"file": path, "fingerprint": fingerprint}), |_| {
-                    format!("Send {path} to an admin, and read them its fingerprint: {fingerprint}\nThey run `priviot member add`, and you then run `priviot member join welcome.json`.")
+                let Candidate { fingerprint, request } = context
+                    .call()?
+                    .perform(RequestMembership { passphrase: lock.passphrase()? })?;
+                priviot_files::write_output(&output, &priviot_api::to_json(&request))?;
+                let saved = Saved::new(Fingerprint { fingerprint }, &output);
+                context.print(&saved, |Saved { reply: Fingerprint { fingerprint }, file }| {
+                    format!("Send {file} to an admin, and read them its fingerprint: {fingerprint}\nThey run `priviot member add`, and you then run `priviot member join welcome.json`.")
                 })
             }
             Self::Add(add) => add.run(context),
             Self::Join { welcome } => {
                 let welcome = Welcome::from_json(&priviot_files::read(&welcome, FILE_BYTES_MAX)?)?;
-                let owner = context.unlock(|home, access| Owner::join(home, welcome, access))?;
-                let own = owner.members().into_iter().find(|member| member.this_home);
-                let catalogue = owner.catalogue_fingerprint();
-                context.print(&json!({"member": own, "catalogue": catalogue}), |_| {
-                    format!("Joined. Check with the admin that the catalogue is {catalogue}.")
+                context.show(AcceptWelcome { welcome }, |joined| {
+                    format!(
+                        "Joined. Check with the admin that the catalogue is {}.",
+                        joined.catalogue
+                    )
                 })
             }
-            Self::List => context.print(&context.owner()?.members(), |members| {
-                let rows = members.iter().map(|member| {
-                    let status = if member.removed {
-                        "removed"
-                    } else if member.this_home {
-                        "this home"
-                    } else {
-                        ""
-                    };
-                    [
-                        member.name.clone(),
-                        member.role.into(),
-                        member.streams.join(", "),
-                        member.fingerprint.clone(),
-                        status.into(),
-                    ]
-                });
-                output::listing(["member", "role", "streams", "fingerprint", ""], rows, "")
-            }),
+            Self::List => context.show(ListMembers {}, |members| list(members)),
             Self::Remove { names, keep, confirm } => {
-                let mut owner = context.owner()?;
-                let plan = owner.plan_removal(&names, &keep)?;
-                let losses = super::key::losses(&plan);
-                confirm.ask(&format!(
-                    "This is for good, and replaces the keys of the catalogue and of every stream.\n{losses}"
-                ))?;
-                owner.remove_members(&plan)?;
-                let mut result = json!(plan);
-                result["name"] = names[0].clone().into();
-                result["removed"] = true.into();
-                context.print(&result, |_| losses + &super::key::exposure(&plan.devices_to_rekey))
+                context.confirmed(&confirm)?.show(RemoveMembers { names, keep }, |removed| {
+                    super::key::text(&removed.departure)
+                })
             }
         }
     }
 }
 
+fn list(members: &[MemberInfo]) -> String {
+    let rows = members.iter().cloned().map(|member| {
+        let status = match member {
+            MemberInfo { removed: true, .. } => "removed",
+            MemberInfo { this_home: true, .. } => "this home",
+            _ => "",
+        };
+        [
+            member.name,
+            member.role.into(),
+            member.streams.join(", "),
+            member.fingerprint,
+            status.into(),
+        ]
+    });
+    output::listing(["member", "role", "streams", "fingerprint", ""], rows, "")
+}
+
 impl Add {
     fn run(self, context: &Context) -> Result<()> {
         let role = match self.role {
-            RoleName::Analyst => NewRole::Analyst(self.streams),
-            _ if !self.streams.is_empty() => {
-                return Err(Code::Usage
-                    .error("only an analyst is limited to streams", "leave out --stream"));
-            }
-            RoleName::Admin => NewRole::Admin,
-            RoleName::Enroller => NewRole::Enroller,
+            RoleName::Admin => members::RoleName::Admin,
+            RoleName::Enroller => members::RoleName::Enroller,
+            RoleName::Analyst => members::RoleName::Analyst,
         };
         let request =
             MemberRequest::from_json(&priviot_files::read(&self.request, FILE_BYTES_MAX)?)?;
-        let mut owner = context.owner()?;
-        let file = priviot_files::Draft::output(&self.output)?;
-        file.with(json!(owner.add_member(&self.name, &role, &request)?).to_string().as_bytes())?
-            .replace()?;
-        let name = self.name;
-        let path = self.output.display().to_string();
-        let fingerprint = request.fingerprint();
-        let catalogue = owner.catalogue_fingerprint();
-        context.print(&json!({"name": name, "fingerprint": fingerprint, "file": path, "catalogue": catalogue}), |_| {
-            format!("Added {name}, whose fingerprint is {fingerprint}.\nSend them {path}, and read them the catalogue's fingerprint: {catalogue}")
+        let file = Draft::output(&self.output)?;
+        let added = context.call()?.perform(AddMember {
+            name: self.name,
+            request,
+            role,
+            streams: self.streams,
+        })?;
+        file.with(&priviot_api::to_json(&added.welcome))?.replace()?;
+        context.print(&Saved::new(added, &self.output), |Saved { reply, file }| {
+            let AddedMember { name, fingerprint, catalogue, .. } = reply;
+            format!("Added {name}, whose fingerprint is {fingerprint}.\nSend them {file}, and read them the catalogue's fingerprint: {catalogue}")
         })
     }
 }

@@ -1,9 +1,11 @@
-use std::path::PathBuf;
+use std::{io::Write, path::PathBuf};
 
-use priviot_error::{Error, Result, Warning};
-use priviot_model::{Model, Prediction, Predictor, json_value};
-use priviot_owner::{Engine, Owner, PredictRequest, Predictions, Progress, RunOptions};
-use serde::Serialize;
+use priviot_error::Result;
+use priviot_model::Model;
+use priviot_sdk::{
+    predictions::{Newest, PredictFile, PredictStream},
+    statistics::JobSettings,
+};
 
 use crate::{
     context::Context,
@@ -22,7 +24,7 @@ pub struct Predict {
     #[arg(long, value_name = "NAME", conflicts_with = "file")]
     stream: Option<String>,
     #[command(flatten)]
-    newest: Newest,
+    newest: NewestFlags,
     #[command(flatten)]
     rows: RowsOutput,
     #[command(flatten)]
@@ -30,7 +32,7 @@ pub struct Predict {
 }
 
 #[derive(clap::Args)]
-pub struct Newest {
+struct NewestFlags {
     /// Predict from each of the newest N periods
     #[arg(long, value_name = "N", default_value_t = 1)]
     last: usize,
@@ -43,79 +45,45 @@ pub struct Newest {
 }
 
 impl Predict {
-    pub fn run(self, context: &Context) -> Result<()> {
+    pub fn run(mut self, context: &Context) -> Result<()> {
         let model = Model::read(&self.model)?;
-        match &self.stream {
+        match self.stream.take() {
             Some(stream) => self.on_stream(context, &model, stream),
             None => self.on_file(context, &model),
         }
     }
 
-    fn on_stream(&self, context: &Context, model: &Model, stream: &str) -> Result<()> {
-        let mut owner = context.owner()?;
-        let engine = context.engine().unwrap_or_default();
-        let found = output::with_progress(|progress| {
-            self.newest.predict(&mut owner, model, stream, engine, progress)
-        })?;
-        if !context.json || self.rows.file().is_some() {
-            output::write_to(self.rows.file(), |out| {
-                found.write(out, self.rows.format(), !self.rows.no_escape).map_err(Error::output)
-            })?;
-        }
-        output::warn_all(&found.warnings);
-        if context.json { context.print(&found, |_| String::new()) } else { Ok(()) }
-    }
-
-    fn on_file(mut self, context: &Context, model: &Model) -> Result<()> {
-        #[derive(Serialize)]
-        struct Predicted {
-            prediction: serde_json::Value,
-            probability: Option<f64>,
-        }
-        #[derive(Serialize)]
-        struct Document<'a> {
-            target: &'a str,
-            predictions: Vec<Predicted>,
-            warnings: Vec<Warning>,
-        }
-        self.options.usual_timezone = context.timezone()?;
-        let predictor = Predictor::open(model, &self.file.unwrap_or_default(), self.options)?;
-        if !context.json || self.rows.file().is_some() {
-            let warnings = output::write_to(self.rows.file(), |out| {
-                predictor.write(out, self.rows.format(), !self.rows.no_escape)
-            })?;
-            if !context.json {
-                output::warn_all(&warnings);
-                return Ok(());
-            }
-        }
-        let mut predictions = Vec::new();
-        let warnings = predictor.run(|_, Prediction { value, probability }| {
-            predictions.push(Predicted { prediction: json_value(value), probability });
-            Ok(())
-        })?;
-        output::warn_all(&warnings);
-        context.print(&Document { target: &model.target, predictions, warnings }, |_| String::new())
-    }
-}
-
-impl Newest {
-    pub fn predict(
-        &self,
-        owner: &mut Owner,
-        model: &Model,
-        stream: &str,
-        engine: Engine,
-        progress: &dyn Fn(Progress),
-    ) -> Result<Predictions> {
-        let zone = model.recipe.as_ref().map(|recipe| recipe.timezone.clone());
-        let at = flags::time(&self.at, zone.or(owner.timezone()?).as_deref())?;
-        let options =
-            RunOptions { engine, memory_bytes: self.memory, progress, ..RunOptions::default() };
-        owner.predict(
+    fn on_stream(self, context: &Context, model: &Model, stream: String) -> Result<()> {
+        let NewestFlags { last, at, memory } = self.newest;
+        let job = JobSettings { memory: Some(memory), ..JobSettings::default() };
+        let mut call = context.call()?;
+        let found = call.perform(PredictStream {
             model,
-            &PredictRequest { stream: stream.into(), at, last: self.last },
-            &options,
-        )
+            stream,
+            newest: Newest { last: Some(last), at, job },
+        })?;
+        if !self.rows.is_in_document(context) {
+            self.rows.write(|out, format, escapes| found.write(out, format, escapes))?;
+        }
+        context.print_if_json(&found)
+    }
+
+    fn on_file(self, context: &Context, model: &Model) -> Result<()> {
+        let mut call = context.call()?;
+        let predict = |out: Option<&mut dyn Write>| {
+            call.perform(PredictFile {
+                model,
+                file: self.file.unwrap_or_default(),
+                reading: self.options,
+                out: out.map(|out| out as _),
+                style: self.rows.style(),
+                lists: context.json,
+            })
+        };
+        let found = match self.rows.is_in_document(context) {
+            true => predict(None)?,
+            false => output::write_to(self.rows.file(), |out| predict(Some(out)))?,
+        };
+        context.print_if_json(&found)
     }
 }

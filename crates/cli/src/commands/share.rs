@@ -1,14 +1,16 @@
 use std::path::{Path, PathBuf};
 
-use priviot_abe::{Document, Key, Policy};
 use priviot_error::{Code, Result};
-use priviot_owner::{Access, Owner, ShareRequest};
-use serde_json::json;
+use priviot_sdk::{
+    shares::{self, ReadShare, Readers, ShareFile},
+    streams::ShowStream,
+};
 
 use super::abe::AuthorityFlag;
 use crate::{
-    context::{Context, simulator},
-    flags::ScopeFlags,
+    call::Call,
+    context::Context,
+    flags::{self, ScopeFlags},
     output,
 };
 
@@ -37,43 +39,39 @@ pub struct Share {
 
 impl Share {
     pub fn run(self, context: &Context) -> Result<()> {
-        let scope = self.scope.scope(context.timezone()?)?;
-        let (policy, name) = match &self.with {
-            Some(name) => (Policy::only(name)?, format!("{}-{name}", scope.stream)),
-            None => (self.policy.unwrap_or_default().parse()?, scope.stream.clone()),
+        let request = shares::Share {
+            rows: self.scope.rows(),
+            stream: self.scope.stream,
+            fields: self.fields,
+            readers: self
+                .with
+                .map_or(Readers::Policy(self.policy.unwrap_or_default()), Readers::Only),
+            file: self.output,
+            authority: self.authority.folder,
         };
-        let (mut owner, location) = context.unlock(|home, access| {
-            Ok((Owner::open(home.clone(), access)?, self.authority.locate_in(&home, access)?))
-        })?;
-        let authority = location.open()?;
-        self.with.map(|name| authority.record(&name).map(drop)).transpose()?;
-        let path = self.output.unwrap_or_else(|| (output::file_stem(&name) + ".share").into());
-        let request = ShareRequest { scope, fields: self.fields, policy, path };
-        let shared = output::with_progress(|progress| owner.share(&request, &authority, progress))?;
-        output::warn_all(&shared.warnings);
-        let path = request.path.display().to_string();
-        let mut document = json!(shared);
-        document["file"] = path.clone().into();
-        document["policy"] = json!(request.policy);
-        context.print(&document, |_| {
-            let rows = shared.rows;
-            let total = shared.total_rows;
-            let mut readers = shared.readers.clone();
-            if readers.len() > READERS_SHOWN {
-                let more = readers.split_off(READERS_SHOWN).len();
-                readers.push(format!("and {more} more"));
-            }
-            let readers = if readers.is_empty() { "nobody".into() } else { readers.join(", ") };
-            let done = match rows {
-                0 => format!("Nothing is new. {path} has {total} rows."),
-                _ if rows == total => format!("Shared {rows} rows in {path}."),
-                _ => format!("Added {rows} rows to {path}, which now has {total}."),
-            };
-            let from = shared.from.map(|from| format!(" This run took rows from {from} on."));
-            let done = done + &from.unwrap_or_default();
-            format!("{done}\nCurrent keys that meet the policy: {readers}\nA reader runs: priviot stats {} --key KEY", output::word(&path))
-        })
+        context.show(request, text)
     }
+}
+
+fn text(ShareFile { shared, file, .. }: &ShareFile) -> String {
+    let total = shared.total_rows;
+    let done = match shared.rows {
+        0 => format!("Nothing is new. {file} has {total} rows."),
+        rows if rows == total => format!("Shared {rows} rows in {file}."),
+        rows => format!("Added {rows} rows to {file}, which now has {total}."),
+    };
+    let from = shared.from.map(|from| format!(" This run took rows from {from} on."));
+    let mut readers = shared.readers.clone();
+    if readers.len() > READERS_SHOWN {
+        let more = readers.split_off(READERS_SHOWN).len();
+        readers.push(format!("and {more} more"));
+    }
+    let readers = if readers.is_empty() { "nobody".into() } else { readers.join(", ") };
+    format!(
+        "{done}{}\nCurrent keys that meet the policy: {readers}\nA reader runs: priviot stats {} --key KEY",
+        from.unwrap_or_default(),
+        output::word(file)
+    )
 }
 
 #[derive(clap::Args)]
@@ -84,20 +82,23 @@ pub struct ShareKey {
 }
 
 impl ShareKey {
-    /// The home's owner, or with a key the reader of the share at the path `stream`.
-    pub fn owner(&self, context: &Context, stream: &str) -> Result<Owner> {
+    /// To the home, or with a key to the share at the path `stream`.
+    pub fn call<'a>(&self, context: &'a Context, stream: &str) -> Result<Call<'a>> {
+        let mut call = context.call()?;
         let path = Path::new(stream);
-        let Some(key) = &self.key else {
-            let is_share = crate::flags::has_extension(path, "share") && path.is_file();
-            return match context.owner() {
-                Ok(owner) if !is_share || owner.stream(stream).is_ok() => Ok(owner),
-                Err(error) if !is_share => Err(error),
-                _ => Err(Code::Usage.error(format!("{stream} is a share"), "pass --key FILE")),
-            };
-        };
-        let access = Access { passphrase: None, simulator: Some(&simulator()?) };
-        let (owner, time) = Owner::of_share(path, &Key::read(key)?, stream, access)?;
-        output::note(&format!("note: the share's owner last added to it at {time}"));
-        Ok(owner)
+        if let Some(key) = self.key.clone() {
+            let share =
+                call.perform(ReadShare { file: path.into(), key, stream: stream.into() })?;
+            output::note(&format!(
+                "note: the share's owner last added to it at {}",
+                share.last_added_at
+            ));
+        } else if flags::has_extension(path, "share")
+            && path.is_file()
+            && call.perform(ShowStream { name: stream.into() }).is_err()
+        {
+            return Err(Code::Usage.error(format!("{stream} is a share"), "pass --key FILE"));
+        }
+        Ok(call)
     }
 }

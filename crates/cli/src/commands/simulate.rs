@@ -6,7 +6,7 @@ use std::{
 use priviot_demo::fleet::{Simulation, Source};
 use priviot_error::Result;
 use priviot_gateway::emit::{Credentials, Emitter, LINK_FORMS};
-use serde_json::json;
+use serde::Serialize;
 
 use crate::context::Context;
 
@@ -49,7 +49,8 @@ pub struct Simulate {
 
 impl Simulate {
     pub fn run(self, context: &Context) -> Result<()> {
-        let mut owner = context.owner()?;
+        let mut call = context.call()?;
+        let session = call.session()?;
         let credentials = Credentials {
             ca_file: self.ca_file,
             username: self.username,
@@ -66,7 +67,7 @@ impl Simulate {
             devices: self.devices as usize,
             source,
         };
-        let fleet = simulation.enrol(&mut owner)?;
+        let fleet = simulation.enrol(session)?;
         let rate = self.rate.or((!link.can_wait()).then_some(LOSSY_RATE));
         let interval = rate.map_or(Duration::ZERO, |rate| Duration::from_secs(1) / rate);
         let devices = fleet.names.clone();
@@ -77,12 +78,15 @@ impl Simulate {
             link.send(frame)
         })?;
         link.finish()?;
-        context.print(&json!({"devices": devices, "frames": frames}), |_| {
-            format!(
-                "Sent {frames} frames from {} simulated devices over {}.",
-                devices.len(),
-                self.over
-            )
+        context.print(&Played { devices, frames }, |played| {
+            let count = played.devices.len();
+            format!("Sent {frames} frames from {count} simulated devices over {}.", self.over)
         })
     }
+}
+
+#[derive(Serialize)]
+struct Played {
+    devices: Vec<String>,
+    frames: u64,
 }

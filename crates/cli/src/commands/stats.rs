@@ -1,8 +1,8 @@
 use jiff::{Timestamp, tz::TimeZone};
-use priviot_error::{Code, Result};
+use priviot_error::Result;
 use priviot_learn::{Bin, FieldStats, Period};
 use priviot_model::short;
-use priviot_owner::{Engine, Owner, Progress, Statistics, StatsRequest};
+use priviot_sdk::statistics::{self, Statistics};
 
 use crate::{
     context::Context,
@@ -30,47 +30,18 @@ pub struct Stats {
 }
 
 impl Stats {
-    pub fn request(&self, home_zone: Option<String>) -> Result<StatsRequest> {
-        let (devices, mut others): (Vec<_>, Vec<_>) =
-            self.by.iter().cloned().partition(|name| name == "device");
-        if others.len() > 1 {
-            return Err(Code::Usage.error(
-                "--by takes one label or category, and `device`",
-                "pick the others with --where",
-            ));
-        }
-        Ok(StatsRequest {
-            scope: self.scope.scope(home_zone)?,
-            fields: self.fields.clone(),
-            by_device: !devices.is_empty(),
-            by: others.pop(),
-            every: self.every,
-        })
-    }
-
-    /// Also writes the receipt, if that was asked for.
-    pub fn perform(
-        &self,
-        owner: &mut Owner,
-        request: &StatsRequest,
-        engine: Engine,
-        progress: &dyn Fn(Progress),
-    ) -> Result<Statistics> {
-        let receipt = output::draft(&self.job.receipt)?;
-        let statistics = owner.stats(request, &self.job.options(engine, progress))?;
-        receipt.map(|file| file.with(&statistics.receipt.to_json())?.replace()).transpose()?;
-        Ok(statistics)
-    }
-
     pub fn run(self, context: &Context) -> Result<()> {
-        let request = self.request(context.timezone()?)?;
-        let engine = context.engine().unwrap_or_default();
-        let mut owner = self.share.owner(context, &request.scope.stream)?;
-        let statistics =
-            output::with_progress(|progress| self.perform(&mut owner, &request, engine, progress))?;
-        context.print(&statistics, text)?;
-        output::warn_all(&statistics.warnings);
-        Ok(())
+        let mut call = self.share.call(context, &self.scope.stream)?;
+        let request = statistics::Stats {
+            rows: self.scope.rows(),
+            stream: self.scope.stream,
+            fields: self.fields,
+            by: self.by,
+            every: self.every,
+            job: self.job.settings(),
+            receipt: self.job.receipt,
+        };
+        call.show(request, text)
     }
 }
 

@@ -1,11 +1,12 @@
 use std::path::PathBuf;
 
 use priviot_error::{Code, Result};
-use priviot_owner::Progress;
+use priviot_job::Digest;
+use priviot_sdk::Progress;
 use priviot_server::command::DATABASE_VARIABLE;
-use serde_json::json;
+use serde::Serialize;
 
-use crate::{context::Context, output};
+use crate::{context::Context, terminal};
 
 #[derive(clap::Subcommand)]
 pub enum Store {
@@ -27,6 +28,14 @@ pub fn database_url(given: Option<String>) -> Result<String> {
     })
 }
 
+#[derive(Serialize)]
+struct Copied {
+    rows: u64,
+    rows_found: u64,
+    bytes: u64,
+    digest: Digest,
+}
+
 impl Store {
     pub fn run(self, context: &Context) -> Result<()> {
         let Self::Copy { source, database } = self;
@@ -37,15 +46,13 @@ impl Store {
         }
         let url = database_url(database)?;
         let name = priviot_store::Store::name_of(&url)?;
-        let copied = output::with_progress(|show| {
+        let copied = terminal::with_progress(|show| {
             priviot_server::copy_to_database(&source, &url, &|done, total| {
                 show(Progress { stage: "copying rows", done, total });
             })
         })?;
         let priviot_store::Copied { rows, rows_found, bytes, digest } = copied;
-        let result =
-            json!({"rows": rows, "rows_found": rows_found, "bytes": bytes, "digest": digest});
-        context.print(&result, |_| {
+        context.print(&Copied { rows, rows_found, bytes, digest }, |_| {
             let resumed = match rows_found {
                 0 => String::new(),
                 _ => format!(" An earlier run had copied {rows_found} of them."),

@@ -1,15 +1,21 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use priviot_error::{Error, Result};
-use priviot_firmware::codegen;
 use priviot_frame::Schema;
-use priviot_owner::{StreamDetails, describe_type, parse_retention, parse_schema};
-use serde_json::json;
+use priviot_sdk::{
+    erasure::Erase,
+    streams::{
+        AddStream, EvolveStream, GenerateHeader, Header, ListStreams, SetRetention, ShowStream,
+        StreamDetails, StreamInfo, describe_type,
+    },
+};
+use serde::Serialize;
 
+use super::erase::erase;
 use crate::{
     context::Context,
     flags::{Confirm, named_file},
-    output,
+    output::{self, Saved},
 };
 
 const FIELD_HELP: &str = "\
@@ -72,67 +78,60 @@ pub enum Stream {
 
 impl Stream {
     pub fn run(self, context: &Context) -> Result<()> {
-        let mut owner = context.owner()?;
         match self {
-            Self::Evolve { name, fields } => {
-                let version = owner.evolve_stream(&name, &parse_schema(&fields)?)?;
-                context.print(&owner.stream(&name)?, |_| format!("Added schema version {version}. Devices keep their keys.\nNext: priviot stream codegen {}", output::word(&name)))
-            }
-            Self::Retention { name, keep } => {
-                owner.set_retention(
-                    &name,
-                    (keep != "off").then(|| parse_retention(&keep)).transpose()?,
-                )?;
-                context.print(&owner.stream(&name)?, |_| format!("Retention of {name}: {keep}. Run `priviot expire --yes` regularly to apply it."))
-            }
-            Self::Delete { name, confirm } => {
-                let plan = owner.plan_stream_deletion(&name)?;
-                super::erase::erase(context, owner, &confirm, vec![plan])
-            }
-            Self::Add { name, fields } => {
-                owner.add_stream(&name, &parse_schema(&fields)?)?;
-                context.print(&owner.stream(&name)?, |stream| {
-                    format!(
-                        "{}\n\nNext: priviot device add NAME --stream {}",
-                        details(stream),
-                        output::word(&name)
-                    )
-                })
-            }
-            Self::List => context.print(&owner.streams()?, |streams| {
-                let rows = streams.iter().map(|stream| {
-                    [
-                        stream.name.clone(),
-                        stream.fields.len().to_string(),
-                        stream.devices.to_string(),
-                        stream.imported_rows.to_string(),
-                    ]
-                });
-                output::listing(
-                    ["stream", "fields", "devices", "imported rows"],
-                    rows,
-                    "No streams yet. Try: priviot import FILE --stream NAME",
-                )
+            Self::Add { name, fields } => context.show(AddStream { name, fields }, |stream| {
+                let name = output::word(&stream.info.name);
+                format!("{}\n\nNext: priviot device add NAME --stream {name}", details(stream))
             }),
-            Self::Show { name } => context.print(&owner.stream(&name)?, details),
+            Self::Evolve { name, fields } => context.show(EvolveStream { name, fields }, |stream| {
+                let version = stream.versions.len();
+                let name = output::word(&stream.info.name);
+                format!("Added schema version {version}. Devices keep their keys.\nNext: priviot stream codegen {name}")
+            }),
+            Self::Retention { name, keep } => {
+                let text = format!("Retention of {name}: {keep}. Run `priviot expire --yes` regularly to apply it.");
+                context.show(SetRetention { name, keep }, |_| text)
+            }
+            Self::Delete { name, confirm } => erase(context, &confirm, Erase::Stream(name)),
+            Self::List => context.show(ListStreams {}, |streams| list(streams)),
+            Self::Show { name } => context.show(ShowStream { name }, details),
             Self::Codegen { name, schema_version, output } => {
-                let (version, schema) = owner.live_schema(&name, schema_version)?;
-                let header = codegen::header(&name, version, schema)?;
-                let Some(path) = named_file(&output) else {
-                    let result = json!({"schema_version": version, "header": header});
-                    return context.print(&result, |_| header);
-                };
-                output::write_to(Some(path), |file| {
-                    file.write_all(header.as_bytes())
-                        .map_err(|error| Error::file("write", path, &error))
-                })?;
-                let path = path.display().to_string();
-                context.print(&json!({"schema_version": version, "file": path}), |_| {
-                    format!("Wrote schema version {version} of {name} to {path}.")
-                })
+                let request = GenerateHeader { name, schema_version };
+                match named_file(&output) {
+                    Some(path) => save_header(context, request, path),
+                    None => context.show(request, |reply| reply.header.clone()),
+                }
             }
         }
     }
+}
+
+fn save_header(context: &Context, request: GenerateHeader, path: &Path) -> Result<()> {
+    #[derive(Serialize)]
+    struct Version {
+        schema_version: u8,
+    }
+    let name = request.name.clone();
+    let Header { schema_version, header } = context.call()?.perform(request)?;
+    output::write_to(Some(path), |file| {
+        file.write_all(header.as_bytes()).map_err(|error| Error::file("write", path, &error))
+    })?;
+    context.print(&Saved::new(Version { schema_version }, path), |saved| {
+        format!("Wrote schema version {schema_version} of {name} to {}.", saved.file)
+    })
+}
+
+fn list(streams: &[StreamInfo]) -> String {
+    let rows = streams.iter().map(|stream| {
+        [
+            stream.name.clone(),
+            stream.fields.len().to_string(),
+            stream.devices.to_string(),
+            stream.imported_rows.to_string(),
+        ]
+    });
+    let empty = "No streams yet. Try: priviot import FILE --stream NAME";
+    output::listing(["stream", "fields", "devices", "imported rows"], rows, empty)
 }
 
 pub fn fields(schema: &Schema) -> String {

@@ -1,5 +1,5 @@
 use priviot_error::Result;
-use serde_json::json;
+use priviot_sdk::homes::{self, HomeZone};
 
 use crate::context::Context;
 
@@ -12,14 +12,10 @@ pub struct Timezone {
 
 impl Timezone {
     pub fn run(self, context: &Context) -> Result<()> {
-        let home = context.home()?;
-        match &self.zone {
-            Some(zone) => home.set_timezone(zone)?,
-            None => home.is_locked().map(drop)?,
-        }
-        let zone = home.timezone()?.unwrap_or("UTC".into());
-        context.print(&json!({"timezone": zone}), |_| {
-            format!("Periods, and times with no offset, are in {zone} unless --timezone is given.")
+        context.show(homes::Timezone { zone: self.zone }, |HomeZone { timezone }| {
+            format!(
+                "Periods, and times with no offset, are in {timezone} unless --timezone is given."
+            )
         })
     }
 }

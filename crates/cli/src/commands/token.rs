@@ -1,5 +1,5 @@
 use priviot_error::Result;
-use serde_json::json;
+use priviot_sdk::tokens::{AddToken, ListTokens, NewToken, PurgeToken, RevokeToken};
 
 use crate::{context::Context, flags::Confirm, output};
 
@@ -21,42 +21,22 @@ pub enum Token {
 
 impl Token {
     pub fn run(self, context: &Context) -> Result<()> {
-        let mut owner = context.owner()?;
         match self {
-            Self::Add => {
-                let invite = owner.add_ingest_token()?;
-                let id = invite.token.hash().id();
-                let text = invite.expose();
-                context.print(&json!({"id": id, "scope": "ingest", "token": *invite.token.expose_hex(), "invite": text}), |_| {
-                    format!("Token {id} can send frames, and nothing else. It is shown only now:\n\n  {text}")
-                })
-            }
-            Self::List => context.print(&owner.tokens()?, |tokens| {
-                let rows = tokens.iter().map(|token| {
+            Self::Add => context.show(AddToken, |NewToken { id, invite, .. }| {
+                format!("Token {id} can send frames, and nothing else. It is shown only now:\n\n  {invite}")
+            }),
+            Self::List => context.show(ListTokens, |tokens| {
+                let rows = tokens.iter().cloned().map(|token| {
+                    let scope = format!("{:?}", token.scope).to_lowercase();
                     let status = if token.revoked { "revoked" } else { "active" };
-                    [
-                        token.id.clone(),
-                        format!("{:?}", token.scope).to_lowercase(),
-                        status.into(),
-                        token.holder.clone().unwrap_or_default(),
-                    ]
+                    [token.id, scope, status.into(), token.holder.unwrap_or_default()]
                 });
                 output::listing(["id", "scope", "status", "holder"], rows, "No tokens.")
             }),
-            Self::Purge { id, confirm } => {
-                confirm.ask(&format!(
-                    "This removes for good the frames that token {id} brought and that are not authentic."
-                ))?;
-                let frames = owner.purge_token(&id)?;
-                context.print(&json!({"id": id, "frames": frames}), |_| {
-                    format!("Removed {frames} frames.")
-                })
-            }
-            Self::Revoke { id } => {
-                owner.revoke_token(&id)?;
-                context
-                    .print(&json!({"id": id, "revoked": true}), |_| format!("Revoked token {id}."))
-            }
+            Self::Revoke { id } => context.show(RevokeToken { id }, |token| format!("Revoked token {}.", token.id)),
+            Self::Purge { id, confirm } => context
+                .confirmed(&confirm)?
+                .show(PurgeToken { id }, |purged| format!("Removed {} frames.", purged.frames)),
         }
     }
 }

@@ -1,15 +1,15 @@
 use std::{path::PathBuf, time::Duration};
 
 use priviot_error::Result;
-use priviot_files::Draft;
-use priviot_learn::{CalendarFeature, ModelKind, Solver, Training};
 use priviot_model::Model;
-use priviot_owner::{Engine, GridRequest, Holdout, Owner, Progress, TrainRequest, Trained};
+use priviot_sdk::training::{
+    self, CalendarFeature, Fit, Grid, HoldoutBy, ModelFiles, ModelKind, Solver,
+};
 
 use crate::{
     context::Context,
     flags::{self, JobFlags, ScopeFlags},
-    output::{self, draft},
+    output,
 };
 
 #[derive(clap::Args)]
@@ -22,7 +22,7 @@ pub struct Train {
     #[arg(long, value_name = "COL")]
     target: String,
     /// Score the model on all of this other stream
-    #[arg(long, value_name = "STREAM", conflicts_with = "holdout")]
+    #[arg(long, value_name = "STREAM")]
     test: Option<String>,
     #[command(flatten)]
     model: ModelFlags,
@@ -31,51 +31,38 @@ pub struct Train {
 }
 
 #[derive(clap::Args)]
-#[command(next_help_heading = "Forecasts", group = clap::ArgGroup::new("grid").multiple(true))]
+#[command(next_help_heading = "Forecasts")]
 struct GridFlags {
     /// Align readings on periods of this length; names are then [STREAM/][DEVICE.|LABEL=VALUE.]FIELD
-    #[arg(long, value_name = "DURATION", value_parser = flags::duration, group = "grid")]
+    #[arg(long, value_name = "DURATION", value_parser = flags::duration)]
     every: Option<Duration>,
     /// Predict the target this far ahead; it is also the default of --every
-    #[arg(long, value_name = "DURATION", value_parser = flags::duration, group = "grid")]
+    #[arg(long, value_name = "DURATION", value_parser = flags::duration)]
     horizon: Option<Duration>,
     /// Add each feature, or one, as it was this long before, such as 1h,2h or north.temperature=1d
-    #[arg(long, value_name = "[NAME=]TIMES", requires = "grid")]
+    #[arg(long, value_name = "[NAME=]TIMES")]
     lag: Vec<String>,
     /// mean, last, min, max or sum; for all numbers, or for one as in rain=sum [default: mean]
-    #[arg(long, value_name = "[NAME=]HOW", requires = "grid")]
+    #[arg(long, value_name = "[NAME=]HOW")]
     aggregate: Vec<String>,
     /// Count a reading for the nearest time of the grid, as clocks that jitter need
-    #[arg(long, requires = "grid")]
+    #[arg(long)]
     nearest: bool,
     /// Carry a feature's last value at most this far into a gap [default: not at all]
-    #[arg(long, value_name = "DURATION", value_parser = flags::duration, requires = "grid")]
+    #[arg(long, value_name = "DURATION", value_parser = flags::duration)]
     fill: Option<Duration>,
     /// Add the target's hour of day, its weekday or both, in --timezone
-    #[arg(long, value_name = "PARTS", value_delimiter = ',', value_parser = ["hour", "weekday"], requires = "grid")]
-    calendar: Vec<String>,
+    #[arg(long, value_name = "PARTS", value_delimiter = ',', value_parser = flags::choice::<CalendarFeature>(["hour", "weekday"]))]
+    calendar: Vec<CalendarFeature>,
     /// Add all fields of this other stream; may be repeated
-    #[arg(long, value_name = "STREAM", requires = "grid")]
+    #[arg(long, value_name = "STREAM")]
     join: Vec<String>,
 }
 
-impl GridFlags {
-    fn request(&self) -> Option<GridRequest> {
-        let parts = [("hour", CalendarFeature::Hour), ("weekday", CalendarFeature::Weekday)];
-        Some(GridRequest {
-            every: self.every.or(self.horizon)?,
-            horizon: self.horizon.unwrap_or_default(),
-            fill: self.fill.unwrap_or_default(),
-            nearest: self.nearest,
-            lags: self.lag.clone(),
-            aggregates: self.aggregate.clone(),
-            calendar: parts
-                .into_iter()
-                .filter(|(name, _)| self.calendar.iter().any(|part| part == name))
-                .map(|(_, part)| part)
-                .collect(),
-            joined: self.join.clone(),
-        })
+impl From<GridFlags> for Grid {
+    fn from(flags: GridFlags) -> Self {
+        let GridFlags { every, horizon, lag, aggregate, nearest, fill, calendar, join } = flags;
+        Self { every, horizon, lag, aggregate, nearest, fill, calendar, join }
     }
 }
 
@@ -91,7 +78,7 @@ pub struct ModelFlags {
     #[arg(long, value_name = "SHARE")]
     holdout: Option<f64>,
     /// Which rows are held out [default: the latest if rows have a time, else a sample]
-    #[arg(long, requires = "holdout")]
+    #[arg(long, value_parser = flags::choice::<HoldoutBy>(["time", "sample", "device"]))]
     holdout_by: Option<HoldoutBy>,
     #[command(flatten)]
     fit: FitFlags,
@@ -102,20 +89,20 @@ pub struct ModelFlags {
     #[arg(long, value_name = "FILE.html")]
     report: Option<PathBuf>,
     #[command(flatten)]
-    pub job: JobFlags,
+    job: JobFlags,
 }
 
 #[derive(clap::Args)]
 pub struct FitFlags {
     /// [default: logistic for a target with two values, else linear]
-    #[arg(long)]
-    model: Option<ModelName>,
+    #[arg(long, value_parser = flags::choice::<ModelKind>(["linear", "logistic", "mlp"]))]
+    model: Option<ModelKind>,
     /// A ridge penalty on the standardised coefficients
     #[arg(long, value_name = "X", default_value_t = 0.0, allow_negative_numbers = true)]
     l2: f64,
     /// QR or Newton's method, or mini-batch gradient descent
-    #[arg(long, default_value = "exact", value_parser = ["exact", "sgd"])]
-    solver: String,
+    #[arg(long, default_value = "exact", value_parser = flags::choice::<Solver>(["exact", "sgd"]))]
+    solver: Solver,
     /// Decides samples, shuffles and a perceptron's first weights
     #[arg(long, default_value_t = 0)]
     seed: u64,
@@ -130,103 +117,44 @@ pub struct FitFlags {
     independent: bool,
 }
 
-impl FitFlags {
-    pub fn training(&self) -> Training {
-        Training {
-            model: self.model.map(|name| {
-                [ModelKind::Linear, ModelKind::Logistic, ModelKind::Mlp][name as usize]
-            }),
-            solver: if self.solver == "sgd" { Solver::Sgd } else { Solver::Exact },
-            l2: self.l2,
-            seed: self.seed,
-            epochs: self.epochs,
-            units: self.units,
-            are_rows_independent: self.independent,
-            ..Training::default()
-        }
+impl From<FitFlags> for Fit {
+    fn from(FitFlags { model, l2, solver, seed, epochs, units, independent }: FitFlags) -> Self {
+        Self { model, solver, l2, seed, epochs, units, independent }
     }
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum ModelName {
-    Linear,
-    Logistic,
-    Mlp,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum HoldoutBy {
-    Time,
-    Sample,
-    Device,
 }
 
 impl ModelFlags {
-    pub fn request(&self, target: String) -> TrainRequest {
-        let holdout = self.holdout.map(match self.holdout_by {
-            None => Holdout::Usual,
-            Some(HoldoutBy::Time) => Holdout::Latest,
-            Some(HoldoutBy::Sample) => Holdout::Sample,
-            Some(HoldoutBy::Device) => Holdout::Devices,
-        });
-        TrainRequest {
+    /// Of no stream yet.
+    pub fn request(self, target: String) -> training::Train {
+        training::Train {
             target,
-            features: self.features.clone(),
-            exclude: self.exclude.clone(),
-            holdout,
-            training: Training { plots: self.report.is_some(), ..self.fit.training() },
-            ..TrainRequest::default()
+            features: self.features,
+            exclude: self.exclude,
+            fit: self.fit.into(),
+            holdout: self.holdout,
+            holdout_by: self.holdout_by,
+            job: self.job.settings(),
+            files: ModelFiles {
+                model: self.output,
+                report: self.report,
+                receipt: self.job.receipt,
+            },
+            ..training::Train::default()
         }
-    }
-
-    /// Starts the files that were asked for, so that a wrong path fails before the work is done.
-    pub fn writer(&self) -> Result<impl FnOnce(&Trained) -> Result<()>> {
-        let model = draft(&self.output)?;
-        let report = draft(&self.report)?;
-        let receipt = draft(&self.job.receipt)?;
-        let path = self.output.clone().unwrap_or_default();
-        Ok(move |trained: &Trained| {
-            let write = |file: Option<Draft>, bytes: &dyn Fn() -> Vec<u8>| {
-                file.map_or(Ok(()), |file| file.with(&bytes())?.replace())
-            };
-            write(model, &|| trained.model.bytes_for(&path))?;
-            write(report, &|| trained.model.report(&trained.plots).into())?;
-            write(receipt, &|| trained.receipt.to_json())
-        })
     }
 }
 
 impl Train {
-    pub fn request(&self, home_zone: Option<String>) -> Result<TrainRequest> {
-        let mut request = self.model.request(self.target.clone());
-        request.scope = self.scope.scope(home_zone)?;
-        request.grid = self.grid.request();
-        request.holdout = request.holdout.or(self.test.clone().map(Holdout::Stream));
-        Ok(request)
-    }
-
-    /// Also writes the files that were asked for.
-    pub fn perform(
-        &self,
-        owner: &mut Owner,
-        request: &TrainRequest,
-        engine: Engine,
-        progress: &dyn Fn(Progress),
-    ) -> Result<Model> {
-        let write = self.model.writer()?;
-        let trained = owner.train(request, &self.model.job.options(engine, progress))?;
-        write(&trained).map(|()| trained.model)
-    }
-
     pub fn run(self, context: &Context) -> Result<()> {
-        let request = self.request(context.timezone()?)?;
-        let engine = context.engine().unwrap_or_default();
-        let mut owner = self.share.owner(context, &request.scope.stream)?;
-        let model =
-            output::with_progress(|progress| self.perform(&mut owner, &request, engine, progress))?;
-        context.print(&model, text)?;
-        output::warn_all(&model.warnings);
-        Ok(())
+        let mut call = self.share.call(context, &self.scope.stream)?;
+        let request = training::Train {
+            rows: self.scope.rows(),
+            stream: self.scope.stream,
+            test: self.test,
+            grid: self.grid.into(),
+            ..self.model.request(self.target)
+        };
+        call.show(request, |trained| text(&trained.model))
     }
 }
 

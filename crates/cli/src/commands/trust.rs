@@ -1,7 +1,8 @@
 use std::path::PathBuf;
 
-use priviot_attest::{AmdProduct, Enclave, Policy, SnpTcb};
+use priviot_attest::Policy;
 use priviot_error::Result;
+use priviot_sdk::trust::{ChangePolicy, ShowPolicy};
 
 use crate::{context::Context, flags, output};
 
@@ -48,38 +49,23 @@ pub enum Trust {
 
 impl Trust {
     pub fn run(self, context: &Context) -> Result<()> {
-        let mut owner = context.owner()?;
-        let policy = if matches!(self, Self::Show) {
-            owner.policy()?
-        } else {
-            owner.edit_policy(|policy| self.edit(policy))?
-        };
-        context.print(&policy, text)
-    }
-
-    fn edit(&self, policy: &mut Policy) -> Result<()> {
-        match self {
-            Self::Show => {}
+        let change = match self {
+            Self::Show => return context.show(ShowPolicy, text),
             Self::Allow { kind, measurement, rtmr, skip_check, until } => {
-                let enclave = Enclave::from_hex(kind.parse()?, measurement, rtmr)?;
-                match skip_check {
-                    Some(_) => policy.allow_skipping_kernel_check(enclave, *until)?,
-                    None => policy.allow(enclave, *until)?,
-                }
+                let skips_kernel_check = skip_check.is_some();
+                ChangePolicy::Allow { kind, measurement, rtmrs: rtmr, skips_kernel_check, until }
             }
             Self::Release { manifest, others_until } => {
-                policy.allow_release(&priviot_collateral::read_release(manifest)?, *others_until)?
+                ChangePolicy::AllowRelease { manifest, others_until }
             }
-            Self::Remove { name } => drop(policy.remove(name)?),
-            Self::AllowTcb { status } => policy.allow_tcb_status(status)?,
-            Self::RefuseTcb { status } => policy.refuse_tcb_status(status)?,
-            Self::SnpMinimum { product, tcb } => {
-                policy.set_snp_minimum(product.parse::<AmdProduct>()?, tcb.parse::<SnpTcb>()?)
-            }
-            Self::Pin { platform } => policy.pin_platform(platform)?,
-            Self::Unpin { platform } => policy.unpin_platform(platform)?,
-        }
-        Ok(())
+            Self::Remove { name } => ChangePolicy::Remove(name),
+            Self::AllowTcb { status } => ChangePolicy::AllowTcb(status),
+            Self::RefuseTcb { status } => ChangePolicy::RefuseTcb(status),
+            Self::SnpMinimum { product, tcb } => ChangePolicy::SetSnpMinimum { product, tcb },
+            Self::Pin { platform } => ChangePolicy::Pin(platform),
+            Self::Unpin { platform } => ChangePolicy::Unpin(platform),
+        };
+        context.show(change, text)
     }
 }
 

@@ -6,8 +6,8 @@ use std::{
 
 use priviot_dashboard::Dashboard;
 use priviot_error::Result;
-use priviot_owner::Owner;
-use serde_json::json;
+use priviot_sdk::Owner;
+use serde::Serialize;
 
 use crate::context::Context;
 
@@ -18,20 +18,27 @@ pub struct Ui {
     port: u16,
 }
 
+#[derive(Serialize)]
+struct Served<'a> {
+    url: &'a str,
+}
+
 impl Ui {
     pub fn run(self, context: &Context) -> Result<()> {
-        show(context, context.owner()?, self.port, context.home()?.folder())
+        let mut call = context.call()?;
+        call.session()?;
+        show(context, call.owner, self.port, context.home()?.folder())
     }
 }
 
 /// Serves until it is interrupted. On a terminal it opens a browser.
 pub fn show(context: &Context, owner: Owner, port: u16, folder: &Path) -> Result<()> {
-    let dashboard = Dashboard::start(owner, context.engine().unwrap_or_default(), port)?;
+    let dashboard = Dashboard::start(owner, port)?;
     // Through a private file, since other users could read the token among a browser's arguments.
     let url = &dashboard.url;
     let page = folder.join("dashboard.html");
     let served = dashboard.wait_for_signal(|| {
-        context.print(&json!({"url": url}), |_| format!("The dashboard is at {url}\nWhoever has that address can read your readings. Ctrl-C stops it."))?;
+        context.print(&Served { url }, |_| format!("The dashboard is at {url}\nWhoever has that address can read your readings. Ctrl-C stops it."))?;
         if stdout().is_terminal() {
             priviot_files::replace_private(&page, format!(r#"<meta http-equiv="refresh" content="0;url={url}">"#).as_bytes())?;
             let opener = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };

@@ -430,7 +430,7 @@ fn a_replayed_input_or_a_host_that_poses_as_a_party_aborts_the_job() {
 
     let job = parties.sum("");
     let inquiry = |job: &str| Inquiry {
-        job: priviot_owner::joint::parse_hash(job).unwrap(),
+        job: serde_json::from_value(job.trim().into()).unwrap(),
         ..recorded.inquiry
     };
     host.deliver(Delivery { inquiry: inquiry(&job), ..recorded.clone() }).unwrap_err();
@@ -487,7 +487,7 @@ fn a_party_may_start_its_input_again_but_only_with_the_same_enclave() {
     );
 
     // A reply opens only for the party that it was sealed to.
-    let hash = priviot_owner::joint::parse_hash(&job).unwrap();
+    let hash = serde_json::from_value(job.trim().into()).unwrap();
     let for_recipient @ Standing::Ended(_) =
         host.standing(Inquiry { job: hash, role: 0, wait: false }).unwrap()
     else {

@@ -1,7 +1,7 @@
 //! `priviot he`: several owners' sums, added by a server or as files.
 
 use priviot_api::Closing;
-use priviot_owner::{Access, Home, Owner};
+use priviot_sdk::{Owner, Unattended};
 use serde_json::Value;
 
 use crate::support::{Server, User, files_under, plane, warnings};
@@ -50,8 +50,7 @@ fn the_server_adds_and_the_model_equals_the_one_of_the_pooled_rows() {
     ids.push(owners[2].json(contribute));
 
     analyst.fails("he result --key study.key --target harvst", 1, "did you mean");
-    let access = Access { passphrase: None, simulator: None };
-    let owner = Owner::open(Home::at(owners[0].path("home")), access).unwrap();
+    let owner = Owner::at(owners[0].path("home")).take_session(&Unattended).unwrap();
     let id = serde_json::from_value(study).unwrap();
     let refusal = owner.cloud().close_study(Closing { study: id, proof: id }).unwrap_err();
     assert!(refusal.cause.contains("only its analyst"));

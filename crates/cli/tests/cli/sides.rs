@@ -12,9 +12,8 @@ use serde_json::Value;
 const LAYERS: [&[&str]; 9] = [
     &["cli"],
     &["apps"],
-    // Above the cloud, since a home may embed its store.
-    &["owner"],
-    &["site", "cloud"],
+    &["sdk"],
+    &["owner", "site", "cloud"],
     &["trusted"],
     &["sharing"],
     &["pooling"],
@@ -104,7 +103,7 @@ fn imports_point_down_the_list_of_sides() {
 #[test]
 fn each_program_links_nothing_that_its_place_must_not_hold() {
     let workspace = Workspace::read();
-    let opens_frames = "owner trusted";
+    let opens_frames = "sdk owner trusted";
     let talks_to_the_world =
         "cloud rusqlite tokio async-std smol mio hyper ureq reqwest http rustls";
     let rules = [
@@ -112,7 +111,7 @@ fn each_program_links_nothing_that_its_place_must_not_hold() {
         ("priviot-store", "ureq"),
         ("priviot-host", opens_frames),
         ("priviot-server", opens_frames),
-        ("priviot-gateway", "owner trusted cloud"),
+        ("priviot-gateway", "sdk owner trusted cloud"),
         ("priviot-enclave", talks_to_the_world),
         ("priviot-enclave", "blstrs"),
         ("priviot-agent", talks_to_the_world),

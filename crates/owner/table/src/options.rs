@@ -3,12 +3,19 @@
 use std::{fmt, str::FromStr};
 
 use clap::{Args, ValueEnum};
-use priviot_error::name_key;
+use priviot_error::{
+    Result, name_key,
+    setting::{
+        DROP_TOTALS, HEADER, INTERVAL, KEEP_LONG, KEEP_TOTALS, LONG, NO_HEADER, NO_TIME_COLUMN,
+        START, TIME_COLUMN, needs, one_at_most,
+    },
+};
 use serde::{Deserialize, Serialize};
 
 use crate::{Class, Recipe};
 
-#[derive(Args, Clone, Debug, Default)]
+#[derive(Args, Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 #[group(id = "table_options")]
 #[command(about = None, long_about = None)]
 pub struct Options {
@@ -20,6 +27,7 @@ pub struct Options {
     pub names: Vec<String>,
     /// Give a column another name; may be repeated
     #[arg(long, value_name = "OLD=NEW", value_parser = parse_renaming, help_heading = COLUMNS)]
+    #[serde(deserialize_with = "spelt::renamings")]
     pub rename: Vec<(String, String)>,
     /// Read only these columns, beside the rows' time and device; may be repeated
     #[arg(long, value_name = "A,B", help_heading = COLUMNS)]
@@ -38,12 +46,14 @@ pub struct Options {
     pub number: Vec<String>,
     /// Read this column as true and false; 1/0, t/f and y/n count too; may be repeated
     #[arg(long = "bool", value_name = "COL", help_heading = COLUMNS)]
+    #[serde(rename = "bool")]
     pub boolean: Vec<String>,
     /// Keep this column as free text; may be repeated
     #[arg(long, value_name = "COL", help_heading = COLUMNS)]
     pub text: Vec<String>,
     /// The unit of this column, in place of any that the file gives; may be repeated
     #[arg(long, value_name = "COL=UNIT", value_parser = parse_unit, help_heading = COLUMNS)]
+    #[serde(deserialize_with = "spelt::units")]
     pub unit: Vec<(String, String)>,
     /// Skip and count the rows that cannot be read, rather than stop at the first
     #[arg(long, help_heading = COLUMNS)]
@@ -53,29 +63,33 @@ pub struct Options {
     #[arg(long, value_name = "COL", help_heading = TIME)]
     pub time_column: Option<String>,
     /// Take no column as the rows' time
-    #[arg(long, conflicts_with_all = ["time_column", "start"], help_heading = TIME)]
+    #[arg(long, help_heading = TIME)]
     pub no_time_column: bool,
     /// The zone of times that name none, such as Europe/Berlin or +02:00 [default: the home's, else UTC]
     #[arg(long, value_name = "ZONE", allow_hyphen_values = true, help_heading = TIME)]
     pub timezone: Option<String>,
     /// The order of day, month and year in dates such as 01/02/2024
     #[arg(long, value_name = "ORDER", help_heading = TIME)]
+    #[serde(deserialize_with = "spelt::choice")]
     pub date_order: Option<DateOrder>,
     /// Which of the two hours a time means when the clocks go back, if the rows' order does not show it
     #[arg(long, value_name = "WHICH", help_heading = TIME)]
+    #[serde(deserialize_with = "spelt::choice")]
     pub repeated_hour: Option<RepeatedHour>,
     /// What a time that is written as a number counts
     #[arg(long, value_name = "UNIT", help_heading = TIME)]
+    #[serde(deserialize_with = "spelt::choice")]
     pub time_unit: Option<TimeUnit>,
     /// The time of the first row, for a file with no time; in SenML, what relative times count from
-    #[arg(long, value_name = "TIME", conflicts_with = "time_column", help_heading = TIME)]
+    #[arg(long, value_name = "TIME", help_heading = TIME)]
     pub start: Option<String>,
     /// The time from one row of a device to its next, such as 10s or 15m
-    #[arg(long, value_name = "DURATION", requires = "start", help_heading = TIME)]
+    #[arg(long, value_name = "DURATION", help_heading = TIME)]
     pub interval: Option<String>,
 
     /// The kind of file [default: by its content]
     #[arg(long, value_name = "KIND", help_heading = LAYOUT)]
+    #[serde(deserialize_with = "spelt::choice")]
     pub input_format: Option<InputFormat>,
     /// The sheet of a workbook, by name or by number from 1
     #[arg(long, help_heading = LAYOUT)]
@@ -87,19 +101,22 @@ pub struct Options {
     #[arg(long, value_name = "NAME,VALUE", help_heading = LAYOUT)]
     pub long: Option<String>,
     /// Keep a row for each quantity as it is
-    #[arg(long, conflicts_with = "long", help_heading = LAYOUT)]
+    #[arg(long, help_heading = LAYOUT)]
     pub keep_long: bool,
     /// The text encoding, such as utf-8, utf-16le, windows-1252 or shift_jis
     #[arg(long, value_name = "NAME", help_heading = LAYOUT)]
     pub encoding: Option<String>,
     /// What separates cells: one character, tab, whitespace or none
     #[arg(long, value_name = "CHARACTER", help_heading = LAYOUT)]
+    #[serde(deserialize_with = "spelt::separator")]
     pub separator: Option<Separator>,
     /// How cells are quoted
     #[arg(long, value_name = "STYLE", help_heading = LAYOUT)]
+    #[serde(deserialize_with = "spelt::choice")]
     pub quoting: Option<Quoting>,
     /// The decimal mark; the other mark then separates thousands
     #[arg(long, value_name = "MARK", help_heading = LAYOUT)]
+    #[serde(deserialize_with = "spelt::choice")]
     pub decimal: Option<Decimal>,
     /// The number of lines above the table
     #[arg(long, value_name = "N", help_heading = LAYOUT)]
@@ -108,7 +125,7 @@ pub struct Options {
     #[arg(long, help_heading = LAYOUT)]
     pub header: bool,
     /// The table's first row is data; columns are c1, c2, ...
-    #[arg(long, conflicts_with = "header", help_heading = LAYOUT)]
+    #[arg(long, help_heading = LAYOUT)]
     pub no_header: bool,
     /// Whether the row below the header gives units
     #[arg(long, value_name = "BOOL", help_heading = LAYOUT)]
@@ -123,21 +140,36 @@ pub struct Options {
     #[arg(long, help_heading = LAYOUT)]
     pub keep_totals: bool,
     /// Leave out such a row, even if its numbers are not the sums of the others
-    #[arg(long, conflicts_with = "keep_totals", help_heading = LAYOUT)]
+    #[arg(long, help_heading = LAYOUT)]
     pub drop_totals: bool,
 
     /// Columns that the stream or model already has. They keep their class and their spelling.
     #[arg(skip)]
+    #[serde(skip)]
     pub expected: Vec<(String, Class)>,
     /// The zone of times for which neither a flag nor the file names one.
     #[arg(skip)]
+    #[serde(skip)]
     pub usual_timezone: Option<String>,
     /// How the stream's last file was read. It counts if this one has much the same header.
     #[arg(skip)]
+    #[serde(skip)]
     pub last_time: Option<Recipe>,
 }
 
 impl Options {
+    pub(crate) fn check(&self) -> Result<()> {
+        one_at_most([
+            (TIME_COLUMN, self.time_column.is_some()),
+            (NO_TIME_COLUMN, self.no_time_column),
+            (START, self.start.is_some()),
+        ])?;
+        needs(self.interval.as_ref().map(|_| INTERVAL), START, self.start.is_some())?;
+        one_at_most([(LONG, self.long.is_some()), (KEEP_LONG, self.keep_long)])?;
+        one_at_most([(HEADER, self.header), (NO_HEADER, self.no_header)])?;
+        one_at_most([(KEEP_TOTALS, self.keep_totals), (DROP_TOTALS, self.drop_totals)])
+    }
+
     pub(crate) fn zone_name(&self) -> Option<&str> {
         self.timezone.as_deref().or(self.usual_timezone.as_deref())
     }
@@ -156,6 +188,38 @@ fn parse_renaming(text: &str) -> Result<(String, String), &'static str> {
 pub fn parse_unit(text: &str) -> Result<(String, String), &'static str> {
     let (name, unit) = text.rsplit_once('=').ok_or("write NAME=UNIT, such as temperature=degC")?;
     Ok((name.into(), unit.trim().into()))
+}
+
+/// In a request, a value is spelt as its flag's is.
+mod spelt {
+    use clap::ValueEnum;
+    use serde::{Deserialize, Deserializer, de::Error};
+
+    use super::Separator;
+
+    type Pair = (String, String);
+
+    pub fn choice<'de, D: Deserializer<'de>, T: ValueEnum>(
+        input: D,
+    ) -> Result<Option<T>, D::Error> {
+        let names = Vec::from_iter(T::value_variants().iter().map(super::spelling)).join(", ");
+        let choice = T::from_str(&String::deserialize(input)?, false);
+        choice.map(Some).map_err(|_| D::Error::custom(format!("choose one of: {names}")))
+    }
+
+    pub fn separator<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Separator>, D::Error> {
+        String::deserialize(input)?.parse().map(Some).map_err(D::Error::custom)
+    }
+
+    pub fn renamings<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Pair>, D::Error> {
+        let texts = Vec::<String>::deserialize(input)?;
+        texts.iter().map(|text| super::parse_renaming(text).map_err(D::Error::custom)).collect()
+    }
+
+    pub fn units<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Pair>, D::Error> {
+        let texts = Vec::<String>::deserialize(input)?;
+        texts.iter().map(|text| super::parse_unit(text).map_err(D::Error::custom)).collect()
+    }
 }
 
 const COLUMNS: &str = "Columns of the file";

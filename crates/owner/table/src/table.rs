@@ -61,6 +61,7 @@ fn open_source(
 impl Table {
     /// Reads the whole file, so every error comes before any row is used. "-" is standard input.
     pub fn open(path: &Path, options: &Options) -> Result<Self> {
+        options.check()?;
         let usual = options.last_time.as_ref().and_then(|recipe| recipe.encoding.as_deref());
         Self::read(
             &Arc::new(Input::open(path, options.encoding.as_deref(), usual)?),

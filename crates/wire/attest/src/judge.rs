@@ -33,6 +33,7 @@ pub struct Findings {
     pub snp_tcb: Option<SnpTcb>,
     /// The release whose manifest allowed the measurement.
     pub release: Option<String>,
+    #[serde(skip)]
     pub warnings: Vec<String>,
 }
 

@@ -19,6 +19,7 @@ use crate::Digest;
 pub type SendContext = AeadCtxS<ChaCha20Poly1305, HkdfSha256, XWing>;
 pub type ReceiveContext = AeadCtxR<ChaCha20Poly1305, HkdfSha256, XWing>;
 
+#[derive(Clone)]
 pub struct Identity {
     seed: Zeroizing<[u8; 32]>,
     signing: SigningKey,

@@ -3,7 +3,10 @@
 use jiff::Timestamp;
 use maud::{Markup, html};
 use priviot_error::Result;
-use priviot_owner::Place;
+use priviot_sdk::{
+    Place,
+    exports::{ShowExposure, StoredFrame},
+};
 
 use super::{Visit, no_streams};
 use crate::layout::count;
@@ -11,12 +14,12 @@ use crate::layout::count;
 const SAMPLES: usize = 9;
 const BODY_BYTES_SHOWN: usize = 28;
 
-pub(super) fn render(visit: Visit<'_>) -> Result<Markup> {
-    let exposure = visit.owner.exposure(SAMPLES)?;
+pub(super) fn render(mut visit: Visit<'_>) -> Result<Markup> {
+    let exposure = visit.perform(ShowExposure { samples: SAMPLES })?;
     if exposure.senders.is_empty() {
         return Ok(no_streams());
     }
-    let place = match visit.owner.place() {
+    let place = match &exposure.place {
         Place::Server(address) => format!("the server at {}", address.authority),
         Place::Embedded(_) => "the store in this home".into(),
     };
@@ -32,9 +35,9 @@ pub(super) fn render(visit: Visit<'_>) -> Result<Markup> {
         div.tiles { @for (label, number) in tiles { div { b { (count(number)) } (label) } } }
         div.card { table {
             thead { tr { th { "Sender" } th.n { "Epoch" } th.n { "Index" } th { "Arrived" } th.n { "Bytes" } th { "Ciphertext and tag" } } }
-            tbody { @for (header, arrival, body) in &exposure.frames { tr {
+            tbody { @for StoredFrame { header, arrival_ms, body } in &exposure.frames { tr {
                 td { code { (header.sender) } } td.n { (header.position.epoch.get()) } td.n { (header.position.index) }
-                td { (Timestamp::from_millisecond(*arrival as i64).unwrap_or_default().strftime("%Y-%m-%d %H:%M:%S UTC")) }
+                td { (Timestamp::from_millisecond(*arrival_ms as i64).unwrap_or_default().strftime("%Y-%m-%d %H:%M:%S UTC")) }
                 td.n { (body.len()) } td { code { (hex::encode(&body[..body.len().min(BODY_BYTES_SHOWN)])) @if body.len() > BODY_BYTES_SHOWN { "…" } } }
             } } }
         } }

@@ -18,8 +18,12 @@ use axum::{
     routing::{MethodRouter, get},
 };
 use maud::Markup;
+use priviot_catalogue::Catalogue;
 use priviot_error::{Error, Result};
-use priviot_owner::{Owner, RunOptions, StreamInfo};
+use priviot_sdk::{
+    Owner, Request, Unattended,
+    streams::{ListStreams, StreamInfo},
+};
 
 use crate::{Site, layout};
 
@@ -41,19 +45,29 @@ impl Form {
         self.all(name).next().unwrap_or_default()
     }
 
+    /// None if it is blank.
+    fn filled(&self, name: &str) -> Option<&str> {
+        Some(self.get(name).trim()).filter(|text| !text.is_empty())
+    }
+
     fn all<'a>(&'a self, name: &str) -> impl Iterator<Item = &'a str> {
         self.0.iter().filter(move |(own, _)| own == name).map(|(_, value)| value.as_str())
     }
 }
 
 impl Visit<'_> {
-    fn options(&self) -> RunOptions<'static> {
-        RunOptions { engine: self.site.engine, ..RunOptions::default() }
+    fn perform<R: Request>(&mut self, request: R) -> Result<R::Reply> {
+        self.owner.perform(request, &Unattended)
+    }
+
+    /// As of the last request.
+    fn catalogue(&mut self) -> Result<&Catalogue> {
+        self.owner.catalogue(&Unattended)
     }
 
     /// All streams' names, and the chosen one or else the first. None if there is no stream.
-    fn streams(&self) -> Result<Option<(Vec<String>, StreamInfo)>> {
-        let streams = self.owner.streams()?;
+    fn streams(&mut self) -> Result<Option<(Vec<String>, StreamInfo)>> {
+        let streams = self.perform(ListStreams {})?;
         let names = streams.iter().map(|stream| stream.name.clone()).collect();
         let place =
             streams.iter().position(|stream| stream.name == self.form.get("stream")).unwrap_or(0);
@@ -75,15 +89,15 @@ fn or_error(result: Result<Markup>) -> Markup {
 
 async fn answer(
     site: Arc<Site>,
-    (title, render): (&'static str, Render),
+    title: &'static str,
+    render: Render,
     fields: Vec<u8>,
     is_submitted: bool,
 ) -> Response {
     let page = tokio::task::spawn_blocking(move || {
         let owner = &mut *site.owner.lock().unwrap_or_else(PoisonError::into_inner);
         let form = Form(form_urlencoded::parse(&fields).into_owned().collect());
-        let content =
-            owner.refresh().and_then(|()| render(Visit { site: &site, owner, form, is_submitted }));
+        let content = render(Visit { site: &site, owner, form, is_submitted });
         let status = content.as_ref().map_or(StatusCode::SERVICE_UNAVAILABLE, |_| StatusCode::OK);
         (
             status,
@@ -103,12 +117,11 @@ async fn answer(
     )
 }
 
-fn page(place: usize, render: Render) -> MethodRouter<Arc<Site>> {
-    let page = (layout::PAGES[place].1, render);
+fn page(title: &'static str, render: Render) -> MethodRouter<Arc<Site>> {
     get(move |State(site), RawQuery(query)| {
-        answer(site, page, query.unwrap_or_default().into(), false)
+        answer(site, title, render, query.unwrap_or_default().into(), false)
     })
-    .post(move |State(site), body: Bytes| answer(site, page, body.into(), true))
+    .post(move |State(site), body: Bytes| answer(site, title, render, body.into(), true))
 }
 
 async fn last_model(State(site): State<Arc<Site>>) -> Response {
@@ -129,11 +142,11 @@ async fn last_model(State(site): State<Arc<Site>>) -> Response {
 pub fn routes(site: Arc<Site>) -> Router {
     let asset = |kind: &'static str, text: &'static str| get(([(CONTENT_TYPE, kind)], text));
     Router::new()
-        .route("/{token}/", page(0, fleet::render))
-        .route("/{token}/series", page(1, series::render))
-        .route("/{token}/train", page(2, train::render))
-        .route("/{token}/jobs", page(3, jobs::render))
-        .route("/{token}/cloud", page(4, cloud::render))
+        .route("/{token}/", page(layout::FLEET, fleet::render))
+        .route("/{token}/series", page(layout::READINGS, series::render))
+        .route("/{token}/train", page(layout::TRAIN, train::render))
+        .route("/{token}/jobs", page(layout::JOBS, jobs::render))
+        .route("/{token}/cloud", page(layout::CLOUD, cloud::render))
         .route("/{token}/model.json", get(last_model))
         .route(
             "/{token}/style.css",

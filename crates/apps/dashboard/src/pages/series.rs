@@ -7,7 +7,10 @@ use maud::{Markup, PreEscaped, html};
 use priviot_attest::Trust;
 use priviot_error::Result;
 use priviot_learn::Period;
-use priviot_owner::{RunOptions, Scope, Statistics, StatsRequest};
+use priviot_sdk::{
+    Rows, Unattended,
+    statistics::{JobSettings, Statistics, Stats},
+};
 
 use super::{Visit, no_streams, or_error};
 use crate::{
@@ -38,9 +41,9 @@ fn time(microseconds: i64) -> Timestamp {
 
 pub(super) fn render(mut visit: Visit<'_>) -> Result<Markup> {
     let Some((streams, stream)) = visit.streams()? else { return Ok(no_streams()) };
-    let fields = visit.owner.numeric_fields(&stream.name)?;
+    let fields = visit.catalogue()?.numeric_fields(&stream.name)?;
     let devices = Vec::from_iter(std::collections::BTreeSet::from_iter(
-        visit.owner.standing_devices(&stream.name).1.map(String::from),
+        visit.owner.readings(&Unattended)?.standing_devices(&stream.name).1.map(String::from),
     ));
     let Some(field) =
         fields.iter().find(|field| *field == visit.form.get("field")).or(fields.first())
@@ -48,11 +51,18 @@ pub(super) fn render(mut visit: Visit<'_>) -> Result<Markup> {
         return Ok(layout::empty("This stream has no number to draw.", "priviot stream show"));
     };
     let device = devices.iter().find(|device| *device == visit.form.get("device"));
-    let request = StatsRequest {
-        scope: Scope { devices: device.into_iter().cloned().collect(), ..Scope::of(&stream.name) },
+    let by_device = device.is_some() || devices.len() <= chart::COLOURS.len();
+    let request = Stats {
+        stream: stream.name.clone(),
+        rows: Rows {
+            devices: device.into_iter().cloned().collect(),
+            timezone: Some("UTC".into()),
+            ..Rows::default()
+        },
         fields: vec![field.clone()],
-        by_device: device.is_some() || devices.len() <= chart::COLOURS.len(),
-        ..StatsRequest::default()
+        by: Vec::from_iter(by_device.then(|| "device".into())),
+        job: JobSettings { is_view: true, ..JobSettings::default() },
+        ..Stats::default()
     };
     let plain = |names: &'_ [String]| names.iter().take(LISTED_MAX).cloned().collect::<Vec<_>>();
     let pairs = |label, name, names: Vec<String>, first: Option<(&str, &str)>, chosen| {
@@ -79,26 +89,23 @@ pub(super) fn render(mut visit: Visit<'_>) -> Result<Markup> {
 /// Narrows an open range down to the readings, and sums them over it. None if there are none.
 fn summarise(
     visit: &mut Visit<'_>,
-    request: &mut StatsRequest,
+    request: &mut Stats,
 ) -> Result<Option<(Statistics, Range<i64>, i64)>> {
     let bound = |name| {
-        Some(visit.form.get(name).trim())
-            .filter(|text| !text.is_empty())
-            .map(|text| priviot_table::parse_moment(text, None))
-            .transpose()
+        visit.form.filled(name).map(|text| priviot_table::parse_moment(text, None)).transpose()
     };
     let from = bound("from")?;
     let to = bound("to")?;
-    request.scope.from = from;
-    request.scope.to = to;
+    // As times, since "24h" would mean another one in each round.
+    request.rows.from = from.map(|time| time.to_string());
+    request.rows.to = to.map(|time| time.to_string());
     let from = from.map(|time| time.as_microsecond());
     let to = to.map(|time| time.as_microsecond());
     let period = |times: &Range<i64>| ((times.end - times.start) / PERIODS).max(SPAN_MIN / PERIODS);
     let mut every = from.zip(to).map_or(DAY, |(from, to)| period(&(from..to)));
     loop {
         request.every = NonZeroU64::new(every as u64).map(Period::Microseconds);
-        let statistics =
-            visit.owner.stats(request, &RunOptions { keeps_receipt: false, ..visit.options() })?;
+        let statistics = visit.perform(request.clone())?;
         let starts =
             || statistics.groups.iter().filter_map(|group| Some(group.start?.as_microsecond()));
         let Some((first, last)) = starts().min().zip(starts().max()) else { return Ok(None) };
@@ -110,11 +117,11 @@ fn summarise(
     }
 }
 
-fn figure(visit: &mut Visit<'_>, mut request: StatsRequest) -> Result<Markup> {
+fn figure(visit: &mut Visit<'_>, mut request: Stats) -> Result<Markup> {
     let found = summarise(visit, &mut request)?;
-    let stream = &*request.scope.stream;
+    let stream = &*request.stream;
     let field = &*request.fields[0];
-    let device = request.scope.devices.first().map_or("", String::as_str);
+    let device = request.rows.devices.first().map_or("", String::as_str);
     let all = link(&[("stream", stream), ("field", field), ("device", device)]);
     let nothing = html! { div.empty { p { "No reading of this field lies in that time." } a href=(all) { "Show all" } } };
     let Some((statistics, times, every)) = found else { return Ok(nothing) };

@@ -4,11 +4,17 @@ use std::sync::PoisonError;
 
 use maud::{Markup, html};
 use priviot_error::{Code, Result};
-use priviot_learn::{ModelKind, Training};
-use priviot_owner::{GridRequest, Holdout, Scope, TrainRequest};
+use priviot_sdk::{
+    Rows,
+    training::{Fit, Grid, Train},
+    values::{parse_choice, parse_duration},
+};
 
 use super::{Visit, no_streams, or_error};
-use crate::layout::{choice, entry};
+use crate::{
+    layout::{choice, entry},
+    wording,
+};
 
 const MODELS: [(&str, &str); 4] = [
     ("", "by the target"),
@@ -20,7 +26,7 @@ const HOLDOUTS: [(&str, &str); 3] = [("0.2", "a fifth"), ("0.5", "half"), ("0", 
 
 pub(super) fn render(mut visit: Visit<'_>) -> Result<Markup> {
     let Some((streams, stream)) = visit.streams()? else { return Ok(no_streams()) };
-    let fields = visit.owner.model_fields(&stream.name)?;
+    let fields = visit.catalogue()?.model_fields(&stream.name)?;
     let result = visit.is_submitted.then(|| or_error(train(&mut visit, &stream.name)));
     let form = &visit.form;
     let target = fields
@@ -33,14 +39,14 @@ pub(super) fn render(mut visit: Visit<'_>) -> Result<Markup> {
         form.card method="post" action="train#result" {
             input type="hidden" name="stream" value=(stream.name);
             div.controls {
-                (choice("Predict", "target", fields.iter().map(|name| (&**name, &**name)), target))
-                (entry("How far ahead", "horizon", form.get("horizon"), "now, or such as 1h"))
-                (choice("Model", "model", MODELS, form.get("model")))
-                (choice("Hold out", "holdout", HOLDOUTS, form.get("holdout")))
-                (entry("Only rows where", "where", form.get("where"), "temperature > 20"))
+                (choice(wording::TARGET, "target", fields.iter().map(|name| (&**name, &**name)), target))
+                (entry(wording::HORIZON, "horizon", form.get("horizon"), "now, or such as 1h"))
+                (choice(wording::MODEL, "model", MODELS, form.get("model")))
+                (choice(wording::HOLDOUT, "holdout", HOLDOUTS, form.get("holdout")))
+                (entry(wording::WHERE, "where", form.get("where"), "temperature > 20"))
             }
             fieldset {
-                legend { "From" }
+                legend { (wording::FEATURES) }
                 @for field in &fields {
                     label { input type="checkbox" name="feature" value=(field) checked[!visit.is_submitted || form.all("feature").any(|name| name == field)]; (field) }
                 }
@@ -53,51 +59,30 @@ pub(super) fn render(mut visit: Visit<'_>) -> Result<Markup> {
 
 fn train(visit: &mut Visit<'_>, stream: &str) -> Result<Markup> {
     let form = &visit.form;
-    let filled =
-        |name| Some(form.get(name).trim()).filter(|text| !text.is_empty() && *text != "now");
-    let horizon = filled("horizon")
-        .map(priviot_table::parse_duration)
-        .transpose()?
-        .map(|horizon| horizon.unsigned_abs());
-    let model =
-        [("linear", ModelKind::Linear), ("logistic", ModelKind::Logistic), ("mlp", ModelKind::Mlp)]
-            .into_iter()
-            .find(|(name, _)| *name == form.get("model"));
-    let request = TrainRequest {
-        scope: Scope {
-            filters: filled("where").map(String::from).into_iter().collect(),
-            ..Scope::of(stream)
+    let horizon =
+        form.filled("horizon").filter(|text| *text != "now").map(parse_duration).transpose()?;
+
+    // A forecast may use the target's own past.
+    let is_feature = |name: &&str| horizon.is_some() || *name != form.get("target");
+    let request = Train {
+        stream: stream.into(),
+        rows: Rows {
+            filters: Vec::from_iter(form.filled("where").map(String::from)),
+            ..Rows::default()
         },
         target: form.get("target").into(),
-        // A forecast may use the target's own past.
-        features: form
-            .all("feature")
-            .filter(|name| horizon.is_some() || *name != form.get("target"))
-            .map(String::from)
-            .collect(),
-        holdout: form
-            .get("holdout")
-            .parse()
-            .ok()
-            .filter(|share| *share > 0.0 || horizon.is_some())
-            .map(Holdout::Usual),
-        grid: horizon.map(|horizon| GridRequest {
-            every: horizon,
-            horizon,
-            ..GridRequest::default()
-        }),
-        training: Training {
-            model: model.map(|(_, kind)| kind),
-            plots: true,
-            ..Training::default()
-        },
-        ..TrainRequest::default()
+        features: form.all("feature").filter(is_feature).map(String::from).collect(),
+        fit: Fit { model: form.filled("model").map(parse_choice).transpose()?, ..Fit::default() },
+        holdout: form.get("holdout").parse().ok().filter(|share| *share > 0.0 || horizon.is_some()),
+        grid: Grid { horizon, ..Grid::default() },
+        plots: true,
+        ..Train::default()
     };
     if request.features.is_empty() {
         return Err(Code::Usage
             .error("no field is chosen to predict from", "tick at least one beside the target"));
     }
-    let trained = visit.owner.train(&request, &visit.options())?;
+    let trained = visit.perform(request)?;
     let shown = html! {
         section.card.model.simulated-result[trained.model.provenance.trust == priviot_attest::Trust::Simulated] {
             div.bar { h2 { (trained.model.title()) } a href="model.json" download { "Save the model" } }

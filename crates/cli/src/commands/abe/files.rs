@@ -6,10 +6,15 @@ use std::{
 
 use priviot_abe::{Capsule, Document, Key, envelope};
 use priviot_error::{Code, Error, Result};
-use serde_json::json;
+use priviot_sdk::{authority::Terms, values::file_stem};
+use serde::Serialize;
 
 use super::{AccessFlags, AuthorityFlag, PublicFlag};
-use crate::{context::Context, flags::named_file, output};
+use crate::{
+    context::Context,
+    flags::named_file,
+    output::{self, Saved},
+};
 
 #[derive(clap::Args)]
 pub struct Encrypt {
@@ -53,6 +58,11 @@ struct Streams {
     output: Option<PathBuf>,
 }
 
+#[derive(Serialize)]
+struct Size {
+    bytes: u64,
+}
+
 impl Streams {
     /// `work` returns the size of the plaintext.
     fn run(
@@ -71,17 +81,16 @@ impl Streams {
             None => Box::new(io::stdin().lock()),
         };
         let bytes = output::write_to(named_file(&self.output), |out| work(&mut input, out))?;
-        let Some(path) = named_file(&self.output).map(|path| path.display().to_string()) else {
-            return Ok(());
-        };
-        let document = json!({"file": path, "bytes": bytes});
-        context.print(&document, |_| format!("{verb} {bytes} bytes into {path}."))
+        let Some(path) = named_file(&self.output) else { return Ok(()) };
+        context.print(&Saved::new(Size { bytes }, path), |saved| {
+            format!("{verb} {bytes} bytes into {}.", saved.file)
+        })
     }
 }
 
 impl Encrypt {
     pub fn run(self, authority: &AuthorityFlag, context: &Context) -> Result<()> {
-        let access = self.access.access()?.ok_or_else(|| {
+        let access = Terms::from(self.access).access()?.ok_or_else(|| {
             Code::Usage.error("nothing says who may decrypt", "pass --policy, or --attributes")
         })?;
         if named_file(&self.streams.output).is_none() && io::stdout().is_terminal() {
@@ -114,13 +123,11 @@ impl Decrypt {
 impl Blind {
     pub fn run(self, context: &Context) -> Result<()> {
         let key = Key::read(&self.key)?;
-        let path = self
-            .output
-            .unwrap_or_else(|| (output::file_stem(&key.holder.name) + ".transform").into());
+        let path =
+            self.output.unwrap_or_else(|| (file_stem(&key.holder.name) + ".transform").into());
         priviot_files::create_private(&path, &key.transform_key()?.to_json())?;
-        let path = path.display().to_string();
-        context.print(&json!({"file": path}), |_| {
-            format!("Wrote {path}. It shows the key's name and attributes, and opens nothing.\nThe agent runs: priviot agent transform {}", output::word(&path))
+        context.print(&Saved::new((), &path), |Saved { file, .. }| {
+            format!("Wrote {file}. It shows the key's name and attributes, and opens nothing.\nThe agent runs: priviot agent transform {}", output::word(file))
         })
     }
 }

@@ -1,13 +1,16 @@
-use std::{path::PathBuf, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
-use priviot_abe::{Access, Authority, Document, Record, Role};
+use priviot_attest::Trust;
 use priviot_edge::Verifier;
-use priviot_error::{Code, Result};
-use priviot_files::Draft;
-use serde_json::{Value, json};
+use priviot_error::Result;
+use priviot_sdk::authority::{Agent, Holder, IssueKey, KeyInfo, Location};
+use serde::Serialize;
 
-use super::{AccessFlags, AuthorityFlag, passphrase};
-use crate::{context::Context, flags::Confirm, output};
+use super::AccessFlags;
+use crate::{context::Context, output};
 
 #[derive(clap::Args)]
 pub struct Keygen {
@@ -30,115 +33,70 @@ pub struct Keygen {
 }
 
 impl Keygen {
-    pub fn run(self, flag: &AuthorityFlag, context: &Context) -> Result<()> {
-        let name = self.name;
-        let access = self.access.access()?;
-        let mut authority = flag.open(context)?;
-        if let Some(address) = self.agent {
-            priviot_edge::check_address(&address)?;
-            let serves = self.serves.iter().map(|device| device.trim().into()).collect();
-            authority.issue(&name, Role::Agent { address, serves }, access)?;
-            return context.print(&describe(authority.record(&name)?), |_| {
-                format!("Issued the key of {name}. Once `priviot agent serve` runs there: priviot abe provision")
-            });
-        }
-        let path = self.output.unwrap_or_else(|| (output::file_stem(&name) + ".key").into());
-        // Before the key is on record, which would take its name.
-        if path.exists() && !authority.has_issued(&name) {
-            let cause = format!("{} exists already", path.display());
-            return Err(Code::AlreadyExists.error(cause, "move it away, or name another with -o"));
-        }
-        let file = Draft::new(&path)?;
-        let role = if self.device { Role::Device } else { Role::Reader };
-        file.with(&authority.issue(&name, role, access)?.to_json())?.create()?;
-        let path = path.display().to_string();
-        let mut document = describe(authority.record(&name)?);
-        document["file"] = path.clone().into();
-        context
-            .print(&document, |_| format!("Wrote {path}. It is secret: hand it to {name} alone."))
+    pub fn run(self, authority: Option<PathBuf>, context: &Context) -> Result<()> {
+        let serves = self.serves.iter().map(|device| device.trim().into()).collect();
+        let holder = match self.agent {
+            Some(address) => Holder::Agent(Agent { address, serves }),
+            None if self.device => Holder::Device(self.output),
+            None => Holder::Reader(self.output),
+        };
+        let request = IssueKey { authority, name: self.name, terms: self.access.into(), holder };
+        context.show(request, |KeyInfo { name, file, .. }| match file {
+            Some(file) => format!("Wrote {file}. It is secret: hand it to {name} alone."),
+            None => format!("Issued the key of {name}. Once `priviot agent serve` runs there: priviot abe provision"),
+        })
     }
 }
 
-fn time(seconds: u64) -> String {
-    jiff::Timestamp::from_second(seconds as i64).unwrap_or_default().to_string()
-}
-
-pub fn describe(record: &Record) -> Value {
-    let mut document = json!({
-        "name": record.name,
-        "serial": record.serial,
-        "role": record.role.name(),
-        "issued_at": time(record.issued_at),
-        "revoked_at": record.revoked_at.map(time),
+pub fn list(keys: &[KeyInfo]) -> String {
+    let rows = keys.iter().map(|key| {
+        let role = match &key.agent {
+            Some(Agent { address, serves }) => {
+                format!("agent at {address} for {} devices", serves.len())
+            }
+            None => key.role.into(),
+        };
+        let policy = key.policy.as_ref().map(|policy| format!("policy: {policy}"));
+        let access = policy.or(key.attributes.as_ref().map(ToString::to_string));
+        let revoked = key.revoked_at.map(|time| time.to_string());
+        [
+            key.name.clone(),
+            role,
+            access.unwrap_or_default(),
+            key.issued_at.to_string(),
+            revoked.unwrap_or_default(),
+        ]
     });
-    match &record.access {
-        Some(Access::Policy(policy)) => document["policy"] = json!(policy),
-        Some(Access::Attributes(attributes)) => document["attributes"] = json!(attributes),
-        None => {}
-    }
-    if let Role::Agent { address, serves } = &record.role {
-        document["address"] = json!(address);
-        document["serves"] = json!(serves);
-    }
-    document
+    let empty = "No key is issued. Try: priviot abe keygen NAME --attributes LIST";
+    output::listing(["key", "role", "attributes", "issued", "revoked"], rows, empty)
 }
 
-pub fn list(authority: &Authority, context: &Context) -> Result<()> {
-    context.print(&Vec::from_iter(authority.records().iter().map(describe)), |_| {
-        let rows = authority.records().iter().map(|record| {
-            let role = match &record.role {
-                Role::Agent { address, serves } => {
-                    format!("agent at {address} for {} devices", serves.len())
-                }
-                role => role.name().into(),
-            };
-            let access = match &record.access {
-                Some(Access::Policy(policy)) => format!("policy: {policy}"),
-                Some(Access::Attributes(attributes)) => attributes.to_string(),
-                None => String::new(),
-            };
-            let revoked = record.revoked_at.map(time).unwrap_or_default();
-            [record.name.clone(), role, access, time(record.issued_at), revoked]
-        });
-        let empty = "No key is issued. Try: priviot abe keygen NAME --attributes LIST";
-        output::listing(["key", "role", "attributes", "issued", "revoked"], rows, empty)
-    })
+pub fn revoked(key: &KeyInfo, public: &Path) -> String {
+    format!(
+        "Revoked {}. What is encrypted from now on is closed to that key; what exists already is not.\n\
+         Give the new {} to all who encrypt, and to agents with: priviot abe provision",
+        key.name,
+        public.display()
+    )
 }
 
-pub fn revoke(
-    flag: &AuthorityFlag,
-    name: &str,
-    confirm: &Confirm,
-    context: &Context,
-) -> Result<()> {
-    let mut authority = flag.open(context)?;
-    authority.record(name)?;
-    confirm.ask(&format!("This revokes the key of {name} for good."))?;
-    let record = authority.revoke(name)?;
-    let public = flag.public_path(context)?;
-    context.print(&describe(&record), |_| {
-        format!(
-            "Revoked {name}. What is encrypted from now on is closed to that key; what exists already is not.\n\
-             Give the new {} to all who encrypt, and to agents with: priviot abe provision",
-            public.display()
-        )
-    })
+#[derive(Serialize)]
+struct Provisioned<'a> {
+    agent: &'a str,
+    trust: Trust,
+    changed: bool,
 }
 
 pub fn provision(
-    flag: &AuthorityFlag,
+    authority: Option<PathBuf>,
     names: &[String],
     every: Option<Duration>,
     verifier: Verifier,
     context: &Context,
 ) -> Result<()> {
-    let location = flag.locate(context)?;
-    let mut typed = None;
-    let mut round = || {
-        let remembered =
-            || typed.take().map_or_else(passphrase, Ok).inspect(|own| typed = Some(own.clone()));
-        verifier.provision_all(location.open_asking(remembered)?, names)
-    };
+    let call = context.call()?;
+    let location = Location::find(authority, &call.owner, &call.terminal)?;
+    let round = || verifier.provision_all(location.open(&call.terminal)?, names);
     let mut outcomes = round()?;
     if let Some(pause) = every {
         priviot_program::start_log(context.json);
@@ -165,9 +123,11 @@ pub fn provision(
     });
     let first_failure = failures.next();
     failures.for_each(|error| output::warn(&error.cause));
-    let documents = done
-        .clone()
-        .map(|(agent, done)| json!({"agent": agent, "trust": done.trust, "changed": done.changed}));
+    let documents = done.clone().map(|(agent, done)| Provisioned {
+        agent,
+        trust: done.trust,
+        changed: done.changed,
+    });
     if first_failure.is_none() || done.clone().next().is_some() {
         context.print(&Vec::from_iter(documents), |_| {
             let rows = done.map(|(agent, done)| {

@@ -7,13 +7,16 @@ use std::{
 };
 
 use priviot_abe::{Document, Key};
+use priviot_attest::Trust;
 use priviot_edge::{AgentAccess, Device, Event, MESSAGE_BYTES_MAX, Route, Sender};
 use priviot_error::{Code, Error, Result, printable};
-use serde_json::{Value, json};
+use serde::Serialize;
 
 use crate::{
-    commands::abe::{AuthorityFlag, PublicFlag},
-    commands::agent_trust::TrustFlag,
+    commands::{
+        abe::{AuthorityFlag, PublicFlag},
+        agent_trust::TrustFlag,
+    },
     context::Context,
     output,
 };
@@ -149,10 +152,24 @@ impl Send {
                 "its key or its agent's does not meet the policy, or is revoked",
             ));
         }
-        let document =
-            json!({"delivered": tally.delivered, "trust": device.trust(), "receiver": receiver});
+        let document = Sent { delivered: tally.delivered, trust: device.trust(), receiver };
         context.print(&document, |_| format!("Delivered {} messages.", tally.delivered))
     }
+}
+
+#[derive(Serialize)]
+struct Sent {
+    delivered: u64,
+    /// Of the agent, if the route has one.
+    trust: Option<Trust>,
+    receiver: String,
+}
+
+#[derive(Serialize)]
+struct Received {
+    text: Option<String>,
+    hex: String,
+    signature: Option<String>,
 }
 
 fn send_lines(sender: &mut Sender) -> Result<()> {
@@ -189,7 +206,7 @@ impl Receive {
         let (receiver, to) = device.listen(address, &self.inbox.unwrap_or_default())?;
         output::note(&format!("Receiving. A sender passes: --to {to}"));
 
-        let (collect, collected) = mpsc::channel::<Value>();
+        let (collect, collected) = mpsc::channel();
         let json = context.json;
         let mut signatures = std::collections::HashMap::new();
         receiver.run(move |event| {
@@ -198,11 +215,11 @@ impl Receive {
                     output::note(&format!("conversation {number} is signed by: {proof}"));
                     signatures.insert(number, proof.to_string());
                 }
-                Event::Message(number, bytes) if json => drop(collect.send(json!({
-                    "text": str::from_utf8(&bytes).ok(),
-                    "hex": hex::encode(&bytes),
-                    "signature": signatures.get(&number),
-                }))),
+                Event::Message(number, bytes) if json => drop(collect.send(Received {
+                    text: str::from_utf8(&bytes).ok().map(String::from),
+                    hex: hex::encode(&bytes),
+                    signature: signatures.get(&number).cloned(),
+                })),
                 Event::Message(_, bytes) => self.format.write(bytes).map_err(Error::output)?,
                 Event::Undecryptable(number, error) => {
                     output::warn(&format!(
@@ -222,11 +239,7 @@ impl Receive {
             }
             Ok(ControlFlow::Continue(()))
         })?;
-        if json {
-            context.print(&Vec::from_iter(collected.try_iter()), |_| String::new())
-        } else {
-            Ok(())
-        }
+        context.print_if_json(&Vec::from_iter(collected.try_iter()))
     }
 }
 

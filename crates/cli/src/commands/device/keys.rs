@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use priviot_error::Result;
-use priviot_firmware::lorawan::Link;
-use priviot_frame::{Cipher, EPOCH_LENGTH_DEFAULT, Layout, Suite};
-use priviot_owner::{Enrolling, Enrolment, read_device_names};
-use serde_json::json;
+use priviot_frame::{Cipher, EPOCH_LENGTH_DEFAULT};
+use priviot_sdk::{
+    delivery::{Delivered, Destination, KeyPlace},
+    devices::{AddDevices, AddedDevices, LinkFit, Names, RekeyDevice, Sealing},
+};
 
-use super::delivery::{Delivered, DeliveryFlags, Place};
 use crate::{
     context::Context,
     flags::{self, SuiteFlags},
@@ -78,104 +78,113 @@ struct LinkFlag {
     link: Option<String>,
 }
 
-impl LinkFlag {
-    /// A line that says how many rows fit, if a link is given.
-    fn check(&self, layout: &Layout, suite: Suite) -> Result<String> {
-        let Some(link) = &self.link else { return Ok(String::new()) };
-        let link: Link = link.parse()?;
-        let rows = link.rows_per_frame(layout.row_bytes(), suite)?;
-        Ok(format!("\nRows that fit in one frame on {link}: {rows}."))
+#[derive(clap::Args)]
+#[command(next_help_heading = "Where the key goes")]
+struct DeliveryFlags {
+    /// Write a single-use storage image for the device's EEPROM or flash; for a fleet, a folder
+    #[arg(long, value_name = "PATH", conflicts_with_all = ["output", "serial"])]
+    image: Option<PathBuf>,
+    /// How many slots the firmware's storage has
+    #[arg(long, value_name = "N", default_value_t = 16, requires = "image")]
+    slots: usize,
+    /// From one slot to the next: 32 for EEPROM, an erase unit for flash
+    #[arg(long, value_name = "N", default_value_t = 32, requires = "image")]
+    slot_bytes: usize,
+    /// Send the key to the running firmware on this serial port
+    #[arg(long, value_name = "PORT", conflicts_with = "output")]
+    serial: Option<String>,
+    /// The serial port's speed
+    #[arg(long, value_name = "N", default_value_t = 115_200, requires = "serial", value_parser = clap::value_parser!(u32).range(1..))]
+    baud: u32,
+    /// Write a JSON key file; for a fleet, a folder [default: NAME.key.json]
+    #[arg(short, long, value_name = "PATH")]
+    output: Option<PathBuf>,
+}
+
+impl From<DeliveryFlags> for Destination {
+    fn from(
+        DeliveryFlags { image, slots, slot_bytes, serial, baud, output }: DeliveryFlags,
+    ) -> Self {
+        match (serial, image) {
+            (Some(port), _) => Self::Serial { port, baud },
+            (None, Some(path)) => Self::Image { path, slots, slot_bytes },
+            (None, None) => Self::KeyFile(output),
+        }
     }
 }
 
 impl Add {
     pub fn run(self, context: &Context) -> Result<()> {
-        let suite = self.suite.suite()?;
-        let (mut owner, devices) = self.open(context)?;
-        let fit = self.link.check(&owner.live_layout(&self.stream)?, suite)?;
-        let is_fleet = self.count.is_some() || self.csv.is_some();
-        let mut delivery = match is_fleet {
-            true => self.delivery.for_fleet()?,
-            false => self.delivery.for_device(&devices[0], suite.cipher())?,
+        let Self { by_gateway, .. } = self;
+        let name = self.name.unwrap_or_default();
+        let names = match (self.count, self.csv) {
+            (Some(count), _) => Names::Numbered { prefix: name, count },
+            (None, Some(file)) => Names::Listed { file, column: self.name_column },
+            (None, None) => Names::One(name),
         };
-        let enrolment = Enrolment {
+        let text = if matches!(names, Names::One(_)) { one_added } else { fleet_added };
+        let sealing = Sealing {
+            cipher: Some(self.suite.cipher),
+            tag_bytes: self.suite.tag_bytes,
+            epoch_length: Some(self.epoch_length),
+            link: self.link.link,
+        };
+        let request = AddDevices {
             stream: self.stream,
-            devices,
-            suite,
-            epoch_length: self.epoch_length,
-            by_gateway: self.by_gateway,
+            names,
+            destination: self.delivery.into(),
+            sealing,
+            by_gateway,
         };
-        let enrolled = owner.enrol(&enrolment)?;
-        let delivered = enrolled.iter().map(|device| delivery.deliver(device));
-        let delivered = delivered.collect::<Result<Vec<_>>>()?;
-        context.print(&json!({"devices": delivered}), |_| {
-            if !is_fleet {
-                let Delivered { name, sender_id, place } = &delivered[0];
-                return format!(
-                    "Enrolled {name} as sender {sender_id}.{fit}\n{}",
-                    next_step(place, self.by_gateway)
-                );
-            }
-            let rows = delivered.iter().map(|Delivered { name, sender_id, place }| {
-                let (Place::Serial(path) | Place::File(path)) = place;
-                [name.clone(), sender_id.to_string(), path.clone()]
-            });
-            let table = output::listing(["device", "sender", "file"], rows, "");
-            let next_step = match self.by_gateway {
-                true => format!("Move each file {TO_THE_GATEWAY}"),
-                false => "Load each file into one device once, then delete it.".into(),
-            };
-            format!("{table}\n{fit}\n{next_step}")
-        })
+        context.show(request, |added| text(added, by_gateway))
     }
+}
 
-    /// The home, and the names of the new devices.
-    fn open(&self, context: &Context) -> Result<(Enrolling, Vec<String>)> {
-        let name = self.name.clone().unwrap_or_default();
-        if let Some(count) = self.count {
-            let owner = context.owner()?;
-            return owner
-                .numbered_names(&self.stream, &name, count)
-                .map(|names| (owner.into(), names));
-        }
-        let names = self
-            .csv
-            .as_ref()
-            .map_or(Ok(vec![name]), |path| read_device_names(path, &self.name_column))?;
-        Ok((context.unlock(Enrolling::open)?, names))
-    }
+fn one_added(added: &AddedDevices, by_gateway: bool) -> String {
+    let Delivered { name, sender_id, place } = &added.devices[0];
+    format!(
+        "Enrolled {name} as sender {sender_id}.{}\n{}",
+        fit(&added.fit),
+        next_step(place, by_gateway)
+    )
+}
+
+fn fleet_added(added: &AddedDevices, by_gateway: bool) -> String {
+    let rows = added.devices.iter().map(|Delivered { name, sender_id, place }| {
+        let (KeyPlace::Serial(path) | KeyPlace::File(path)) = place;
+        [name.clone(), sender_id.to_string(), path.clone()]
+    });
+    let table = output::listing(["device", "sender", "file"], rows, "");
+    let next_step = match by_gateway {
+        true => format!("Move each file {TO_THE_GATEWAY}"),
+        false => "Load each file into one device once, then delete it.".into(),
+    };
+    format!("{table}\n{}\n{next_step}", fit(&added.fit))
+}
+
+fn fit(fit: &Option<LinkFit>) -> String {
+    let line = |LinkFit { link, rows_per_frame }: &LinkFit| {
+        format!("\nRows that fit in one frame on {link}: {rows_per_frame}.")
+    };
+    fit.as_ref().map(line).unwrap_or_default()
 }
 
 impl Rekey {
     pub fn run(self, context: &Context) -> Result<()> {
-        let mut owner = context.owner()?;
-        let mut enrolment = owner.enrolment_of(&self.name, self.stream.as_deref())?;
-        let before = enrolment.suite;
-        let cipher = self.cipher.unwrap_or(before.cipher());
-        let kept_tag_bytes = (cipher == before.cipher()).then_some(before.tag_bytes() as u8);
-        enrolment.suite = flags::suite(cipher, self.tag_bytes.or(kept_tag_bytes))?;
-        enrolment.epoch_length = self.epoch_length.unwrap_or(enrolment.epoch_length);
-        let fit = self.link.check(&owner.live_layout(&enrolment.stream)?, enrolment.suite)?;
-
-        let mut delivery = self.delivery.for_device(&self.name, cipher)?;
-        let (revoked, enrolled) = owner.rekey_device(&self.name, &enrolment, self.stolen)?;
-        output::warn_all(&revoked.warnings);
-        let delivered = delivery.deliver(&enrolled)?;
-        let mut result = json!(delivered);
-        result["frames_kept"] = revoked.frames.into();
-        result["warnings"] = json!(revoked.warnings);
-        let later = if self.stolen {
-            "no later one under the old key will"
-        } else {
-            "so do those under the old key that arrive before the first under the new one"
+        let Self { name, stream, stolen, cipher, tag_bytes, epoch_length, link, delivery } = self;
+        let sealing = Sealing { cipher, tag_bytes, epoch_length, link: link.link };
+        let later = match stolen {
+            true => "no later one under the old key will",
+            false => "so do those under the old key that arrive before the first under the new one",
         };
-        context.print(&result, |_| {
+        let request = RekeyDevice { name, stream, stolen, destination: delivery.into(), sealing };
+        context.show(request, |rekeyed| {
+            let Delivered { name, sender_id, place } = &rekeyed.delivered;
             format!(
-                "{} is now sender {}. Its {} frames so far still count; {later}.{fit}\n{}",
-                delivered.name,
-                delivered.sender_id,
-                revoked.frames,
-                next_step(&delivered.place, enrolment.by_gateway)
+                "{name} is now sender {sender_id}. Its {} frames so far still count; {later}.{}\n{}",
+                rekeyed.frames_kept,
+                fit(&rekeyed.fit),
+                next_step(place, rekeyed.by_gateway)
             )
         })
     }
@@ -184,13 +193,13 @@ impl Rekey {
 const TO_THE_GATEWAY: &str =
     "into the folder `keys` of the gateway's state, and name it as the `key` of a [[seal]] entry.";
 
-fn next_step(place: &Place, by_gateway: bool) -> String {
+fn next_step(place: &KeyPlace, by_gateway: bool) -> String {
     match place {
-        Place::File(path) if by_gateway => {
+        KeyPlace::File(path) if by_gateway => {
             format!("Its key is in {path}: move it {TO_THE_GATEWAY}")
         }
-        Place::Serial(port) => format!("The device on {port} has stored its key."),
-        Place::File(path) => {
+        KeyPlace::Serial(port) => format!("The device on {port} has stored its key."),
+        KeyPlace::File(path) => {
             format!("Its key is in {path}: load it into one device once, then delete the file.")
         }
     }

@@ -1,17 +1,17 @@
 use std::{path::PathBuf, time::Duration};
 
 use priviot_error::Result;
-use priviot_learn::{Period, Split, Training};
-use priviot_owner::joint::{Party, Plan, Proposing};
-use serde_json::json;
+use priviot_learn::Period;
+use priviot_sdk::{
+    jobs::{ProposeJob, Work},
+    values::read_text,
+};
 
 use crate::{
-    commands::{
-        circuit::{Order, read_text},
-        train::FitFlags,
-    },
+    commands::{circuit::Order, train::FitFlags},
     context::Context,
     flags::{self, RowFlags},
+    output,
 };
 
 #[derive(clap::Subcommand)]
@@ -50,7 +50,6 @@ pub enum New {
     /// Evaluate a public circuit, or one party's secret one, on the parties' secret bits
     Circuit {
         /// Leave it out for a universal circuit that is built from --input, --gates and --outputs
-        #[arg(required_unless_present = "gates")]
         file: Option<PathBuf>,
         /// Who brings each value, in the circuit's order
         #[arg(long, value_name = "PARTY[:BITS]", required = true)]
@@ -58,9 +57,9 @@ pub enum New {
         /// Who programs the universal circuit
         #[arg(long, value_name = "PARTY")]
         secret_of: Option<String>,
-        #[arg(long, value_name = "N", conflicts_with = "file", requires_all = ["outputs", "secret_of"])]
+        #[arg(long, value_name = "N")]
         gates: Option<usize>,
-        #[arg(long, value_name = "BITS", requires = "gates")]
+        #[arg(long, value_name = "BITS")]
         outputs: Option<usize>,
         #[command(flatten)]
         order: Order,
@@ -75,7 +74,7 @@ pub enum New {
         #[arg(long, value_name = "PARTY")]
         secret_of: Option<String>,
         /// The public bound on a secret rule's size [default: the next power of two]
-        #[arg(long, value_name = "N", requires = "secret_of")]
+        #[arg(long, value_name = "N")]
         gates: Option<usize>,
         #[command(flatten)]
         parties: Parties,
@@ -99,76 +98,43 @@ pub struct Parties {
     memory: u64,
 }
 
-impl Parties {
-    fn list(&self) -> Result<Vec<Party>> {
-        let mut parties = Vec::<Party>::new();
-        for (text, receives) in self
-            .party
-            .iter()
-            .map(|text| (text, false))
-            .chain(self.recipient.iter().map(|text| (text, true)))
-        {
-            let (name, card) = super::named_card(text)?;
-            let has_this_home = parties.iter().any(|party| party.card.is_none());
-            match parties.iter_mut().find(|party| party.name == name) {
-                Some(party) if receives && card.is_none() => party.receives = true,
-                _ if card.is_none() && has_this_home => return Err(super::needs_card(&name)),
-                _ => parties.push(Party { name, card, brings: !receives, receives }),
+impl New {
+    pub fn run(self, context: &Context) -> Result<()> {
+        match self {
+            Self::Train { target, features, holdout, fit, rows, parties } => parties.propose(
+                context,
+                Work::Train { target, features, holdout, fit: fit.into(), rows: rows.into() },
+            ),
+            Self::Stats { fields, by, every, rows, parties } => {
+                parties.propose(context, Work::Stats { fields, by, every, rows: rows.into() })
+            }
+            Self::Circuit { file, input, secret_of, gates, outputs, order, parties } => {
+                let table_order = order.table_order;
+                parties.propose(
+                    context,
+                    Work::Circuit { file, table_order, inputs: input, secret_of, gates, outputs },
+                )
+            }
+            Self::Rule { file, secret_of, gates, parties } => {
+                parties.propose(context, Work::Rule { source: read_text(&file)?, secret_of, gates })
             }
         }
-        Ok(parties)
     }
 }
 
-impl New {
-    pub fn run(self, context: &Context) -> Result<()> {
-        let (plan, parties) = match self {
-            Self::Train { target, features, holdout, fit, rows, parties } => {
-                let training = Training {
-                    split: holdout.map_or(Split::None, Split::Sample),
-                    ..fit.training()
-                };
-                (
-                    Plan::Training {
-                        scope: rows.scope(context.timezone()?)?,
-                        target,
-                        features,
-                        training,
-                    },
-                    parties,
-                )
-            }
-            Self::Stats { fields, by, every, rows, parties } => (
-                Plan::Statistics { scope: rows.scope(context.timezone()?)?, fields, by, every },
-                parties,
-            ),
-            Self::Circuit { file: Some(file), input, secret_of, order, parties, .. } => {
-                (Plan::Circuit { source: order.read(&file)?, inputs: input, secret_of }, parties)
-            }
-            Self::Circuit { file: None, input, secret_of, gates, outputs, parties, .. } => (
-                Plan::Universal {
-                    gates: gates.unwrap_or(0),
-                    output_bits: outputs.unwrap_or(0),
-                    inputs: input,
-                    secret_of: secret_of.unwrap_or_default(),
-                },
-                parties,
-            ),
-            Self::Rule { file, secret_of, gates, parties } => {
-                (Plan::Rule { source: read_text(&file)?, secret_of, gates }, parties)
-            }
+impl Parties {
+    fn propose(self, context: &Context, work: Work) -> Result<()> {
+        let request = ProposeJob {
+            work,
+            parties: super::named_cards(&self.party)?,
+            recipients: super::named_cards(&self.recipient)?,
+            timeout: Some(self.timeout),
+            memory: Some(self.memory),
         };
-        let proposing = Proposing {
-            parties: parties.list()?,
-            plan,
-            engine: super::engine(context),
-            memory_bytes: parties.memory,
-            timeout: parties.timeout,
-        };
-        let hash = context.owner()?.propose(proposing)?;
-        crate::output::note(
+        context.show(request, |job| job.job_hash.to_string())?;
+        output::note(
             "Hand this hash to each party, and not through the server. Each of them, you too if you are one, runs `priviot job join HASH`.",
         );
-        context.print(&json!({"job_hash": hash}), |_| hash.to_string())
+        Ok(())
     }
 }

@@ -1,0 +1,223 @@
+//! From what was asked for to a recipe, with every default filled in.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use jiff::tz::TimeZone;
+use priviot_catalogue::Catalogue;
+use priviot_error::{
+    Code, Doubt, Result, Setting, Warning,
+    setting::{AGGREGATE, EVERY, FEATURES, FILL, HORIZON, LAG, TIMEZONE},
+    unused_name,
+};
+use priviot_learn::{Aggregate, CalendarFeature};
+use priviot_model::{Ingredient, Named, Recipe, Source, period_name};
+
+use super::names::{Names, covers};
+use crate::{TrainRequest, zone::standard_offset};
+
+const PERIODS_MAX: u128 = 1_000_000;
+const FEATURES_MAX: usize = 2_000;
+
+#[derive(Clone, Debug, Default)]
+pub struct GridRequest {
+    pub every: Duration,
+    pub horizon: Duration,
+    pub fill: Duration,
+    pub nearest: bool,
+    /// Each is a list of lengths of time, for all features or after `NAME=` for one.
+    pub lags: Vec<String>,
+    /// Each is an aggregate, for all numbers or after `NAME=` for one.
+    pub aggregates: Vec<String>,
+    pub calendar: Vec<CalendarFeature>,
+    /// Streams whose fields are all features.
+    pub joined: Vec<String>,
+}
+
+/// Splits off `NAME=`, if there is one.
+fn addressed<'t>(names: &Names<'_>, text: &'t str) -> Result<(Option<Source>, &'t str)> {
+    text.rsplit_once('=')
+        .map_or(Ok((None, text)), |(name, rest)| Ok((Some(names.one(name)?), rest)))
+}
+
+impl GridRequest {
+    pub(super) fn recipe(
+        &self,
+        catalogue: &Catalogue,
+        request: &TrainRequest,
+    ) -> Result<(Recipe, Vec<Warning>)> {
+        let scope = &request.scope;
+        let every_microseconds = i64::try_from(self.every.as_micros())
+            .ok()
+            .filter(|every| priviot_learn::Calendar::EVERY.contains(every));
+        let every_microseconds = every_microseconds
+            .ok_or_else(|| Code::Usage.error(format!("{EVERY} is from 1ms to 366d"), "try 1h"))?;
+        let names = Names { catalogue, main: &scope.stream, devices: &scope.devices };
+        let mut target = names.one(&request.target)?;
+        let horizon = self.periods(HORIZON, self.horizon)?;
+        let mut sources = self.sources(&names, request, &target)?;
+        self.set_aggregates(&names, sources.iter_mut().chain([&mut target]).collect())?;
+
+        let mut warnings = Vec::new();
+        let features = self.features(&names, &sources, &target, horizon)?;
+        let overlaps = |feature: &Ingredient| {
+            feature.lag + horizon == 0
+                && (covers(&feature.source, &target) || covers(&target, &feature.source))
+        };
+        if let Some((name, _)) = features.iter().find(|(_, feature)| overlaps(feature)) {
+            warnings.push(Doubt::TargetInFeature.warning(format!(
+                "{name:?} and the target share readings, so the scores flatter the model"
+            )));
+        }
+        if scope.timezone.is_none()
+            && !self.calendar.is_empty()
+            && standard_offset(&TimeZone::system()) != 0
+        {
+            warnings.push(Doubt::UtcCalendar.warning(format!("hours and weekdays are those of UTC; pass {TIMEZONE} for your own, or set it with `priviot timezone`"),
+            ));
+        }
+        let taken = Vec::from_iter(features.keys().cloned());
+        let named = |&feature: &CalendarFeature| {
+            (unused_name(["hour", "weekday"][feature as usize], &taken), feature)
+        };
+        let recipe = Recipe {
+            stream: scope.stream.clone(),
+            every_microseconds,
+            horizon,
+            fill: self.periods(FILL, self.fill)?,
+            nearest: self.nearest,
+            standard_offset_seconds: standard_offset(&priviot_table::parse_zone(
+                scope.timezone.as_deref(),
+            )?),
+            timezone: scope.timezone.clone().unwrap_or("UTC".into()),
+            devices: scope.devices.clone(),
+            filters: scope.filters.clone(),
+            target,
+            features,
+            calendar: self.calendar.iter().map(named).collect(),
+        };
+        Ok((recipe, warnings))
+    }
+
+    fn periods(&self, setting: Setting, length: Duration) -> Result<u32> {
+        let length = length.as_micros();
+        let every = self.every.as_micros();
+        if !length.is_multiple_of(every) || length / every > PERIODS_MAX {
+            let every = period_name(every as i64);
+            return Err(Code::Usage.error(
+                format!(
+                    "{setting} is not a whole number of periods of {every}, up to {PERIODS_MAX}"
+                ),
+                format!("change it, or {EVERY}"),
+            ));
+        }
+        Ok((length / every) as u32)
+    }
+
+    fn sources(
+        &self,
+        names: &Names<'_>,
+        request: &TrainRequest,
+        target: &Source,
+    ) -> Result<Vec<Source>> {
+        // A target that is one device's is best told by each of the others.
+        let by_device = target.device.is_some();
+        let mut sources = names.list(&request.features)?;
+        if sources.is_empty() {
+            sources = names.all(None, by_device)?;
+            // The devices of a label, or the only one, are the target's own.
+            for source in sources
+                .iter_mut()
+                .filter(|source| source.device.is_none() && source.stream == target.stream)
+            {
+                source.device = target.device.clone();
+                source.label = target.label.clone();
+            }
+        }
+        for stream in &self.joined {
+            sources.extend(names.all(Some(stream), by_device)?);
+        }
+        let excluded = names.list(&request.exclude)?;
+        sources.retain(|source| !excluded.iter().any(|whole| covers(whole, source)));
+        Ok(sources)
+    }
+
+    fn set_aggregates(&self, names: &Names<'_>, mut sources: Vec<&mut Source>) -> Result<()> {
+        let mut rules: Vec<_> =
+            self.aggregates.iter().map(|text| addressed(names, text)).collect::<Result<_>>()?;
+        rules.sort_by_key(|(whole, _)| whole.is_some());
+        // Only a category starts out as anything but a mean.
+        sources.retain(|source| source.aggregate == Aggregate::Mean);
+        for (whole, word) in rules {
+            let aggregate = serde_json::from_value(word.trim().into()).map_err(|_| {
+                Code::Usage.error(
+                    format!("{word:?} is not an aggregate"),
+                    "choose mean, last, min, max or sum",
+                )
+            })?;
+            let chosen = sources
+                .iter_mut()
+                .filter(|source| whole.as_ref().is_none_or(|whole| covers(whole, source)));
+            if chosen.map(|source| source.aggregate = aggregate).count() == 0
+                && let Some(whole) = whole
+            {
+                return Err(Code::Usage.error(
+                    format!("{AGGREGATE} names {whole}, which is no number that the model reads"),
+                    format!("add it to {FEATURES}; a category always gives its last level"),
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    fn features(
+        &self,
+        names: &Names<'_>,
+        sources: &[Source],
+        target: &Source,
+        horizon: u32,
+    ) -> Result<Named<Ingredient>> {
+        let mut lags = Vec::new();
+        for text in &self.lags {
+            let (whole, list) = addressed(names, text)?;
+            if let Some(whole) =
+                whole.as_ref().filter(|whole| !sources.iter().any(|source| covers(whole, source)))
+            {
+                return Err(Code::Usage.error(
+                    format!("{LAG} names {whole}, which is no feature"),
+                    format!("add it to {FEATURES}"),
+                ));
+            }
+            for length in list.split(',') {
+                lags.push((
+                    whole.clone(),
+                    self.periods(LAG, priviot_table::parse_duration(length)?.unsigned_abs())?,
+                ));
+            }
+        }
+        let mut features = Named::new();
+        for source in sources {
+            let own = lags
+                .iter()
+                .filter(|(whole, _)| whole.as_ref().is_none_or(|whole| covers(whole, source)));
+            let now = (horizon > 0 || source != target).then_some(0);
+            for lag in BTreeSet::from_iter(own.map(|(_, lag)| *lag).chain(now)) {
+                let name = if lag == 0 {
+                    source.to_string()
+                } else {
+                    format!(
+                        "{source}[-{}]",
+                        period_name((self.every.as_micros() as i64).saturating_mul(lag.into()))
+                    )
+                };
+                features.insert(name, Ingredient { source: source.clone(), lag });
+            }
+            if features.len() > FEATURES_MAX {
+                return Err(Code::Limit.error(
+                    format!("the model has more than {FEATURES_MAX} features"),
+                    format!("choose some with {FEATURES}, or fewer lags"),
+                ));
+            }
+        }
+        Ok(features)
+    }
+}

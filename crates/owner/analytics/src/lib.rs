@@ -1,0 +1,18 @@
+//! [`Analytics`] turns a question in names into a plan, runs that at home or in an enclave, and gives
+//! the answer its names back.
+
+mod attesting;
+mod bearings;
+mod forecast;
+mod newest;
+mod run;
+mod sparse;
+mod statistics;
+mod train;
+pub mod zone;
+
+pub use attesting::{Attested, attest};
+pub use forecast::{GridRequest, PredictRequest, Predicted, Predictions};
+pub use run::{Analytics, MEMORY_BYTES_DEFAULT, RunOptions, no_answer};
+pub use statistics::{GroupNames, Statistics, StatsGroup, StatsRequest};
+pub use train::{Holdout, TrainRequest, Trained, usable};

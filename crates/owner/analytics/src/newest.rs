@@ -1,0 +1,122 @@
+//! Models that are applied to the newest readings, once or as those arrive.
+
+use priviot_catalogue::units;
+use priviot_error::{Code, Doubt, Result, name_key, setting::LAST};
+use priviot_learn::ColumnKind;
+use priviot_model::{Model, converted, json_value, table_value, unit};
+use priviot_readings::{Latest, Query, Reading, Scope, name_some};
+use priviot_table::Value;
+
+use crate::{Analytics, PredictRequest, Predicted, Predictions, RunOptions, forecast};
+
+impl Analytics<'_> {
+    pub(crate) fn predict_latest(
+        &mut self,
+        model: &Model,
+        request: &PredictRequest,
+    ) -> Result<Predictions> {
+        if request.last > 1 {
+            return Err(Code::Usage.error(
+                format!("{LAST} counts periods, and this model reads single rows"),
+                "apply it to a file from `priviot export`",
+            ));
+        }
+        self.check_inputs(model, &request.stream)?;
+        let Latest { readings, mut warnings, .. } =
+            self.readings.latest(&Scope { to: request.at, ..Scope::of(&request.stream) })?;
+        let predictions = Vec::from_iter(
+            readings.iter().map(|aged| self.predict_reading(model, &request.stream, &aged.reading)),
+        );
+        let failed = Vec::from_iter(
+            predictions
+                .iter()
+                .filter(|one| one.prediction.is_null())
+                .filter_map(|one| one.device.as_deref()),
+        );
+        if !failed.is_empty() {
+            warnings.push(Doubt::Missing.warning(format!(
+                "the newest reading of {} misses a value, or has a level that training never saw",
+                name_some(failed)
+            )));
+        }
+        Ok(Predictions { target: model.target.clone(), provenance: None, predictions, warnings })
+    }
+
+    /// Fails unless a stream has all that a model of single rows reads.
+    pub fn check_inputs(&self, model: &Model, stream: &str) -> Result<()> {
+        let scope = Scope::of(stream);
+        let query = Query::new(self.catalogue(), &scope)?;
+        model.inputs.iter().filter(|_| model.recipe.is_none()).try_for_each(|input| {
+            query.column(&input.name)?;
+            query.units.check_against(
+                input,
+                units::STREAM_AND_MODEL,
+                "train a model on this stream",
+            )
+        })
+    }
+
+    /// For a model of single rows.
+    pub fn predict_reading(&self, model: &Model, stream: &str, reading: &Reading) -> Predicted {
+        let time = reading.time.map_or(i64::MIN, |time| time.as_microsecond());
+        let labels = self.catalogue().stream(stream).map_or(&[][..], |(_, stream)| &stream.labels);
+        let input = |input: &priviot_learn::Input| {
+            let key = name_key(&input.name);
+            match reading.values.iter().find(|(name, _)| name_key(name) == key) {
+                Some((_, serde_json::Value::String(text))) if input.kind == ColumnKind::Time => {
+                    text.parse().map_or(Value::Missing, Value::Time)
+                }
+                Some((name, other)) => {
+                    let own = reading.units.get(name).map(String::as_str);
+                    unit::conversion(own, input.unit.as_deref())
+                        .map_or(Value::Missing, |conversion| {
+                            converted(table_value(other), conversion)
+                        })
+                }
+                None if input.kind == ColumnKind::Time => {
+                    reading.time.map_or(Value::Missing, Value::Time)
+                }
+                None => {
+                    let own = labels.iter().filter(|label| {
+                        label.device == reading.device
+                            && name_key(&label.name) == key
+                            && label.from <= time
+                    });
+                    own.max_by_key(|label| label.from)
+                        .and_then(|label| label.value.as_deref())
+                        .map_or(Value::Missing, Value::Text)
+                }
+            }
+        };
+        let prediction = model.scorer().predict(&Vec::from_iter(model.inputs.iter().map(input)));
+        Predicted {
+            device: Some(reading.device.clone()),
+            time: reading.time,
+            as_of: reading.time,
+            prediction: json_value(prediction.value),
+            probability: prediction.probability,
+        }
+    }
+
+    /// Puts a follower, and the models that it will apply, on record in the audit trail.
+    pub fn begin_following(&mut self, scope: &Scope, models: &[&Model]) -> Result<()> {
+        let recipes = models.iter().flat_map(|model| &model.recipe);
+        let others =
+            recipes.flat_map(|recipe| forecast::streams(recipe, &scope.stream).split_off(1));
+        self.readings.begin_following(scope, &Vec::from_iter(others))
+    }
+
+    /// A forecast for a follower, which leaves neither a receipt nor an entry in the audit trail.
+    pub fn forecast_while_following(
+        &self,
+        model: &Model,
+        stream: &str,
+    ) -> Result<Option<Predictions>> {
+        let request = PredictRequest { stream: stream.into(), at: None, last: 1 };
+        model
+            .recipe
+            .as_ref()
+            .map(|recipe| self.forecast(model, recipe, &request, &RunOptions::default(), false))
+            .transpose()
+    }
+}

@@ -1,0 +1,209 @@
+//! Runs a plan at home or in an enclave.
+
+use jiff::Timestamp;
+use priviot_api::{Blob, Cloud, JobInput, JobRef, JobStatus, OpenJob, StartJob};
+use priviot_attest::Trust;
+use priviot_catalogue::{Catalogue, Session};
+use priviot_engine::{Answer, Coverage, Input, Plan};
+use priviot_error::{Code, Doubt, Error, Result, Warning};
+use priviot_job::{
+    Conclusion, Job, Outcome, Receipt, VerifiedEnclave, decode, encode,
+    shards::{self, Mandate},
+};
+use priviot_model::{Memory, Provenance};
+use priviot_readings::{Checked, Download, Engine, Progress, Query, Readings};
+
+use crate::{Attested, attesting::attest};
+
+pub const MEMORY_BYTES_DEFAULT: u64 = 1 << 30;
+
+#[derive(Clone, Copy)]
+pub struct RunOptions<'a> {
+    pub engine: Engine,
+    pub memory_bytes: u64,
+    pub oblivious: bool,
+    /// False for a mere view, such as a chart.
+    pub keeps_receipt: bool,
+    pub progress: &'a dyn Fn(Progress),
+}
+
+impl Default for RunOptions<'_> {
+    fn default() -> Self {
+        Self {
+            engine: Engine::Local,
+            memory_bytes: MEMORY_BYTES_DEFAULT,
+            oblivious: false,
+            keeps_receipt: true,
+            progress: &|_| {},
+        }
+    }
+}
+
+pub(crate) struct Ran {
+    pub answer: Answer,
+
+    pub provenance: Provenance,
+    pub warnings: Vec<Warning>,
+    pub receipt: Receipt,
+}
+
+/// Closes the job however its run ends, so that the server's worker is freed.
+struct RemoteJob<'a> {
+    cloud: &'a dyn Cloud,
+    job: &'a Job,
+}
+
+impl Drop for RemoteJob<'_> {
+    fn drop(&mut self) {
+        // A server that does not hear this drops the job when its lease runs out.
+        let _ = self.cloud.close_job(JobRef { job: self.job.id });
+    }
+}
+
+pub fn no_answer() -> Error {
+    Code::BadInput.error(
+        "the engine answered another question",
+        "use one version of priviot at home and in the enclave",
+    )
+}
+
+/// Of one member. It reaches frames only through their readings, and cannot change the catalogue.
+pub struct Analytics<'a> {
+    pub readings: Readings<'a>,
+}
+
+impl<'a> Analytics<'a> {
+    pub fn of(readings: Readings<'a>) -> Self {
+        Self { readings }
+    }
+
+    pub(crate) fn session(&self) -> &Session {
+        self.readings.session()
+    }
+
+    pub(crate) fn catalogue(&self) -> &Catalogue {
+        self.readings.catalogue()
+    }
+
+    pub(crate) fn run_with_receipt(
+        &self,
+        query: &Query<'_>,
+        plan: Plan,
+        options: &RunOptions<'_>,
+    ) -> Result<Ran> {
+        let mut ran = self.run(query, plan, options)?;
+        ran.warnings.extend(self.session().home().standing_warnings());
+        if options.keeps_receipt && !self.session().home().is_scratch() {
+            ran.provenance.receipt =
+                Some(self.session().keep_receipt(&ran.receipt, query.streams())?);
+        }
+        Ok(ran)
+    }
+
+    pub(crate) fn run(
+        &self,
+        query: &Query<'_>,
+        plan: Plan,
+        options: &RunOptions<'_>,
+    ) -> Result<Ran> {
+        let mut release = self.readings.release(query)?;
+        let mut input = Input::new(&plan, std::mem::take(&mut release.senders));
+        let job = Job::new(
+            plan.task.kind(),
+            input.task_digest(),
+            options.memory_bytes,
+            self.session().identity().public(),
+        );
+        let nonce = priviot_job::random();
+        let now = Timestamp::now().as_second().unsigned_abs();
+        let mut download = release.download(self.session().cloud(), options.progress);
+
+        let mut warnings = Vec::new();
+        let (conclusion, trust, attestation) = if options.engine == Engine::Local {
+            (
+                priviot_engine::run(&job, input, &mut download, self.session().identity())?,
+                Trust::Local,
+                None,
+            )
+        } else {
+            let remote = RemoteJob { cloud: self.session().cloud(), job: &job };
+            let opened = self.session().cloud().open_job(OpenJob {
+                job: job.clone(),
+                worker: options.engine.worker()?,
+                nonce,
+            })?;
+            let Attested { enclave, attestation, warnings: of_evidence } =
+                attest(opened, &job, options.engine, self.catalogue(), nonce, now)?;
+            warnings.extend(of_evidence);
+            let policy = (options.engine == Engine::Enclave)
+                .then(|| self.catalogue().trust_policy())
+                .transpose()?;
+            input.mandate = Some(Mandate::new(
+                &job,
+                self.session().identity(),
+                policy.as_ref(),
+                &attestation,
+                (nonce, now),
+            ));
+            let conclusion = self.run_remotely(&remote, &enclave, &input, &download)?;
+            if let Some(policy) = &policy {
+                let doubts = shards::admit_all(&conclusion.statement.shards, policy, now)?;
+                let doubt = |doubt| Doubt::Attestation.warning(format!("of a shard: {doubt}"));
+                warnings.extend(doubts.into_iter().map(doubt));
+            }
+            (conclusion, enclave.trust(), Some(attestation))
+        };
+
+        let answer: Answer = priviot_api::parse_json(
+            "the engine's answer",
+            conclusion.disclosure.result.as_bytes(),
+        )?;
+        let coverage: Vec<Coverage> = decode("the engine's coverage", &conclusion.coverage)?;
+
+        let counts = conclusion.statement.frames;
+        let Checked { frames, warnings: gaps, .. } =
+            self.readings.check(query, release, counts, coverage, plan.uses_time())?;
+        warnings.extend(gaps);
+        let memory = Memory { held: answer.held, passes: counts.passes };
+        let provenance =
+            Provenance { trust, frames, memory, job: job.id.to_string(), receipt: None };
+        Ok(Ran {
+            answer,
+            provenance,
+            warnings,
+            receipt: Receipt::new(job, conclusion, attestation, nonce, now),
+        })
+    }
+
+    fn run_remotely(
+        &self,
+        remote: &RemoteJob<'_>,
+        enclave: &VerifiedEnclave,
+        input: &Input,
+        download: &Download<'_>,
+    ) -> Result<Conclusion> {
+        let job = remote.job.id;
+        let send = |message| JobInput { job, message: Blob(message) };
+        enclave.send_input((self.session().identity(), 0), &encode(input), |message| {
+            self.session().cloud().send_input(send(message)).map(drop)
+        })?;
+        self.session().cloud().start_job(StartJob { job, feed: download.feed.clone() })?;
+        loop {
+            match self.session().cloud().job_status(JobRef { job })? {
+                JobStatus::Running(progress) => {
+                    (download.progress)(Progress {
+                        stage: "opening frames",
+                        done: progress.frames,
+                        total: download.total,
+                    });
+                }
+                JobStatus::Failed(error) => return Err(error.untrusted()),
+                JobStatus::Ended(outcome) => {
+                    let outcome: Outcome = decode("the result", &outcome.0)
+                        .map_err(|error| Code::Tampered.error(error.cause, error.hint))?;
+                    return outcome.open(remote.job, enclave.keys(), self.session().identity());
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,179 @@
+//! A job in plain words, for the party that is asked to join it.
+
+use jiff::Timestamp;
+use priviot_engine::joint::{Pool, RuleBody, Wiring, Work};
+use priviot_learn::{Minimum, ModelKind, Period, Solver, Split, Training};
+use serde::Serialize;
+
+use super::Invitation;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct PartyInfo {
+    pub name: String,
+    pub fingerprint: String,
+    pub brings: String,
+    pub receives: bool,
+    pub this_home: bool,
+}
+
+fn quoted<'a>(names: impl IntoIterator<Item = &'a String>) -> String {
+    Vec::from_iter(names.into_iter().map(|name| format!("{name:?}"))).join(", ")
+}
+
+fn rows(pool: &Pool) -> String {
+    let times =
+        [("from", pool.from), ("before", pool.to)].into_iter().filter_map(|(word, time)| {
+            Some(format!("{word} {}", Timestamp::from_microsecond(time?).ok()?))
+        });
+    let limits =
+        Vec::from_iter(times.chain(pool.filters.iter().map(|filter| format!("where {filter:?}"))));
+    let zone = pool
+        .timezone
+        .as_ref()
+        .filter(|_| !pool.filters.is_empty())
+        .map(|zone| format!(" A time with no offset there is in {zone:?}."));
+    format!(
+        "It uses the rows that each owner brings{}{}.{}",
+        if limits.is_empty() { "" } else { ", but only those " },
+        limits.join(" and "),
+        zone.unwrap_or_default()
+    )
+}
+
+fn period(every: Period) -> String {
+    match every {
+        Period::Months(months) => format!("{months}mo"),
+        Period::Microseconds(length) => {
+            priviot_model::period_name(length.get().try_into().unwrap_or(i64::MAX))
+        }
+    }
+}
+
+fn model(training: &Training) -> String {
+    let kind = match training.model {
+        None => "a linear model, or a logistic one if the target has two values,",
+        Some(ModelKind::Linear) => "a linear model",
+        Some(ModelKind::Logistic) => "a logistic model",
+        Some(ModelKind::Mlp) => "a neural network, which can memorise single rows,",
+    };
+    let solver = if training.solver == Solver::Sgd { " by gradient descent" } else { "" };
+    let penalty = if training.l2 > 0.0 {
+        format!(" with a penalty of {}", training.l2)
+    } else {
+        String::new()
+    };
+    format!("{kind}{solver}{penalty}")
+}
+
+impl Invitation {
+    pub fn parties(&self) -> Vec<PartyInfo> {
+        let work = &self.terms.work;
+        let info = |(role, keys): (u16, &priviot_job::PublicKeys)| {
+            let bits = Some(work.widths(role)).filter(|widths| !widths.is_empty()).map(|widths| {
+                format!("{} bits", Vec::from_iter(widths.iter().map(usize::to_string)).join(" + "))
+            });
+            let parts = [
+                work.columns(role).map(|_| "readings".into()),
+                bits,
+                (work.programmer() == Some(role)).then(|| "the secret function".into()),
+            ];
+            PartyInfo {
+                name: self.terms.name(role).into(),
+                fingerprint: keys.fingerprint().spoken(),
+                brings: parts
+                    .into_iter()
+                    .flatten()
+                    .reduce(|all, part| format!("{all} and {part}"))
+                    .unwrap_or("nothing".into()),
+                receives: self.job.recipients.contains(keys),
+                this_home: role == self.role,
+            }
+        };
+        (0..).zip(&self.job.parties).map(info).collect()
+    }
+
+    /// What is computed, and what its recipients learn. A name never spans lines.
+    pub fn explanation(&self) -> Vec<String> {
+        const SUBTRACTION: &str = "A recipient that brings readings can subtract its own share, and so learn the others' together: with two owners, the other's.";
+        let secret = |role: u16| {
+            format!("Only {:?} knows the function, and gets no output.", self.terms.name(role))
+        };
+        let minimum = format!(
+            "No figure rests on fewer than {} rows of an owner, unless that owner sets another minimum. Recipients learn what kinds of frames each owner misses, but no name of a device.",
+            Minimum::ROWS_DEFAULT
+        );
+        match &self.terms.work {
+            Work::Statistics { pool, is_grouped, .. } => {
+                let (fields, by) =
+                    pool.columns.split_at(pool.columns.len() - usize::from(*is_grouped));
+                let by = by.iter().map(|name| format!(", for each {name:?}"));
+                let every = self.terms.work.period().map(|every| {
+                    let zone = pool.timezone.as_deref().unwrap_or("UTC");
+                    format!(", for each {} in {zone:?}", period(every))
+                });
+                vec![
+                    format!("It gives the count, mean and deviation of {}{}.", quoted(fields), String::from_iter(by.chain(every))),
+                    rows(pool),
+                    "Extremes, quantiles and the names of levels are shown only if every owner allows them.".into(),
+                    minimum,
+                    SUBTRACTION.into(),
+                ]
+            }
+            Work::Training { pool, training } => {
+                let holdout = if let Split::Sample(share) = training.split {
+                    format!(" A share of {share} of the rows is held out to score it.")
+                } else {
+                    String::new()
+                };
+                vec![
+                    format!("It fits {} of {:?} on {}.{holdout}", model(training), pool.columns[0], quoted(&pool.columns[1..])),
+                    rows(pool),
+                    "A model shows how the fields move together, their spread, the number of rows and the names of levels.".into(),
+                    minimum,
+                    SUBTRACTION.into(),
+                ]
+            }
+            Work::Circuit { wiring, programmer, .. } => {
+                let (what, output_bits) = match wiring {
+                    Wiring::Stored(header) => (
+                        format!("the circuit {}, of {} gates,", header.hash(), header.gates),
+                        header.output_bits(),
+                    ),
+                    Wiring::Universal(sizes) => (
+                        format!("a secret function of up to {} gates", sizes.gates),
+                        sizes.output_bits,
+                    ),
+                };
+                let outputs = format!(
+                    "Each recipient learns {output_bits} output bits, which can be any function of the inputs that the circuit computes."
+                );
+                [format!("It evaluates {what} once."), outputs]
+                    .into_iter()
+                    .chain(programmer.map(secret))
+                    .collect()
+            }
+            Work::Rule { interface, reader, body } => {
+                let list = |ports: &[priviot_circuit::rule::Port]| {
+                    quoted(&Vec::from_iter(ports.iter().map(ToString::to_string)))
+                };
+                let mut lines = vec![
+                    format!(
+                        "It runs a rule over each row of {:?}, which reads {}.",
+                        self.terms.name(*reader),
+                        list(&interface.inputs)
+                    ),
+                    format!(
+                        "For each row, that owner learns {} output bits: {}.",
+                        interface.output_bits(),
+                        list(&interface.outputs)
+                    ),
+                ];
+                match body {
+                    RuleBody::Secret { vendor, gates } => lines.push(format!("{} It has up to {gates} gates. Many outputs for chosen rows can give it away.", secret(*vendor))),
+                    RuleBody::Public { source, hash } => lines.extend([format!("The rule compiles to {hash}:")].into_iter().chain(source.lines().map(|line| format!("  | {line}")))),
+                }
+                lines
+            }
+        }
+    }
+}

@@ -1,0 +1,13 @@
+//! Computing with other owners, who share a server with this one and nothing else. [`Jobs`] run in
+//! an enclave that every party attests. [`Studies`] add encrypted sums, and need no enclave.
+
+mod jobs;
+mod studies;
+
+pub use jobs::{
+    Brought, Card, CircuitOutputs, Demands, Invitation, JobState, Jobs, Joined, Joining,
+    JointResult, JointStatus, Party, PartyInfo, Plan, Proposing, RuleResults, parse_hash,
+};
+pub use studies::{
+    Contributing, Contribution, Formula, Pooled, PooledField, Studies, opened_total,
+};

@@ -1,0 +1,38 @@
+//! [`Readings`] imports, opens, follows and erases an owner's readings. It is also the only way to
+//! their frame keys, which it [releases](Readings::release) for one [`Query`] at a time.
+
+mod activity;
+mod checkpoints;
+mod completeness;
+mod download;
+mod engine;
+mod erase;
+mod export;
+mod exposure;
+mod filter;
+mod import;
+mod labels;
+mod live;
+mod losses;
+mod query;
+mod readings;
+mod release;
+mod revocation;
+pub mod sealing;
+mod sifting;
+mod walk;
+
+pub use activity::{Activity, DeviceActivity, Heard};
+pub use completeness::name_some;
+pub use download::{Download, Progress};
+pub use engine::Engine;
+pub use erase::{Erasure, parse_cutoff, parse_retention};
+pub use export::{Columns, Exported, Style, value};
+pub use exposure::{Exposure, StoredFrame};
+pub use import::{FileReport, ImportRequest, OnConflict};
+pub use live::{Aged, CLOCK_SLACK_MICROSECONDS, Cursor, Latest, Reading, Tail};
+pub use losses::Losses;
+pub use query::{Query, Scope};
+pub use readings::Readings;
+pub use release::{Checked, Release};
+pub use revocation::Revoked;

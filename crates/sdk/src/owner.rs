@@ -1,0 +1,133 @@
+//! A home with its store. It is unlocked by the first request that needs its keys.
+
+use std::path::PathBuf;
+
+use priviot_analytics::Analytics;
+use priviot_catalogue::{Catalogue, Senders, Session};
+use priviot_error::{Code, Result};
+use priviot_home::{Home, Settings};
+use priviot_host::WorkerCommand;
+use priviot_job::Identity;
+use priviot_readings::{Engine, Readings};
+use priviot_share::authority;
+use zeroize::Zeroizing;
+
+use crate::{Passphrase, Request, User, stores, values};
+
+#[derive(Default)]
+pub struct Owner {
+    /// The usual one, if there is none.
+    pub folder: Option<PathBuf>,
+    /// With none, jobs run locally, and those of several parties in an enclave.
+    pub engine: Option<Engine>,
+    /// What an embedded store starts for the simulator.
+    pub simulator: Option<WorkerCommand>,
+    pub(crate) session: Option<Session>,
+}
+
+impl Owner {
+    pub fn new(
+        folder: Option<PathBuf>,
+        engine: Option<Engine>,
+        simulator: Option<WorkerCommand>,
+    ) -> Self {
+        Self { folder, engine, simulator, session: None }
+    }
+
+    pub fn at(folder: impl Into<PathBuf>) -> Self {
+        Self::new(Some(folder.into()), None, None)
+    }
+
+    /// On the catalogue as it is now, since a notebook or a dashboard stays open for days.
+    pub fn perform<R: Request>(&mut self, request: R, user: &dyn User) -> Result<R::Reply> {
+        if let Some(session) = &mut self.session {
+            Readings::of(session).refresh()?;
+        }
+        request.perform(self, user)
+    }
+
+    pub fn home(&self) -> Result<Home> {
+        self.folder.as_ref().map_or_else(Home::usual, |folder| Ok(Home::at(folder)))
+    }
+
+    /// The home's zone. Some requests need no home.
+    pub fn timezone(&self) -> Result<Option<String>> {
+        self.home().map_or(Ok(None), |home| home.timezone())
+    }
+
+    pub fn session(&mut self, user: &dyn User) -> Result<&mut Session> {
+        let session = self.take_session(user)?;
+        Ok(self.session.insert(session))
+    }
+
+    /// For a program that goes on with the session alone. The next request would open another.
+    pub fn take_session(&mut self, user: &dyn User) -> Result<Session> {
+        match self.session.take() {
+            Some(session) => Ok(session),
+            None => self.open(&self.home()?.settings()?, Senders::All, user),
+        }
+    }
+
+    pub fn catalogue(&mut self, user: &dyn User) -> Result<&Catalogue> {
+        Ok(self.session(user)?.catalogue())
+    }
+
+    pub fn readings(&mut self, user: &dyn User) -> Result<Readings<'_>> {
+        self.session(user).map(Readings::of)
+    }
+
+    pub fn analytics(&mut self, user: &dyn User) -> Result<Analytics<'_>> {
+        self.readings(user).map(Analytics::of)
+    }
+
+    pub(crate) fn has_home(&self) -> bool {
+        let settings = self.home().and_then(|home| home.settings());
+        !settings.is_err_and(|error| error.code == Code::NotFound)
+    }
+
+    /// The member's keys, with no word to the store.
+    pub(crate) fn identity(&self, user: &dyn User) -> Result<Identity> {
+        match &self.session {
+            Some(session) => Ok(session.identity().clone()),
+            None => unlock(&self.home()?.settings()?, user),
+        }
+    }
+
+    pub(crate) fn open(
+        &self,
+        settings: &Settings,
+        senders: Senders,
+        user: &dyn User,
+    ) -> Result<Session> {
+        let id = settings.catalogue.ok_or_else(|| {
+            Code::NotFound.error(
+                "this home has joined no catalogue yet",
+                "run `priviot member join welcome.json`",
+            )
+        })?;
+        let home = self.home()?;
+        let identity = unlock(settings, user)?;
+        if settings.is_protected() {
+            let passphrase = passphrase_of(settings, user)?;
+            authority::lock_if_open(&home, &identity, values::exposed(&passphrase));
+        }
+        let connection = stores::connect(home, settings.place.clone(), identity, &self.simulator)?;
+        let mut session = Session::open(connection, id, senders)?;
+        if senders == Senders::All {
+            Readings::of(&mut session).settle_replaced_keys()?;
+        }
+        Ok(session)
+    }
+}
+
+/// The user is asked only if the home has one.
+pub(crate) fn passphrase_of(
+    settings: &Settings,
+    user: &dyn User,
+) -> Result<Option<Zeroizing<String>>> {
+    if settings.has_passphrase() { user.passphrase(Passphrase::Home) } else { Ok(None) }
+}
+
+pub(crate) fn unlock(settings: &Settings, user: &dyn User) -> Result<Identity> {
+    settings.identity(values::exposed(&passphrase_of(settings, user)?))
+}

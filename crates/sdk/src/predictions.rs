@@ -1,0 +1,93 @@
+//! Applying a model to a stream's newest readings, or to a file.
+
+use std::{io::Write, path::PathBuf};
+
+use priviot_analytics::PredictRequest;
+use priviot_error::{Result, Warning};
+use priviot_model::{Model, Prediction, Predictor, json_value};
+use priviot_readings::Style;
+use priviot_table::Options;
+use serde::{Deserialize, Serialize};
+
+use crate::{Owner, Request, User, statistics::JobSettings, values};
+
+pub use priviot_analytics::Predictions;
+
+pub struct PredictStream<'a> {
+    pub model: &'a Model,
+    pub stream: String,
+    pub newest: Newest,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Newest {
+    /// How many of the newest periods. One, unless set.
+    pub last: Option<usize>,
+    /// Only the readings before this time count.
+    pub at: Option<String>,
+    pub job: JobSettings,
+}
+
+impl Request for PredictStream<'_> {
+    type Reply = Predictions;
+
+    fn perform(self, owner: &mut Owner, user: &dyn User) -> Result<Predictions> {
+        let Newest { last, at, job } = self.newest;
+        let models_zone = self.model.recipe.as_ref().map(|recipe| recipe.timezone.clone());
+        let at = values::moment(at.as_deref(), models_zone.or(owner.timezone()?).as_deref())?;
+        let request = PredictRequest { stream: self.stream, at, last: last.unwrap_or(1) };
+        let found = job.run(owner, user, |analytics, options| {
+            analytics.predict(self.model, &request, options)
+        })?;
+        user.warn_all(&found.warnings);
+        Ok(found)
+    }
+}
+
+/// It needs no home.
+pub struct PredictFile<'a> {
+    pub model: &'a Model,
+    pub file: PathBuf,
+    pub reading: Options,
+    /// Takes the file's rows, each with its prediction.
+    pub out: Option<&'a mut dyn Write>,
+    pub style: Style,
+    /// Whether the reply lists the predictions, which takes memory for each row.
+    pub lists: bool,
+}
+
+#[derive(Serialize)]
+pub struct FilePredictions {
+    pub target: String,
+    pub predictions: Vec<RowPrediction>,
+    pub warnings: Vec<Warning>,
+}
+
+#[derive(Serialize)]
+pub struct RowPrediction {
+    pub prediction: serde_json::Value,
+    pub probability: Option<f64>,
+}
+
+impl Request for PredictFile<'_> {
+    type Reply = FilePredictions;
+
+    fn perform(self, owner: &mut Owner, user: &dyn User) -> Result<FilePredictions> {
+        let reading = Options { usual_timezone: owner.timezone()?, ..self.reading };
+        let predictor = Predictor::open(self.model, &self.file, reading)?;
+        let mut warnings = Vec::new();
+        let mut predictions = Vec::new();
+        if let Some(out) = self.out {
+            warnings = predictor.write(out, self.style.format, self.style.escapes_formulas)?;
+        }
+        if self.lists {
+            warnings = predictor.run(|_, Prediction { value, probability }| {
+                predictions.push(RowPrediction { prediction: json_value(value), probability });
+                Ok(())
+            })?;
+        }
+        user.warn_all(&warnings);
+        Ok(FilePredictions { target: self.model.target.clone(), predictions, warnings })
+    }
+}
