@@ -3,12 +3,12 @@
 
 use std::rc::Rc;
 
-use priviot_engine::{Coverage, Plan, Sender, Task, shards};
+use priviot_engine::{Coverage, Frames, Plan, Sender, shards, tasks::Context};
 use priviot_error::Result;
 use priviot_job::{Counts, Digest, decode, encode};
 use priviot_learn::{Block, Limits, Rows, Shards};
 
-use crate::{Parser, parser, worker::Chunk};
+use crate::{Parser, parser};
 
 const LIMITS: Limits = Limits { memory_bytes: 16 << 20, oblivious: false };
 
@@ -24,6 +24,15 @@ struct Cluster<'a> {
     edit: &'a mut dyn FnMut(&[u8], &mut Vec<u8>),
 }
 
+/// What the host sends for any request.
+pub struct Chunk<'a>(pub &'a [u8]);
+
+impl Frames for Chunk<'_> {
+    fn pass(&mut self, visit: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        visit(self.0)
+    }
+}
+
 impl Shard {
     fn answer(&self, question: &[u8]) -> Result<Vec<u8>> {
         let work = encode(&(&self.plan, self.senders, question));
@@ -33,19 +42,9 @@ impl Shard {
 
     fn solve(&self, plan: &Plan, edit: &mut dyn FnMut(&[u8], &mut Vec<u8>)) -> Option<()> {
         let rows = &mut Cluster { shard: self, edit };
-        let first =
-            |count| Vec::from_iter(plan.selections[..count].iter().map(|own| own.column.clone()));
-        match &plan.task {
-            Task::Statistics { columns, grouping } => {
-                priviot_learn::statistics(rows, &first(*columns), grouping.clone(), LIMITS)
-                    .ok()
-                    .map(drop)
-            }
-            Task::Training { columns, training } => {
-                priviot_learn::train(rows, &first(*columns), training, LIMITS).ok().map(drop)
-            }
-            _ => None,
-        }
+        let columns = Vec::from_iter(plan.selections.iter().map(|own| own.column.clone()));
+        let context = Context { columns: &columns, limits: LIMITS, spare_bytes: 0 };
+        plan.task.run(rows, context).ok().map(drop)
     }
 }
 

@@ -5,10 +5,11 @@ use std::io::sink;
 use priviot_attest::InsecureSimulator;
 use priviot_circuit::{Code, rule::Rule};
 use priviot_engine::{
-    Frames, Input, Plan, Sender, Task,
+    Input, Plan, Sender,
     joint::{
         self, Contribution, Demands, Readings, RuleBody, Secret, Supplies, Terms, Wiring, Work,
     },
+    tasks::{AnyTask, Train, TrainOnGrid},
 };
 use priviot_error::Result;
 use priviot_frame::{
@@ -25,7 +26,9 @@ use serde_json::{Value, json};
 use crate::{
     Parser,
     circuits::{HALF_ADDER, bits},
-    join, json, parser, split,
+    join, json, parser,
+    shards::Chunk,
+    split,
 };
 
 const FIELDS: &str = "y:f64 x:i16,scale=0.1,optional site:category,levels=a/b/c wet:bool at:time-us note:text,bytes=2";
@@ -33,15 +36,6 @@ const MEMORY_BYTES: u64 = 64 << 20;
 const SALT: [u8; 32] = [0; 32];
 const HOUR: i64 = 3_600_000_000;
 const RULE: &str = "input y: 0 to 7\noutput high: bool = y > 3";
-
-/// What the host sends for any request.
-pub struct Chunk<'a>(pub &'a [u8]);
-
-impl Frames for Chunk<'_> {
-    fn pass(&mut self, visit: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
-        visit(self.0)
-    }
-}
 
 impl Supplies for &Fixture {
     fn pass(&mut self, _: u16, visit: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
@@ -244,10 +238,12 @@ impl Fixture {
 
     fn run(&self, input: Input, plan: &[u8], segments: &[u8]) -> Option<()> {
         let task = serde_json::from_slice::<Plan>(plan).ok()?.task;
-        if let Task::Training { training, .. } | Task::GridTraining { training, .. } = &task {
+        if let AnyTask::Training(Train { training, .. })
+        | AnyTask::GridTraining(TrainOnGrid { training, .. }) = &task
+        {
             (!is_long(training)).then_some(())?;
         }
-        let job = self.job(task.kind(), input.task_digest());
+        let job = self.job(task.needs().kind, input.task_digest());
         priviot_engine::run(&job, input, &mut Chunk(segments), &self.parties[0]).ok().map(drop)
     }
 
@@ -322,7 +318,7 @@ impl Fixture {
         let input = || input(&json(&self.plan(json!("coverage"))), &self.senders).unwrap();
         let readings = terms.work.columns(role).map(|_| Readings {
             input: input(),
-            frames: joint::commit(input(), &mut Chunk(&self.segments)).unwrap().1,
+            frames: joint::commit(input(), &mut Chunk(&self.segments)).unwrap().frames,
             shortfall: joint::Shortfall::default(),
             units: joint::Units::default(),
             demands: Demands {
@@ -351,7 +347,8 @@ impl Fixture {
         let inputs =
             vec![first.map_or_else(|| honest(0), |own| Some(own.to_vec().into()))?, honest(1)?];
         let sealed = Envelope::seal(&job, &SALT, text).unwrap().terms;
-        let inputs = (inputs, Digest::default());
-        joint::run(&job, &sealed, inputs, &mut { self }, &self.parties[0]).ok().map(drop)
+        joint::run(&job, &sealed, inputs, Digest::default(), &mut { self }, &self.parties[0])
+            .ok()
+            .map(drop)
     }
 }

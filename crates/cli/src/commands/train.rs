@@ -95,7 +95,7 @@ pub struct ModelFlags {
 #[derive(clap::Args)]
 pub struct FitFlags {
     /// [default: logistic for a target with two values, else linear]
-    #[arg(long, value_parser = flags::choice::<ModelKind>(["linear", "logistic", "mlp"]))]
+    #[arg(long, value_parser = flags::choice::<ModelKind>(ModelKind::ALL.iter().map(|kind| kind.about().name)))]
     model: Option<ModelKind>,
     /// A ridge penalty on the standardised coefficients
     #[arg(long, value_name = "X", default_value_t = 0.0, allow_negative_numbers = true)]

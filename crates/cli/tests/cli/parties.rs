@@ -456,7 +456,7 @@ fn a_replayed_input_or_a_host_that_poses_as_a_party_aborts_the_job() {
         messages.push(Blob(message));
         Ok(())
     };
-    enclave.send_input((&Identity::generate(), 1), &[0; 40], collect).unwrap();
+    enclave.send_input(&Identity::generate(), 1, &[0; 40], collect).unwrap();
     let signature = Identity::generate().sign(priviot_job::cancellation(inquiry.job));
     host.cancel(priviot_api::Cancellation { job: inquiry.job, role: 1, signature }).unwrap_err();
     host.deliver(Delivery {

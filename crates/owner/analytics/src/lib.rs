@@ -13,6 +13,6 @@ pub mod zone;
 
 pub use attesting::{Attested, attest};
 pub use forecast::{GridRequest, PredictRequest, Predicted, Predictions};
-pub use run::{Analytics, MEMORY_BYTES_DEFAULT, RunOptions, no_answer};
+pub use run::{Analytics, MEMORY_BYTES_DEFAULT, RunOptions, read_result};
 pub use statistics::{GroupNames, Statistics, StatsGroup, StatsRequest};
 pub use train::{Holdout, TrainRequest, Trained, usable};

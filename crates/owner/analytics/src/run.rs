@@ -4,14 +4,18 @@ use jiff::Timestamp;
 use priviot_api::{Blob, Cloud, JobInput, JobRef, JobStatus, OpenJob, StartJob};
 use priviot_attest::Trust;
 use priviot_catalogue::{Catalogue, Session};
-use priviot_engine::{Answer, Coverage, Input, Plan};
-use priviot_error::{Code, Doubt, Error, Result, Warning};
+use priviot_engine::{
+    Coverage, Input, Plan,
+    tasks::{AnyTask, Circumstances, Task},
+};
+use priviot_error::{Code, Doubt, Result, Warning};
 use priviot_job::{
     Conclusion, Job, Outcome, Receipt, VerifiedEnclave, decode, encode,
     shards::{self, Mandate},
 };
 use priviot_model::{Memory, Provenance};
 use priviot_readings::{Checked, Download, Engine, Progress, Query, Readings};
+use serde::de::DeserializeOwned;
 
 use crate::{Attested, attesting::attest};
 
@@ -39,9 +43,8 @@ impl Default for RunOptions<'_> {
     }
 }
 
-pub(crate) struct Ran {
-    pub answer: Answer,
-
+pub(crate) struct Ran<O> {
+    pub outcome: O,
     pub provenance: Provenance,
     pub warnings: Vec<Warning>,
     pub receipt: Receipt,
@@ -60,11 +63,9 @@ impl Drop for RemoteJob<'_> {
     }
 }
 
-pub fn no_answer() -> Error {
-    Code::BadInput.error(
-        "the engine answered another question",
-        "use one version of priviot at home and in the enclave",
-    )
+/// One of the things that the engine's JSON reads as.
+pub fn read_result<T: DeserializeOwned>(result: &str) -> Result<T> {
+    priviot_api::parse_json("the engine's answer", result.as_bytes())
 }
 
 /// Of one member. It reaches frames only through their readings, and cannot change the catalogue.
@@ -85,12 +86,12 @@ impl<'a> Analytics<'a> {
         self.readings.catalogue()
     }
 
-    pub(crate) fn run_with_receipt(
+    pub(crate) fn run_with_receipt<T: Task + Into<AnyTask>>(
         &self,
         query: &Query<'_>,
-        plan: Plan,
+        plan: Plan<T>,
         options: &RunOptions<'_>,
-    ) -> Result<Ran> {
+    ) -> Result<Ran<T::Outcome>> {
         let mut ran = self.run(query, plan, options)?;
         ran.warnings.extend(self.session().home().standing_warnings());
         if options.keeps_receipt && !self.session().home().is_scratch() {
@@ -100,16 +101,17 @@ impl<'a> Analytics<'a> {
         Ok(ran)
     }
 
-    pub(crate) fn run(
+    pub(crate) fn run<T: Task + Into<AnyTask>>(
         &self,
         query: &Query<'_>,
-        plan: Plan,
+        plan: Plan<T>,
         options: &RunOptions<'_>,
-    ) -> Result<Ran> {
+    ) -> Result<Ran<T::Outcome>> {
+        let plan = plan.erase();
         let mut release = self.readings.release(query)?;
         let mut input = Input::new(&plan, std::mem::take(&mut release.senders));
         let job = Job::new(
-            plan.task.kind(),
+            plan.task.needs().kind,
             input.task_digest(),
             options.memory_bytes,
             self.session().identity().public(),
@@ -143,7 +145,8 @@ impl<'a> Analytics<'a> {
                 self.session().identity(),
                 policy.as_ref(),
                 &attestation,
-                (nonce, now),
+                nonce,
+                now,
             ));
             let conclusion = self.run_remotely(&remote, &enclave, &input, &download)?;
             if let Some(policy) = &policy {
@@ -154,21 +157,19 @@ impl<'a> Analytics<'a> {
             (conclusion, enclave.trust(), Some(attestation))
         };
 
-        let answer: Answer = priviot_api::parse_json(
-            "the engine's answer",
-            conclusion.disclosure.result.as_bytes(),
-        )?;
+        let Circumstances { held } = read_result(&conclusion.disclosure.result)?;
+        let outcome = read_result(&conclusion.disclosure.result)?;
         let coverage: Vec<Coverage> = decode("the engine's coverage", &conclusion.coverage)?;
 
         let counts = conclusion.statement.frames;
         let Checked { frames, warnings: gaps, .. } =
             self.readings.check(query, release, counts, coverage, plan.uses_time())?;
         warnings.extend(gaps);
-        let memory = Memory { held: answer.held, passes: counts.passes };
+        let memory = Memory { held, passes: counts.passes };
         let provenance =
             Provenance { trust, frames, memory, job: job.id.to_string(), receipt: None };
         Ok(Ran {
-            answer,
+            outcome,
             provenance,
             warnings,
             receipt: Receipt::new(job, conclusion, attestation, nonce, now),
@@ -184,7 +185,7 @@ impl<'a> Analytics<'a> {
     ) -> Result<Conclusion> {
         let job = remote.job.id;
         let send = |message| JobInput { job, message: Blob(message) };
-        enclave.send_input((self.session().identity(), 0), &encode(input), |message| {
+        enclave.send_input(self.session().identity(), 0, &encode(input), |message| {
             self.session().cloud().send_input(send(message)).map(drop)
         })?;
         self.session().cloud().start_job(StartJob { job, feed: download.feed.clone() })?;

@@ -1,6 +1,6 @@
 //! A logger's column of events is nearly always empty. As a feature it would leave a model no rows.
 
-use priviot_engine::Task;
+use priviot_engine::tasks::{Fitted, Summarise};
 use priviot_error::{Code, Doubt, Result, Warning, setting::FEATURES};
 use priviot_learn::Grouping;
 use priviot_readings::Query;
@@ -11,9 +11,9 @@ use crate::{Analytics, RunOptions, run::Ran};
 const RARITY: u64 = 10;
 
 /// Counting each feature's values takes a job of its own, so only such an outcome is worth it.
-pub fn may_have_spoilt(outcome: &Result<Ran>) -> bool {
+pub fn may_have_spoilt(outcome: &Result<Ran<Fitted>>) -> bool {
     match outcome {
-        Ok(ran) => ran.answer.fit.as_ref().is_some_and(|fit| fit.rows_missing > fit.training.rows),
+        Ok(Ran { outcome: Fitted { fit }, .. }) => fit.rows_missing > fit.training.rows,
         Err(error) => error.code == Code::NoResult,
     }
 }
@@ -38,9 +38,9 @@ impl Analytics<'_> {
             return Ok(Vec::new());
         }
         let columns = names.iter().map(|name| query.column(name)).collect::<Result<_>>()?;
-        let task = Task::Statistics { columns: names.len(), grouping: Grouping::default() };
+        let task = Summarise { columns: names.len(), grouping: Grouping::default() };
         let ran = self.run(query, query.plan(task, columns, options.oblivious)?, options)?;
-        let groups = ran.answer.groups.unwrap_or_default();
+        let groups = ran.outcome.groups;
         let Some((target, features)) = groups.first().and_then(|all| all.fields.split_first())
         else {
             return Ok(Vec::new());

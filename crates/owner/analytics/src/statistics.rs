@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use priviot_catalogue::Action;
-use priviot_engine::Task;
+use priviot_engine::tasks::{Summarise, Summary};
 use priviot_error::{
     Code, Doubt, Result, Warning,
     setting::{EVERY, MEMORY},
@@ -13,11 +13,7 @@ use priviot_model::{Named, Provenance};
 use priviot_readings::{Query, Scope};
 use serde::Serialize;
 
-use crate::{
-    Analytics, RunOptions, bearings,
-    run::{Ran, no_answer},
-    zone,
-};
+use crate::{Analytics, RunOptions, bearings, run::Ran, zone};
 
 #[derive(Clone, Debug, Default)]
 pub struct StatsRequest {
@@ -113,12 +109,11 @@ impl Analytics<'_> {
             every: request.every,
             clock: zone::clock(zone)?,
         };
-        let task = Task::Statistics { columns: all.len(), grouping };
+        let task = Summarise { columns: all.len(), grouping };
         let mut plan = query.plan(task, all.into_iter().chain(by).collect(), options.oblivious)?;
         bearings::select(&mut plan.selections[columns.len()..], &waves);
-        let Ran { answer, provenance, warnings, receipt } =
+        let Ran { outcome: Summary { groups }, provenance, warnings, receipt } =
             self.run_with_receipt(&query, plan, options)?;
-        let groups = answer.groups.ok_or_else(no_answer)?;
         let names = GroupNames { columns: &columns, devices: &query.devices, levels };
         let statistics = Statistics {
             stream: request.scope.stream.clone(),

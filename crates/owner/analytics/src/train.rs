@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use priviot_catalogue::Action;
-use priviot_engine::Task;
+use priviot_engine::tasks::{Fitted, Train};
 use priviot_error::{
     Code, Doubt, Result, Warning, name_key,
     setting::{CATEGORY, DEVICE_COLUMN, EXCLUDE, FEATURES, HOLDOUT, HOLDOUT_BY, TEST},
@@ -13,11 +13,7 @@ use priviot_model::{Model, Plots};
 use priviot_readings::{Query, Scope};
 use serde::Serialize;
 
-use crate::{
-    Analytics, GridRequest, RunOptions,
-    run::{Ran, no_answer},
-    sparse,
-};
+use crate::{Analytics, GridRequest, RunOptions, run::Ran, sparse};
 
 #[derive(Clone, Debug, Default)]
 pub struct TrainRequest {
@@ -92,7 +88,7 @@ impl Analytics<'_> {
         let mut ran = outcome?;
         ran.warnings.extend(sparse.iter().map(|name| sparse::warning(name)));
 
-        let fit = ran.answer.fit.ok_or_else(no_answer)?;
+        let fit = ran.outcome.fit;
         let held_out = match (&fit.split, &request.holdout) {
             (_, Some(Holdout::Stream(name))) => format!("stream {name:?}"),
             (Split::From(start), _) => format!(
@@ -133,11 +129,11 @@ impl Analytics<'_> {
         names: &[String],
         training: &Training,
         options: &RunOptions<'_>,
-    ) -> Result<Ran> {
+    ) -> Result<Ran<Fitted>> {
         // Looked up again, since a test stream may have brought further levels.
         let columns: Vec<_> =
             names.iter().map(|name| query.column(name).and_then(usable)).collect::<Result<_>>()?;
-        let task = Task::Training { columns: columns.len(), training: training.clone() };
+        let task = Train { columns: columns.len(), training: training.clone() };
         self.run_with_receipt(query, query.plan(task, columns, options.oblivious)?, options)
     }
 }

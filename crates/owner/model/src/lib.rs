@@ -16,7 +16,7 @@ pub use plots::{Plots, extent};
 pub use predict::Predictor;
 pub use priviot_unit as unit;
 pub use provenance::{Frames, Memory, Provenance};
-pub use recipe::{Ingredient, Recipe, Source, period_name};
+pub use recipe::{Ingredient, Recipe, Signal, period_name};
 pub use score::{Prediction, Scorer, converted, json_value, table_value};
 
 /// A JSON object whose keys keep their order.

@@ -23,14 +23,14 @@ pub struct Recipe {
     /// These two narrow the main stream, as `--device` and `--where`.
     pub devices: Vec<String>,
     pub filters: Vec<String>,
-    pub target: Source,
+    pub target: Signal,
     pub features: Named<Ingredient>,
     pub calendar: Named<CalendarFeature>,
 }
 
 /// One field, of all devices unless a device or a label's value is named.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Source {
+pub struct Signal {
     /// None for the main stream.
     pub stream: Option<String>,
     pub device: Option<String>,
@@ -42,7 +42,7 @@ pub struct Source {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Ingredient {
     #[serde(flatten)]
-    pub source: Source,
+    pub source: Signal,
     pub lag: u32,
 }
 
@@ -79,7 +79,7 @@ impl fmt::Display for Recipe {
     }
 }
 
-impl fmt::Display for Source {
+impl fmt::Display for Signal {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.stream.iter().try_for_each(|stream| write!(formatter, "{stream}/"))?;
         self.device.iter().try_for_each(|device| write!(formatter, "{device}."))?;

@@ -7,7 +7,7 @@ use priviot_catalogue::{
     Action,
     units::{self, Gathered},
 };
-use priviot_engine::{Input, Row, Task};
+use priviot_engine::{Input, Row, Seen, tasks::Check};
 use priviot_error::{Error, Result, Warning, unused_name};
 use priviot_frame::{Cell, FieldType, Layout, Slot};
 use priviot_learn::{ColumnKind, Conversion};
@@ -212,11 +212,11 @@ impl Readings<'_> {
         visit: &mut dyn FnMut(&Layout, &Row<'_>) -> Result<()>,
         uses_time: bool,
     ) -> Result<Checked> {
-        let plan = query.plan(Task::Coverage, Vec::new(), false)?;
+        let plan = query.plan(Check, Vec::new(), false)?.erase();
         let mut release = self.release(query)?;
         let input = Input::new(&plan, std::mem::take(&mut release.senders));
         let mut download = release.download(self.session.cloud(), progress);
-        let (counts, coverage) = priviot_engine::export(input, &mut download, visit)?;
+        let Seen { counts, coverage, .. } = priviot_engine::export(input, &mut download, visit)?;
         self.check(query, release, counts, coverage, uses_time)
     }
 }

@@ -7,7 +7,7 @@ use priviot_catalogue::{
     Catalogue, Origin, Sender, Stream, fields,
     units::{self, Units},
 };
-use priviot_engine::{Plan, Selection, Task};
+use priviot_engine::{Plan, Selection, tasks::Task};
 use priviot_error::{
     Code, Error, Result, name_key,
     setting::{DEVICE, FROM, INTERVAL, START, TIME_COLUMN, TO},
@@ -312,7 +312,12 @@ impl<'a> Query<'a> {
         Ok(columns)
     }
 
-    pub fn plan(&self, task: Task, columns: Vec<&Column>, oblivious: bool) -> Result<Plan> {
+    pub fn plan<T: Task>(
+        &self,
+        task: T,
+        columns: Vec<&Column>,
+        oblivious: bool,
+    ) -> Result<Plan<T>> {
         Ok(Plan {
             oblivious,
             ..self.plan_with(task, columns.into_iter().map(selection).collect(), false)?
@@ -320,7 +325,7 @@ impl<'a> Query<'a> {
     }
 
     /// The filter reads columns of its own, so that an enclave may renumber the levels of the task's.
-    pub fn plan_apart(&self, task: Task, columns: Vec<&Column>) -> Result<Plan> {
+    pub fn plan_apart<T: Task>(&self, task: T, columns: Vec<&Column>) -> Result<Plan<T>> {
         // No field has an empty name, so the filter takes none of these for its own.
         let blank = Column::new("", priviot_learn::ColumnKind::Number);
         let mut plan = self.plan_with(task, vec![selection(&blank); columns.len()], true)?;
@@ -359,12 +364,12 @@ impl<'a> Query<'a> {
         }
     }
 
-    fn plan_with(
+    fn plan_with<T: Task>(
         &self,
-        task: Task,
+        task: T,
         mut selections: Vec<Selection>,
         is_shared: bool,
-    ) -> Result<Plan> {
+    ) -> Result<Plan<T>> {
         let mut conditions =
             Vec::from_iter(self.scope.times().map(|(from, to)| Condition::During { from, to }));
         for text in &self.scope.filters {
@@ -376,7 +381,7 @@ impl<'a> Query<'a> {
             )?);
         }
         // A grid checks each series against its own stream, and other streams may reuse a name.
-        if !matches!(task, Task::GridTraining { .. } | Task::GridFeatures { .. }) {
+        if !task.needs().mixes_streams {
             selections.iter().try_for_each(|selection| self.units.check(&selection.column))?;
         }
         let selections = selections.into_iter().map(|selection| self.bound(selection)).collect();

@@ -7,7 +7,7 @@ use std::{
 };
 
 use priviot_circuit::{
-    Circuit, Code as Steps, Format, Source, Summary, TableOrder,
+    Circuit, CircuitFile, Code as Steps, Format, Summary, TableOrder,
     universal::{self, Function, Sizes},
 };
 use priviot_error::{Error, Result, Warning};
@@ -30,7 +30,7 @@ pub(super) fn open(path: &Path) -> Result<BufReader<File>> {
     Ok(BufReader::with_capacity(1 << 18, file))
 }
 
-pub(super) fn read(path: &Path, order: Option<LowBit>) -> Result<Source> {
+pub(super) fn read(path: &Path, order: Option<LowBit>) -> Result<CircuitFile> {
     let order = order.map(|order| match order {
         LowBit::First => TableOrder::FirstLow,
         LowBit::Last => TableOrder::FirstHigh,

@@ -17,7 +17,7 @@ pub use bits::{Bits, hex};
 pub use circuit::{Circuit, Gate, Summary, Table, Wire};
 pub use code::{Code, Header, StreamedRun};
 pub use machine::{LANES, Machine, Step, Word};
-pub use read::{Format, Source, TableOrder, read, read_program, split_width};
+pub use read::{CircuitFile, Format, TableOrder, read, read_program, split_width};
 
 use priviot_error::Error;
 

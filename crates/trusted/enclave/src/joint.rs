@@ -39,7 +39,8 @@ impl Seat {
 
     fn take(
         &mut self,
-        (job, identity): (&Job, &Identity),
+        job: &Job,
+        identity: &Identity,
         relayed: &Relayed,
         bytes_max: usize,
     ) -> Result<()> {
@@ -82,7 +83,7 @@ impl<R: Read, W: Write> Host<R, W> {
             let seat = seats
                 .get_mut(usize::from(relayed.role))
                 .ok_or_else(|| abort("an input came in a role that the job lacks"))?;
-            seat.take((job, identity), &relayed, bytes_max)?;
+            seat.take(job, identity, &relayed, bytes_max)?;
             self.send(Kind::Received, &[seat.is_taken().into()])?;
         }
         if !seats.iter().all(Seat::is_taken) {
@@ -95,7 +96,7 @@ impl<R: Read, W: Write> Host<R, W> {
         let receivers = Vec::from_iter(seats.into_iter().filter_map(|seat| seat.receiver));
         let keys = Vec::from_iter(receivers.iter().map(InputReceiver::reply_key));
         let inputs = receivers.into_iter().map(InputReceiver::finish).collect::<Result<_>>()?;
-        let ending = joint::run(job, &terms, (inputs, greetings), self, identity);
+        let ending = joint::run(job, &terms, inputs, greetings, self, identity);
         self.finish_pass()?;
 
         // Any other failure may depend on someone's readings, and so is part of the result.

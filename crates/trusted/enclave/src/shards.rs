@@ -2,7 +2,7 @@
 
 use std::io::{Read, Write};
 
-use priviot_engine::shards::{self, Arrival, Cluster};
+use priviot_engine::{Arrival, Cluster, shards};
 use priviot_error::Result;
 use priviot_job::{
     Identity, Job, decode, encode,

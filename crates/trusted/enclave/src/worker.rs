@@ -4,7 +4,7 @@ use std::io::{Read, Write};
 
 use priviot_attest::Attester;
 use priviot_cipher::Trial;
-use priviot_engine::{Frames, shards::Cluster};
+use priviot_engine::{Cluster, Frames};
 use priviot_error::{Code, Result};
 use priviot_job::{
     Identity, InputReceiver, Job, Outcome, decode, encode,
@@ -13,7 +13,11 @@ use priviot_job::{
 };
 
 /// What gives evidence, and its notes on what the platform lacks.
-pub(crate) type Witness<'a> = (&'a dyn Attester, &'a [String]);
+#[derive(Clone, Copy)]
+pub(crate) struct Witness<'a> {
+    attester: &'a dyn Attester,
+    notes: &'a [String],
+}
 
 pub(crate) struct Host<R, W> {
     pub from: wire::Reader<R>,
@@ -38,29 +42,29 @@ pub fn serve(
         in_pass: false,
         offer: None,
     };
-    attester.and_then(|attester| host.run_job(attester, notes)).inspect_err(|error| {
+    attester.and_then(|attester| host.run_job(Witness { attester, notes })).inspect_err(|error| {
         // If this fails too, the host is gone and nobody is left to tell.
         let _ = wire::write_failure(&mut host.to, error);
     })
 }
 
 impl<R: Read, W: Write> Host<R, W> {
-    fn run_job(&mut self, attester: &dyn Attester, notes: &[String]) -> Result<()> {
+    fn run_job(&mut self, witness: Witness<'_>) -> Result<()> {
         let (kind, job): (_, Job) =
             match self.from.expect(&[Kind::Job, Kind::Shard, Kind::Trials])? {
-                (Kind::Trials, _) => return self.run_trials(attester),
+                (Kind::Trials, _) => return self.run_trials(witness.attester),
                 (kind, job) => (kind, decode("the job", job)?),
             };
         job.check()?;
         if kind == Kind::Shard {
-            return self.run_shard(&job, (attester, notes));
+            return self.run_shard(&job, witness);
         }
         let identity = Identity::generate();
         if job.kind.is_joint() {
-            return self.run_joint_job(&job, &identity, (attester, notes));
+            return self.run_joint_job(&job, &identity, witness);
         }
         let mut receiver: Option<InputReceiver> = None;
-        while let Some(message) = self.next_input(&job, &identity, (attester, notes))? {
+        while let Some(message) = self.next_input(&job, &identity, witness)? {
             match &mut receiver {
                 Some(receiver) => receiver.receive(&message)?,
                 None => {
@@ -111,7 +115,7 @@ impl<R: Read, W: Write> Host<R, W> {
         &mut self,
         job: &Job,
         identity: &Identity,
-        (attester, notes): Witness<'_>,
+        Witness { attester, notes }: Witness<'_>,
         nonce: &[u8; 32],
     ) -> Result<()> {
         let report_data = priviot_job::Attestation::report_data(job, identity.public(), nonce);

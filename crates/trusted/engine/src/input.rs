@@ -4,11 +4,11 @@ use std::{collections::BTreeMap, num::NonZeroU32};
 
 use priviot_error::{Code, Error, Result};
 use priviot_frame::{Epoch, FrameKey, Layout, Position, Schema, SenderId, Suite};
-use priviot_job::{Digest, JobKind, shards::Mandate};
-use priviot_learn::{Column, Condition, Conversion, Grid, Grouping, Split, Training};
+use priviot_job::{Digest, shards::Mandate};
+use priviot_learn::{Column, Condition, Conversion};
 use serde::{Deserialize, Serialize};
 
-use crate::{Holes, Wave};
+use crate::{Holes, Wave, tasks::AnyTask};
 
 const PLAN_BYTES_MIN: usize = 16 << 10;
 
@@ -24,8 +24,8 @@ pub struct Input {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Plan {
-    pub task: Task,
+pub struct Plan<T = AnyTask> {
+    pub task: T,
     /// The task's columns, then those that only the filter reads.
     pub selections: Vec<Selection>,
     pub filter: Condition,
@@ -33,34 +33,6 @@ pub struct Plan {
     /// Each lists the schema versions that a sender may use, with their indices in `schemas`.
     pub version_tables: Vec<Vec<(u8, u32)>>,
     pub oblivious: bool,
-}
-
-/// `columns` is the number of selections that the task reads.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Task {
-    /// Only checks the frames.
-    Coverage,
-    Statistics {
-        columns: usize,
-        grouping: Grouping,
-    },
-    /// The target is the first column.
-    Training {
-        columns: usize,
-        training: Training,
-    },
-    /// Trains on periods of time, and not on single rows.
-    GridTraining {
-        grid: Grid,
-        training: Training,
-    },
-    /// The features of the newest `count` periods among `periods`.
-    GridFeatures {
-        grid: Grid,
-        periods: std::ops::Range<i64>,
-        count: usize,
-    },
 }
 
 /// The field of the column's name, in whichever schema has it.
@@ -130,17 +102,6 @@ pub struct Commitment {
     pub bodies: Digest,
 }
 
-impl Task {
-    pub fn kind(&self) -> JobKind {
-        match self {
-            Self::Coverage => JobKind::Coverage,
-            Self::Statistics { .. } => JobKind::Statistics,
-            Self::Training { .. } | Self::GridTraining { .. } => JobKind::Training,
-            Self::GridFeatures { .. } => JobKind::Prediction,
-        }
-    }
-}
-
 pub fn malformed(what: impl std::fmt::Display) -> Error {
     Code::BadInput.error(
         format!("the job's input is malformed: {what}"),
@@ -180,6 +141,14 @@ impl Input {
     }
 }
 
+impl<T: Into<AnyTask>> Plan<T> {
+    /// As the engine gets it.
+    pub fn erase(self) -> Plan {
+        let Self { task, selections, filter, schemas, version_tables, oblivious } = self;
+        Plan { task: task.into(), selections, filter, schemas, version_tables, oblivious }
+    }
+}
+
 impl Plan {
     /// Whether the result depends on when rows were measured.
     pub fn uses_time(&self) -> bool {
@@ -189,29 +158,12 @@ impl Plan {
             .flat_map(|selection| selection.timelines.iter().flatten().flatten());
         self.filter.uses_time()
             || labels.any(|(from, _)| *from > i64::MIN)
-            || match &self.task {
-                Task::Coverage => false,
-                Task::GridTraining { .. } | Task::GridFeatures { .. } => true,
-                Task::Statistics { grouping, .. } => grouping.every.is_some(),
-                Task::Training { training, .. } => {
-                    matches!(training.split, Split::Latest(_) | Split::From(_))
-                }
-            }
+            || self.task.needs().uses_time
     }
 
     /// Whether shards can take its scans. The lengths of their results depend on the readings.
     pub(crate) fn is_divisible(&self) -> bool {
-        !self.oblivious
-            && match &self.task {
-                Task::Statistics { .. } => true,
-                Task::Training { training, .. } => training.is_divisible(),
-                Task::Coverage | Task::GridTraining { .. } | Task::GridFeatures { .. } => false,
-            }
-    }
-
-    /// The first `count` of the selected columns.
-    pub(crate) fn columns(&self, count: usize) -> Vec<Column> {
-        self.selections.iter().take(count).map(|selection| selection.column.clone()).collect()
+        !self.oblivious && self.task.needs().is_divisible
     }
 
     pub(crate) fn layouts(&self) -> Result<Vec<Layout>> {

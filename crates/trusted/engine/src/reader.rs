@@ -10,26 +10,14 @@ use priviot_frame::{
 use priviot_job::{Counts, Digest};
 use priviot_secrecy::{classify, declassified};
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
-use crate::{Coverage, Plan, Sender, audit::Audit, input::malformed, shards::Cluster};
+use crate::{Coverage, Frames, Plan, Sender, coverage::FrameCheck, input::malformed};
 
 const FRAMES_PER_TASK: usize = 512;
 /// Bounds the memory of a chunk whose frames hold very many small rows.
 const ROWS_AT_ONCE: usize = 16 << 10;
-
-pub trait Frames {
-    /// Shows the segments of the job's senders, in the job's order, a chunk at a time.
-    fn pass(&mut self, visit: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()>;
-
-    /// Called now and then while a solver works on rows that it holds.
-    fn idle(&mut self) {}
-
-    /// Set if further enclaves are on offer.
-    fn cluster(&mut self) -> Option<&mut dyn Cluster> {
-        None
-    }
-}
 
 #[derive(Clone, Copy)]
 pub struct Row<'a> {
@@ -48,18 +36,34 @@ pub struct Row<'a> {
     pub time: i64,
 }
 
+/// What the first pass saw.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Seen {
+    pub counts: Counts,
+    /// Of the frames that were used, and their arrival times.
+    pub frames: Digest,
+    /// Of each sender.
+    pub coverage: Vec<Coverage>,
+}
+
+/// The frames that a party saw when it joined a job. Each pass must use exactly those.
+#[derive(Clone, Copy)]
+struct Committed<'a> {
+    frames: Digest,
+    party: &'a str,
+}
+
 type RowVisitor<'v> = dyn FnMut(&[Row<'_>]) -> Result<()> + 'v;
 
 pub struct Reader<'a> {
     frames: &'a mut dyn Frames,
-    sources: Sources<'a>,
-    /// The digest that each pass must have, and whose frames they are.
-    committed: Option<(Digest, &'a str)>,
-    first_pass: Option<(Digest, Vec<Coverage>)>,
+    opener: Opener<'a>,
+    committed: Option<Committed<'a>>,
+    first_pass: Option<Seen>,
     passes: u64,
 }
 
-struct Sources<'a> {
+struct Opener<'a> {
     senders: Vec<Sender>,
     layouts: &'a [Layout],
     version_tables: &'a [Vec<(u8, u32)>],
@@ -101,35 +105,36 @@ impl<'a> Reader<'a> {
             return Err(malformed("a sender has no schema"));
         }
         senders.iter_mut().flat_map(|sender| &mut sender.keys).for_each(|(_, key)| classify(key));
-        let sources = Sources { senders, layouts, version_tables };
-        Ok(Self { frames, sources, committed: None, first_pass: None, passes: 0 })
+        let opener = Opener { senders, layouts, version_tables };
+        Ok(Self { frames, opener, committed: None, first_pass: None, passes: 0 })
     }
 
     pub fn committed_to(self, frames: Digest, party: &'a str) -> Self {
-        Self { committed: Some((frames, party)), ..self }
+        Self { committed: Some(Committed { frames, party }), ..self }
     }
 
     /// Fails, after the last row, unless the pass used exactly what the first one did.
     pub fn pass(&mut self, visit: &mut RowVisitor<'_>) -> Result<()> {
-        let mut audit = Audit::new(&self.sources.senders);
+        let mut check = FrameCheck::new(&self.opener.senders);
         let mut place = Place::default();
         let mut plaintext = Zeroizing::new(Vec::new());
         self.frames.pass(&mut |chunk| {
             if plaintext.len() < chunk.len() {
                 plaintext = Zeroizing::new(vec![0; chunk.len().next_multiple_of(1 << 18)]);
             }
-            let (pieces, openings) = self.sources.open(chunk, &mut plaintext, &mut place)?;
-            self.sources.split(&pieces, &openings, &mut audit, visit)
+            let (pieces, openings) = self.opener.open(chunk, &mut plaintext, &mut place)?;
+            self.opener.split(&pieces, &openings, &mut check, visit)
         })?;
-        let (digest, coverage) = audit.finish()?;
+        let (digest, coverage) = check.finish()?;
         self.passes += 1;
-        if let Some((_, party)) = self.committed.filter(|(committed, _)| *committed != digest) {
+        if let Some(Committed { party, .. }) = self.committed.filter(|own| own.frames != digest) {
             return Err(Code::Tampered.error(
                 format!("the frames of {party:?} are not exactly those that it committed to"),
                 "the server withheld or added some, or they were erased since; make the job again",
             ));
         }
-        if self.first_pass.get_or_insert((digest, coverage)).0 != digest {
+        let seen = Seen { frames: digest, coverage, ..Seen::default() };
+        if self.first_pass.get_or_insert(seen).frames != digest {
             return Err(Code::Tampered.error(
                 format!("the server sent other frames on pass {} than on the first", self.passes),
                 format!("try again; with a larger {MEMORY} there is only one pass"),
@@ -142,8 +147,12 @@ impl<'a> Reader<'a> {
         self.frames.idle();
     }
 
-    pub fn finish(self) -> (Counts, Digest, Vec<Coverage>) {
-        let (digest, coverage) = self.first_pass.unwrap_or_default();
+    /// Makes a pass if there has been none, so that no result stands without a check of the frames.
+    pub fn finish(mut self) -> Result<Seen> {
+        if self.passes == 0 {
+            self.pass(&mut |_| Ok(()))?;
+        }
+        let Seen { frames, coverage, .. } = self.first_pass.unwrap_or_default();
         let mut counts = Counts { passes: self.passes, ..Counts::default() };
         for sender in &coverage {
             counts.used += sender.used - sender.unreadable;
@@ -151,11 +160,11 @@ impl<'a> Reader<'a> {
             counts.rejected += sender.rejected + sender.unreadable;
         }
         counts.read = counts.used + counts.duplicate + counts.rejected;
-        (counts, digest, coverage)
+        Ok(Seen { counts, frames, coverage })
     }
 }
 
-impl Sources<'_> {
+impl Opener<'_> {
     fn open<'c>(
         &'c self,
         mut chunk: &'c [u8],
@@ -209,14 +218,14 @@ impl Sources<'_> {
         &self,
         pieces: &[Piece<'_>],
         openings: &[Opening<'_>],
-        audit: &mut Audit<'_>,
+        check: &mut FrameCheck<'_>,
         visit: &mut RowVisitor<'_>,
     ) -> Result<()> {
         let mut rows = Vec::with_capacity(openings.len().min(ROWS_AT_ONCE));
         let mut openings = openings.iter().peekable();
         let mut previous = None;
         for piece in pieces {
-            audit.advance_to(piece.sender)?;
+            check.advance_to(piece.sender)?;
             let sender = &self.senders[piece.sender];
             let bodies = piece.segment.bodies();
             // Bodies are hashed in stretches, which a frame that does not count interrupts.
@@ -227,24 +236,24 @@ impl Sources<'_> {
                 let salt = opening.and_then(|opening| Salt::of(opening, sender.suite));
                 let run = salt.map(|salt| salt.run.abridged());
                 let opening = opening.filter(|_| !sender.is_erased(record.position, run));
-                audit.coverage.rejected += u64::from(opening.is_none());
-                let Some(opening) = opening.filter(|_| audit.admit(&record, salt, previous)) else {
-                    audit.hash_bodies(&bodies[stretch.clone()]);
+                check.coverage.rejected += u64::from(opening.is_none());
+                let Some(opening) = opening.filter(|_| check.admit(&record, salt, previous)) else {
+                    check.hash_bodies(&bodies[stretch.clone()]);
                     stretch = stretch.end + record.body.len()..stretch.end + record.body.len();
                     continue;
                 };
                 stretch.end += record.body.len();
                 previous = Some(record.body);
-                self.push_rows(piece.sender, &record, run, opening.plaintext, audit, &mut rows);
-                audit.mark(record.position);
+                self.push_rows(piece.sender, &record, run, opening.plaintext, check, &mut rows);
+                check.mark(record.position);
                 if rows.len() >= ROWS_AT_ONCE {
                     visit(&rows)?;
                     rows.clear();
                 }
             }
-            audit.hash_bodies(&bodies[stretch]);
+            check.hash_bodies(&bodies[stretch]);
         }
-        audit.end_chunk(previous);
+        check.end_chunk(previous);
         visit(&rows)
     }
 
@@ -255,7 +264,7 @@ impl Sources<'_> {
         record: &Record<'_>,
         run: Option<NonZeroU32>,
         payload: &'p [u8],
-        audit: &mut Audit<'_>,
+        check: &mut FrameCheck<'_>,
         rows: &mut Vec<Row<'p>>,
     ) {
         let sender = &self.senders[place];
@@ -270,7 +279,7 @@ impl Sources<'_> {
             whole.then_some((index, layout, bytes))
         });
         let Some((index, layout, bytes)) = readable else {
-            audit.coverage.unreadable += 1;
+            check.coverage.unreadable += 1;
             return;
         };
         // When a file was imported says nothing about when its rows were measured.
@@ -279,9 +288,9 @@ impl Sources<'_> {
         for bytes in bytes.chunks(layout.row_bytes()) {
             let own = layout.time_slot().map_or(NO_TIME, |slot| slot.microseconds(bytes));
             let time = std::hint::select_unpredictable(own == NO_TIME, arrival, own);
-            let by_arrival = &mut audit.coverage.rows_timed_by_arrival;
+            let by_arrival = &mut check.coverage.rows_timed_by_arrival;
             *by_arrival = by_arrival.wrapping_add(u64::from(time != own));
-            audit.note_time(record, own, time);
+            check.note_time(record, own, time);
             rows.push(Row {
                 bytes,
                 layout: index,

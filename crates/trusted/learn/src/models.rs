@@ -80,10 +80,6 @@ impl ModelKind {
             }
         }
     }
-
-    pub fn named(name: &str) -> Option<Self> {
-        Self::ALL.iter().copied().find(|kind| kind.about().name == name)
-    }
 }
 
 impl Parameters {

@@ -83,7 +83,8 @@ impl VerifiedEnclave {
     /// Passes each message for the enclave to `send`, in order.
     pub fn send_input(
         &self,
-        (party, role): (&Identity, u16),
+        party: &Identity,
+        role: u16,
         input: &[u8],
         mut send: impl FnMut(Vec<u8>) -> Result<()>,
     ) -> Result<ReplyKey> {

@@ -66,7 +66,8 @@ impl Conclusion {
         job: &Job,
         signer: &Identity,
         disclosure: Disclosure,
-        (frames, shards): (Counts, Vec<ShardRecord>),
+        frames: Counts,
+        shards: Vec<ShardRecord>,
         coverage: Vec<u8>,
     ) -> Self {
         let (input, result) = disclosure.digests();

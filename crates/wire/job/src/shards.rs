@@ -117,6 +117,13 @@ impl Terms {
     }
 }
 
+/// An assignment, and what the merger keeps of it.
+pub struct Handover {
+    pub assignment: Assignment,
+    pub key: PartialKey,
+    pub enclave: Profile,
+}
+
 impl Mandate {
     /// `merger` has answered `nonce`, and the owner has verified that.
     pub fn new(
@@ -124,21 +131,23 @@ impl Mandate {
         owner: &Identity,
         policy: Option<&Policy>,
         merger: &Attestation,
-        (nonce, now_unix): ([u8; 32], u64),
+        nonce: [u8; 32],
+        now_unix: u64,
     ) -> Self {
         let json = |policy| serde_json::to_string(policy).expect("a policy has only string keys");
         let terms = Terms { policy: policy.map(json), now_unix, merger: merger.clone(), nonce };
         Self { signature: owner.sign(terms.digest(job)), terms }
     }
 
-    /// Verifies an enclave's answer to a round's nonce, and seals `work` to it. Also says what it is.
+    /// Verifies an enclave's answer to a round's nonce, and seals `work` to it.
     pub fn assign(
         &self,
         job: &Job,
         merger: &Identity,
-        (candidate, nonce): (&Attestation, &[u8; 32]),
+        candidate: &Attestation,
+        nonce: &[u8; 32],
         work: &[u8],
-    ) -> Result<(Assignment, PartialKey, Profile)> {
+    ) -> Result<Handover> {
         let verified = self.terms.verify(job, candidate, nonce).map_err(refused)?;
         let key = PartialKey(SecretKey::generate());
         let assigned = Assigned { mandate: self.clone(), key: key.clone(), work: work.into() };
@@ -146,7 +155,11 @@ impl Mandate {
         drop(Zeroizing::new(assigned.work));
         let sealed = candidate.keys.seal(assignment_context(job), &message)?;
         let signature = merger.sign(assignment_digest(job, &sealed));
-        Ok((Assignment { sealed, signature }, key, verified.profile()))
+        Ok(Handover {
+            assignment: Assignment { sealed, signature },
+            key,
+            enclave: verified.profile(),
+        })
     }
 }
 

@@ -4,13 +4,13 @@ use std::ops::Range;
 
 use jiff::Timestamp;
 use priviot_catalogue::{Catalogue, units::STREAM_AND_MODEL};
-use priviot_engine::{Plan, Task};
+use priviot_engine::{Plan, tasks::Task};
 use priviot_error::{
     Code, Doubt, Error, Result, Warning,
     setting::{EVERY, HORIZON},
 };
 use priviot_learn::{Calendar, Column, ColumnKind, Grid, GridReport, Input, Lagged, Series};
-use priviot_model::{Recipe, Source};
+use priviot_model::{Recipe, Signal};
 use priviot_readings::{CLOCK_SLACK_MICROSECONDS, Query, Scope, name_some};
 
 use crate::{train::usable, zone};
@@ -90,7 +90,7 @@ impl<'a> Compiled<'a> {
         Ok(compiled)
     }
 
-    pub fn plan(&self, task: impl FnOnce(Grid) -> Task, oblivious: bool) -> Result<Plan> {
+    pub fn plan<T: Task>(&self, task: impl FnOnce(Grid) -> T, oblivious: bool) -> Result<Plan<T>> {
         self.query.plan(task(self.grid.clone()), self.columns.iter().collect(), oblivious)
     }
 
@@ -119,7 +119,7 @@ impl<'a> Compiled<'a> {
 
     fn series(
         &mut self,
-        source: &Source,
+        source: &Signal,
         model_unit: Option<&str>,
         streams: &[(&str, Range<u32>)],
     ) -> Result<usize> {

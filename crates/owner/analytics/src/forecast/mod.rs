@@ -6,7 +6,7 @@ mod request;
 
 use jiff::Timestamp;
 use priviot_catalogue::Action;
-use priviot_engine::Task;
+use priviot_engine::tasks::{FindFeatures, FittedOnGrid, FoundFeatures, TrainOnGrid};
 use priviot_error::{
     Code, Doubt, Result, Warning,
     setting::{FILL, HOLDOUT, HOLDOUT_BY, LAST, TEST},
@@ -18,10 +18,7 @@ use priviot_table::{Format, Value, Writer};
 use serde::Serialize;
 
 use self::compile::Compiled;
-use crate::{
-    Analytics, Holdout, RunOptions, TrainRequest, Trained,
-    run::{Ran, no_answer},
-};
+use crate::{Analytics, Holdout, RunOptions, TrainRequest, Trained, run::Ran};
 
 pub use compile::streams;
 pub use request::GridRequest;
@@ -137,12 +134,11 @@ impl Analytics<'_> {
             &scope.summary(),
         )?;
         let compiled = Compiled::new(self.catalogue(), &recipe, scope, Timestamp::now(), &[])?;
-        let plan =
-            compiled.plan(|grid| Task::GridTraining { grid, training }, options.oblivious)?;
-        let Ran { answer, provenance, receipt, warnings: of_frames, .. } =
+        let plan = compiled.plan(|grid| TrainOnGrid { grid, training }, options.oblivious)?;
+        let Ran { outcome, provenance, receipt, warnings: of_frames, .. } =
             self.run_with_receipt(&compiled.query, plan, options)?;
 
-        let (fit, report) = answer.fit.zip(answer.grid).ok_or_else(no_answer)?;
+        let FittedOnGrid { fit, grid: report } = outcome;
         let held_out = match fit.split {
             Split::From(start) => {
                 format!("the periods from {} on", time(start).unwrap_or_default())
@@ -203,7 +199,7 @@ impl Analytics<'_> {
             };
             let compiled = Compiled::new(self.catalogue(), recipe, &scope, now, &model.inputs)?;
             let plan = compiled.plan(
-                |grid| Task::GridFeatures { grid, periods: first..current, count: request.last },
+                |grid| FindFeatures { grid, periods: first..current, count: request.last },
                 options.oblivious,
             )?;
             let run = if keep_receipt { Self::run_with_receipt } else { Self::run };
@@ -226,10 +222,10 @@ impl Analytics<'_> {
 fn predictions(
     model: &Model,
     compiled: &Compiled<'_>,
-    ran: Ran,
+    ran: Ran<FoundFeatures>,
     current: i64,
 ) -> Result<Predictions> {
-    let report = ran.answer.grid.ok_or_else(no_answer)?;
+    let report = ran.outcome.grid;
     let grid = &compiled.grid;
     let columns = grid.columns(&compiled.columns).split_off(1);
     let scorer = model.scorer();

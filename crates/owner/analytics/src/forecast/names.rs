@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use priviot_catalogue::{Catalogue, Stream, fields};
 use priviot_error::{Code, Error, Result, name_key};
 use priviot_learn::{Aggregate, Column, ColumnKind};
-use priviot_model::Source;
+use priviot_model::Signal;
 
 pub struct Names<'a> {
     pub catalogue: &'a Catalogue,
@@ -15,13 +15,13 @@ pub struct Names<'a> {
     pub devices: &'a [String],
 }
 
-fn source(stream: Option<&str>, device: Option<&str>, column: &Column) -> Source {
+fn source(stream: Option<&str>, device: Option<&str>, column: &Column) -> Signal {
     let aggregate = if matches!(column.kind, ColumnKind::Category(_)) {
         Aggregate::Last
     } else {
         Aggregate::Mean
     };
-    Source {
+    Signal {
         stream: stream.map(String::from),
         device: device.map(String::from),
         label: None,
@@ -46,7 +46,7 @@ impl Names<'_> {
     }
 
     /// Each number, bool and category of a stream: of each device, or of all together.
-    pub fn all(&self, stream: Option<&str>, by_device: bool) -> Result<Vec<Source>> {
+    pub fn all(&self, stream: Option<&str>, by_device: bool) -> Result<Vec<Signal>> {
         let stream = stream.filter(|stream| *stream != self.main);
         let mut columns = fields::merge(self.stream(stream)?.schemas())?;
         columns.retain(|column| !matches!(column.kind, ColumnKind::Time | ColumnKind::Text));
@@ -62,7 +62,7 @@ impl Names<'_> {
             .collect())
     }
 
-    pub fn one(&self, name: &str) -> Result<Source> {
+    pub fn one(&self, name: &str) -> Result<Signal> {
         let name = name.trim();
         let splits = name.match_indices('/').map(|(at, _)| (Some(&name[..at]), &name[at + 1..]));
         let mut found = Vec::new();
@@ -76,7 +76,7 @@ impl Names<'_> {
             [] => {
                 let mut known = [self.all(None, false)?, self.all(None, true)?].concat();
                 known.dedup();
-                let known = Vec::from_iter(known.iter().map(Source::to_string));
+                let known = Vec::from_iter(known.iter().map(Signal::to_string));
                 let mut error =
                     Error::unknown_name("field", name, known.iter().map(String::as_str));
                 error.hint =
@@ -95,7 +95,7 @@ impl Names<'_> {
     }
 
     /// A whole name may itself hold commas.
-    pub fn list(&self, lists: &[String]) -> Result<Vec<Source>> {
+    pub fn list(&self, lists: &[String]) -> Result<Vec<Signal>> {
         let mut sources = Vec::new();
         for list in lists {
             match self.one(list) {
@@ -110,7 +110,7 @@ impl Names<'_> {
         Ok(sources)
     }
 
-    fn readings_of(&self, stream_name: Option<&str>, name: &str) -> Result<Vec<Source>> {
+    fn readings_of(&self, stream_name: Option<&str>, name: &str) -> Result<Vec<Signal>> {
         let stream = self.stream(stream_name)?;
         let columns = fields::merge(stream.schemas())?;
         let column =
@@ -134,7 +134,7 @@ impl Names<'_> {
                 })
             });
             found.extend(
-                label.map(|label| Source {
+                label.map(|label| Signal {
                     label: Some(label),
                     ..source(stream_name, None, column)
                 }),
@@ -145,7 +145,7 @@ impl Names<'_> {
 }
 
 /// Whether `part` is `whole`, or is that field of some of its devices.
-pub fn covers(whole: &Source, part: &Source) -> bool {
+pub fn covers(whole: &Signal, part: &Signal) -> bool {
     let is_everyone = whole.device.is_none() && whole.label.is_none();
     (&whole.stream, &whole.field) == (&part.stream, &part.field)
         && (is_everyone || (&whole.device, &whole.label) == (&part.device, &part.label))

@@ -10,7 +10,7 @@ use priviot_error::{
     unused_name,
 };
 use priviot_learn::{Aggregate, CalendarFeature};
-use priviot_model::{Ingredient, Named, Recipe, Source, period_name};
+use priviot_model::{Ingredient, Named, Recipe, Signal, period_name};
 
 use super::names::{Names, covers};
 use crate::{TrainRequest, zone::standard_offset};
@@ -34,7 +34,7 @@ pub struct GridRequest {
 }
 
 /// Splits off `NAME=`, if there is one.
-fn addressed<'t>(names: &Names<'_>, text: &'t str) -> Result<(Option<Source>, &'t str)> {
+fn addressed<'t>(names: &Names<'_>, text: &'t str) -> Result<(Option<Signal>, &'t str)> {
     text.rsplit_once('=')
         .map_or(Ok((None, text)), |(name, rest)| Ok((Some(names.one(name)?), rest)))
 }
@@ -117,8 +117,8 @@ impl GridRequest {
         &self,
         names: &Names<'_>,
         request: &TrainRequest,
-        target: &Source,
-    ) -> Result<Vec<Source>> {
+        target: &Signal,
+    ) -> Result<Vec<Signal>> {
         // A target that is one device's is best told by each of the others.
         let by_device = target.device.is_some();
         let mut sources = names.list(&request.features)?;
@@ -141,7 +141,7 @@ impl GridRequest {
         Ok(sources)
     }
 
-    fn set_aggregates(&self, names: &Names<'_>, mut sources: Vec<&mut Source>) -> Result<()> {
+    fn set_aggregates(&self, names: &Names<'_>, mut sources: Vec<&mut Signal>) -> Result<()> {
         let mut rules: Vec<_> =
             self.aggregates.iter().map(|text| addressed(names, text)).collect::<Result<_>>()?;
         rules.sort_by_key(|(whole, _)| whole.is_some());
@@ -172,8 +172,8 @@ impl GridRequest {
     fn features(
         &self,
         names: &Names<'_>,
-        sources: &[Source],
-        target: &Source,
+        sources: &[Signal],
+        target: &Signal,
         horizon: u32,
     ) -> Result<Named<Ingredient>> {
         let mut lags = Vec::new();

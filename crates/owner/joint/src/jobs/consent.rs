@@ -5,7 +5,7 @@ use priviot_error::{
     Code, Result,
     setting::{ALLOW, CIRCUIT},
 };
-use priviot_learn::ModelKind;
+use priviot_learn::About;
 
 use super::{Invitation, Joining};
 
@@ -53,14 +53,13 @@ impl Invitation {
                     format!("consent with {}, or do not join", ALLOW.to("unseen-circuit")),
                 ))
             }
-            Work::Training { training, .. }
-                if risks_rows && training.model == Some(ModelKind::Mlp) =>
-            {
-                Err(Code::Usage.error(
-                    "another party would get a neural network, which can memorise your rows",
+            Work::Training { training, .. } if risks_rows => match training.model.map(|kind| kind.about()) {
+                Some(About { noun, can_memorise_rows: true, .. }) => Err(Code::Usage.error(
+                    format!("another party would get a {noun}, which can memorise your rows"),
                     format!("consent with {}, or do not join", ALLOW.to("mlp")),
-                ))
-            }
+                )),
+                _ => Ok(()),
+            },
             _ => Ok(()),
         }
     }

@@ -1,8 +1,8 @@
 //! A job in plain words, for the party that is asked to join it.
 
 use jiff::Timestamp;
-use priviot_engine::joint::{Pool, RuleBody, Wiring, Work};
-use priviot_learn::{Minimum, ModelKind, Period, Solver, Split, Training};
+use priviot_engine::joint::{Dataset, RuleBody, Wiring, Work};
+use priviot_learn::{About, Minimum, Period, Solver, Split, Training};
 use serde::Serialize;
 
 use super::Invitation;
@@ -20,17 +20,18 @@ fn quoted<'a>(names: impl IntoIterator<Item = &'a String>) -> String {
     Vec::from_iter(names.into_iter().map(|name| format!("{name:?}"))).join(", ")
 }
 
-fn rows(pool: &Pool) -> String {
+fn rows(dataset: &Dataset) -> String {
     let times =
-        [("from", pool.from), ("before", pool.to)].into_iter().filter_map(|(word, time)| {
+        [("from", dataset.from), ("before", dataset.to)].into_iter().filter_map(|(word, time)| {
             Some(format!("{word} {}", Timestamp::from_microsecond(time?).ok()?))
         });
-    let limits =
-        Vec::from_iter(times.chain(pool.filters.iter().map(|filter| format!("where {filter:?}"))));
-    let zone = pool
+    let limits = Vec::from_iter(
+        times.chain(dataset.filters.iter().map(|filter| format!("where {filter:?}"))),
+    );
+    let zone = dataset
         .timezone
         .as_ref()
-        .filter(|_| !pool.filters.is_empty())
+        .filter(|_| !dataset.filters.is_empty())
         .map(|zone| format!(" A time with no offset there is in {zone:?}."));
     format!(
         "It uses the rows that each owner brings{}{}.{}",
@@ -50,11 +51,12 @@ fn period(every: Period) -> String {
 }
 
 fn model(training: &Training) -> String {
-    let kind = match training.model {
-        None => "a linear model, or a logistic one if the target has two values,",
-        Some(ModelKind::Linear) => "a linear model",
-        Some(ModelKind::Logistic) => "a logistic model",
-        Some(ModelKind::Mlp) => "a neural network, which can memorise single rows,",
+    let kind = match training.model.map(|kind| kind.about()) {
+        None => "a linear model, or a logistic one if the target has two values,".into(),
+        Some(About { noun, can_memorise_rows: true, .. }) => {
+            format!("a {noun}, which can memorise single rows,")
+        }
+        Some(About { noun, .. }) => format!("a {noun}"),
     };
     let solver = if training.solver == Solver::Sgd { " by gradient descent" } else { "" };
     let penalty = if training.l2 > 0.0 {
@@ -103,31 +105,31 @@ impl Invitation {
             Minimum::ROWS_DEFAULT
         );
         match &self.terms.work {
-            Work::Statistics { pool, is_grouped, .. } => {
+            Work::Statistics { dataset, is_grouped, .. } => {
                 let (fields, by) =
-                    pool.columns.split_at(pool.columns.len() - usize::from(*is_grouped));
+                    dataset.columns.split_at(dataset.columns.len() - usize::from(*is_grouped));
                 let by = by.iter().map(|name| format!(", for each {name:?}"));
                 let every = self.terms.work.period().map(|every| {
-                    let zone = pool.timezone.as_deref().unwrap_or("UTC");
+                    let zone = dataset.timezone.as_deref().unwrap_or("UTC");
                     format!(", for each {} in {zone:?}", period(every))
                 });
                 vec![
                     format!("It gives the count, mean and deviation of {}{}.", quoted(fields), String::from_iter(by.chain(every))),
-                    rows(pool),
+                    rows(dataset),
                     "Extremes, quantiles and the names of levels are shown only if every owner allows them.".into(),
                     minimum,
                     SUBTRACTION.into(),
                 ]
             }
-            Work::Training { pool, training } => {
+            Work::Training { dataset, training } => {
                 let holdout = if let Split::Sample(share) = training.split {
                     format!(" A share of {share} of the rows is held out to score it.")
                 } else {
                     String::new()
                 };
                 vec![
-                    format!("It fits {} of {:?} on {}.{holdout}", model(training), pool.columns[0], quoted(&pool.columns[1..])),
-                    rows(pool),
+                    format!("It fits {} of {:?} on {}.{holdout}", model(training), dataset.columns[0], quoted(&dataset.columns[1..])),
+                    rows(dataset),
                     "A model shows how the fields move together, their spread, the number of rows and the names of levels.".into(),
                     minimum,
                     SUBTRACTION.into(),

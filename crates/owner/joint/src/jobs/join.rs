@@ -13,8 +13,9 @@ use priviot_circuit::{
     universal::{Function, program_widths},
 };
 use priviot_engine::{
-    Input, Selection, Task,
+    Input, Seen, Selection,
     joint::{Contribution, Demands, Readings, RuleBody, Secret, Wiring, Work},
+    tasks::Check,
 };
 use priviot_error::{
     Code, Result, Warning,
@@ -229,8 +230,8 @@ impl Invitation {
 
     /// The enclave cuts periods by the terms' offsets, and a party reads only the zone's name.
     fn check_clock(&self) -> Result<()> {
-        let Work::Statistics { pool, clock, .. } = &self.terms.work else { return Ok(()) };
-        let zone = pool.timezone.as_deref();
+        let Work::Statistics { dataset, clock, .. } = &self.terms.work else { return Ok(()) };
+        let zone = dataset.timezone.as_deref();
         if self.terms.work.period().is_none() || zone::is_clock_of(zone, clock)? {
             return Ok(());
         }
@@ -244,10 +245,12 @@ impl Invitation {
     }
 
     fn scope(&self, own: &Scope) -> Scope {
-        let (Work::Statistics { pool, .. } | Work::Training { pool, .. }) = &self.terms.work else {
+        let (Work::Statistics { dataset, .. } | Work::Training { dataset, .. }) = &self.terms.work
+        else {
             return own.clone();
         };
-        let [from, to] = [pool.from, pool.to].map(|time| Timestamp::from_microsecond(time?).ok());
+        let [from, to] =
+            [dataset.from, dataset.to].map(|time| Timestamp::from_microsecond(time?).ok());
         Scope { from: own.from.max(from), to: own.to.into_iter().chain(to).min(), ..own.clone() }
     }
 
@@ -335,7 +338,8 @@ impl Jobs<'_> {
         let mut messages = Vec::new();
         let contribution = Contribution { salt: invitation.salt, bits, program, readings };
         let key = enclave.send_input(
-            (self.session().identity(), invitation.role),
+            self.session().identity(),
+            invitation.role,
             &encode(&contribution),
             |message| {
                 messages.push(Blob(message));
@@ -404,15 +408,15 @@ impl Jobs<'_> {
         )?;
         let query = Query::new(self.catalogue(), &scope)?;
         let names = invitation.terms.work.columns(invitation.role).unwrap_or_default();
-        let mut plan = query.plan_apart(
-            Task::Coverage,
-            names.iter().map(|name| query.column(name)).collect::<Result<_>>()?,
-        )?;
+        let mut plan = query
+            .plan_apart(Check, names.iter().map(|name| query.column(name)).collect::<Result<_>>()?)?
+            .erase();
         let own_selections = plan.selections.len();
-        if let Work::Statistics { pool, .. } | Work::Training { pool, .. } = &invitation.terms.work
+        if let Work::Statistics { dataset, .. } | Work::Training { dataset, .. } =
+            &invitation.terms.work
         {
-            for text in &pool.filters {
-                query.add_agreed_filter(&mut plan, text, pool.timezone.as_deref())?;
+            for text in &dataset.filters {
+                query.add_agreed_filter(&mut plan, text, dataset.timezone.as_deref())?;
             }
         }
         let (own, filtered) = plan.selections.split_at_mut(own_selections);
@@ -423,7 +427,7 @@ impl Jobs<'_> {
         let senders = release.senders.clone();
         let feed = release.feed.clone();
         let mut download = release.download(self.session().cloud(), progress);
-        let (counts, digest, coverage) =
+        let Seen { counts, frames: digest, coverage } =
             priviot_engine::joint::commit(Input::new(&plan, senders.clone()), &mut download)?;
         let Checked { frames, warnings: doubts, .. } =
             self.readings.check(&query, release, counts, coverage, plan.uses_time())?;

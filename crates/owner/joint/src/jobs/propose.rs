@@ -7,12 +7,12 @@ use priviot_analytics::zone;
 use priviot_api::Proposal;
 use priviot_catalogue::check_name;
 use priviot_circuit::{
-    Code as Steps, Source,
+    CircuitFile, Code as Steps,
     rule::Rule,
     split_width,
     universal::{Function, Sizes},
 };
-use priviot_engine::joint::{Pool, RuleBody, Terms, Wiring, Work};
+use priviot_engine::joint::{Dataset, RuleBody, Terms, Wiring, Work};
 use priviot_error::{
     Code, Error, Result, name_key,
     setting::{FEATURES, GATES, INPUT},
@@ -47,7 +47,7 @@ pub enum Plan {
     },
     /// Each input is a party's name, which may end in `:BITS`.
     Circuit {
-        source: Source,
+        source: CircuitFile,
         inputs: Vec<String>,
         secret_of: Option<String>,
     },
@@ -82,7 +82,7 @@ impl Roles<'_> {
         })
     }
 
-    fn pool(&self, scope: Scope, columns: Vec<String>, distinct: usize) -> Result<Pool> {
+    fn dataset(&self, scope: Scope, columns: Vec<String>, distinct: usize) -> Result<Dataset> {
         let columns = Vec::from_iter(columns.iter().map(|name| name.trim().to_owned()));
         if std::collections::BTreeSet::from_iter(
             columns[..distinct].iter().map(|name| name_key(name)),
@@ -98,7 +98,7 @@ impl Roles<'_> {
         let [from, to] = [scope.from, scope.to].map(|time| time.map(|time| time.as_microsecond()));
         let owners =
             (0..).zip(self.0).filter(|(_, party)| party.brings).map(|(role, _)| role).collect();
-        Ok(Pool { owners, columns, filters: scope.filters, timezone: scope.timezone, from, to })
+        Ok(Dataset { owners, columns, filters: scope.filters, timezone: scope.timezone, from, to })
     }
 
     fn inputs(
@@ -167,7 +167,11 @@ impl Roles<'_> {
                 Work::Statistics {
                     clock: zone::clock(every.and(scope.timezone.as_deref()))?,
                     is_grouped: by.is_some(),
-                    pool: self.pool(scope, [&fields, by.as_slice()].concat(), fields.len())?,
+                    dataset: self.dataset(
+                        scope,
+                        [&fields, by.as_slice()].concat(),
+                        fields.len(),
+                    )?,
                     every_microseconds,
                     every_months,
                 }
@@ -175,7 +179,7 @@ impl Roles<'_> {
             Plan::Training { scope, target, features, training } => {
                 training.check(Limits { memory_bytes: 0, oblivious: false })?;
                 Work::Training {
-                    pool: self.pool(
+                    dataset: self.dataset(
                         scope,
                         [&[target], &features[..]].concat(),
                         features.len() + 1,

@@ -3,14 +3,17 @@
 use std::io::{self, Write};
 
 use jiff::Timestamp;
-use priviot_analytics::{GroupNames, Statistics, no_answer};
+use priviot_analytics::{GroupNames, Statistics, read_result};
 use priviot_api::Standing;
 use priviot_attest::Trust;
 use priviot_circuit::rule::{Interface, Port};
-use priviot_engine::joint::{Answer, RuleRow, RuleStatus, Work};
+use priviot_engine::{
+    joint::{CircuitValues, Circumstances, JointSummary, RuleRecords, RuleRow, RuleStatus, Work},
+    tasks::Fitted,
+};
 use priviot_error::{Code, Doubt, Result, Warning, setting::WAIT, unused_name};
 use priviot_job::{Conclusion, Counts, Receipt};
-use priviot_learn::{Clock, ColumnKind};
+use priviot_learn::Clock;
 use priviot_model::{Frames, Memory, Model, Provenance};
 use priviot_readings::name_some;
 use priviot_table::{Format, Value, Writer};
@@ -178,14 +181,12 @@ impl Jobs<'_> {
         devices: Vec<String>,
     ) -> Result<JointResult> {
         conclusion.disclosure.task.clone_from(&invitation.json);
-        let answer: Answer = priviot_api::parse_json(
-            "the engine's answer",
-            conclusion.disclosure.result.as_bytes(),
-        )?;
+        let Circumstances { gaps, shortfalls, units_assumed, held, .. } =
+            read_result(&conclusion.disclosure.result)?;
         let Counts { read, used, duplicate, rejected, passes } = conclusion.statement.frames;
         let Record { attestation, nonce, attested_at, mut warnings, .. } = record;
-        warnings.extend(shortfall::warnings(&invitation.terms, &answer.shortfalls));
-        warnings.extend(super::units::warnings(&invitation.terms, &answer.units_assumed));
+        warnings.extend(shortfall::warnings(&invitation.terms, &shortfalls));
+        warnings.extend(super::units::warnings(&invitation.terms, &units_assumed));
         // The evidence was verified when this home joined, and its file is sealed.
         let trust = if priviot_attest::is_simulated(&attestation.evidence) {
             priviot_attest::Trust::Simulated
@@ -201,30 +202,26 @@ impl Jobs<'_> {
                 used,
                 duplicate,
                 rejected,
-                gaps: answer.gaps,
-                ..shortfall::frames(&answer.shortfalls)
+                gaps,
+                ..shortfall::frames(&shortfalls)
             },
-            memory: Memory { held: answer.held, passes },
+            memory: Memory { held, passes },
             job: invitation.job.id.to_string(),
             receipt: Some(self.session().keep_receipt(
                 &receipt,
                 self.session().streams_brought_to(invitation.job.hash())?,
             )?),
         };
+        let result = receipt.disclosure.as_ref().map_or("", |disclosure| &disclosure.result);
         Ok(match &invitation.terms.work {
             Work::Circuit { .. } => {
+                let CircuitValues { outputs } = read_result(result)?;
                 let Provenance { trust, job, receipt, .. } = provenance;
-                JointResult::Outputs(CircuitOutputs {
-                    outputs: answer.outputs,
-                    trust,
-                    job,
-                    receipt,
-                    warnings,
-                })
+                JointResult::Outputs(CircuitOutputs { outputs, trust, job, receipt, warnings })
             }
             Work::Training { training, .. } => {
                 let (mut model, _) = Model::new(
-                    answer.fit.ok_or_else(no_answer)?,
+                    read_result::<Fitted>(result)?.fit,
                     provenance,
                     Vec::new(),
                     format!("a sample with seed {}", training.seed),
@@ -238,34 +235,31 @@ impl Jobs<'_> {
                     warnings,
                     interface: interface.clone(),
                     devices,
-                    records: hex::decode(answer.rows).map_err(|_| no_answer())?,
+                    records: read_result::<RuleRecords>(result)?.rows,
                 };
                 results.warn_of_odd_rows();
                 JointResult::Rule(results.into())
             }
-            Work::Statistics { is_grouped, pool, clock, .. } => {
-                let (fields, by) = answer
-                    .columns
-                    .split_at(answer.columns.len().saturating_sub((*is_grouped).into()));
-                let levels = if let Some(ColumnKind::Category(levels)) =
-                    by.first().map(|column| &column.kind)
-                {
-                    &levels[..]
-                } else {
-                    &[]
-                };
-                warnings.extend((!answer.withheld.is_empty()).then(|| {
-                    Doubt::NotAllowed.warning(format!(
-                        "some owner does not allow {}",
-                        answer.withheld.join(" or ")
+            Work::Statistics { is_grouped, dataset, clock, .. } => {
+                let JointSummary { groups, columns, groups_withheld, withheld } =
+                    read_result(result)?;
+                let (fields, by) =
+                    columns.split_at(columns.len().saturating_sub((*is_grouped).into()));
+                let levels = by.first().map_or(&[][..], |column| column.levels());
+                warnings.extend((!withheld.is_empty()).then(|| {
+                    Doubt::NotAllowed
+                        .warning(format!("some owner does not allow {}", withheld.join(" or ")))
+                }));
+                warnings.extend((groups_withheld > 0).then(|| {
+                    Doubt::GroupsWithheld.warning(format!(
+                        "{groups_withheld} groups are left out, since they have fewer rows or \
+                         devices of some owner than it demands"
                     ))
                 }));
-                warnings.extend((answer.groups_withheld > 0).then(|| Doubt::GroupsWithheld.warning(format!("{} groups are left out, since they have fewer rows or devices of some owner than it demands", answer.groups_withheld))));
-                let groups = answer.groups.ok_or_else(no_answer)?;
                 let columns = Vec::from_iter(fields);
                 let names = GroupNames { columns: &columns, devices: &[], levels };
                 let statistics = Statistics::new(groups, names, provenance, warnings, receipt);
-                let zone = pool.timezone.as_deref().filter(|_| *clock != Clock::default());
+                let zone = dataset.timezone.as_deref().filter(|_| *clock != Clock::default());
                 JointResult::Statistics(
                     statistics.in_zone(invitation.terms.work.period(), zone).into(),
                 )

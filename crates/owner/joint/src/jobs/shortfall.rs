@@ -34,7 +34,7 @@ pub fn frames(shortfalls: &[Shortfall]) -> Frames {
 }
 
 pub fn warnings(terms: &Terms, shortfalls: &[Shortfall]) -> Vec<Warning> {
-    let (Work::Statistics { pool, .. } | Work::Training { pool, .. }) = &terms.work else {
+    let (Work::Statistics { dataset, .. } | Work::Training { dataset, .. }) = &terms.work else {
         return Vec::new();
     };
     let is_code = |code: &&str| {
@@ -50,5 +50,5 @@ pub fn warnings(terms: &Terms, shortfalls: &[Shortfall]) -> Vec<Warning> {
         let message = format!("when it joined, {name:?} was warned of: {}", codes.join(", "));
         (!codes.is_empty()).then(|| Doubt::OwnerWasWarned.warning(message))
     };
-    pool.owners.iter().zip(shortfalls).filter_map(warning).collect()
+    dataset.owners.iter().zip(shortfalls).filter_map(warning).collect()
 }

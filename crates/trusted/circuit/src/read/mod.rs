@@ -36,12 +36,12 @@ pub enum TableOrder {
     FirstHigh,
 }
 
-pub struct Source {
+pub struct CircuitFile {
     pub format: Format,
     pub circuit: Circuit,
 }
 
-pub fn read(file: impl BufRead, order: Option<TableOrder>) -> Result<Source> {
+pub fn read(file: impl BufRead, order: Option<TableOrder>) -> Result<CircuitFile> {
     let file = std::io::BufReader::new(priviot_text::decode_stream(file, None));
     let mut lines = Lines::new(file);
     let format = detect(&lines.peek(3)?).ok_or_else(|| {
@@ -53,7 +53,10 @@ pub fn read(file: impl BufRead, order: Option<TableOrder>) -> Result<Source> {
         Format::Shdl => shdl::read(&mut lines, order),
         Format::Universal => encrypto::read(&mut lines),
         Format::Rule => {
-            return Ok(Source { format, circuit: Rule::parse(&lines.whole_text()?)?.compile()? });
+            return Ok(CircuitFile {
+                format,
+                circuit: Rule::parse(&lines.whole_text()?)?.compile()?,
+            });
         }
     };
     let has_output = |circuit: Circuit| {
@@ -61,7 +64,7 @@ pub fn read(file: impl BufRead, order: Option<TableOrder>) -> Result<Source> {
             .then_some(circuit)
             .ok_or_else(|| lines::cut_short("names no output"))
     };
-    Ok(Source {
+    Ok(CircuitFile {
         format,
         circuit: circuit.and_then(has_output).map_err(|error| lines.locate(error))?,
     })
@@ -92,7 +95,7 @@ fn detect(lines: &[String]) -> Option<Format> {
     })
 }
 
-impl Source {
+impl CircuitFile {
     /// Whether the file says where one input value ends and the next begins.
     pub fn groups_inputs(&self) -> bool {
         self.circuit.inputs.len() > 1

@@ -9,6 +9,12 @@ use super::{Computed, Meeting, Wiring, blind};
 /// The program, and the pieces of a circuit on their way.
 const FIXED_BYTES: usize = 10 << 20;
 
+#[derive(Debug, serde::Deserialize)]
+pub struct CircuitValues {
+    /// In hexadecimal.
+    pub outputs: Vec<String>,
+}
+
 impl Meeting<'_> {
     pub(super) fn program(&mut self, programmer: Option<u16>, bits: usize) -> Result<Bits> {
         let Some(role) = programmer else { return Ok(Bits::default()) };

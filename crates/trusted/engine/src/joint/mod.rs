@@ -1,10 +1,10 @@
 //! Jobs of several parties. Each of them is hostile to the others, as the host is to all.
 //!
-//! `terms` is what they agree to. `pool` computes statistics and models over their readings,
+//! `terms` is what they agree to. `dataset` computes statistics and models over their readings,
 //! `function` evaluates a circuit on their bits, and `rule` evaluates one on each of a party's rows.
 
+mod dataset;
 mod function;
-mod pool;
 mod rule;
 mod terms;
 mod units;
@@ -14,14 +14,16 @@ use priviot_error::{Code, Error, Result, setting::MEMORY};
 use priviot_job::{
     Conclusion, Counts, Digest, Disclosure, Envelope, Identity, Job, SecretKey, decode,
 };
-use priviot_learn::{Column, Fit, Group, Minimum};
+use priviot_learn::Minimum;
 use serde::{Deserialize, Serialize};
 
-pub use rule::{RuleRow, RuleStatus};
-pub use terms::{Pool, RuleBody, Terms, Wiring, Work};
+pub use dataset::JointSummary;
+pub use function::CircuitValues;
+pub use rule::{RuleRecords, RuleRow, RuleStatus};
+pub use terms::{Dataset, RuleBody, Terms, Wiring, Work};
 pub use units::Units;
 
-use crate::{Frames, Input, Plan, Task, reader::Reader};
+use crate::{Frames, Input, Plan, Seen, reader::Reader, tasks::AnyTask};
 
 /// What the host brings to a job.
 pub trait Supplies {
@@ -79,33 +81,24 @@ pub struct Demands {
     pub allows_levels: bool,
 }
 
+/// What a result says whatever the work. Its JSON reads as this, and as the work's outcome: a
+/// [`JointSummary`], a [`crate::tasks::Fitted`], [`CircuitValues`] or [`RuleRecords`].
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Answer {
+pub struct Circumstances {
     /// Every party knows the salt, and so could guess a short result from a receipt without this.
     pub blind: String,
-    pub fit: Option<Fit>,
-    pub groups: Option<Vec<Group>>,
-    /// Of the groups' fields, then of what they are grouped by, which alone has levels.
-    pub columns: Vec<Column>,
-    pub groups_withheld: usize,
-    /// What some party does not allow.
-    pub withheld: Vec<String>,
     /// Frames that later ones show to be missing.
     pub gaps: u64,
-    /// Of each owner of a pool, in order.
+    /// Of each owner of a dataset, in order.
     pub shortfalls: Vec<Shortfall>,
     /// Owners with the columns that they have no unit for, where another has one.
     pub units_assumed: Vec<(u16, String)>,
     pub held: bool,
-    /// A circuit's values, in hexadecimal.
-    pub outputs: Vec<String>,
-    /// A rule's [`RuleRow`]s, in hexadecimal.
-    pub rows: String,
 }
 
 struct Computed {
-    /// An [`Answer`] as JSON.
+    /// JSON.
     result: String,
     counts: Counts,
     frames: Vec<Digest>,
@@ -140,7 +133,8 @@ fn blind() -> String {
 pub fn run(
     job: &Job,
     sealed_terms: &[u8],
-    (inputs, greetings): (Vec<zeroize::Zeroizing<Vec<u8>>>, Digest),
+    inputs: Vec<zeroize::Zeroizing<Vec<u8>>>,
+    greetings: Digest,
     supplies: &mut dyn Supplies,
     signer: &Identity,
 ) -> Result<Conclusion> {
@@ -148,10 +142,16 @@ pub fn run(
         inputs.into_iter().map(|input| decode("a party's input", &input)).collect::<Result<_>>()?;
     let salt = contributions.first().map_or([0; 32], |first| first.salt);
     let terms = Terms::parse(&Envelope::open_terms(job, &salt, sealed_terms)?, job)?;
-    let meeting =
-        Meeting { terms: &terms, memory_bytes: crate::memory_bytes(job), contributions, supplies };
+    let meeting = Meeting {
+        terms: &terms,
+        memory_bytes: crate::memory::memory_bytes(job),
+        contributions,
+        supplies,
+    };
     let Computed { result, counts, frames } = match &terms.work {
-        Work::Statistics { pool, .. } | Work::Training { pool, .. } => meeting.pool(pool),
+        Work::Statistics { dataset, .. } | Work::Training { dataset, .. } => {
+            meeting.dataset(dataset)
+        }
         Work::Circuit { wiring, inputs, programmer } => {
             meeting.function(wiring, inputs, *programmer)
         }
@@ -165,20 +165,17 @@ pub fn run(
         job,
         signer,
         Disclosure { salt, task: String::new(), frames, result },
-        (counts, Vec::new()),
+        counts,
+        Vec::new(),
         Vec::new(),
     ))
 }
 
 /// What a party commits to when it joins, with what it saw of each sender.
-pub fn commit(
-    input: Input,
-    frames: &mut dyn Frames,
-) -> Result<(Counts, Digest, Vec<crate::Coverage>)> {
+pub fn commit(input: Input, frames: &mut dyn Frames) -> Result<Seen> {
     let (_, plan) = input.plan()?;
     let layouts = plan.layouts()?;
-    let mut reader = Reader::new(&plan, &layouts, input.senders, frames)?;
-    reader.pass(&mut |_| Ok(())).map(|()| reader.finish())
+    Reader::new(&plan, &layouts, input.senders, frames)?.finish()
 }
 
 impl Meeting<'_> {
@@ -242,7 +239,7 @@ impl Meeting<'_> {
                     && priviot_error::name_key(&own.column.name) == priviot_error::name_key(name)
             })
         };
-        if !matches!(plan.task, Task::Coverage) || !names.into_iter().all(is_selected) {
+        if !matches!(plan.task, AnyTask::Coverage) || !names.into_iter().all(is_selected) {
             return Err(self.fault(role, "does not select the job's columns"));
         }
         Ok((plan, readings))

@@ -15,7 +15,7 @@ use priviot_learn::{Block, Mask, NO_TIME, Rows, mask, select};
 use zeroize::Zeroizing;
 
 use super::{Computed, Meeting, RuleBody, Share, blind};
-use crate::{FIXED_BYTES, decode::Decoder, reader::Reader, source::Source};
+use crate::{Seen, blocks::Blocks, decode::Decoder, memory::FIXED_BYTES, reader::Reader};
 
 type Lanes = [u64; LANES / 64];
 
@@ -31,6 +31,13 @@ pub enum RuleStatus {
     Computed = 3,
     /// An input lay outside its range, so the row has no outputs either.
     OutOfRange = 7,
+}
+
+#[derive(Debug, serde::Deserialize)]
+pub struct RuleRecords {
+    /// For [`RuleRow::unpack`].
+    #[serde(with = "priviot_job::bytes")]
+    pub rows: Vec<u8>,
 }
 
 pub struct RuleRow {
@@ -169,7 +176,7 @@ impl Meeting<'_> {
         let mut share = Share { supplies: &supplies, role };
         let mut reader = Reader::new(&plan, &layouts, readings.input.senders, &mut share)?
             .committed_to(readings.frames, self.terms.name(role));
-        Source::new(&mut reader, &Decoder::new(&plan, &layouts)?, 0).scan(&mut |blocks| {
+        Blocks::new(&mut reader, &Decoder::new(&plan, &layouts)?, 0).scan(&mut |blocks| {
             for block in blocks {
                 (0..block.rows)
                     .step_by(LANES)
@@ -183,7 +190,7 @@ impl Meeting<'_> {
             }
             Ok(())
         })?;
-        let (counts, frames, _) = reader.finish();
+        let Seen { counts, frames, .. } = reader.finish()?;
         let result = format!(
             r#"{{"blind":"{}","rows":"{}"}}"#,
             blind(),

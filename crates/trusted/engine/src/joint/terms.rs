@@ -26,17 +26,22 @@ pub struct Terms {
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum Work {
     Statistics {
-        pool: Pool,
-        /// The pool's last column is a category or a label to group by.
+        #[serde(rename = "pool")]
+        dataset: Dataset,
+        /// The dataset's last column is a category or a label to group by.
         is_grouped: bool,
         every_microseconds: Option<NonZeroU64>,
         every_months: Option<NonZeroU32>,
-        /// Of the pool's zone, if there are periods. Each owner checks it.
+        /// Of the dataset's zone, if there are periods. Each owner checks it.
         #[serde(default)]
         clock: Clock,
     },
-    /// The pool's first column is the target.
-    Training { pool: Pool, training: Training },
+    /// The dataset's first column is the target.
+    Training {
+        #[serde(rename = "pool")]
+        dataset: Dataset,
+        training: Training,
+    },
     Circuit {
         wiring: Wiring,
         /// Who brings each value, and its bits.
@@ -48,9 +53,10 @@ pub enum Work {
     Rule { interface: Interface, reader: u16, body: RuleBody },
 }
 
+/// The rows that several owners bring together.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Pool {
+pub struct Dataset {
     pub owners: Vec<u16>,
     pub columns: Vec<String>,
     /// Each owner applies these to its own rows, as `--where`, `--timezone`, `--from` and `--to`.
@@ -141,8 +147,8 @@ impl Work {
     /// The columns of the readings that a party brings, if it brings any.
     pub fn columns(&self, role: u16) -> Option<Vec<String>> {
         match self {
-            Self::Statistics { pool, .. } | Self::Training { pool, .. } => {
-                pool.owners.contains(&role).then(|| pool.columns.clone())
+            Self::Statistics { dataset, .. } | Self::Training { dataset, .. } => {
+                dataset.owners.contains(&role).then(|| dataset.columns.clone())
             }
             Self::Rule { interface, reader, .. } => (*reader == role)
                 .then(|| interface.inputs.iter().map(|port| port.name.clone()).collect()),
@@ -183,15 +189,15 @@ impl Terms {
             self.work.programmer().is_none_or(|role| exists(&role) && !receives(role)),
             "the owner of a secret function gets no output, which it could make a copy of the inputs",
         )?;
-        if let Work::Statistics { pool, .. } | Work::Training { pool, .. } = &self.work {
+        if let Work::Statistics { dataset, .. } | Work::Training { dataset, .. } = &self.work {
             require(
-                !pool.owners.is_empty()
-                    && pool.owners.iter().all(exists)
-                    && pool.owners.is_sorted_by(|a, b| a < b),
+                !dataset.owners.is_empty()
+                    && dataset.owners.iter().all(exists)
+                    && dataset.owners.is_sorted_by(|a, b| a < b),
                 "at least one party brings readings",
             )?;
             require(
-                (1..=priviot_frame::FIELDS_MAX).contains(&pool.columns.len()),
+                (1..=priviot_frame::FIELDS_MAX).contains(&dataset.columns.len()),
                 "a job names 1 to 2,000 fields",
             )?;
         }

@@ -10,7 +10,7 @@ use priviot_error::{
 use priviot_learn::Conversion;
 use serde::{Deserialize, Serialize};
 
-use super::{Pool, Terms};
+use super::{Dataset, Terms};
 use crate::Plan;
 
 /// One owner's. All units are in their usual spellings, as are those of its plan.
@@ -22,15 +22,15 @@ pub struct Units {
     pub filtered: BTreeMap<String, String>,
 }
 
-/// Gives each of the pool's columns, in every plan, the unit of the first owner that has one.
+/// Gives each of the dataset's columns, in every plan, the unit of the first owner that has one.
 /// Returns the owners and columns that had none.
 pub fn align(
     terms: &Terms,
-    pool: &Pool,
+    dataset: &Dataset,
     plans: &mut [Plan],
     units: &[&Units],
 ) -> Result<Vec<(u16, String)>> {
-    let name = |owner: usize| terms.name(pool.owners[owner]);
+    let name = |owner: usize| terms.name(dataset.owners[owner]);
     let mut filtered = BTreeMap::new();
     for (owner, own) in units.iter().enumerate() {
         for (field, unit) in &own.filtered {
@@ -44,7 +44,7 @@ pub fn align(
         }
     }
     let mut assumed = Vec::new();
-    for (index, field) in pool.columns.iter().enumerate() {
+    for (index, field) in dataset.columns.iter().enumerate() {
         let unit_of = |(owner, plan): (usize, &Plan)| {
             Some((owner, plan.selections[index].column.unit.clone()?))
         };
@@ -52,7 +52,7 @@ pub fn align(
         for (owner, plan) in plans.iter_mut().enumerate() {
             let selection = &mut plan.selections[index];
             let Some(own) = selection.column.unit.replace(common.clone()) else {
-                assumed.push((pool.owners[owner], field.clone()));
+                assumed.push((dataset.owners[owner], field.clone()));
                 continue;
             };
             if own == common {

@@ -6,35 +6,16 @@ use priviot_error::{Code, Error, Result, setting::ENGINE};
 use priviot_job::{
     Counts, Digest, Identity, Job, Profile, decode, encode,
     shards::{
-        Assignment, Candidate, Mandate, Offer, Partial, PartialKey, Round, SHARDS_MAX, ShardRecord,
+        Candidate, Handover, Mandate, Offer, Partial, PartialKey, Round, SHARDS_MAX, ShardRecord,
     },
 };
 use priviot_learn::{Block, Rows, Shards};
 
 use super::{Report, Work};
-use crate::{Coverage, Input, Sender};
+use crate::{Arrival, Cluster, Input, Seen, Sender};
 
 /// Enclaves that may get one shard's keys for one scan.
 const ATTEMPTS_MAX: usize = 64;
-
-/// The merger's host, and the scheduler behind it.
-pub trait Cluster {
-    fn offer(&self) -> Offer;
-
-    fn begin(&mut self, round: &Round) -> Result<()>;
-
-    fn next(&mut self, bytes_max: usize) -> Result<Arrival>;
-
-    /// Answers the latest candidate.
-    fn assign(&mut self, assignment: &Assignment) -> Result<()>;
-}
-
-/// Candidates come first, then the partial results in the order of their shards.
-pub enum Arrival {
-    Candidate(Box<Candidate>),
-    Partial(Partial),
-    End,
-}
 
 pub struct Merger<'a> {
     job: &'a Job,
@@ -53,14 +34,12 @@ struct Shard {
     enclaves: Vec<Profile>,
     /// One for each enclave that was given the shard in this round.
     keys: Vec<PartialKey>,
-    first_scan: Option<(Counts, Digest, Vec<Coverage>)>,
+    first_scan: Option<Seen>,
 }
 
 /// What the shards read, taken together.
 pub struct Merged {
-    pub counts: Counts,
-    pub frames: Digest,
-    pub coverage: Vec<Coverage>,
+    pub seen: Seen,
     pub shards: Vec<ShardRecord>,
 }
 
@@ -113,19 +92,20 @@ impl<'a> Merger<'a> {
         let mut coverage = Vec::new();
         let mut shards = Vec::new();
         for Shard { senders, enclaves, first_scan, .. } in self.shards {
-            let (own, digest, seen) = first_scan.unwrap_or_default();
-            let frames = Counts { passes: self.rounds, ..own };
+            let own = first_scan.unwrap_or_default();
+            let frames = Counts { passes: self.rounds, ..own.counts };
             counts = counts.beside(frames);
-            coverage.extend(seen);
+            coverage.extend(own.coverage);
             shards.push(ShardRecord {
                 senders: senders.start as u64..senders.end as u64,
                 frames,
-                input: Digest::of("priviot 1 shard", &[&self.input.salt, &digest.0]),
+                input: Digest::of("priviot 1 shard", &[&self.input.salt, &own.frames.0]),
                 enclaves,
             });
         }
         let inputs = Vec::from_iter(shards.iter().map(|shard| &shard.input.0[..]));
-        Merged { counts, frames: Digest::of("priviot 1 shards", &inputs), coverage, shards }
+        let frames = Digest::of("priviot 1 shards", &inputs);
+        Merged { seen: Seen { counts, frames, coverage }, shards }
     }
 
     fn assign(&mut self, candidate: &Candidate, nonce: &[u8; 32], question: &[u8]) -> Result<()> {
@@ -138,8 +118,8 @@ impl<'a> Merger<'a> {
             senders: self.input.senders[shard.senders.clone()].into(),
             question: question.into(),
         });
-        let (assignment, key, enclave) =
-            self.mandate.assign(self.job, self.identity, (&candidate.attestation, nonce), &work)?;
+        let Handover { assignment, key, enclave } =
+            self.mandate.assign(self.job, self.identity, &candidate.attestation, nonce, &work)?;
         shard.keys.push(key);
         if !shard.enclaves.contains(&enclave) {
             shard.enclaves.push(enclave);
@@ -164,9 +144,9 @@ impl<'a> Merger<'a> {
                     "swapped the result of shard {due} for another, or altered it"
                 ))
             })?;
-        let Report { counts, frames, coverage, answer } =
-            decode::<Result<Report>>("a shard's result", &opened)??;
-        if shard.first_scan.get_or_insert((counts, frames, coverage)).1 != frames {
+        let Report { seen, answer } = decode::<Result<Report>>("a shard's result", &opened)??;
+        let frames = seen.frames;
+        if shard.first_scan.get_or_insert(seen).frames != frames {
             return Err(Code::Tampered.error(
                 format!(
                     "shard {due} was given other frames on pass {} than on the first",

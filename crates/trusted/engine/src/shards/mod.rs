@@ -3,15 +3,14 @@
 
 mod merger;
 
-pub use merger::{Arrival, Cluster};
 pub(crate) use merger::{Merged, Merger};
 use priviot_error::Result;
-use priviot_job::{Counts, Digest, Job, decode, encode};
+use priviot_job::{Job, decode, encode};
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
 use crate::{
-    Coverage, Frames, Sender, decode::Decoder, input::parse_plan, reader::Reader, source::Source,
+    Frames, Seen, Sender, blocks::Blocks, decode::Decoder, input::parse_plan, reader::Reader,
 };
 
 /// A task with more memory could gather more in one shard than a message carries.
@@ -28,16 +27,14 @@ struct Work {
 
 #[derive(Serialize, Deserialize)]
 struct Report {
-    counts: Counts,
-    frames: Digest,
-    coverage: Vec<Coverage>,
+    seen: Seen,
     #[serde(with = "priviot_job::bytes")]
     answer: Vec<u8>,
 }
 
 /// The most that an assignment or a partial result may take.
 pub fn message_bytes_max(job: &Job) -> usize {
-    crate::memory_bytes(job).clamp(64 << 20, priviot_job::wire::REPLY_BYTES_MAX)
+    crate::memory::memory_bytes(job).clamp(64 << 20, priviot_job::wire::REPLY_BYTES_MAX)
 }
 
 /// Scans one shard. The result may be a failure, which is for the merger alone to read.
@@ -54,8 +51,7 @@ fn report(work: &[u8], frames: &mut dyn Frames) -> Result<Report> {
     let answer = priviot_learn::answer(
         &question,
         decoder.columns,
-        &mut Source::new(&mut reader, &decoder, 0),
+        &mut Blocks::new(&mut reader, &decoder, 0),
     )?;
-    let (counts, frames, coverage) = reader.finish();
-    Ok(Report { counts, frames, coverage, answer })
+    Ok(Report { seen: reader.finish()?, answer })
 }

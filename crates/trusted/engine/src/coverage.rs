@@ -80,8 +80,8 @@ pub struct Mark {
     pub time: i64,
 }
 
-/// The audit of one pass, which takes the senders in order.
-pub struct Audit<'a> {
+/// The check of one pass, which takes the senders in order.
+pub struct FrameCheck<'a> {
     senders: &'a [Sender],
     finished: Vec<Coverage>,
     pub coverage: Coverage,
@@ -101,7 +101,7 @@ pub struct Audit<'a> {
     next_salted: BTreeMap<RunId, u32>,
 }
 
-impl<'a> Audit<'a> {
+impl<'a> FrameCheck<'a> {
     pub fn new(senders: &'a [Sender]) -> Self {
         Self {
             senders,
@@ -328,17 +328,17 @@ mod tests {
     /// Of frames that all differ, each given by its epoch, its index and its salt.
     fn coverage_of(frames: &[(u32, u16, Option<Salt>)]) -> Coverage {
         let senders = senders();
-        let mut audit = Audit::new(&senders);
+        let mut check = FrameCheck::new(&senders);
         for (number, &(epoch, index, salt)) in frames.iter().enumerate() {
             let record = Record {
                 position: Epoch::try_from(epoch).unwrap().at(index),
                 arrival: Arrival { time_ms: 0, cursor: 0 },
                 body: &number.to_le_bytes(),
             };
-            assert!(audit.admit(&record, salt, None));
-            audit.end_chunk(Some(record.body));
+            assert!(check.admit(&record, salt, None));
+            check.end_chunk(Some(record.body));
         }
-        audit.coverage
+        check.coverage
     }
 
     #[test]
@@ -366,19 +366,19 @@ mod tests {
         const CLONES: u64 = 300_000;
         let senders = senders();
         let bodies = Vec::from_iter((0..=CLONES).map(u64::to_le_bytes));
-        let mut audit = Audit::new(&senders);
+        let mut check = FrameCheck::new(&senders);
         for _chunk in 0..2 {
             let mut previous = None;
             for body in &bodies {
                 let arrival = Arrival { time_ms: 0, cursor: 0 };
                 let record = Record { position: Position::FIRST, arrival, body };
-                if audit.admit(&record, None, previous) {
+                if check.admit(&record, None, previous) {
                     previous = Some(&body[..]);
                 }
             }
-            audit.end_chunk(previous);
+            check.end_chunk(previous);
         }
-        let Coverage { used, cloned, duplicate, .. } = audit.coverage;
+        let Coverage { used, cloned, duplicate, .. } = check.coverage;
         assert_eq!([used, cloned, duplicate], [CLONES + 1, CLONES, CLONES + 1]);
     }
 }

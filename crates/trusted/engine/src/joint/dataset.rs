@@ -8,32 +8,64 @@ use priviot_error::{
     setting::{ALLOW, BOOL, BY, CATEGORY, MIN_DEVICES, MIN_ROWS, NUMBER},
 };
 use priviot_job::Counts;
-use priviot_learn::{Block, Column, ColumnKind, Group, Grouping, Limits, Minimum, Rows};
+use priviot_learn::{
+    Block, Clock, Column, ColumnKind, Group, Grouping, Limits, Minimum, Rows, Training,
+};
+use serde::{Deserialize, Serialize};
 
-use super::{Answer, Computed, Demands, Meeting, Pool, Share, Terms, Work, blind};
-use crate::{Plan, decode::Decoder, reader::Reader, source::Source};
+use super::{Circumstances, Computed, Dataset, Demands, Meeting, Share, Terms, Work, blind};
+use crate::{
+    Plan,
+    blocks::Blocks,
+    decode::Decoder,
+    memory::Budget,
+    reader::Reader,
+    tasks::{Fitted, result_json},
+};
 
-struct Pooled<'a, 's, 'r> {
+#[derive(Debug, Serialize, Deserialize)]
+pub struct JointSummary {
+    pub groups: Vec<Group>,
+    /// Of the groups' fields, then of what they are grouped by, which alone has levels.
+    pub columns: Vec<Column>,
+    pub groups_withheld: usize,
+    /// What some party does not allow.
+    pub withheld: Vec<String>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Outcome {
+    Summary(JointSummary),
+    Model(Box<Fitted>),
+}
+
+struct Owner<'s, 'r> {
+    role: u16,
+    demands: Demands,
+    blocks: Blocks<'s, 'r>,
+}
+
+struct Owners<'a, 's, 'r> {
     terms: &'a Terms,
-    /// With the role and the demands of each.
-    sources: Vec<(u16, Demands, Source<'s, 'r>)>,
+    owners: Vec<Owner<'s, 'r>>,
     columns: Vec<Column>,
     limits: Limits,
 }
 
 impl Meeting<'_> {
-    pub(super) fn pool(mut self, pool: &Pool) -> Result<Computed> {
-        let brought: Vec<_> = pool
+    pub(super) fn dataset(mut self, dataset: &Dataset) -> Result<Computed> {
+        let brought: Vec<_> = dataset
             .owners
             .iter()
-            .map(|role| self.readings(*role, &pool.columns))
+            .map(|role| self.readings(*role, &dataset.columns))
             .collect::<Result<_>>()?;
         let (mut plans, readings): (Vec<_>, Vec<_>) = brought.into_iter().unzip();
         let units = Vec::from_iter(readings.iter().map(|own| &own.units));
-        let units_assumed = super::units::align(self.terms, pool, &mut plans, &units)?;
-        let columns = merge(self.terms, pool, &mut plans)?;
-        let (task_bytes, hold_bytes) =
-            crate::divide(self.memory_bytes, readings.iter().map(|own| own.input.bytes()).sum());
+        let units_assumed = super::units::align(self.terms, dataset, &mut plans, &units)?;
+        let columns = merge(self.terms, dataset, &mut plans)?;
+        let Budget { task_bytes, spare_bytes } =
+            Budget::new(self.memory_bytes, readings.iter().map(|own| own.input.bytes()).sum());
         let demands = Vec::from_iter(readings.iter().map(|own| own.demands));
         let shortfalls = readings.iter().map(|own| own.shortfall.clone()).collect();
 
@@ -46,7 +78,7 @@ impl Meeting<'_> {
             .map(|(plan, layouts)| Decoder::new(plan, layouts))
             .collect::<Result<_>>()?;
         let mut shares =
-            Vec::from_iter(pool.owners.iter().map(|&role| Share { supplies: &supplies, role }));
+            Vec::from_iter(dataset.owners.iter().map(|&role| Share { supplies: &supplies, role }));
         let mut readers = Vec::new();
         for (((plan, layouts), own), share) in
             plans.iter().zip(&layouts).zip(readings).zip(&mut shares)
@@ -57,52 +89,46 @@ impl Meeting<'_> {
                     .committed_to(own.frames, name),
             );
         }
-        let sources = readers
-            .iter_mut()
-            .zip(&decoders)
-            .map(|(reader, decoder)| Source::new(reader, decoder, hold_bytes / decoders.len()));
-        let sources = pool
-            .owners
-            .iter()
-            .zip(demands)
-            .zip(sources)
-            .map(|((role, demands), source)| (*role, demands, source))
-            .collect();
-        let mut answer = Pooled {
-            terms,
-            sources,
-            columns,
-            limits: Limits { memory_bytes: task_bytes, oblivious: false },
+        let mut owners = Vec::new();
+        for (index, reader) in readers.iter_mut().enumerate() {
+            let blocks = Blocks::new(reader, &decoders[index], spare_bytes / decoders.len());
+            owners.push(Owner { role: dataset.owners[index], demands: demands[index], blocks });
         }
-        .answer()?;
-        answer.shortfalls = shortfalls;
-        answer.units_assumed = units_assumed;
+        let limits = Limits { memory_bytes: task_bytes, oblivious: false };
+        let mut owners = Owners { terms, owners, columns, limits };
+        let outcome = match &terms.work {
+            Work::Training { training, .. } => Outcome::Model(owners.train(training)?.into()),
+            Work::Statistics { is_grouped, clock, .. } => {
+                Outcome::Summary(owners.summarise(*is_grouped, clock)?)
+            }
+            Work::Circuit { .. } | Work::Rule { .. } => unreachable!("these have no dataset"),
+        };
+        let held = owners.are_held();
 
         let mut counts = Counts::default();
+        let mut gaps = 0;
         let mut frames = Vec::new();
-        for (own, digest, coverage) in readers.into_iter().map(Reader::finish) {
-            counts = counts.beside(own);
-            answer.gaps += coverage.iter().map(|sender| sender.gaps).sum::<u64>();
-            frames.push(digest);
+        for reader in readers {
+            let seen = reader.finish()?;
+            counts = counts.beside(seen.counts);
+            gaps += seen.coverage.iter().map(|sender| sender.gaps).sum::<u64>();
+            frames.push(seen.frames);
         }
-        Ok(Computed {
-            result: serde_json::to_string(&answer).expect("an answer has only string keys"),
-            counts,
-            frames,
-        })
+        let circumstances = Circumstances { blind: blind(), gaps, shortfalls, units_assumed, held };
+        Ok(Computed { result: result_json(circumstances, outcome), counts, frames })
     }
 }
 
 /// Gives each category the levels of all owners, in every plan.
-fn merge(terms: &Terms, pool: &Pool, plans: &mut [Plan]) -> Result<Vec<Column>> {
+fn merge(terms: &Terms, dataset: &Dataset, plans: &mut [Plan]) -> Result<Vec<Column>> {
     let mut columns = Vec::new();
-    for (index, name) in pool.columns.iter().enumerate() {
+    for (index, name) in dataset.columns.iter().enumerate() {
         let kinds = || plans.iter().map(|plan| &plan.selections[index].column.kind);
         // A bool does not pass for a number, or one owner could lift another's minimum for its levels.
         let class = std::mem::discriminant::<ColumnKind>;
         let first = &plans[0].selections[index].column.kind;
         if let Some(odd) = kinds().position(|kind| class(kind) != class(first)) {
-            let [one, other] = [0, odd].map(|owner| terms.name(pool.owners[owner]));
+            let [one, other] = [0, odd].map(|owner| terms.name(dataset.owners[owner]));
             return Err(Code::BadInput.error(
                 format!("{name:?} has one type for {one:?} and another for {other:?}"),
                 format!("one of them imports it again, with {CATEGORY}, {BOOL} or {NUMBER}"),
@@ -134,20 +160,24 @@ fn merge(terms: &Terms, pool: &Pool, plans: &mut [Plan]) -> Result<Vec<Column>> 
     Ok(columns)
 }
 
-impl Rows for Pooled<'_, '_, '_> {
+impl Rows for Owners<'_, '_, '_> {
     fn scan(&mut self, visit: &mut dyn FnMut(&[Block]) -> Result<()>) -> Result<()> {
-        self.each(|_, source| source.scan(visit).map(|()| true))
+        self.each(|_, rows| rows.scan(visit).map(|()| true))
+    }
+
+    fn are_held(&self) -> bool {
+        self.owners.iter().all(|owner| owner.blocks.are_held())
     }
 }
 
-impl Pooled<'_, '_, '_> {
+impl Owners<'_, '_, '_> {
     /// `scan` reads an owner's rows, and says whether they are enough. Blocks are numbered on from
     /// owner to owner, alike in every scan.
     fn each(&mut self, mut scan: impl FnMut(Minimum, &mut dyn Rows) -> Result<bool>) -> Result<()> {
         let mut next = 0;
-        for (role, demands, source) in &mut self.sources {
-            source.numbers.start = next;
-            if !scan(demands.minimum, source)? {
+        for Owner { role, demands, blocks } in &mut self.owners {
+            blocks.numbers.start = next;
+            if !scan(demands.minimum, blocks)? {
                 let cause = format!(
                     "some figure would rest on fewer rows or devices of {:?} than it demands",
                     self.terms.name(*role)
@@ -157,16 +187,14 @@ impl Pooled<'_, '_, '_> {
                     format!("widen the job's rows, leave out fields with rare levels or values, or have that party join with a lower {MIN_ROWS} or {MIN_DEVICES}"),
                 ));
             }
-            next = source.numbers.end;
+            next = blocks.numbers.end;
         }
         Ok(())
     }
 
     fn refuser(&self, allows: fn(&Demands) -> bool) -> Option<&str> {
-        self.sources
-            .iter()
-            .find(|(_, demands, _)| !allows(demands))
-            .map(|(role, ..)| self.terms.name(*role))
+        let refuser = self.owners.iter().find(|owner| !allows(&owner.demands));
+        refuser.map(|owner| self.terms.name(owner.role))
     }
 
     fn require_levels(&self, columns: &[Column]) -> Result<()> {
@@ -188,60 +216,53 @@ impl Pooled<'_, '_, '_> {
         )
     }
 
-    fn answer(mut self) -> Result<Answer> {
+    fn has_minimum(&self) -> bool {
+        self.owners.iter().any(|owner| owner.demands.minimum != Minimum::NONE)
+    }
+
+    fn train(&mut self, training: &Training) -> Result<Fitted> {
         let columns = self.columns.clone();
         let limits = self.limits;
-        let has_minimum =
-            self.sources.iter().any(|(_, demands, _)| demands.minimum != Minimum::NONE);
-        let mut answer = Answer { blind: blind(), ..Answer::default() };
-        match self.terms.work {
-            Work::Training { ref training, .. } => {
-                self.require_levels(&columns)?;
-                if has_minimum {
-                    self.each(|minimum, rows| {
-                        minimum.allows_training(rows, &columns, training, limits)
-                    })?;
-                }
-                answer.fit = Some(priviot_learn::train(&mut self, &columns, training, limits)?);
-            }
-            Work::Statistics { is_grouped, ref clock, .. } => {
-                let (fields, by) = columns.split_at(columns.len() - usize::from(is_grouped));
-                if by.iter().any(|column| !matches!(column.kind, ColumnKind::Category(_))) {
-                    return Err(Code::BadInput.error(
-                        "the job groups by what is neither a label nor a category",
-                        format!("make it again with another {BY}"),
-                    ));
-                }
-                self.require_levels(by)?;
-                let grouping = Grouping {
-                    by_device: false,
-                    by_column: is_grouped.then_some(fields.len()),
-                    every: self.terms.work.period(),
-                    clock: clock.clone(),
-                };
-                let mut thin = BTreeSet::new();
-                if has_minimum {
-                    // A second owner would see from its own missing groups where the first has few rows.
-                    let may_withhold = self.sources.len() == 1;
-                    self.each(|minimum, rows| {
-                        Ok(minimum
-                            .thin_groups(rows, fields, &grouping, limits)?
-                            .filter(|own| may_withhold || own.is_empty())
-                            .map(|own| thin.extend(own))
-                            .is_some())
-                    })?;
-                }
-                let mut groups = priviot_learn::statistics(&mut self, fields, grouping, limits)?;
-                answer.groups_withheld =
-                    groups.extract_if(.., |group| thin.contains(&group.key())).count();
-                answer.withheld = self.redact(&mut groups);
-                answer.columns = self.shown_columns(&groups);
-                answer.groups = Some(groups);
-            }
-            Work::Circuit { .. } | Work::Rule { .. } => {}
+        self.require_levels(&columns)?;
+        if self.has_minimum() {
+            self.each(|minimum, rows| minimum.allows_training(rows, &columns, training, limits))?;
         }
-        answer.held = self.sources.iter().all(|(.., source)| source.holds_rows());
-        Ok(answer)
+        Ok(Fitted { fit: priviot_learn::train(self, &columns, training, limits)? })
+    }
+
+    fn summarise(&mut self, is_grouped: bool, clock: &Clock) -> Result<JointSummary> {
+        let columns = self.columns.clone();
+        let limits = self.limits;
+        let (fields, by) = columns.split_at(columns.len() - usize::from(is_grouped));
+        if by.iter().any(|column| !matches!(column.kind, ColumnKind::Category(_))) {
+            return Err(Code::BadInput.error(
+                "the job groups by what is neither a label nor a category",
+                format!("make it again with another {BY}"),
+            ));
+        }
+        self.require_levels(by)?;
+        let grouping = Grouping {
+            by_device: false,
+            by_column: is_grouped.then_some(fields.len()),
+            every: self.terms.work.period(),
+            clock: clock.clone(),
+        };
+        let mut thin = BTreeSet::new();
+        if self.has_minimum() {
+            // A second owner would see from its own missing groups where the first has few rows.
+            let may_withhold = self.owners.len() == 1;
+            self.each(|minimum, rows| {
+                Ok(minimum
+                    .thin_groups(rows, fields, &grouping, limits)?
+                    .filter(|own| may_withhold || own.is_empty())
+                    .map(|own| thin.extend(own))
+                    .is_some())
+            })?;
+        }
+        let mut groups = priviot_learn::statistics(self, fields, grouping, limits)?;
+        let groups_withheld = groups.extract_if(.., |group| thin.contains(&group.key())).count();
+        let withheld = self.redact(&mut groups);
+        Ok(JointSummary { columns: self.shown_columns(&groups), groups, groups_withheld, withheld })
     }
 
     /// Removes what some owner does not allow, and names it.

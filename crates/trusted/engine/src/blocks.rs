@@ -7,9 +7,9 @@ use rayon::prelude::*;
 
 use crate::{Row, decode::Decoder, reader::Reader};
 
-const WAVE_BYTES: usize = 4 << 20;
+const FILLING_BYTES: usize = 4 << 20;
 
-pub struct Source<'s, 'a> {
+pub struct Blocks<'s, 'a> {
     reader: &'s mut Reader<'a>,
     decoder: &'s Decoder<'s>,
     hold_blocks_max: usize,
@@ -19,7 +19,7 @@ pub struct Source<'s, 'a> {
 }
 
 /// The blocks that are being filled together. Only the first can have rows between two calls.
-struct Wave<'s> {
+struct Filling<'s> {
     decoder: &'s Decoder<'s>,
     blocks: Vec<Block>,
     next_number: u64,
@@ -32,7 +32,7 @@ struct Wave<'s> {
 
 type BlockVisitor<'v> = dyn FnMut(&[Block]) -> Result<bool> + 'v;
 
-impl<'s, 'a> Source<'s, 'a> {
+impl<'s, 'a> Blocks<'s, 'a> {
     pub fn new(reader: &'s mut Reader<'a>, decoder: &'s Decoder<'s>, hold_bytes: usize) -> Self {
         Self {
             reader,
@@ -42,15 +42,15 @@ impl<'s, 'a> Source<'s, 'a> {
             numbers: 0..0,
         }
     }
-
-    pub fn holds_rows(&self) -> bool {
-        self.held.is_some()
-    }
 }
 
-impl Rows for Source<'_, '_> {
+impl Rows for Blocks<'_, '_> {
     fn scan(&mut self, visit: &mut dyn FnMut(&[Block]) -> Result<()>) -> Result<()> {
         self.scan_and_tell(&mut |blocks| visit(blocks).map(|()| true))
+    }
+
+    fn are_held(&self) -> bool {
+        self.held.is_some()
     }
 
     fn scan_and_tell(&mut self, visit: &mut BlockVisitor<'_>) -> Result<()> {
@@ -62,7 +62,7 @@ impl Rows for Source<'_, '_> {
         }
         let hold_blocks_max = std::mem::take(&mut self.hold_blocks_max);
         let held = (hold_blocks_max > 0).then(Vec::new);
-        let mut wave = Wave {
+        let mut filling = Filling {
             decoder: self.decoder,
             blocks: Vec::new(),
             next_number: self.numbers.start,
@@ -70,22 +70,22 @@ impl Rows for Source<'_, '_> {
             hold_blocks_max,
             declined: false,
         };
-        let rows_max = (WAVE_BYTES / Block::bytes(self.decoder.columns)).max(1) * BLOCK_ROWS;
+        let rows_max = (FILLING_BYTES / Block::bytes(self.decoder.columns)).max(1) * BLOCK_ROWS;
         self.reader.pass(&mut |rows| {
             rows.chunks(rows_max).try_for_each(|rows| {
-                wave.fill(rows);
-                wave.emit(BLOCK_ROWS, visit)
+                filling.fill(rows);
+                filling.emit(BLOCK_ROWS, visit)
             })
         })?;
-        wave.emit(1, visit)?;
-        self.numbers.end = wave.next_number;
-        self.held = wave.held;
-        self.hold_blocks_max = if wave.declined { hold_blocks_max } else { 0 };
+        filling.emit(1, visit)?;
+        self.numbers.end = filling.next_number;
+        self.held = filling.held;
+        self.hold_blocks_max = if filling.declined { hold_blocks_max } else { 0 };
         Ok(())
     }
 }
 
-impl Wave<'_> {
+impl Filling<'_> {
     fn fill(&mut self, rows: &[Row<'_>]) {
         let room = BLOCK_ROWS - self.blocks.first().map_or(0, |block| block.rows);
         let (head, rest) = rows.split_at(room.min(rows.len()));
