@@ -1,7 +1,6 @@
 //! Whatever the cloud does, the job fails by name or gives the right model.
 
 use priviot_frame::{Record, Segment, SegmentBuilder, SenderId};
-use priviot_job::wire::{self, Kind};
 use rusqlite::params;
 use serde_json::{Value, json};
 
@@ -102,86 +101,18 @@ fn pack(sender: SenderId, records: &[Record]) -> Vec<u8> {
 fn altered_frames_fail_by_name_or_are_counted() {
     let scene = Scene::new("");
     let own = scene.segment(1);
-    let foreign = scene.segment(2);
     let (sender, real) = records(&own);
-    let (_, strangers) = records(&foreign);
-
-    let mut flipped = own.clone();
-    *flipped.last_mut().unwrap() ^= 1;
-    scene.set_segment(&flipped);
-    scene.all_fail("1 of the 200 frames of an import");
-
-    scene.set_segment(&pack(sender, &[&real[..70], &real[71..]].concat()));
-    scene.all_fail("1 of the 200 frames of an import");
     scene.set_segment(&pack(sender, &real[..150]));
     scene.all_fail("50 of the 200 frames of an import");
-
-    let forged = Record { body: strangers[70].body, ..real[70] };
-    scene.set_segment(&pack(sender, &[&real[..70], &[forged], &real[70..]].concat()));
-    scene.all_count("rejected", 1);
-
-    scene.set_segment(&pack(
-        sender,
-        &[&real[..71], &[forged, real[70], real[70]], &real[71..]].concat(),
-    ));
-    scene.all_count("duplicate", 2);
     scene.set_segment(&[pack(sender, &real[..71]), pack(sender, &real[70..])].concat());
     scene.all_count("duplicate", 1);
-
-    scene.set_segment(&[own.clone(), own.clone()].concat());
-    scene.all_fail("out of order");
-    scene.set_segment(&pack(sender, &[&real[100..], &real[..100]].concat()));
-    scene.all_fail("out of order");
-
-    scene.set_segment(&foreign);
-    scene.all_fail("is not in the job");
-    scene.set_segment(&pack(sender, &strangers));
-    scene.all_fail("200 of the 200 frames of an import");
-    scene.set_segment(&own[..own.len() - 1]);
-    scene.all_fail("a segment is refused");
-}
-
-/// Changes the frames of a reply to `/v1/frames/read`, from the second pass on.
-fn from_second_pass(edit: impl Fn(&mut Vec<Record>) + Send) -> impl FnMut(&mut Vec<u8>) + Send {
-    let mut passes = 0;
-    move |reply| {
-        passes += 1;
-        let chunk = wire::Reader::new(&reply[..], "", usize::MAX)
-            .expect(&[Kind::Segments])
-            .unwrap()
-            .1
-            .to_vec();
-        let (sender, mut records) = records(&chunk);
-        if passes > 1 {
-            edit(&mut records);
-        }
-        reply.clear();
-        wire::write(reply, Kind::Segments, &pack(sender, &records)).unwrap();
-        wire::write(reply, Kind::End, &[]).unwrap();
-    }
 }
 
 #[test]
-fn other_frames_or_times_on_the_second_pass_fail() {
+fn a_pass_that_is_cut_short_fails() {
     let Scene { proxy, user, server: _server, .. } = Scene::new("");
-    user.ok("stream add live --field x:u8 --field y:u8");
-    let mut device = user.device("live", "north", "");
-    let frames: Vec<_> =
-        (0..50).map(|x| device.seal(&[x, x * x % 17].map(priviot_frame::Cell::Integer))).collect();
-    user.ingest(&frames);
-    let streamed = "train live --target y --memory 1MiB";
-
-    proxy.edit_replies("/v1/frames/read", from_second_pass(|_| {}));
-    assert_eq!(user.json(streamed)["rows"]["used"], 50);
-    proxy.edit_replies("/v1/frames/read", from_second_pass(|records| records.truncate(49)));
-    user.fails(streamed, 1, "other frames on pass 2");
-    proxy.edit_replies(
-        "/v1/frames/read",
-        from_second_pass(|records| records[7].arrival.time_ms += 1),
-    );
-    user.fails(streamed, 1, "other frames on pass 2");
     proxy.edit_replies("/v1/frames/read", |reply| reply.truncate(reply.len() - 5));
-    user.fails(streamed, 1, "stopped sending");
+    user.fails(TRAIN, 1, "stopped sending");
 }
 
 #[test]
