@@ -121,4 +121,4 @@ class Model:
         """
         from priviot._sklearn import pipeline
 
-        return pipeline(self)
+        return pipeline(self.document)

@@ -11,7 +11,6 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 from priviot._convert import Document
-from priviot._model import Model
 
 
 def one_hot(levels: list[str], with_terms: list[str]) -> Any:
@@ -51,15 +50,18 @@ def perceptron(network: Document, classes: list[object] | None) -> Any:
     return estimator
 
 
-def pipeline(model: Model) -> Any:
-    document = model.document
+def pipeline(document: Document) -> Any:
+    coefficients = np.array(list((document["coefficients"] or {}).values()))
     if "network" in document:
         estimator = perceptron(document["network"], document["classes"])
     elif document["classes"]:
         estimator = LogisticRegression()
-        estimator.coef_, estimator.intercept_, estimator.classes_ = model.coef_[None], np.array([model.intercept_]), model.classes_
+        estimator.coef_ = coefficients[None]
+        estimator.intercept_ = np.array([document["intercept"]])
+        estimator.classes_ = np.array(document["classes"])
     else:
         estimator = LinearRegression()
-        estimator.coef_, estimator.intercept_ = model.coef_, model.intercept_
+        estimator.coef_ = coefficients
+        estimator.intercept_ = document["intercept"]
     estimator.n_features_in_ = len(document["terms"])
     return Pipeline([("terms", encoder(document)), ("model", estimator)])
