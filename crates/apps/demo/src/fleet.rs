@@ -20,10 +20,10 @@ pub struct Simulation {
     pub prefix: String,
     /// Unless the file has a device column.
     pub devices: usize,
-    pub source: Source,
+    pub script: Script,
 }
 
-pub enum Source {
+pub enum Script {
     Random { readings_each: u64, seed: u64 },
     File(PathBuf, Box<Options>),
 }
@@ -54,9 +54,9 @@ enum Origin {
 impl Simulation {
     pub fn enrol(self, session: &mut Session) -> Result<Fleet> {
         let layout = session.catalogue().live_layout(&self.stream)?;
-        let origin = match self.source {
-            Source::Random { readings_each, seed } => Origin::Random { readings_each, seed },
-            Source::File(path, mut options) => {
+        let origin = match self.script {
+            Script::Random { readings_each, seed } => Origin::Random { readings_each, seed },
+            Script::File(path, mut options) => {
                 let fields = || layout.slots().iter().map(|slot| slot.field());
                 options.expected =
                     fields().map(|field| (field.name.clone(), class(&field.kind))).collect();

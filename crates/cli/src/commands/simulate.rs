@@ -3,7 +3,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use priviot_demo::fleet::{Simulation, Source};
+use priviot_demo::fleet::{Script, Simulation};
 use priviot_error::Result;
 use priviot_gateway::emit::{Credentials, Emitter, LINK_FORMS};
 use serde::Serialize;
@@ -57,15 +57,15 @@ impl Simulate {
             secret_file: self.secret_file,
         };
         let mut link = Emitter::connect(&self.over, &credentials)?;
-        let source = match self.file {
-            Some(path) => Source::File(path, self.options.into()),
-            None => Source::Random { readings_each: self.readings.into(), seed: self.seed },
+        let script = match self.file {
+            Some(path) => Script::File(path, self.options.into()),
+            None => Script::Random { readings_each: self.readings.into(), seed: self.seed },
         };
         let simulation = Simulation {
             stream: self.stream,
             prefix: self.prefix,
             devices: self.devices as usize,
-            source,
+            script,
         };
         let fleet = simulation.enrol(session)?;
         let rate = self.rate.or((!link.can_wait()).then_some(LOSSY_RATE));

@@ -18,11 +18,11 @@ pub struct Ledger {
     /// In microseconds, without its end.
     window: Option<(i64, i64)>,
     /// The first and last rank of each run of frames, in order.
-    frames: BTreeMap<Source, Vec<(u64, u64)>>,
+    frames: BTreeMap<Sequence, Vec<(u64, u64)>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-enum Source {
+enum Sequence {
     Live(u32),
     /// It counts as one frame, since it lands whole, and retention seals its rows under new senders.
     Import(usize),
@@ -40,11 +40,11 @@ struct Run {
 /// Sorts the rows of one pass into old and new, and records the new.
 pub struct Novelty {
     /// By the query's devices, each of which is one sender.
-    sources: Vec<Source>,
+    sources: Vec<Sequence>,
     /// In the order of their first frames.
-    earlier: HashMap<Source, Vec<Run>>,
+    earlier: HashMap<Sequence, Vec<Run>>,
     /// For each source, how many of its earlier runs have begun, and those that have not ended.
-    sweeps: BTreeMap<Source, (usize, Vec<Run>)>,
+    sweeps: BTreeMap<Sequence, (usize, Vec<Run>)>,
     ledger: Ledger,
 }
 
@@ -58,8 +58,8 @@ impl Ledger {
 impl Novelty {
     pub fn new(query: &Query<'_>, choice: Digest, ledgers: &[Ledger]) -> Self {
         let source = |(SenderId(id), origin)| match origin {
-            Origin::Import(import, _) => Source::Import(import),
-            _ => Source::Live(id),
+            Origin::Import(import, _) => Sequence::Import(import),
+            _ => Sequence::Live(id),
         };
         let sources = query.parts.iter().map(|part| source((part.sender.id, part.sender.origin)));
         let mut earlier = HashMap::<_, Vec<_>>::new();
@@ -78,10 +78,10 @@ impl Novelty {
     /// Whether the row is new. A sender's rows must come together, in the order of their frames.
     pub fn admit(&mut self, row: &Row<'_>) -> bool {
         let source = match (self.sources[row.device as usize], row.run) {
-            (Source::Live(sender), Some(run)) => Source::Salted(sender, run.get()),
+            (Sequence::Live(sender), Some(run)) => Sequence::Salted(sender, run.get()),
             (source, _) => source,
         };
-        let rank = if matches!(source, Source::Import(_)) { 0 } else { row.position.rank() };
+        let rank = if matches!(source, Sequence::Import(_)) { 0 } else { row.position.rank() };
         let (begun, open) = self.sweeps.entry(source).or_default();
         let runs = self.earlier.get(&source).map_or(&[][..], Vec::as_slice);
         while let Some(run) = runs.get(*begun).filter(|run| run.first <= rank) {

@@ -15,7 +15,7 @@ pub struct Values {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Source {
+pub enum Origin {
     Key(usize),
     Import(usize),
 }
@@ -23,7 +23,7 @@ pub enum Source {
 #[derive(Clone)]
 pub struct Row {
     pub values: Values,
-    pub source: Source,
+    pub source: Origin,
     pub arrival: i64,
     /// The step at which its frame was stored.
     pub stored_at: usize,

@@ -17,7 +17,7 @@ use priviot_table::Format;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::list::{DAY, List, Row, Source, Values};
+use crate::list::{DAY, List, Origin, Row, Values};
 
 const STREAM: &str = "beds";
 const DEVICES: [&str; 2] = ["north", "south"];
@@ -282,7 +282,7 @@ impl Fleet {
 
         let mut heard = Vec::new();
         for frame in frames.iter().filter(|frame| self.keys[frame.key].state != State::Ended) {
-            let source = Source::Key(frame.key);
+            let source = Origin::Key(frame.key);
             let stored_at = self.history.len();
             self.list.add(Row {
                 values: frame.values.clone(),
@@ -343,12 +343,12 @@ impl Fleet {
         {
             // What was sealed before an erased frame is as old, and need not count when it comes.
             let is_as_old = |frame: &Frame| {
-                Source::Key(frame.key) == erased.source && frame.values.n < erased.values.n
+                Origin::Key(frame.key) == erased.source && frame.values.n < erased.values.n
             };
             self.under_way.retain(|frame| !is_as_old(frame));
             let list = &self.list;
             self.delivered.retain(|frame| !is_as_old(frame) || list.was_erased(frame.values.n));
-            if let Source::Import(_) = erased.source {
+            if let Origin::Import(_) = erased.source {
                 let resealed =
                     self.list.rows.values_mut().filter(|row| row.source == erased.source);
                 resealed.for_each(|row| row.stored_at = step);
@@ -364,7 +364,7 @@ impl Fleet {
             let values = self.next_values(device);
             text += &format!("{},{}\n", at(values.time), values.n);
             let arrival = Timestamp::now().as_second();
-            self.list.add(Row { values, source: Source::Import(stored_at), arrival, stored_at });
+            self.list.add(Row { values, source: Origin::Import(stored_at), arrival, stored_at });
         }
         fs::write(self.path("rows.csv"), text).unwrap();
         let request = ImportRequest {

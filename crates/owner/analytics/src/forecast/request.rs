@@ -77,7 +77,11 @@ impl GridRequest {
         }
         let taken = Vec::from_iter(features.keys().cloned());
         let named = |&feature: &CalendarFeature| {
-            (unused_name(["hour", "weekday"][feature as usize], &taken), feature)
+            let name = match feature {
+                CalendarFeature::Hour => "hour",
+                CalendarFeature::Weekday => "weekday",
+            };
+            (unused_name(name, &taken), feature)
         };
         let recipe = Recipe {
             stream: scope.stream.clone(),
