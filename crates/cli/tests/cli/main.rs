@@ -17,7 +17,7 @@ mod live;
 mod measurements;
 mod models;
 mod organisation;
-mod overlaps;
+
 mod parties;
 mod pooling;
 mod postgres;

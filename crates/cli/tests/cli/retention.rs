@@ -77,37 +77,6 @@ fn erased_frames_stay_shut_to_the_new_recovery_key_even_if_they_come_back() {
 }
 
 #[test]
-fn an_import_can_be_undone_or_cut_at_a_time_and_a_stream_deleted() {
-    let user = User::new();
-    user.import(
-        "s",
-        "time,unit,x\n2026-01-05,a,5\n2026-01-01,a,1\n2026-01-04,a,4\n2026-01-01,b,1\n",
-        "--device-column unit",
-    );
-    user.ok("device erase a --before 2026-01-04 --yes");
-    assert_eq!(
-        user.ok("export s --device a"),
-        "time,unit,x\n2026-01-05T00:00:00Z,a,5\n2026-01-04T00:00:00Z,a,4\n"
-    );
-    assert_eq!(user.json("stats s")["frames"]["erased"], 1);
-
-    user.import("s", &plane(20, 1), "");
-    let imports = user.json("import list");
-    assert_eq!([&imports[0]["rows"], &imports[1]["rows"]], [3, 20]);
-    user.ok(&format!("import undo {} --yes", imports[1]["id"]));
-    assert_eq!(
-        (rows(&user, "s"), &user.json("stream show s")["fields"]),
-        (3, &json!(["time", "x"]))
-    );
-    user.ok("import data.csv --stream s");
-
-    user.ok("stream delete s --yes");
-    assert_eq!((user.json("stream list"), user.json("device list")), (json!([]), json!([])));
-    user.ok("import data.csv --stream s");
-    assert_eq!(user.json("stats s")["frames"]["erased"], 0);
-}
-
-#[test]
 fn undoing_an_import_destroys_the_keys_of_its_killed_attempts_too() {
     let server = Server::start("");
     let proxy = crate::proxy::Proxy::before(&server);
@@ -118,35 +87,6 @@ fn undoing_an_import_destroys_the_keys_of_its_killed_attempts_too() {
     user.ok(&format!("import undo {} --yes", user.json("import list")[0]["id"]));
     let keys = server.count("SELECT count(*) FROM secrets");
     assert_eq!(keys, 0);
-}
-
-#[test]
-fn retention_erases_what_is_older_and_leaves_the_device_working() {
-    let user = User::new();
-    user.ok("stream add beds --field time:time --field x:u8");
-    let mut device = user.device("beds", "north", "");
-    let today = (jiff::Timestamp::now().as_second() - START) / 86_400;
-    let mut reading = |age: i64| {
-        device.seal(&[
-            Cell::Time(i128::from(START + 86_400 * (today - age)) * 1_000_000_000),
-            Cell::Integer(age),
-        ])
-    };
-    user.ingest(&[100, 60, 20].map(&mut reading));
-    assert_eq!(user.json("expire"), json!({"erased": []}));
-    user.ok("stream retention beds 30d");
-    assert_eq!(user.json("expire --yes")["erased"][0]["frames"], 2);
-    user.ok("stream retention beds 10d");
-    user.ok("expire --yes");
-    user.ingest([&reading(0)]);
-    let result = user.json("stats beds");
-    assert_eq!(
-        (
-            ["used", "erased", "gaps"].map(|key| result["frames"][key].as_u64().unwrap()),
-            warnings(&result)
-        ),
-        ([1, 3, 0], vec![])
-    );
 }
 
 #[test]

@@ -193,3 +193,20 @@ fn a_simulated_device_sends_its_file_in_the_streams_unit() {
     user.ingest([&frame]);
     assert_eq!(temp(&user.json("stats s"))["mean"], 21.0);
 }
+
+#[test]
+fn compass_directions_have_a_circular_mean() {
+    let user = User::new();
+    user.import("s", "wind_dir (°),heading,tilt (°)\n355,350,355\n5,10,5\n15,0,15\n", "");
+    for flags in
+        ENGINES.map(|engine| format!("--engine {engine}")).into_iter().chain(["--oblivious".into()])
+    {
+        let fields = user.json(&format!("stats s {flags}"))["groups"][0]["fields"].take();
+        assert_eq!(
+            ["wind_dir (°)", "heading", "tilt (°)"].map(|name| &fields[name]["mean"]),
+            [5.0, 0.0, 125.0]
+        );
+        // As scipy.stats.circstd gives it.
+        assert_close(&fields["heading"]["deviation"], 8.175389, 1e-5);
+    }
+}

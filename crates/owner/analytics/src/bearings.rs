@@ -63,3 +63,24 @@ fn make_circular(field: &mut FieldStats, vector: Option<(f64, f64)>) {
     field.deviation = field.deviation.and(vector).map(deviation);
     field.distribution = None;
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_direction_in_degrees_is_taken_for_a_bearing() {
+        let column = |name, unit: Option<&str>| Column {
+            unit: unit.map(String::from),
+            ..Column::new(name, ColumnKind::Number)
+        };
+        assert!(
+            may_be_bearing(&column("wind_dir", Some("deg")))
+                && may_be_bearing(&column("heading", None))
+        );
+        assert!(
+            !may_be_bearing(&column("heading", Some("rad")))
+                && !may_be_bearing(&column("tilt", Some("°")))
+        );
+    }
+}

@@ -106,7 +106,9 @@ pub fn describe_type(field: &Field) -> String {
             format!("category of {} levels", levels.len())
         }
         FieldType::Category { levels } => format!("category,levels={}", levels.join("/")),
-        FieldType::Time(unit) => TIME_TYPES[*unit as usize].0.into(),
+        FieldType::Time(unit) => {
+            TIME_TYPES.iter().filter(|(_, own)| own == unit).map(|(name, _)| *name).collect()
+        }
         FieldType::Text { bytes_max } => format!("text,bytes={bytes_max}"),
     };
     text.extend(field.unit.iter().map(|unit| format!(",unit={unit}")));
@@ -184,3 +186,38 @@ fn conflict(name: &str, first: Option<Class>, other: Class) -> Error {
 
 /// Starts the stand-in for a level whose rows are all erased. It keeps the later levels in place.
 pub const ERASED_LEVEL: &str = "\0erased ";
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn schema(fields: &str) -> Result<Schema> {
+        parse_schema(&Vec::from_iter(fields.split(' ').map(String::from)))
+    }
+
+    #[test]
+    fn a_field_is_described_as_it_was_declared() {
+        for kind in [
+            "i16,scale=0.01,offset=-3,unit=C,optional",
+            "category,levels=a/b",
+            "text,bytes=9",
+            "time-us",
+            "bool",
+        ] {
+            assert_eq!(describe_type(&schema(&format!("x:{kind}")).unwrap().fields[0]), kind);
+        }
+        for wrong in ["x", "x:real", "x:f32,scale=2", "x:category", "x:u8 X:u8"] {
+            assert!(schema(wrong).is_err(), "{wrong}");
+        }
+    }
+
+    #[test]
+    fn schemas_merge_by_name_unless_their_kinds_disagree() {
+        let earlier = schema("t:i16 site:category,levels=b").unwrap();
+        let merged = merge([&earlier, &schema("SITE:category,levels=a T:f64").unwrap()]).unwrap();
+        let levels = ColumnKind::Category(vec!["a".into(), "b".into()]);
+        let found = Vec::from_iter(merged.iter().map(|column| (&*column.name, &column.kind)));
+        assert_eq!(found, [("t", &ColumnKind::Number), ("site", &levels)]);
+        assert_eq!(merge([&earlier, &schema("t:bool").unwrap()]).unwrap_err().code, Code::BadInput);
+    }
+}

@@ -126,3 +126,21 @@ impl Home {
 pub fn file_key(identity: &Identity) -> SecretKey {
     SecretKey(*identity.derive("priviot 1 home files"))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sealed_file_opens_only_under_its_own_name_and_for_its_own_member() {
+        let folder = tempfile::tempdir().unwrap();
+        let home = Home::at(folder.path());
+        let member = Identity::generate();
+        home.save(&member, "a", &7_u8).unwrap();
+        assert_eq!(home.load(&member, "a"), Ok(Some(7_u8)));
+        assert_eq!(home.load::<u8>(&member, "b"), Ok(None));
+        std::fs::copy(folder.path().join("a"), folder.path().join("b")).unwrap();
+        assert_eq!(home.load::<u8>(&member, "b").unwrap_err().code, Code::BadInput);
+        assert_eq!(home.load::<u8>(&Identity::generate(), "a").unwrap_err().code, Code::BadInput);
+    }
+}

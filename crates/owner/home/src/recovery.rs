@@ -58,3 +58,23 @@ impl FromStr for RecoveryKey {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_survives_being_copied_by_hand_but_not_a_slip_of_the_pen() {
+        let key = RecoveryKey::generate();
+        let text = key.expose();
+        let groups = Vec::from_iter(text.as_bytes().chunks(4).map(String::from_utf8_lossy));
+        let copied: RecoveryKey = groups.join("- ").to_uppercase().parse().unwrap();
+        assert_eq!(copied.identity().public(), key.identity().public());
+        for place in 0..text.len() {
+            let mut slipped = text.to_string();
+            slipped
+                .replace_range(place..=place, if &text[place..=place] == "q" { "p" } else { "q" });
+            assert_eq!(slipped.parse::<RecoveryKey>().unwrap_err().code, Code::Denied);
+        }
+    }
+}

@@ -184,3 +184,31 @@ impl Home {
 pub fn store_token(identity: &Identity) -> Token {
     Token(*identity.derive("priviot 1 store token"))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_locked_seed_opens_only_by_its_passphrase() {
+        let identity = Identity::generate();
+        let settings =
+            Settings::new(Place::default(), None, &identity, Some("open sesame")).unwrap();
+        let seed = identity.expose_seed();
+        assert!(!settings.seed.windows(seed.len()).any(|bytes| bytes == seed));
+        assert_eq!(settings.identity(Some("open sesame")).unwrap().public(), identity.public());
+        for wrong in [None, Some("open barley")] {
+            assert_eq!(settings.identity(wrong).unwrap_err().code, Code::Denied);
+        }
+    }
+
+    #[test]
+    fn a_seed_is_not_wrapped_by_commands_that_would_lose_it() {
+        let identity = Identity::generate();
+        let mut settings = Settings::new(Place::default(), None, &identity, None).unwrap();
+        assert_eq!(settings.wrap_seed("base64", "cat").unwrap_err().code, Code::Usage);
+        assert!(!settings.is_protected());
+        settings.wrap_seed("base64", "base64 -d").unwrap();
+        assert_eq!(settings.identity(None).unwrap().public(), identity.public());
+    }
+}

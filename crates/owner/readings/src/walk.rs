@@ -41,3 +41,29 @@ impl Walk {
 pub fn total(epochs: &[(Epoch, u64)]) -> u64 {
     epochs.iter().fold(0_u64, |total, (_, frames)| total.saturating_add(*frames)).min(1 << 40)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_empty_epochs_past_the_last_authentic_one_count_against_the_bound() {
+        let epoch = |number: u32| Epoch::try_from(number).unwrap();
+        let mut walk = Walk {
+            start: Mark { position: Position::FIRST, time: 0 },
+            start_key: Key::new([0; 16]),
+            known: Some(epoch(100).at(0)),
+            expected: 0,
+            unreached: 0,
+            revoked: 0,
+            under_erased_keys: 0,
+            unread: None,
+            epochs: [(0, 1), (100, 2), (101, 4), (105, 8), (1_000, 16)]
+                .map(|(number, frames)| (epoch(number), frames))
+                .into(),
+        };
+        assert_eq!(Vec::from_iter(walk.skipped()), [0, 0, 0, 3, 897]);
+        walk.shorten(3);
+        assert_eq!((total(&walk.epochs), walk.unreached), (15, 16));
+    }
+}

@@ -41,3 +41,30 @@ impl Lineage {
         reached
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_leaver_may_hold_all_whom_they_let_in_and_the_recovery_key_that_let_them_in() {
+        let identity = priviot_job::Identity::generate();
+        let member = |role| Member {
+            name: String::new(),
+            role,
+            keys: identity.public().clone(),
+            token: priviot_home::store_token(&identity).hash(),
+            removed: false,
+        };
+        let members =
+            [Role::Recovery, Role::Admin, Role::Admin, Role::Enroller, Role::Admin].map(member);
+        // The founder (1) let in 2, who let in 3. The recovery key (0) let in 4.
+        let lineage = Lineage(vec![Some(1), None, Some(1), Some(2), Some(0)]);
+        let reach =
+            |held, trusted: &[usize]| Vec::from_iter(lineage.reach(&members, &[held], trusted));
+        assert_eq!(reach(3, &[]), [3]);
+        assert_eq!(reach(2, &[]), [2, 3]);
+        assert_eq!(reach(4, &[]), [0, 4]);
+        assert_eq!(reach(1, &[2]), [0, 1, 4]);
+    }
+}

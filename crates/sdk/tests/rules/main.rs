@@ -1,0 +1,7 @@
+//! The owner's rules, through requests to a home with an embedded store.
+
+mod consent;
+mod erasure;
+mod forecasts;
+mod overlaps;
+mod site;
