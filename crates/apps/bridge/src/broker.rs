@@ -13,7 +13,7 @@ use priviot_error::{Code, Result};
 use priviot_readings::Reading;
 use priviot_service::{
     Backoff,
-    mqtt::{Login, Publisher},
+    mqtt::{Login, Publisher, Will},
     socket::{Socket, trusting},
 };
 use zeroize::Zeroizing;
@@ -147,7 +147,7 @@ impl Broker {
         let login = Login {
             username: username.as_deref(),
             password: password.as_deref().map(String::as_str),
-            will: Some([&status, "offline"]),
+            will: Some(Will { topic: &status, message: "offline" }),
             ..Login::default()
         };
         Publisher::new(Socket::connect(&self.authority, self.tls.as_ref())?, &login)
@@ -218,7 +218,9 @@ mod tests {
         let heard = std::thread::spawn(move || {
             let mut client = listener.accept().unwrap().0;
             let mut heard = Vec::new();
-            client.write_all(&[[0x20, 2, 0, 0], acknowledge(2), acknowledge(3)].concat()).unwrap();
+            client
+                .write_all(&[vec![0x20, 2, 0, 0], acknowledge(2), acknowledge(3)].concat())
+                .unwrap();
             client.read_to_end(&mut heard).unwrap();
             heard
         });

@@ -79,17 +79,24 @@ impl Subscription {
         let config = &self.config;
         let mut socket = Socket::connect(&config.broker, self.tls.as_ref())?;
         socket.tcp.set_read_timeout(Some(POLL_TIME))?;
-        socket.send(&wire::connect(&Login {
-            version: config.version,
-            client_id: Some(&config.client_id),
-            username: config.username.as_deref(),
-            password: self.password.as_deref().map(String::as_str),
-            will: None,
-        }))?;
-        let (batch, acknowledgements) = Default::default();
-        let pinged = Instant::now();
-        let has_warned = false;
-        Ok(Session { config, intake, socket, batch, acknowledgements, pinged, has_warned })
+        socket.send(&wire::connect(
+            config.version,
+            &Login {
+                client_id: Some(&config.client_id),
+                username: config.username.as_deref(),
+                password: self.password.as_deref().map(String::as_str),
+                will: None,
+            },
+        ))?;
+        Ok(Session {
+            config,
+            intake,
+            socket,
+            batch: BatchBuilder::default(),
+            acknowledgements: Vec::new(),
+            pinged: Instant::now(),
+            has_warned: false,
+        })
     }
 }
 
@@ -153,7 +160,7 @@ impl Session<'_> {
                             "a message came at QoS 0, so the broker keeps none like it while the gateway is away"
                         );
                     }
-                    self.take(topic, is_retained, payload)?;
+                    self.take(&topic, is_retained, payload.as_deref())?;
                     self.acknowledgements.extend(id.into_iter().flat_map(wire::acknowledge));
                     if self.batch.bytes() >= GROUP_BYTES {
                         self.commit(stop)?;

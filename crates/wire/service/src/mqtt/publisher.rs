@@ -2,7 +2,7 @@
 
 use std::io::{self, Read};
 
-use super::{DISCONNECT, Decoder, Login, Packet};
+use super::{DISCONNECT, Decoder, Login, MqttVersion, Packet, outgoing::publish};
 use crate::socket::Socket;
 
 /// What mosquitto lets a client have unacknowledged.
@@ -17,9 +17,9 @@ pub struct Publisher {
 
 impl Publisher {
     pub fn new(mut socket: Socket, login: &Login<'_>) -> io::Result<Self> {
-        socket.send(&super::connect(login))?;
+        socket.send(&super::connect(MqttVersion::V3, login))?;
         let mut publisher =
-            Self { socket, decoder: Decoder::new(login.version), sent: 0, in_flight: 1 };
+            Self { socket, decoder: Decoder::new(MqttVersion::V3), sent: 0, in_flight: 1 };
         publisher.flush().map(|()| publisher)
     }
 
@@ -27,7 +27,7 @@ impl Publisher {
         self.settle(IN_FLIGHT_MAX - 1)?;
         self.sent += 1;
         self.in_flight += 1;
-        self.socket.send(&super::publish(topic, (self.sent % 65_535) as u16 + 1, payload, retain))
+        self.socket.send(&publish(topic, (self.sent % 65_535) as u16 + 1, payload, retain))
     }
 
     /// Returns once the broker has taken every message.
