@@ -140,7 +140,7 @@ fn folder(name: &str) -> &Path {
 
 /// The small files below a folder of the reference data whose names have `part`, if it is there.
 fn references(folder: &str, part: &str) -> Vec<Vec<u8>> {
-    let mut paths = Vec::from_iter(priviot_testdata::reference(folder));
+    let mut paths = vec![priviot_testdata::data_folder().join(folder)];
     let mut files = Vec::new();
     while let Some(path) = paths.pop() {
         if let Ok(entries) = fs::read_dir(&path) {

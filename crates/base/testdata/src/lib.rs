@@ -3,31 +3,43 @@
 use std::{
     env,
     hash::{BuildHasher, RandomState},
-    io::{self, Write},
+    ops::Range,
     path::{Path, PathBuf},
 };
 
-/// The path of `relative` under `PRIVIOT_TEST_DATA`, or `None` after saying that the test skips.
-///
-/// # Panics
-/// When the data is absent under `CI=true`.
-pub fn reference(relative: &str) -> Option<PathBuf> {
+pub use priviot_testdata_macros::needs_data;
+
+/// The folder that `PRIVIOT_TEST_DATA` names, which may be absent.
+pub fn data_folder() -> PathBuf {
     let repository = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../..");
-    let root = env::var_os("PRIVIOT_TEST_DATA").unwrap_or_else(|| "../shared/data".into());
-    let path = repository.join(root).join(relative);
-    if path.exists() {
-        return Some(path);
-    }
-    assert!(env::var("CI").as_deref() != Ok("true"), "{} is missing", path.display());
-    // `eprintln!` would be captured by the test runner, and the skip would go unseen.
-    let _ = writeln!(io::stderr(), "skipped: PRIVIOT_TEST_DATA has no {relative}");
-    None
+    repository.join(env::var_os("PRIVIOT_TEST_DATA").unwrap_or_else(|| "../shared/data".into()))
 }
 
-/// The URL of a new, empty store in the database at `PRIVIOT_TEST_POSTGRES`, if that is set.
-/// `scripts/checks/postgres` sets it.
-pub fn postgres() -> Option<String> {
+/// A file or folder of the published data, for a test that is marked [`needs_data`].
+#[track_caller]
+pub fn reference(relative: &str) -> PathBuf {
+    let path = data_folder().join(relative);
+    assert!(path.exists(), "{} is missing; set PRIVIOT_TEST_DATA", path.display());
+    path
+}
+
+/// The URL of a new, empty store in the database at `PRIVIOT_TEST_POSTGRES`, for a test that is
+/// marked `#[ignore]`. `scripts/checks/postgres` sets the variable and runs such tests.
+#[track_caller]
+pub fn postgres() -> String {
+    postgres_if_set().expect("PRIVIOT_TEST_POSTGRES is set")
+}
+
+/// The same, for a test that otherwise runs on SQLite.
+pub fn postgres_if_set() -> Option<String> {
     let url = env::var("PRIVIOT_TEST_POSTGRES").ok()?;
     let separator = if url.contains('?') { '&' } else { '?' };
     Some(format!("{url}{separator}schema=test_{:x}", RandomState::new().hash_one(0)))
+}
+
+/// The seeds that `PRIVIOT_TEST_SEEDS` names, such as `0..1000`, or else the usual ones.
+pub fn seeds(usual: Range<u64>) -> Range<u64> {
+    let Ok(text) = env::var("PRIVIOT_TEST_SEEDS") else { return usual };
+    let parse = |(first, end): (&str, &str)| Some(first.parse().ok()?..end.parse().ok()?);
+    text.split_once("..").and_then(parse).expect("PRIVIOT_TEST_SEEDS is FIRST..END")
 }

@@ -2,7 +2,7 @@
 
 use std::{fs, path::Path, process::Command};
 
-use priviot_testdata::reference;
+use priviot_testdata::{needs_data, reference};
 use serde_json::{Value, json};
 
 use crate::{
@@ -52,9 +52,10 @@ fn known_answers() -> Vec<(&'static str, String, &'static str)> {
     answers.into_iter().map(|(file, inputs, output)| (file, inputs.into(), output)).collect()
 }
 
+#[needs_data]
 #[test]
 fn published_circuits_give_their_known_answers_in_the_clear_and_in_the_simulator() {
-    let Some(folder) = reference("circuits") else { return };
+    let folder = reference("circuits");
     let parties = Parties::new(5);
     for (file, inputs, output) in known_answers() {
         let order = if file.contains("CreditChecking") { " --table-order first" } else { "" };

@@ -431,9 +431,10 @@ fn an_old_backup_skips_past_erased_keys_and_frames_that_do_not_are_reported() {
     assert!(warning(&site.user.json("stats rooms"), "erased_keys").starts_with("2 frames"));
 }
 
+#[priviot_testdata::needs_data]
 #[test]
 fn the_published_lorawan_and_senml_messages_are_understood() {
-    let Some(folder) = priviot_testdata::reference("lorawan") else { return };
+    let folder = priviot_testdata::reference("lorawan");
     let server = Server::start("");
     let user = User::on(&server.invite);
     user.ok("stream add s --field temperature:f64,optional --field current:f64,optional");

@@ -202,10 +202,8 @@ impl Organisation {
 
 #[test]
 fn nothing_that_a_leaver_held_opens_a_later_import_or_is_accepted() {
-    let seeds = std::env::var("PRIVIOT_TEST_SEEDS").unwrap_or("0..4".into());
-    let (first, end) = seeds.split_once("..").unwrap();
     let mut leavers = 0;
-    for seed in first.parse().unwrap()..end.parse().unwrap() {
+    for seed in priviot_testdata::seeds(0..4) {
         let mut all = Organisation::new(seed);
         all.back_up_or_restore(0);
         for step in 0..STEPS {

@@ -34,12 +34,11 @@ struct Database {
 }
 
 impl Database {
-    fn start() -> Option<Self> {
-        priviot_testdata::postgres()?;
+    fn start() -> Self {
         let mut database =
             Self { folder: tempfile::tempdir_in("/tmp").unwrap(), url: String::new() };
         database.url = database.order("start");
-        Some(database)
+        database
     }
 
     fn command(&self, action: &str) -> Command {
@@ -66,13 +65,13 @@ impl Drop for Database {
     }
 }
 
-fn two_servers() -> Option<[Server; 2]> {
-    let url = priviot_testdata::postgres()?;
+fn two_servers() -> [Server; 2] {
+    let url = priviot_testdata::postgres();
     // At once, so that both try to make the tables and the identity.
-    Some(thread::scope(|scope| {
+    thread::scope(|scope| {
         let starting = [(); 2].map(|()| scope.spawn(|| Server::on(Some(url.clone()), "")));
         starting.map(|thread| thread.join().unwrap())
-    }))
+    })
 }
 
 #[track_caller]
@@ -142,8 +141,9 @@ fn finish(users: &[User; 2], job: &str) {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL; scripts/checks/postgres runs it"]
 fn one_invite_works_at_all_servers_until_any_replaces_it() {
-    let Some([first, mut second]) = two_servers() else { return };
+    let [first, mut second] = two_servers();
     assert_eq!(first.invite.replace(&first.address(), &second.address()), second.invite);
     second.restart("--new-invite");
     User::without_home().fails(&format!("init --server {}", first.invite), 1, "does not accept");
@@ -151,8 +151,9 @@ fn one_invite_works_at_all_servers_until_any_replaces_it() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL; scripts/checks/postgres runs it"]
 fn a_jobs_parties_arrive_at_different_servers_and_its_result_outlives_its_server() {
-    let Some(mut servers) = two_servers() else { return };
+    let mut servers = two_servers();
     let (users, job) = half_joined(&servers);
     finish(&users, &job);
     let orphan = propose(&users[0]);
@@ -166,8 +167,9 @@ fn a_jobs_parties_arrive_at_different_servers_and_its_result_outlives_its_server
 }
 
 #[test]
+#[ignore = "needs PostgreSQL; scripts/checks/postgres runs it"]
 fn a_job_answers_at_any_server_to_its_owner_alone_and_fails_clearly_with_its_server() {
-    let Some([mut first, second]) = two_servers() else { return };
+    let [mut first, second] = two_servers();
     let (near, token) = raw_owner(&first);
     let (stranger, _) = raw_owner(&second);
     let far = Client::new(priviot_api::Invite { token, ..second.invite.parse().unwrap() });
@@ -188,8 +190,9 @@ fn a_job_answers_at_any_server_to_its_owner_alone_and_fails_clearly_with_its_ser
 }
 
 #[test]
+#[ignore = "needs PostgreSQL; scripts/checks/postgres runs it"]
 fn a_training_gives_one_model_through_any_servers_and_after_one_is_killed_in_mid_job() {
-    let Some([mut first, second]) = two_servers() else { return };
+    let [mut first, second] = two_servers();
     hold_workers(&mut first);
     let owner = User::on(&first.invite);
     owner.import("plane", &plane(20_000, 1), "");
@@ -204,8 +207,9 @@ fn a_training_gives_one_model_through_any_servers_and_after_one_is_killed_in_mid
 }
 
 #[test]
+#[ignore = "needs PostgreSQL; scripts/checks/postgres runs it"]
 fn killing_the_database_in_mid_job_ends_in_a_clear_error_and_a_waiting_job_goes_on() {
-    let Some(database) = Database::start() else { return };
+    let database = Database::start();
     let mut servers = database.servers("");
     hold_workers(&mut servers[0]);
     let (users, waiting) = half_joined(&servers);
@@ -221,9 +225,10 @@ fn killing_the_database_in_mid_job_ends_in_a_clear_error_and_a_waiting_job_goes_
 }
 
 #[test]
+#[ignore = "needs PostgreSQL; scripts/checks/postgres runs it"]
 fn killing_a_server_or_the_database_in_mid_ingest_loses_nothing_acknowledged() {
     const SENDERS: u32 = 20;
-    let Some(database) = Database::start() else { return };
+    let database = Database::start();
     // The store must not take this over.
     psql(
         &format!("{}?schema=public", database.url),
@@ -301,8 +306,9 @@ fn killing_a_server_or_the_database_in_mid_ingest_loses_nothing_acknowledged() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL; scripts/checks/postgres runs it"]
 fn tls_to_the_database_refuses_a_wrong_certificate_name_or_password() {
-    let Some(database) = Database::start() else { return };
+    let database = Database::start();
     let by_address = &database.url;
     let operator = User::without_home();
     let by_name = &by_address.replace("127.0.0.1", "localhost");
@@ -368,8 +374,9 @@ fn tls_to_the_database_refuses_a_wrong_certificate_name_or_password() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL; scripts/checks/postgres runs it"]
 fn a_newer_store_and_a_foreign_schema_are_refused_untouched() {
-    let Some(url) = priviot_testdata::postgres() else { return };
+    let url = priviot_testdata::postgres();
     let server = Server::on(Some(url.clone()), "");
     let serve =
         || complaint(server.operator.command("serve --listen 127.0.0.1:0").spawn().unwrap());
@@ -382,8 +389,9 @@ fn a_newer_store_and_a_foreign_schema_are_refused_untouched() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL; scripts/checks/postgres runs it"]
 fn a_copied_server_keeps_its_owners_and_its_invite() {
-    let Some(url) = priviot_testdata::postgres() else { return };
+    let url = priviot_testdata::postgres();
     let mut server = Server::on(None, "");
     let owner = User::on(&server.invite);
     let invite = server.invite.clone();

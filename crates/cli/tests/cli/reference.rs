@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use priviot_testdata::reference;
+use priviot_testdata::{needs_data, reference};
 use serde_json::Value;
 
 use crate::support::{ENGINES, User, assert_close};
@@ -13,7 +13,7 @@ fn flags(list: &Value) -> String {
 
 /// Imports each case that `wanted` picks, and passes on its command for training.
 fn each_case(wanted: impl Fn(&str) -> bool, check: impl Fn(&User, &str, &Value)) {
-    let Some(path) = reference("datasets/expected.json") else { return };
+    let path = reference("datasets/expected.json");
     let expected: Value = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
     let user = User::new();
     let mut checked = 0;
@@ -51,11 +51,13 @@ fn assert_matches(model: &Value, case: &Value) {
     }
 }
 
+#[needs_data]
 #[test]
 fn every_data_set_gives_its_reference_fit() {
     each_case(|_| true, |user, train, case| assert_matches(&user.json(train), case));
 }
 
+#[needs_data]
 #[test]
 fn both_engines_and_both_memory_modes_give_the_same_digits() {
     let loss = |model: &Value| {
@@ -87,10 +89,11 @@ fn both_engines_and_both_memory_modes_give_the_same_digits() {
     );
 }
 
+#[needs_data]
 #[test]
 fn longley_and_norris_have_thirteen_certified_digits() {
     for name in ["Longley", "Norris"] {
-        let Some(path) = reference(&format!("datasets/strd/{name}.dat")) else { return };
+        let path = reference(&format!("datasets/strd/{name}.dat"));
         let user = User::new();
         let text = fs::read_to_string(&path).unwrap();
         let certified = text.lines().map(|line| line.split_whitespace().collect::<Vec<_>>());
@@ -116,9 +119,10 @@ fn longley_and_norris_have_thirteen_certified_digits() {
     }
 }
 
+#[needs_data]
 #[test]
 fn every_other_file_imports_as_it_is() {
-    let Some(folder) = reference("datasets") else { return };
+    let folder = reference("datasets");
     let user = User::new();
     let motes = ["outdoor_moteid1", "outdoor_moteid2", "indoor_moteid3", "indoor_moteid4"];
     let motes = motes
@@ -137,16 +141,18 @@ fn every_other_file_imports_as_it_is() {
     }
 }
 
+#[needs_data]
 #[test]
 fn the_demo_fits_the_wine_data() {
-    let Some(file) = reference("datasets/winequality-red.csv") else { return };
+    let file = reference("datasets/winequality-red.csv");
     let model = User::without_home().json(&format!("demo {file:?} --target quality"));
     assert_close(&model["coefficients"]["alcohol"], 0.276_197_699_226_884, 1e-9);
 }
 
+#[needs_data]
 #[test]
 fn recorded_evidence_gives_its_verdict() {
-    let Some(folder) = reference("attestation") else { return };
+    let folder = reference("attestation");
     let user = User::without_home();
     let intel = |name: &str, rest: &str| {
         format!(

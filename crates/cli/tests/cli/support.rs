@@ -195,7 +195,7 @@ pub struct Server {
 
 impl Server {
     pub fn start(flags: &str) -> Self {
-        Self::on(priviot_testdata::postgres(), flags)
+        Self::on(priviot_testdata::postgres_if_set(), flags)
     }
 
     pub fn on(database_url: Option<String>, flags: &str) -> Self {

@@ -12,9 +12,7 @@ const STEPS: usize = 24;
 
 #[test]
 fn every_query_equals_a_plain_list_of_the_rows() {
-    let seeds = std::env::var("PRIVIOT_TEST_SEEDS").unwrap_or("0..12".into());
-    let (first, end) = seeds.split_once("..").unwrap();
-    let seeds = first.parse::<u64>().unwrap()..end.parse().unwrap();
+    let seeds = priviot_testdata::seeds(0..12);
     let checked_rows = seeds.into_par_iter().map(|seed| {
         let mut fleet = play::Fleet::new(seed);
         (0..STEPS).map(|_| fleet.step()).sum::<usize>()

@@ -1,7 +1,7 @@
 use priviot_cipher::{Cipher, Key, Suite};
 use priviot_cipher_tools::known_answers::{check, check_file, parse};
 use priviot_error::{Code, Result};
-use priviot_testdata::reference;
+use priviot_testdata::{needs_data, reference};
 use sha2::{Digest, Sha256};
 
 /// Each finalist's official file, and the first half of its SHA-256.
@@ -53,21 +53,23 @@ fn each_finalist_writes_its_official_file() {
     assert!(differing.is_empty(), "{differing:?}");
 }
 
+#[needs_data]
 #[test]
 fn every_official_record_passes() {
     let finalists = FINALISTS.map(|(cipher, name, _)| (cipher, format!("finalists/{name}")));
     let standard = (Cipher::AsconAead128, "sp800-232/ascon_aead128".into());
     for (cipher, name) in finalists.into_iter().chain([standard]) {
         let file = format!("ciphers/{name}.LWC_AEAD_KAT_128_{}.txt", 8 * cipher.nonce_bytes());
-        let Some(path) = reference(&file) else { return };
+        let path = reference(&file);
         assert_eq!(check_file(&path, cipher), Ok(1089), "{name}");
     }
 }
 
+#[needs_data]
 #[test]
 fn every_long_record_passes() {
     for &cipher in Cipher::ALL {
-        let Some(path) = reference(&format!("ciphers/long/{}.txt", cipher.name())) else { return };
+        let path = reference(&format!("ciphers/long/{}.txt", cipher.name()));
         let records = std::fs::read_to_string(&path).unwrap().matches("Count").count();
         assert_eq!(check_file(&path, cipher), Ok(records), "{cipher:?}");
     }

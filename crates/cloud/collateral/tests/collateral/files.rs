@@ -3,7 +3,7 @@ use std::fs;
 use priviot_attest::*;
 use priviot_collateral::*;
 use priviot_error::Code;
-use priviot_testdata::reference;
+use priviot_testdata::{needs_data, reference};
 use sev::certs::snp::builtin::turin;
 use tempfile::NamedTempFile;
 
@@ -15,9 +15,10 @@ fn file(bytes: impl AsRef<[u8]>) -> NamedTempFile {
     file
 }
 
+#[needs_data]
 #[test]
 fn a_real_vcek_alone_is_enough() {
-    let Some(folder) = reference("attestation/snp") else { return };
+    let folder = reference("attestation/snp");
     let evidence = read_evidence(&folder.join("report_milan.bin")).unwrap();
     let collateral = read_collateral(&[folder.join("vcek_milan.der")]).unwrap();
     let policy = Policy::expecting(&evidence, &hex::encode(&evidence.0[0x90..0xC0]), &[]).unwrap();

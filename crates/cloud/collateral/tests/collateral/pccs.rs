@@ -4,7 +4,7 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use priviot_attest::*;
 use priviot_collateral::*;
 use priviot_error::Code;
-use priviot_testdata::reference;
+use priviot_testdata::{needs_data, reference};
 use rustls::{ServerConfig, pki_types::PrivatePkcs8KeyDer};
 
 use crate::{
@@ -77,9 +77,10 @@ fn fetched_collateral_verifies_and_is_fetched_once_across_threads_and_restarts()
     assert_eq!(pccs.requests(), 4);
 }
 
+#[needs_data]
 #[test]
 fn intels_own_collateral_passes_through_with_its_signatures_whole() {
-    let Some(folder) = reference("attestation") else { return };
+    let folder = reference("attestation");
     for (stem, ca, now) in [
         ("sgx/sgx_quote", "processor", 1750334171),
         ("tdx/tdx_quote", "platform", 1750332747),

@@ -106,8 +106,9 @@ mod tests {
     use super::*;
 
     #[test]
+    #[ignore = "needs PostgreSQL; scripts/checks/postgres runs it"]
     fn a_migration_runs_once_and_whole_and_stops_older_servers() {
-        let Some(url) = priviot_testdata::postgres() else { return };
+        let url = priviot_testdata::postgres();
         let old = Postgres::open(&url, Purpose::Serve).unwrap();
         let second = "CREATE TABLE later (x bigint)";
         assert!(old.migrate(&[ALL, &[second, "nonsense"]].concat()).is_err());

@@ -31,7 +31,7 @@ fn item(sender: SenderId, position: Position, body: &[u8]) -> Item {
 fn new_store() -> (Store, (String, tempfile::TempDir)) {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("store");
-    match priviot_testdata::postgres() {
+    match priviot_testdata::postgres_if_set() {
         Some(url) => (Store::connect(&url).unwrap(), (url, folder)),
         None => (Store::create(&path).unwrap(), (path.display().to_string(), folder)),
     }
@@ -219,8 +219,9 @@ fn a_backup_that_is_served_as_it_is_takes_writes_during_a_read() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL; scripts/checks/postgres runs it"]
 fn a_copy_that_was_cut_short_serves_nobody_and_resumes_only_from_its_own_source() {
-    let Some(url) = priviot_testdata::postgres() else { return };
+    let url = priviot_testdata::postgres();
     let folder = tempfile::tempdir().unwrap();
     let [source, other] = ["a", "b"].map(|name| Store::create(&folder.path().join(name)).unwrap());
     let caller = new_caller(&source);

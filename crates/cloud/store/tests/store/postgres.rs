@@ -103,8 +103,10 @@ fn contents(store: &Store) -> String {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL; scripts/checks/postgres runs it"]
 fn a_store_of_format_1_is_read_whole_and_has_the_tables_of_a_new_one() {
-    let [Some(old), Some(new)] = [(); 2].map(|()| priviot_testdata::postgres()) else { return };
+    let old = priviot_testdata::postgres();
+    let new = priviot_testdata::postgres();
     fill(&Store::connect(&new).unwrap());
     load_format_1(&old);
     let stores = [&old, &new].map(|url| Store::connect(url).unwrap());
@@ -114,8 +116,9 @@ fn a_store_of_format_1_is_read_whole_and_has_the_tables_of_a_new_one() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL; scripts/checks/postgres runs it"]
 fn a_store_of_a_newer_format_is_refused_and_no_row_changes() {
-    let Some(url) = priviot_testdata::postgres() else { return };
+    let url = priviot_testdata::postgres();
     load_format_1(&url);
     run(&url, "psql", &["-Xq", "-c", "UPDATE released.format SET version = 99"]);
     let before = dump(&url, "--inserts");
@@ -128,8 +131,9 @@ fn a_store_of_a_newer_format_is_refused_and_no_row_changes() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL; scripts/checks/postgres runs it"]
 fn a_job_whose_holder_lets_go_during_a_claim_gets_the_claimant() {
-    let Some(url) = priviot_testdata::postgres() else { return };
+    let url = priviot_testdata::postgres();
     let store = Store::connect(&url).unwrap();
     let [first, second] = [(); 2].map(|()| store.join().unwrap().unwrap());
     let life = Duration::MAX;

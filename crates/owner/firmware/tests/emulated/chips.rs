@@ -4,7 +4,7 @@ use std::fs;
 
 use priviot_firmware::storage::{Record, cipher_id};
 use priviot_frame::{Cipher, Key, Sealer, SenderId, Suite};
-use priviot_testdata::reference;
+use priviot_testdata::{needs_data, reference};
 use serde_json::Value;
 
 use crate::{
@@ -35,7 +35,16 @@ fn the_cortex_m0_agrees() {
     agrees(Probe::cortex_m0("probe-m0.elf"), &BUILT_IN);
 }
 
-fn agrees(mut probe: Probe, ciphers: &[&str]) {
+#[needs_data]
+#[test]
+fn each_build_gives_the_published_answers() {
+    gives_published_answers(Probe::host("probe"));
+    gives_published_answers(Probe::host("probe-table"));
+    gives_published_answers(Probe::uno("probe-uno.elf"));
+    gives_published_answers(Probe::cortex_m0("probe-m0.elf"));
+}
+
+fn gives_published_answers(mut probe: Probe) {
     let request_bytes_max = u16::from_be_bytes(probe.receive(LOAD).try_into().unwrap()).into();
     for (file, id) in [
         ("sp800-232/ascon_aead128.LWC_AEAD_KAT_128_128.txt", 1),
@@ -45,6 +54,11 @@ fn agrees(mut probe: Probe, ciphers: &[&str]) {
         known_answers(&mut probe, file, id, request_bytes_max);
     }
     frame_vectors(&mut probe);
+}
+
+fn agrees(mut probe: Probe, ciphers: &[&str]) {
+    // The probe first says how long a request may be.
+    probe.receive(LOAD);
     for &cipher in Cipher::ALL.iter().filter(|cipher| ciphers.contains(&cipher.name())) {
         for &tag_bytes in cipher.tag_lengths() {
             random_inputs(&mut probe, (cipher, tag_bytes).try_into().unwrap());
@@ -54,7 +68,7 @@ fn agrees(mut probe: Probe, ciphers: &[&str]) {
 }
 
 fn known_answers(probe: &mut Probe, file: &str, cipher: u8, request_bytes_max: usize) {
-    let Some(path) = reference(&format!("ciphers/{file}")) else { return };
+    let path = reference(&format!("ciphers/{file}"));
     let text = fs::read_to_string(path).unwrap();
     let mut passed = 0;
     for record in text.split("Count = ").skip(1) {
@@ -75,7 +89,7 @@ fn known_answers(probe: &mut Probe, file: &str, cipher: u8, request_bytes_max: u
 }
 
 fn frame_vectors(probe: &mut Probe) {
-    let Some(path) = reference("frames/vectors.json") else { return };
+    let path = reference("frames/vectors.json");
     let senders: Vec<Value> = serde_json::from_slice(&fs::read(path).unwrap()).unwrap();
     let bytes = |value: &Value| hex::decode(value.as_str().unwrap()).unwrap();
     let number = |value: &Value| value.as_u64().unwrap() as u32;

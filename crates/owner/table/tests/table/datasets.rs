@@ -1,7 +1,7 @@
 use std::fs;
 
 use priviot_table::{Kind, Table};
-use priviot_testdata::reference;
+use priviot_testdata::{needs_data, reference};
 use serde_json::Value as Json;
 
 use crate::{lines, open_path};
@@ -17,9 +17,10 @@ fn has_term(table: &Table, term: &str) -> bool {
     })
 }
 
+#[needs_data]
 #[test]
 fn every_reference_fit_finds_its_columns() {
-    let Some(folder) = reference("datasets") else { return };
+    let folder = reference("datasets");
     let expected: Json =
         serde_json::from_slice(&fs::read(folder.join("expected.json")).unwrap()).unwrap();
     for case in expected["cases"].as_array().unwrap() {
@@ -34,6 +35,7 @@ fn every_reference_fit_finds_its_columns() {
     }
 }
 
+#[needs_data]
 #[test]
 fn the_other_published_files_open_as_they_are() {
     for (file, flags, rows, names) in [
@@ -59,15 +61,16 @@ fn the_other_published_files_open_as_they_are() {
         ("lorawan/senml_5.1.5_data_types.json", "", 1, "device|temp|label|open|nfv-reader"),
         ("lorawan/senml_5.1.6_collection.json", "", 2, "time|device|temperature|humidity"),
     ] {
-        let Some(path) = reference(file) else { return };
+        let path = reference(file);
         let table = open_path(&path, flags);
         assert_eq!((table.row_count(), lines(&table)[0].as_str()), (rows, names), "{file}");
     }
 }
 
+#[needs_data]
 #[test]
 fn the_rfcs_compact_pack_equals_its_resolved_form() {
-    let Some(folder) = reference("lorawan") else { return };
+    let folder = reference("lorawan");
     let read = |file| lines(&open_path(&folder.join(file), ""));
     assert_eq!(read("senml_5.1.3_multiple_measurements.json"), read("senml_5.1.4_resolved.json"));
 }

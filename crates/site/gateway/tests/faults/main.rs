@@ -1,6 +1,6 @@
 //! The real spool and the real store, between simulated sources, a simulated disk and a bad network.
 //!
-//! `PRIVIOT_SEEDS=0..1000` chooses the seeds. Each one replays exactly.
+//! `PRIVIOT_TEST_SEEDS=0..1000` chooses the seeds. Each one replays exactly.
 
 mod disk;
 
@@ -197,16 +197,15 @@ fn run(seed: u64, disk_lies: bool) -> (usize, usize) {
 
 #[test]
 fn no_acknowledged_frame_is_lost_and_none_is_counted_twice() {
-    let seeds = std::env::var("PRIVIOT_SEEDS").unwrap_or("0..50".into());
-    let (first, end) = seeds.split_once("..").unwrap();
+    let seeds = priviot_testdata::seeds(0..50);
     let mut total = 0;
-    for seed in first.parse().unwrap()..end.parse().unwrap() {
+    for seed in seeds.clone() {
         let (lost, acknowledged) = run(seed, false);
         assert_eq!(lost, 0, "seed {seed}");
         total += acknowledged;
     }
     assert!(total > 0);
-    println!("seeds {seeds}: {total} frames acknowledged");
+    println!("seeds {seeds:?}: {total} frames acknowledged");
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::fs;
 
 use priviot_error::Result;
-use priviot_testdata::reference;
+use priviot_testdata::{needs_data, reference};
 
 use super::{assert_refused, hostile::assert_every_flip_is_refused};
 use crate::*;
@@ -24,8 +24,8 @@ const VALID: [(&str, Trust); 4] = [
 const SGX_STATUS: &str = "ConfigurationAndSWHardeningNeeded";
 
 impl Sample {
-    fn load(stem: &str) -> Option<Self> {
-        let folder = reference("attestation")?;
+    fn load(stem: &str) -> Self {
+        let folder = reference("attestation");
         let read = |name: &str| fs::read(folder.join(name)).unwrap();
         let (kind, name) = stem.split_once('/').unwrap();
         let files = match kind {
@@ -34,11 +34,11 @@ impl Sample {
         };
         let sources = String::from_utf8(read("SOURCES.md")).unwrap();
         let notes = sources.split("### ").find(|part| part.starts_with(&format!("{name}.bin")));
-        Some(Self {
+        Self {
             evidence: Evidence(read(&format!("{stem}.bin"))),
             collateral: Collateral::from_files(&files).unwrap(),
             notes: notes.unwrap().into(),
-        })
+        }
     }
 
     fn noted(&self, key: &str) -> Option<&str> {
@@ -70,9 +70,10 @@ impl Sample {
 }
 
 fn valid_samples() -> impl Iterator<Item = (Sample, Trust)> {
-    VALID.into_iter().filter_map(|(stem, kind)| Some((Sample::load(stem)?, kind)))
+    VALID.into_iter().map(|(stem, kind)| (Sample::load(stem), kind))
 }
 
+#[needs_data]
 #[test]
 fn each_valid_sample_gives_its_recorded_values() {
     for (sample, kind) in valid_samples() {
@@ -98,9 +99,10 @@ fn each_valid_sample_gives_its_recorded_values() {
     }
 }
 
+#[needs_data]
 #[test]
 fn the_outdated_platform_is_refused_whatever_is_allowed() {
-    let Some(sample) = Sample::load("tdx/tdx_quote_outdated") else { return };
+    let sample = Sample::load("tdx/tdx_quote_outdated");
     let mut policy = Policy::default();
     Policy::TCB_STATUSES.iter().for_each(|status| policy.allow_tcb_status(status).unwrap());
     let outcome = sample.inspect(&policy, sample.valid_at());
@@ -108,14 +110,16 @@ fn the_outdated_platform_is_refused_whatever_is_allowed() {
     assert_refused(outcome, "TCB level");
 }
 
+#[needs_data]
 #[test]
 fn the_sgx_sample_needs_its_status_allowed() {
-    let Some(sample) = Sample::load("sgx/sgx_quote") else { return };
+    let sample = Sample::load("sgx/sgx_quote");
     let mut policy = sample.policy();
     policy.refuse_tcb_status(SGX_STATUS).unwrap();
     assert_refused(sample.inspect(&policy, sample.valid_at()), "TCB status");
 }
 
+#[needs_data]
 #[test]
 fn collateral_that_was_issued_just_after_the_clock_was_read_is_in_date() {
     for (sample, _) in valid_samples() {
@@ -128,9 +132,10 @@ fn collateral_that_was_issued_just_after_the_clock_was_read_is_in_date() {
     }
 }
 
+#[needs_data]
 #[test]
 fn a_profile_is_judged_as_its_evidence_was_and_a_simulated_one_never_passes() {
-    let Some(sample) = Sample::load("sgx/sgx_quote") else { return };
+    let sample = Sample::load("sgx/sgx_quote");
     let mut policy = sample.policy();
     let now = sample.valid_at();
     let verified = verify_hardware(&sample.evidence, &sample.collateral, &policy, now).unwrap();
@@ -144,6 +149,7 @@ fn a_profile_is_judged_as_its_evidence_was_and_a_simulated_one_never_passes() {
     assert_refused(policy.admit(&profile, now), "TCB status");
 }
 
+#[needs_data]
 #[test]
 fn no_sample_passes_at_another_time_or_with_no_policy_or_collateral() {
     for (mut sample, _) in valid_samples() {
@@ -158,6 +164,7 @@ fn no_sample_passes_at_another_time_or_with_no_policy_or_collateral() {
     }
 }
 
+#[needs_data]
 #[test]
 fn hardware_evidence_does_not_pass_under_the_test_root() {
     for (sample, _) in valid_samples() {
@@ -167,6 +174,7 @@ fn hardware_evidence_does_not_pass_under_the_test_root() {
     }
 }
 
+#[needs_data]
 #[test]
 fn a_change_in_any_field_of_a_sample_is_refused() {
     for (sample, _) in valid_samples() {

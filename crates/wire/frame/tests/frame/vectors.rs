@@ -56,9 +56,10 @@ fn check_vectors(json: &str) -> usize {
     checked
 }
 
+#[priviot_testdata::needs_data]
 #[test]
 fn reference_vectors_match_byte_for_byte() {
-    let Some(path) = priviot_testdata::reference("frames/vectors.json") else { return };
+    let path = priviot_testdata::reference("frames/vectors.json");
     assert_eq!(check_vectors(&std::fs::read_to_string(path).unwrap()), 8);
 }
 
