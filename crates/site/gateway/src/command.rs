@@ -68,13 +68,17 @@ impl Gateway {
                 let server = plan.server().to_owned();
                 let gateway = plan.start()?;
                 gateway.wait_for_signal(|| {
-                    print(json, &json!({"server": server, "listening": gateway.addresses}), |_| {
-                        let listeners = gateway
-                            .addresses
-                            .iter()
-                            .map(|(name, address)| format!("\n  {name} on {address}"));
-                        format!("Forwarding to {server}.{}", String::from_iter(listeners))
-                    })
+                    print(
+                        json,
+                        &json!({"server": server, "listening": gateway.addresses()}),
+                        |_| {
+                            let listeners = gateway
+                                .addresses()
+                                .iter()
+                                .map(|(name, address)| format!("\n  {name} on {address}"));
+                            format!("Forwarding to {server}.{}", String::from_iter(listeners))
+                        },
+                    )
                 })
             }
         }

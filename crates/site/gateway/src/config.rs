@@ -6,23 +6,26 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use priviot_api::Address;
 use priviot_error::{Code, Result};
-use priviot_service::mqtt::MqttVersion;
 use serde::{Deserialize, Deserializer, de::Error as _};
 use zeroize::Zeroizing;
 
-use crate::format::Format;
+use crate::{
+    format::Format,
+    links::{LinkSettings, mqtt::Mqtt, serial::Serial, tls::Tls, udp::Udp, webhook::Webhook},
+};
 
 pub const TEMPLATE: &str = include_str!("template.toml");
 const FILE_BYTES_MAX: u64 = 16 << 20;
 const SECRET_BYTES_MAX: u64 = 16 << 10;
 const SPOOL_BYTES_MIN: u64 = 64 << 10;
-const MQTT_TEXT_BYTES_MAX: usize = 65_535;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Config {
+    /// Of the file. The links' paths count from it.
+    #[serde(skip)]
+    pub(crate) folder: PathBuf,
     pub(crate) state: PathBuf,
     pub(crate) invite_file: PathBuf,
     #[serde(default = "number::<{ 1 << 30 }>", deserialize_with = "size")]
@@ -32,8 +35,8 @@ pub struct Config {
     pub(crate) status: Option<SocketAddr>,
     #[serde(default)]
     pub(crate) certificate: Certificate,
-    pub(crate) tls: Option<Listener>,
-    pub(crate) udp: Option<Listener>,
+    pub(crate) tls: Option<Tls>,
+    pub(crate) udp: Option<Udp>,
     pub(crate) webhook: Option<Webhook>,
     #[serde(default)]
     pub(crate) serial: Vec<Serial>,
@@ -63,45 +66,6 @@ impl Default for Certificate {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Listener {
-    pub listen: SocketAddr,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Webhook {
-    pub listen: SocketAddr,
-    pub secret_file: PathBuf,
-    #[serde(default = "yes")]
-    pub tls: bool,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Serial {
-    pub port: String,
-    #[serde(default = "number::<115_200>")]
-    pub baud: u64,
-}
-
-#[derive(Clone, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Mqtt {
-    pub broker: String,
-    pub client_id: String,
-    pub topics: Vec<String>,
-    pub format: Format,
-    #[serde(default)]
-    pub version: MqttVersion,
-    #[serde(default = "yes")]
-    pub tls: bool,
-    pub ca_file: Option<PathBuf>,
-    pub username: Option<String>,
-    pub password_file: Option<PathBuf>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct Seal {
     pub device: String,
     pub key: String,
@@ -110,12 +74,17 @@ pub struct Seal {
     pub fields: BTreeMap<String, String>,
 }
 
-fn number<const N: u64>() -> u64 {
+pub fn number<const N: u64>() -> u64 {
     N
 }
 
-fn yes() -> bool {
+pub fn yes() -> bool {
     true
+}
+
+/// The complaint of the first rule that is broken.
+pub fn first_broken<const N: usize>(rules: [(bool, &'static str); N]) -> Option<&'static str> {
+    rules.into_iter().find_map(|(is_broken, complaint)| is_broken.then_some(complaint))
 }
 
 fn size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
@@ -142,28 +111,29 @@ impl Config {
         let mut config = Self::parse(&priviot_text::decode(&bytes)).map_err(|problem| {
             Code::BadInput.error(format!("{}: {problem}", path.display()), HINT)
         })?;
+        config.folder = path.with_file_name("");
         let Certificate { chain_file, key_file, .. } = &mut config.certificate;
-        let of_brokers =
-            config.mqtt.iter_mut().flat_map(|mqtt| [&mut mqtt.ca_file, &mut mqtt.password_file]);
-        let paths = (of_brokers.chain([chain_file, key_file]).flatten())
+        let paths = ([chain_file, key_file].into_iter().flatten())
             .chain([&mut config.state, &mut config.invite_file])
-            .chain(config.webhook.iter_mut().map(|webhook| &mut webhook.secret_file))
             .chain(config.seal.iter_mut().map(|seal| &mut seal.stream_file));
-        paths.for_each(|named| *named = path.with_file_name("").join(&named));
+        paths.for_each(|named| *named = config.folder.join(&named));
         Ok(config)
+    }
+
+    /// Every link that is switched on.
+    pub(crate) fn links(&self) -> Vec<&dyn LinkSettings> {
+        let mut links: Vec<&dyn LinkSettings> = Vec::new();
+        links.extend(self.tls.iter().map(|link| link as &dyn LinkSettings));
+        links.extend(self.udp.iter().map(|link| link as &dyn LinkSettings));
+        links.extend(self.webhook.iter().map(|link| link as &dyn LinkSettings));
+        links.extend(self.serial.iter().map(|link| link as &dyn LinkSettings));
+        links.extend(self.mqtt.iter().map(|link| link as &dyn LinkSettings));
+        links
     }
 
     /// A line for each input.
     pub fn inputs(&self) -> Vec<String> {
-        let listeners = [
-            ("tls", self.tls.as_ref().map(|tls| tls.listen)),
-            ("udp", self.udp.as_ref().map(|udp| udp.listen)),
-            ("webhook", self.webhook.as_ref().map(|webhook| webhook.listen)),
-        ];
-        (listeners.iter().filter_map(|(name, address)| Some(format!("{name} {}", (*address)?))))
-            .chain(self.serial.iter().map(|serial| format!("serial {}", serial.port)))
-            .chain(self.mqtt.iter().map(|mqtt| format!("mqtt {}", mqtt.broker)))
-            .collect()
+        self.links().iter().map(|link| link.describe()).collect()
     }
 
     pub fn sealed_devices(&self) -> Vec<&str> {
@@ -185,7 +155,6 @@ impl Config {
     fn problem(&self) -> Option<&'static str> {
         let Certificate { chain_file, key_file, names } = &self.certificate;
         let clients = BTreeSet::from_iter(self.mqtt.iter().map(|m| (&m.broker, &m.client_id)));
-        let is_baud = |serial: &Serial| (1..=u32::MAX.into()).contains(&serial.baud);
         let needs_seal = |mqtt: &Mqtt| matches!(mqtt.format, Format::Json | Format::Senml);
         let rules = [
             (self.inputs().is_empty(), "it names no input"),
@@ -193,7 +162,6 @@ impl Config {
             (self.frames_per_minute == 0, "`frames_per_minute` is at least 1"),
             (chain_file.is_some() != key_file.is_some(), "`chain_file` and `key_file` go together"),
             (names.is_empty(), "a certificate needs at least one name"),
-            (!self.serial.iter().all(is_baud), "`baud` is out of range"),
             (
                 clients.len() < self.mqtt.len(),
                 "each [[mqtt]] on a broker needs its own `client_id`",
@@ -203,38 +171,7 @@ impl Config {
                 "the formats json and senml need a [[seal]] for each device",
             ),
         ];
-        rules
-            .into_iter()
-            .chain(self.mqtt.iter().flat_map(Mqtt::rules))
-            .find(|rule| rule.0)
-            .map(|rule| rule.1)
-    }
-}
-
-impl Mqtt {
-    /// Each with whether it is broken.
-    fn rules(&self) -> [(bool, &'static str); 5] {
-        let is_text =
-            |text: &String| (1..=MQTT_TEXT_BYTES_MAX).contains(&text.len()) && !text.contains('\0');
-        let is_filter = |filter: &String| {
-            let levels = filter.strip_suffix("/#").unwrap_or(filter);
-            filter == "#"
-                || levels.split('/').all(|level| level == "+" || !level.contains(['+', '#']))
-        };
-        let mut texts = self.topics.iter().chain([&self.client_id]).chain(&self.username);
-        [
-            (Address::new(&self.broker, None).is_err(), "`broker` is written HOST:PORT"),
-            (!texts.all(is_text), "a topic, `client_id` or `username` has 1 to 65,535 bytes"),
-            (
-                self.topics.is_empty() || !self.topics.iter().all(is_filter),
-                "`topics` lists MQTT filters, in which + stands for a whole level and # for the last",
-            ),
-            (
-                self.password_file.is_some() && self.username.is_none(),
-                "a password needs a `username`",
-            ),
-            (self.ca_file.is_some() && !self.tls, "`ca_file` needs `tls = true`"),
-        ]
+        first_broken(rules).or_else(|| self.links().iter().find_map(|link| link.problem()))
     }
 }
 

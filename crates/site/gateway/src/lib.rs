@@ -1,6 +1,6 @@
 //! Takes frames from sensors' links, spools them on disk and forwards them to the server.
 //!
-//! `links` and `mqtt` receive messages, `message` finds their frames or has `seal` make some,
+//! `links` receive messages, `message` finds their frames or has `seal` make some,
 //! `intake` puts those in the [`spool`], and `forward` empties it.
 
 mod admission;
@@ -14,7 +14,6 @@ mod intake;
 mod key_file;
 mod links;
 mod message;
-mod mqtt;
 mod readings;
 mod seal;
 mod sensor;
@@ -39,7 +38,12 @@ pub use message::unpack;
 pub use seal::Sealers;
 pub use sensor::Sensor;
 
-use crate::{disk::Folder, intake::Intake, links::lossy::Queue, spool::Spool};
+use crate::{
+    disk::Folder,
+    intake::Intake,
+    links::{Start, Wiring},
+    spool::Spool,
+};
 
 /// They only wait for the spool, which takes one writer at a time.
 const BLOCKING_THREADS_MAX: usize = 8;
@@ -50,19 +54,21 @@ pub struct Plan {
     config: Config,
     invite: Invite,
     identity: Option<Identity>,
-    webhook_secret: Option<blake3::Hash>,
-    subscriptions: Vec<mqtt::Subscription>,
+    links: Vec<Start>,
     sealers: Sealers,
 }
 
 /// Runs in the background until it is dropped.
 pub struct Gateway {
-    /// Where each listener is, by its name in the configuration.
-    pub addresses: BTreeMap<&'static str, SocketAddr>,
-    service: Service,
-    links: Vec<JoinHandle<()>>,
-    /// Dropping the first asks the forwarder to finish, and the second closes when it has.
-    forwarder: Option<(mpsc::Sender<()>, mpsc::Receiver<()>)>,
+    wiring: Wiring,
+    forwarder: Option<Forwarder>,
+}
+
+struct Forwarder {
+    /// Dropping it asks the forwarder to finish.
+    finish: mpsc::Sender<()>,
+    /// Closes when it has.
+    finished: mpsc::Receiver<()>,
 }
 
 impl Plan {
@@ -73,16 +79,11 @@ impl Plan {
         })?;
         let invite = invite.parse()?;
         let own = config.certificate.chain_file.as_ref().zip(config.certificate.key_file.as_ref());
-        let webhook = config.webhook.as_ref();
+        let links = config.links().into_iter().map(|link| link.prepare(&config.folder));
         Ok(Self {
             invite,
             identity: own.map(|(chain, key)| Identity::read(chain, key)).transpose()?,
-            webhook_secret: webhook.map(links::webhook::secret).transpose()?,
-            subscriptions: config
-                .mqtt
-                .iter()
-                .map(mqtt::Subscription::new)
-                .collect::<Result<_>>()?,
+            links: links.collect::<Result<_>>()?,
             sealers: Sealers::new(&config)?,
             config,
         })
@@ -97,61 +98,29 @@ impl Plan {
     }
 
     pub fn start(self) -> Result<Gateway> {
-        let Self { config, invite, identity, webhook_secret, subscriptions, sealers } = self;
+        let Self { config, invite, identity, links, sealers } = self;
         let spool = Spool::open(Folder::lock(&config.state.join("spool"))?, config.spool_limit)?;
         let intake = Arc::new(Intake::new(spool, sealers));
         let tls = match identity {
             Some(identity) => identity.tls,
             None => Identity::self_signed(&config.state, &config.certificate.names)?.tls,
         };
-        let mut gateway = Gateway {
-            addresses: BTreeMap::new(),
+        let wiring = Wiring {
+            intake: intake.clone(),
             service: Service::new(BLOCKING_THREADS_MAX)?,
-            links: Vec::new(),
-            forwarder: None,
+            tls,
+            frames_per_minute: config.frames_per_minute,
+            addresses: BTreeMap::new(),
+            threads: Vec::new(),
         };
-        let Gateway { addresses, service, links: threads, forwarder } = &mut gateway;
-
+        // If a link fails to start, dropping this stops the others.
+        let mut gateway = Gateway { wiring, forwarder: None };
+        let wiring = &mut gateway.wiring;
         if let Some(address) = config.status {
             let routes = status_routes(intake.clone());
-            addresses.insert("status", service.serve_http(address, None, routes)?);
+            wiring.addresses.insert("status", wiring.service.serve_http(address, None, routes)?);
         }
-        if let Some((webhook, secret)) = config.webhook.zip(webhook_secret) {
-            let routes = links::webhook::routes(intake.clone(), secret);
-            let tls = webhook.tls.then(|| tls.clone());
-            addresses.insert("webhook", service.serve_http(webhook.listen, tls, routes)?);
-        }
-        if let Some(listener) = config.tls {
-            let intake = intake.clone();
-            let serve =
-                move |socket, stop| links::tls::serve(socket, tls.clone(), intake.clone(), stop);
-            addresses.insert("tls", service.accept(listener.listen, serve)?);
-        }
-        let mut queue = |link| -> Result<_> {
-            let (queue, writer) = Queue::new(link, intake.clone(), config.frames_per_minute);
-            threads.push(spawn(writer)?);
-            Ok((queue, service.stop_signal()))
-        };
-        let mut readers: Vec<Box<dyn FnOnce() + Send>> = Vec::new();
-        if let Some(listener) = config.udp {
-            let (socket, address) = links::lossy::bind(listener.listen)?;
-            addresses.insert("udp", address);
-            let (queue, stop) = queue("udp")?;
-            readers.push(Box::new(move || links::lossy::read_udp(&socket, queue, &stop)));
-        }
-        for serial in config.serial {
-            let (queue, stop) = queue("serial")?;
-            readers.push(Box::new(move || links::lossy::read_serial(&serial, queue, &stop)));
-        }
-        for subscription in subscriptions {
-            subscription.announce(&intake);
-            let intake = intake.clone();
-            let stop = service.stop_signal();
-            readers.push(Box::new(move || subscription.run(&intake, &stop)));
-        }
-        for reader in readers {
-            threads.push(spawn(reader)?);
-        }
+        links.into_iter().try_for_each(|start| start(wiring))?;
 
         let (finish, finishing) = mpsc::channel();
         let (alive, finished) = mpsc::channel();
@@ -159,26 +128,31 @@ impl Plan {
             forward::run(&intake, &Client::new(invite), &finishing);
             drop(alive);
         })?;
-        *forwarder = Some((finish, finished));
+        gateway.forwarder = Some(Forwarder { finish, finished });
         Ok(gateway)
     }
 }
 
 impl Gateway {
+    /// Where each listener is, by its name in the settings.
+    pub fn addresses(&self) -> &BTreeMap<&'static str, SocketAddr> {
+        &self.wiring.addresses
+    }
+
     /// Calls `ready` once signals are caught, and returns at SIGINT or SIGTERM.
     pub fn wait_for_signal(&self, ready: impl FnOnce() -> Result<()>) -> Result<()> {
-        self.service.wait_for_signal(ready)
+        self.wiring.service.wait_for_signal(ready)
     }
 }
 
 impl Drop for Gateway {
     /// Spools what the links hold, and gives the server a last chance to take it.
     fn drop(&mut self) {
-        self.service.stop();
-        if self.links.drain(..).filter_map(|link| link.join().err()).count() > 0 {
+        self.wiring.service.stop();
+        if self.wiring.threads.drain(..).filter_map(|link| link.join().err()).count() > 0 {
             tracing::error!("a link had failed");
         }
-        if let Some((finish, finished)) = self.forwarder.take() {
+        if let Some(Forwarder { finish, finished }) = self.forwarder.take() {
             drop(finish);
             if finished.recv_timeout(LAST_DELIVERY_TIME) == Err(mpsc::RecvTimeoutError::Timeout) {
                 tracing::warn!("stopping with frames in the spool; the next start sends them");

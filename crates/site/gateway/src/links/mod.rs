@@ -1,22 +1,67 @@
-//! The links that sources open to the gateway.
+//! The links by which messages reach the gateway. Each has a file here, and a line in `Config::links`.
 
-pub mod lossy;
+mod lossy;
+pub mod mqtt;
+pub mod serial;
 pub mod tls;
+pub mod udp;
 pub mod webhook;
 
-use std::time::Duration;
+use std::{
+    collections::BTreeMap, net::SocketAddr, path::Path, sync::Arc, thread::JoinHandle,
+    time::Duration,
+};
 
+use priviot_error::Result;
 use priviot_link::{Decoder, Kind};
+use priviot_service::{Service, Stop};
 
 use crate::{
     admission::Rejection,
     intake::{Intake, Link},
+    spawn,
 };
 
 /// About the most that one link puts in the spool at once.
 pub const GROUP_BYTES: usize = 256 << 10;
 /// How often a waiting link looks up.
 pub const POLL_TIME: Duration = Duration::from_millis(200);
+
+/// A link's section of the settings file.
+pub trait LinkSettings {
+    /// As `gateway check` lists it.
+    fn describe(&self) -> String;
+
+    /// What is wrong with the section itself.
+    fn problem(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// Reads the files that the section names, which count from `folder`, and changes nothing.
+    fn prepare(&self, folder: &Path) -> Result<Start>;
+}
+
+pub type Start = Box<dyn FnOnce(&mut Wiring) -> Result<()>>;
+
+/// What a link plugs into.
+pub struct Wiring {
+    pub intake: Arc<Intake>,
+    pub service: Service,
+    /// Has the gateway's certificate.
+    pub tls: Arc<rustls::ServerConfig>,
+    pub frames_per_minute: u64,
+    /// Where each listener is, by its name in the settings.
+    pub addresses: BTreeMap<&'static str, SocketAddr>,
+    pub threads: Vec<JoinHandle<()>>,
+}
+
+impl Wiring {
+    /// Runs `work` on a thread, for which the gateway waits when it stops.
+    fn run(&mut self, work: impl FnOnce(&Stop) + Send + 'static) -> Result<()> {
+        let stop = self.service.stop_signal();
+        spawn(move || work(&stop)).map(|thread| self.threads.push(thread))
+    }
+}
 
 /// The frames in a stream of link packets.
 struct Packets {

@@ -1,10 +1,12 @@
 //! Link packets over TLS. The gateway answers a device's `close_notify` with its own once all of
 //! the connection's frames are in the spool, and sends one at no other time.
 
-use std::{future::poll_fn, io, pin::Pin, sync::Arc, time::Duration};
+use std::{future::poll_fn, io, net::SocketAddr, path::Path, pin::Pin, sync::Arc, time::Duration};
 
+use priviot_error::Result;
 use priviot_frame::BatchBuilder;
 use priviot_service::{Stop, secure};
+use serde::Deserialize;
 use tokio::{
     io::{AsyncRead, AsyncWrite, ReadBuf},
     net::TcpStream,
@@ -12,7 +14,7 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use super::{GROUP_BYTES, POLL_TIME, Packets};
+use super::{GROUP_BYTES, LinkSettings, POLL_TIME, Packets, Start};
 use crate::{
     admission::{Rejection, admit},
     intake::{Intake, Link},
@@ -23,7 +25,30 @@ const LINK: Link = "tls";
 /// Frees the place of a device that vanished.
 const IDLE_TIME: Duration = Duration::from_secs(3600);
 
-pub async fn serve(
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Tls {
+    listen: SocketAddr,
+}
+
+impl LinkSettings for Tls {
+    fn describe(&self) -> String {
+        format!("{LINK} {}", self.listen)
+    }
+
+    fn prepare(&self, _: &Path) -> Result<Start> {
+        let address = self.listen;
+        Ok(Box::new(move |wiring| {
+            let tls = wiring.tls.clone();
+            let intake = wiring.intake.clone();
+            let serve = move |socket, stop| serve(socket, tls.clone(), intake.clone(), stop);
+            wiring.addresses.insert(LINK, wiring.service.accept(address, serve)?);
+            Ok(())
+        }))
+    }
+}
+
+async fn serve(
     socket: TcpStream,
     tls: Arc<rustls::ServerConfig>,
     intake: Arc<Intake>,

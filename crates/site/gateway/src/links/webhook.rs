@@ -1,6 +1,11 @@
 //! Messages by HTTP. A status of 204 means that their frames are in the spool.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    net::SocketAddr,
+    path::{self, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
 use axum::{
     Json, Router,
@@ -11,11 +16,13 @@ use axum::{
 };
 use priviot_error::{Code, Result};
 use priviot_frame::BatchBuilder;
+use serde::Deserialize;
 use tokio::{task::spawn_blocking, time::timeout};
 
+use super::{LinkSettings, Start};
 use crate::{
     admission::{Found, Rejection},
-    config::{self, Webhook},
+    config::{self, yes},
     format::Format,
     intake::{Intake, Link},
     key_file::KEY_NOT_SAVED,
@@ -28,21 +35,45 @@ const LINK: Link = "webhook";
 const SECRET_CHARACTERS_MIN: usize = 16;
 const TRANSFER_TIME: Duration = Duration::from_secs(30);
 
-pub fn secret(webhook: &Webhook) -> Result<blake3::Hash> {
-    let secret = config::secret(&webhook.secret_file)?;
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Webhook {
+    listen: SocketAddr,
+    secret_file: PathBuf,
+    #[serde(default = "yes")]
+    tls: bool,
+}
+
+impl LinkSettings for Webhook {
+    fn describe(&self) -> String {
+        format!("{LINK} {}", self.listen)
+    }
+
+    fn prepare(&self, folder: &path::Path) -> Result<Start> {
+        let secret = secret(&folder.join(&self.secret_file))?;
+        let Self { listen, tls, .. } = *self;
+        Ok(Box::new(move |wiring| {
+            let routes = Router::new()
+                .route("/{*path}", post(handle))
+                .with_state((wiring.intake.clone(), secret));
+            let tls = tls.then(|| wiring.tls.clone());
+            wiring.addresses.insert(LINK, wiring.service.serve_http(listen, tls, routes)?);
+            Ok(())
+        }))
+    }
+}
+
+fn secret(file: &path::Path) -> Result<blake3::Hash> {
+    let secret = config::secret(file)?;
     if secret.len() < SECRET_CHARACTERS_MIN || !secret.bytes().all(|byte| byte.is_ascii_graphic()) {
         return Err(Code::BadInput.error(
-            format!("{} is no usable secret", webhook.secret_file.display()),
+            format!("{} is no usable secret", file.display()),
             format!(
                 "write at least {SECRET_CHARACTERS_MIN} random ASCII characters, with no space"
             ),
         ));
     }
     Ok(blake3::hash(secret.as_bytes()))
-}
-
-pub fn routes(intake: Arc<Intake>, secret: blake3::Hash) -> Router {
-    Router::new().route("/{*path}", post(handle)).with_state((intake, secret))
 }
 
 async fn handle(

@@ -2,35 +2,55 @@
 
 use std::{
     io::{self, Read},
+    path::{Path, PathBuf},
     sync::Arc,
     time::{Duration, Instant},
 };
 
+use priviot_api::Address;
 use priviot_error::Result;
 use priviot_frame::BatchBuilder;
 use priviot_service::{
     Backoff, Stop,
-    mqtt::{self as wire, Decoder, Login, Packet},
+    mqtt::{self as wire, Decoder, Login, MqttVersion, Packet},
     socket::{Socket, is_quiet, trusting},
 };
+use serde::Deserialize;
 use zeroize::Zeroizing;
 
+use super::{GROUP_BYTES, LinkSettings, POLL_TIME, Start};
 use crate::{
     admission::{Found, Rejection},
-    config::{self, Mqtt},
+    config::{self, first_broken, yes},
     format::Format,
     intake::{Intake, Link},
     key_file::KEY_NOT_SAVED,
-    links::{GROUP_BYTES, POLL_TIME},
-    message::{self},
+    message,
     spool::Source,
 };
 
 const LINK: Link = "mqtt";
+const TEXT_BYTES_MAX: usize = 65_535;
 const PING_TIME: Duration = Duration::from_secs(10);
 const SILENCE_MAX: Duration = Duration::from_secs(45);
 
-pub struct Subscription {
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Mqtt {
+    pub broker: String,
+    pub client_id: String,
+    topics: Vec<String>,
+    pub format: Format,
+    #[serde(default)]
+    version: MqttVersion,
+    #[serde(default = "yes")]
+    tls: bool,
+    ca_file: Option<PathBuf>,
+    username: Option<String>,
+    password_file: Option<PathBuf>,
+}
+
+struct Subscription {
     config: Mqtt,
     tls: Option<Arc<rustls::ClientConfig>>,
     password: Option<Zeroizing<String>>,
@@ -47,21 +67,54 @@ struct Session<'a> {
     has_warned: bool,
 }
 
+impl LinkSettings for Mqtt {
+    fn describe(&self) -> String {
+        format!("{LINK} {}", self.broker)
+    }
+
+    fn problem(&self) -> Option<&'static str> {
+        let is_text =
+            |text: &String| (1..=TEXT_BYTES_MAX).contains(&text.len()) && !text.contains('\0');
+        let is_filter = |filter: &String| {
+            let levels = filter.strip_suffix("/#").unwrap_or(filter);
+            filter == "#"
+                || levels.split('/').all(|level| level == "+" || !level.contains(['+', '#']))
+        };
+        let mut texts = self.topics.iter().chain([&self.client_id]).chain(&self.username);
+        first_broken([
+            (Address::new(&self.broker, None).is_err(), "`broker` is written HOST:PORT"),
+            (!texts.all(is_text), "a topic, `client_id` or `username` has 1 to 65,535 bytes"),
+            (
+                self.topics.is_empty() || !self.topics.iter().all(is_filter),
+                "`topics` lists MQTT filters, in which + stands for a whole level and # for the last",
+            ),
+            (
+                self.password_file.is_some() && self.username.is_none(),
+                "a password needs a `username`",
+            ),
+            (self.ca_file.is_some() && !self.tls, "`ca_file` needs `tls = true`"),
+        ])
+    }
+
+    fn prepare(&self, folder: &Path) -> Result<Start> {
+        let ca_file = self.ca_file.as_ref().map(|file| folder.join(file));
+        let password = self.password_file.as_ref().map(|file| config::secret(&folder.join(file)));
+        let subscription = Subscription {
+            tls: self.tls.then(|| trusting(ca_file.as_deref())).transpose()?,
+            password: password.transpose()?,
+            config: self.clone(),
+        };
+        Ok(Box::new(move |wiring| {
+            let intake = wiring.intake.clone();
+            // Until it has subscribed, the gateway is not healthy.
+            intake.expect(&part(&subscription.config));
+            wiring.run(move |stop| subscription.run(&intake, stop))
+        }))
+    }
+}
+
 impl Subscription {
-    pub fn new(config: &Mqtt) -> Result<Self> {
-        Ok(Self {
-            tls: config.tls.then(|| trusting(config.ca_file.as_deref())).transpose()?,
-            password: config.password_file.as_deref().map(config::secret).transpose()?,
-            config: config.clone(),
-        })
-    }
-
-    /// Until it has subscribed, the gateway is not healthy.
-    pub fn announce(&self, intake: &Intake) {
-        intake.expect(&part(&self.config));
-    }
-
-    pub fn run(&self, intake: &Intake, stop: &Stop) {
+    fn run(&self, intake: &Intake, stop: &Stop) {
         let mut backoff = Backoff::default();
         while !stop.is_due() {
             let started = Instant::now();
