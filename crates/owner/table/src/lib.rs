@@ -30,11 +30,11 @@ pub use cell::{
 pub use column::{Class, Column, Kind, Value};
 pub use detected::Detected;
 pub use options::{
-    DateOrder, Decimal, InputFormat, Options, Quoting, RepeatedHour, Separator, TimeUnit,
-    parse_unit,
+    DateOrder, Decimal, Options, Quoting, RepeatedHour, Separator, TimeUnit, parse_unit,
 };
 pub use priviot_text::parse_duration;
 pub use recipe::Recipe;
+pub use source::InputFormat;
 pub use table::Table;
 pub use write::{Format, ValueType, Writer};
 

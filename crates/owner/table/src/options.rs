@@ -12,7 +12,7 @@ use priviot_error::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::{Class, Recipe};
+use crate::{Class, InputFormat, Recipe};
 
 #[derive(Args, Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -225,17 +225,6 @@ mod spelt {
 const COLUMNS: &str = "Columns of the file";
 const TIME: &str = "Time in the file";
 const LAYOUT: &str = "Layout of the file (detected unless given)";
-
-#[derive(ValueEnum, Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum InputFormat {
-    #[value(aliases = ["csv", "tsv"])]
-    Text,
-    Xlsx,
-    #[value(alias = "jsonl")]
-    Json,
-    Senml,
-    Parquet,
-}
 
 #[derive(ValueEnum, Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Decimal {

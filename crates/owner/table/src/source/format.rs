@@ -1,9 +1,57 @@
-//! Tells a file's format by its content.
+//! The list of formats: how each is recognised, and what reads it.
 
+use clap::ValueEnum;
 use priviot_error::{Code, Result, setting::ENCODING};
 
-use super::json::senml::Senml;
-use crate::{InputFormat, cell::words, input::Input};
+use super::{
+    Shape, grid,
+    json::{self, senml::Senml},
+    parquet,
+};
+use crate::{Detected, Options, cell::words, input::Input, parse_time};
+
+#[derive(ValueEnum, Clone, Copy, Debug, PartialEq, Eq)]
+pub enum InputFormat {
+    #[value(aliases = ["csv", "tsv"])]
+    Text,
+    Xlsx,
+    #[value(alias = "jsonl")]
+    Json,
+    Senml,
+    Parquet,
+}
+
+impl InputFormat {
+    /// The first bytes of a binary format. A format with none is text, and has an encoding.
+    pub(super) fn signature(self) -> Option<&'static [u8]> {
+        match self {
+            Self::Xlsx => Some(b"PK\x03\x04"),
+            Self::Parquet => Some(b"PAR1\x15"),
+            Self::Text | Self::Json | Self::Senml => None,
+        }
+    }
+
+    pub(super) fn open(
+        self,
+        input: &Input,
+        options: &Options,
+        has_several_tables: bool,
+        detected: &mut Detected,
+    ) -> Result<Shape> {
+        match self {
+            Self::Text | Self::Xlsx => {
+                grid::open(input, self, options, has_several_tables, detected)
+            }
+            Self::Parquet => Ok(Shape::new(parquet::headings(input)?, parquet::Parquet)),
+            Self::Json => json::open(input, options, detected),
+            Self::Senml => {
+                let now = options.start.as_deref().map(|now| parse_time(now, options.zone_name()));
+                let (senml, headings) = Senml::open(input, now.transpose()?)?;
+                Ok(Shape::new(headings, senml))
+            }
+        }
+    }
+}
 
 pub fn guess(input: &Input) -> Result<InputFormat> {
     const STRANGERS: [(&[u8], &str); 7] = [
@@ -16,11 +64,10 @@ pub fn guess(input: &Input) -> Result<InputFormat> {
         (b"\xff\xfe\0\0", "UTF-32 text"),
     ];
     let bytes = input.head()?;
-    if bytes.starts_with(b"PAR1\x15") {
-        return Ok(InputFormat::Parquet);
-    }
-    if bytes.starts_with(b"PK\x03\x04") {
-        return Ok(InputFormat::Xlsx);
+    let is_signed =
+        |format: &&InputFormat| format.signature().is_some_and(|own| bytes.starts_with(own));
+    if let Some(format) = InputFormat::value_variants().iter().find(is_signed) {
+        return Ok(*format);
     }
     let head = input.head_text()?;
     let start = head.trim_start();

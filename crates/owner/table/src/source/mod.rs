@@ -14,11 +14,11 @@ use priviot_error::{
     setting::{NO_HEADER, SHEET},
 };
 
+pub use self::format::InputFormat;
 use crate::{
-    COLUMNS_MAX, Detected, InputFormat, Options,
+    COLUMNS_MAX, Detected, Options,
     input::Input,
     options::spelling,
-    parse_time,
     record::{Record, Visit},
 };
 
@@ -98,7 +98,7 @@ impl Source {
                 format!("leave out {SHEET}"),
             ));
         }
-        let is_text = !matches!(format, InputFormat::Xlsx | InputFormat::Parquet);
+        let is_text = format.signature().is_none();
         if is_text {
             input.check_encoding()?;
         }
@@ -108,18 +108,7 @@ impl Source {
             encoding: is_text.then(|| input.encoding.name().to_ascii_lowercase()),
             ..Detected::default()
         };
-        let shape = match format {
-            InputFormat::Text | InputFormat::Xlsx => {
-                grid::open(input, format, options, has_several_tables, &mut detected)?
-            }
-            InputFormat::Parquet => Shape::new(parquet::headings(input)?, parquet::Parquet),
-            InputFormat::Json => json::open(input, options, &mut detected)?,
-            InputFormat::Senml => {
-                let now = options.start.as_deref().map(|now| parse_time(now, options.zone_name()));
-                let (senml, headings) = json::senml::Senml::open(input, now.transpose()?)?;
-                Shape::new(headings, senml)
-            }
-        };
+        let shape = format.open(input, options, has_several_tables, &mut detected)?;
         if shape.headings.len() > COLUMNS_MAX {
             return Err(too_many_columns(input));
         }
