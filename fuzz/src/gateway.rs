@@ -7,7 +7,7 @@ use priviot_frame::{Batch, BatchBuilder, Frame};
 use priviot_gateway::{
     Config, Format, Sealers, TEMPLATE,
     disk::Folder,
-    spool::{Source, Spool},
+    spool::{Patience, Spool},
     unpack,
 };
 use priviot_link as link;
@@ -50,7 +50,7 @@ pub fn parsers() -> Vec<Parser> {
     let mut batch = BatchBuilder::default();
     [None, Some(1 << 40)].into_iter().for_each(|time| batch.push(time, FRAME).unwrap());
     let mut spool = Spool::open(Folder::lock(folder("spool")).unwrap(), 1 << 20).unwrap();
-    (0..2).for_each(|_| spool.append(batch.batch(), Source::CanWait).unwrap());
+    (0..2).for_each(|_| spool.append(batch.batch(), Patience::CanWait).unwrap());
     drop(spool);
 
     let things_stack = |device| {

@@ -84,8 +84,9 @@ fn site(worker: &str) -> Result<()> {
         let mut command = Command::new(worker);
         command.arg("insecure-simulator").stdin(Stdio::piped()).stdout(Stdio::piped());
         let child = workers.push_mut(command.spawn().expect("the worker starts"));
-        let streams = child.stdin.take().zip(child.stdout.take()).expect("both are piped");
-        let host = Host::new(streams, authority.bulletin().parameters().id(), None)?;
+        let to_worker = child.stdin.take().expect("it is piped");
+        let from_worker = child.stdout.take().expect("it is piped");
+        let host = Host::new(to_worker, from_worker, authority.bulletin().parameters().id(), None)?;
         let (listener, address) = priviot_edge::listen(any_port())?;
         thread::spawn(move || host.run(listener));
         let role = Role::Agent { address: address.to_string(), serves: vec![name.into()] };

@@ -133,8 +133,9 @@ impl Serve {
             .stdout(Stdio::piped())
             .spawn()
             .map_err(|error| Error::file("start", program.as_ref(), &error))?;
-        let streams = worker.stdin.take().zip(worker.stdout.take()).expect("both are piped");
-        let host = Host::new(streams, bulletin.parameters().id(), collateral)?;
+        let to_worker = worker.stdin.take().expect("it is piped");
+        let from_worker = worker.stdout.take().expect("it is piped");
+        let host = Host::new(to_worker, from_worker, bulletin.parameters().id(), collateral)?;
         let fingerprint = bulletin.parameters().fingerprint();
         context.print(&Listening { address, fingerprint: Some(fingerprint.to_string()) }, |_| {
             format!("Serving at {address}, for the authority {fingerprint}.\nIt has no key until the authority runs: priviot abe provision")

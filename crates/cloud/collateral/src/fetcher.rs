@@ -15,7 +15,7 @@ const RENEW_EARLY_SECONDS: u64 = 3600;
 
 /// Where to fetch from. The default contacts nothing.
 #[derive(Clone, Default)]
-pub struct Sources {
+pub struct Endpoints {
     pub pccs_url: Option<String>,
     pub pccs_certificate: PccsCertificate,
     /// The full address of the revocation list of Intel's root, for a service that lacks
@@ -49,24 +49,24 @@ pub struct Fetcher {
 }
 
 impl Fetcher {
-    pub fn new(sources: &Sources, cache_folder: &Path) -> Result<Self> {
+    pub fn new(endpoints: &Endpoints, cache_folder: &Path) -> Result<Self> {
         let service = |name, url: Option<&str>, certificate| {
-            url.map(|url| Service::new(name, url, certificate, sources.proxy_url.as_deref()))
+            url.map(|url| Service::new(name, url, certificate, endpoints.proxy_url.as_deref()))
                 .transpose()
         };
-        let pccs_url = sources.pccs_url.as_deref();
+        let pccs_url = endpoints.pccs_url.as_deref();
         let pccs_url =
             pccs_url.map(|url| url.trim_end_matches('/').trim_end_matches(pccs::SGX_API));
-        let root_list_url = sources.intel_root_crl_url.as_deref();
+        let root_list_url = endpoints.intel_root_crl_url.as_deref();
         let public = &PccsCertificate::Public;
         Ok(Self {
-            pccs: service("PCCS", pccs_url, &sources.pccs_certificate)?,
+            pccs: service("PCCS", pccs_url, &endpoints.pccs_certificate)?,
             intel_root_list: service(
                 "host of Intel's root revocation list",
                 root_list_url,
                 public,
             )?,
-            kds: service("AMD KDS", sources.kds_url.as_deref(), public)?,
+            kds: service("AMD KDS", endpoints.kds_url.as_deref(), public)?,
             cache: Cache::open(cache_folder)?,
             fetching: Mutex::new(()),
         })

@@ -9,5 +9,5 @@ mod http;
 mod kds;
 mod pccs;
 
-pub use fetcher::{Fetcher, PccsCertificate, Sources};
+pub use fetcher::{Endpoints, Fetcher, PccsCertificate};
 pub use files::{read_collateral, read_evidence, read_release};

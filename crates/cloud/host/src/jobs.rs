@@ -10,7 +10,7 @@ use priviot_api::{Blob, Feed, JobStatus, OpenJob, Opened, Progress, StartJob, Wo
 use priviot_attest::{Collateral, Evidence};
 use priviot_error::{Code, Error, Result};
 use priviot_frame::Segment;
-use priviot_job::{Attestation, Job, JobId, PublicKeys, decode, encode, wire::Kind};
+use priviot_job::{Attestation, Job, JobId, decode, encode, wire::Kind};
 use priviot_store::{OwnerId, Store};
 
 use crate::{
@@ -19,7 +19,7 @@ use crate::{
     scheduler::Sharded,
     threads::{lock, spawn},
     unix_time,
-    worker::{Channel, Process},
+    worker::{Channel, Introduction, Process},
 };
 
 const STATUS_WAIT: Duration = Duration::from_millis(250);
@@ -74,7 +74,7 @@ impl Host {
     /// Adds the collateral that a party needs to verify the evidence.
     pub(crate) fn vouch(
         &self,
-        (keys, evidence, notes): (PublicKeys, Evidence, Vec<String>),
+        Introduction { keys, evidence, notes }: Introduction,
     ) -> Result<Opened> {
         Ok(Opened {
             attestation: Attestation { collateral: self.collateral(&evidence)?, keys, evidence },

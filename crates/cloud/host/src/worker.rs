@@ -44,6 +44,15 @@ pub struct Channel {
     pub from: wire::Reader<Output>,
 }
 
+/// A worker's answer to a nonce.
+#[derive(serde::Deserialize)]
+pub struct Introduction {
+    pub keys: PublicKeys,
+    pub evidence: Evidence,
+    /// What its platform lacks.
+    pub notes: Vec<String>,
+}
+
 /// What the worker writes. It tells the [`Process`] when that ends or stalls.
 pub struct Output {
     socket: UnixStream,
@@ -173,8 +182,7 @@ impl Channel {
         )
     }
 
-    /// The worker's keys, its evidence for this nonce, and its notes.
-    pub fn challenge(&mut self, nonce: &[u8; 32]) -> Result<(PublicKeys, Evidence, Vec<String>)> {
+    pub fn challenge(&mut self, nonce: &[u8; 32]) -> Result<Introduction> {
         self.send(Kind::Nonce, nonce)?;
         priviot_job::decode("the worker's evidence", self.from.expect(&[Kind::Evidence])?.1)
     }

@@ -2,14 +2,14 @@
 
 use std::{net::SocketAddr, path::PathBuf, time::Duration};
 
-use priviot_collateral::{Fetcher, PccsCertificate, Sources};
+use priviot_collateral::{Endpoints, Fetcher, PccsCertificate};
 use priviot_error::{Code, Result};
 use priviot_host::{Scheduler, Settings, WorkerCommand};
 use priviot_job::shards::{Offer, SHARDS_MAX};
 use priviot_program::{bytes, duration, print, start_log};
 use serde_json::json;
 
-use crate::{Config, Server, TokenLimits};
+use crate::{CertificateFiles, Config, Server, TokenLimits};
 
 pub const DATABASE_VARIABLE: &str = "PRIVIOT_DATABASE";
 
@@ -137,14 +137,14 @@ impl Collateral {
             None if self.pccs_any_certificate => PccsCertificate::Unchecked,
             None => PccsCertificate::Public,
         };
-        let sources = Sources {
+        let endpoints = Endpoints {
             pccs_url: self.pccs,
             pccs_certificate,
             intel_root_crl_url: self.intel_root_crl,
             kds_url: self.kds,
             proxy_url: self.collateral_proxy,
         };
-        Fetcher::new(&sources, &cache).map(Some)
+        Fetcher::new(&endpoints, &cache).map(Some)
     }
 }
 
@@ -176,7 +176,10 @@ impl Serve {
             database: self.database,
             listen: self.listen,
             advertise: self.advertise,
-            certificate: self.cert.zip(self.key),
+            certificate: self
+                .cert
+                .zip(self.key)
+                .map(|(chain, key)| CertificateFiles { chain, key }),
             public_authority: self.no_pin,
             new_invite: self.new_invite,
             status: self.status,

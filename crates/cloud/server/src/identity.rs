@@ -24,7 +24,7 @@ pub enum InviteToken {
 pub fn tls(config: &Config, member: Option<&Member>) -> Result<Identity> {
     let names = ["localhost".into()];
     match (&config.certificate, member) {
-        (Some((chain, key)), _) => Identity::read(chain, key),
+        (Some(files), _) => Identity::read(&files.chain, &files.key),
         (None, None) => Identity::self_signed(config.folder()?, &names),
         (None, Some(member)) => {
             Identity::from_pem(&member.setting(TLS, || Identity::generate_pem(&names))?)

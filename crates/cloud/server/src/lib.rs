@@ -36,8 +36,8 @@ pub struct Config {
     pub listen: SocketAddr,
     /// The `host:port` that the invite names, if it is not the one listened on.
     pub advertise: Option<String>,
-    /// The operator's chain and key, as PEM files. Without them the server signs its own.
-    pub certificate: Option<(PathBuf, PathBuf)>,
+    /// The operator's own. Without one the server signs its own.
+    pub certificate: Option<CertificateFiles>,
     /// Leave the pin out of the invite, since a public authority vouches for the certificate.
     pub public_authority: bool,
     /// Replace the invite's token, so that earlier invites create no more owners.
@@ -46,6 +46,12 @@ pub struct Config {
     pub status: Option<SocketAddr>,
     pub token_limits: TokenLimits,
     pub host: priviot_host::Settings,
+}
+
+/// Both are PEM.
+pub struct CertificateFiles {
+    pub chain: PathBuf,
+    pub key: PathBuf,
 }
 
 impl Config {

@@ -10,13 +10,23 @@ use priviot_frame::{Epoch, Position, Record, Segment, SenderId};
 use crate::{
     Attempt, OwnerId, Store,
     placement::put_back,
-    sql::{Lock, Sql, columns, values},
+    sql::{FromRow, Lock, Row, Sql, columns, values},
 };
 
 const TRANSACTION_BYTES: u64 = 4 << 20;
 
-/// The id and length of a segment that may hold frames to remove.
-type Suspect = (i64, u64);
+/// A segment that may hold frames to remove.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Suspect {
+    id: i64,
+    bytes: u64,
+}
+
+impl<'a> FromRow<'a> for Suspect {
+    fn from_row(row: &Row<'a>) -> Attempt<Self> {
+        columns(row).map(|(id, bytes)| Self { id, bytes })
+    }
+}
 
 /// Sorted, and with no overlap.
 struct Stretches(Vec<Stretch>);
@@ -146,8 +156,8 @@ fn origins(database: &dyn Sql, owner: OwnerId, token: TokenHash) -> Attempt<Vec<
 
 fn lots(suspects: &[Suspect]) -> impl Iterator<Item = &[Suspect]> {
     let mut bytes = 0;
-    suspects.split_inclusive(move |(_, length)| {
-        bytes += length;
+    suspects.split_inclusive(move |suspect| {
+        bytes += suspect.bytes;
         let is_full = bytes >= TRANSACTION_BYTES;
         bytes %= TRANSACTION_BYTES;
         is_full
@@ -163,7 +173,7 @@ fn sift(
 ) -> Attempt<(u64, usize)> {
     let read = "SELECT id, segment FROM segments WHERE id = ?1 AND owner = ?2";
     let mut segments: Vec<(i64, Vec<u8>)> = Vec::new();
-    let calls = lot.iter().map(|(id, _)| values![*id, owner]);
+    let calls = lot.iter().map(|suspect| values![suspect.id, owner]);
     database.run_each(read, calls, &mut |_, row| columns(row).map(|row| segments.push(row)))?;
 
     let mut removed = 0;

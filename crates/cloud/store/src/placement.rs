@@ -26,7 +26,8 @@ struct Placer<'a> {
 
 struct Packed {
     sender: SenderId,
-    ranks: (i64, i64),
+    first_rank: i64,
+    last_rank: i64,
     frames: u64,
     last_cursor: u64,
     epochs: Vec<u8>,
@@ -179,7 +180,8 @@ impl<'a> Placer<'a> {
         let pair = |epoch: &[Record<'_>]| [epoch[0].position.epoch.get(), epoch.len() as u32];
         self.unwritten.push(Packed {
             sender,
-            ranks: (rank(&records[0]), rank(&records[records.len() - 1])),
+            first_rank: rank(&records[0]),
+            last_rank: rank(&records[records.len() - 1]),
             frames: records.len() as u64,
             last_cursor: records.iter().map(|record| record.arrival.cursor).max().unwrap_or(0),
             epochs: epochs.flat_map(pair).flat_map(u32::to_be_bytes).collect(),
@@ -192,12 +194,12 @@ impl<'a> Placer<'a> {
                       VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)";
         let unwritten = std::mem::take(&mut self.unwritten);
         let rows = unwritten.iter().map(
-            |Packed { sender, ranks, frames, last_cursor, epochs, segment }| {
+            |Packed { sender, first_rank, last_rank, frames, last_cursor, epochs, segment }| {
                 values![
                     self.owner,
                     *sender,
-                    ranks.0,
-                    ranks.1,
+                    *first_rank,
+                    *last_rank,
                     *frames,
                     *last_cursor,
                     &epochs[..],

@@ -28,16 +28,17 @@ impl Model {
     /// A header and rows: the model beside the baseline, on each set of rows.
     pub fn metrics_table(&self) -> Vec<Vec<String>> {
         type Metric = (&'static str, fn(&Metrics) -> Option<f64>);
-        let all: [Metric; 7] = [
-            ("R²", |metrics| metrics.r2),
-            ("RMSE", |metrics| metrics.rmse),
-            ("log loss", |metrics| metrics.log_loss),
-            ("accuracy", |metrics| metrics.accuracy),
-            ("AUC", |metrics| metrics.auc),
-            ("precision", |metrics| metrics.precision),
-            ("recall", |metrics| metrics.recall),
-        ];
-        let shown = &all[if self.classes.is_some() { 2..7 } else { 0..2 }];
+        let shown: &[Metric] = if self.classes.is_some() {
+            &[
+                ("log loss", |metrics| metrics.log_loss),
+                ("accuracy", |metrics| metrics.accuracy),
+                ("AUC", |metrics| metrics.auc),
+                ("precision", |metrics| metrics.precision),
+                ("recall", |metrics| metrics.recall),
+            ]
+        } else {
+            &[("R²", |metrics| metrics.r2), ("RMSE", |metrics| metrics.rmse)]
+        };
         let mut rows = vec![("training rows", &self.metrics), ("  baseline", &self.baseline)];
         rows.extend(self.holdout.iter().flat_map(|holdout| {
             [("held-out rows", &holdout.metrics), ("  baseline", &holdout.baseline)]

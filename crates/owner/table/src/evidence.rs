@@ -55,8 +55,9 @@ pub struct Evidence {
     pub greatest: f64,
     /// Numbers that are no time of day such as 1430.
     pub unlike_clocks: u64,
-    /// What the numbers are under a decimal point, and under a decimal comma.
-    pub by_mark: [Reading; 2],
+    /// What the numbers are under each decimal mark.
+    under_point: Reading,
+    under_comma: Reading,
     /// Such as 1,234.
     pub two_way_comma: Option<Example>,
     /// Such as 1.234.
@@ -140,8 +141,8 @@ impl Evidence {
         self.greatest = self.greatest.max(digits.value);
         let is_code = text.len() > 1 && text.starts_with('0') || text.len() >= 16;
         self.has_code |= cell.is_literal() && is_code && digits.is_whole();
-        for (reading, (own, other)) in
-            self.by_mark.iter_mut().zip([(&point, &comma), (&comma, &point)])
+        for (reading, own, other) in
+            [(&mut self.under_point, &point, &comma), (&mut self.under_comma, &comma, &point)]
         {
             let Some(own) = own else { continue };
             reading.exclusive += u64::from(other.is_none());
@@ -177,10 +178,14 @@ impl Evidence {
 
     /// The decimal mark that the column's own cells prove.
     pub fn decimal(&self) -> Option<Decimal> {
-        match self.by_mark.map(|reading| reading.exclusive) {
-            [0, 0] => None,
-            [point, comma] => Some(if comma > point { Decimal::Comma } else { Decimal::Point }),
-        }
+        let point = self.under_point.exclusive;
+        let comma = self.under_comma.exclusive;
+        (point + comma > 0).then_some(if comma > point { Decimal::Comma } else { Decimal::Point })
+    }
+
+    /// A point stands in for a mark that is not known.
+    pub fn under(&self, mark: Option<Decimal>) -> Reading {
+        if mark == Some(Decimal::Comma) { self.under_comma } else { self.under_point }
     }
 
     /// The order that reads more of the column's dates than any other.

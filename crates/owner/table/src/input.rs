@@ -25,7 +25,7 @@ pub struct Input {
     /// Another that fits the bytes as well.
     rival_encoding: Option<&'static Encoding>,
     file: Mutex<File>,
-    stamp: (u64, Option<SystemTime>),
+    stamp: Stamp,
     /// Set by the first reading that reaches the end, and checked by every later one.
     digest: OnceLock<blake3::Hash>,
 }
@@ -234,8 +234,15 @@ fn spool(mut stream: impl Read) -> io::Result<File> {
     Ok(file)
 }
 
-fn stamp(file: &File) -> io::Result<(u64, Option<SystemTime>)> {
-    file.metadata().map(|metadata| (metadata.len(), metadata.modified().ok()))
+#[derive(Debug, PartialEq)]
+struct Stamp {
+    bytes: u64,
+    modified: Option<SystemTime>,
+}
+
+fn stamp(file: &File) -> io::Result<Stamp> {
+    file.metadata()
+        .map(|metadata| Stamp { bytes: metadata.len(), modified: metadata.modified().ok() })
 }
 
 /// A reader with a position of its own, so that readings do not disturb each other.
@@ -259,7 +266,7 @@ impl Seek for Stored<'_> {
         let position = match target {
             SeekFrom::Start(position) => Some(position),
             SeekFrom::Current(offset) => self.position.checked_add_signed(offset),
-            SeekFrom::End(offset) => self.input.stamp.0.checked_add_signed(offset),
+            SeekFrom::End(offset) => self.input.stamp.bytes.checked_add_signed(offset),
         };
         self.position = position.ok_or(io::ErrorKind::InvalidInput)?;
         Ok(self.position)

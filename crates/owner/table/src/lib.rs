@@ -32,6 +32,7 @@ pub use detected::Detected;
 pub use options::{
     DateOrder, Decimal, Options, Quoting, RepeatedHour, Separator, TimeUnit, parse_unit,
 };
+pub use priviot_frame::NAME_BYTES_MAX;
 pub use priviot_text::parse_duration;
 pub use recipe::Recipe;
 pub use source::InputFormat;
@@ -39,7 +40,6 @@ pub use table::Table;
 pub use write::{Format, ValueType, Writer};
 
 pub const COLUMNS_MAX: usize = 2_000;
-pub const NAME_BYTES_MAX: usize = 1_000;
 pub const TEXT_BYTES_MAX: usize = 16_000;
 /// The longest row of text, and the longest JSON object.
 pub const RECORD_BYTES_MAX: usize = 16 << 20;

@@ -13,7 +13,7 @@ use crate::{
     convert::{Converter, Verdicts},
     evidence::Evidence,
     plan::{Missing, Plan, Request},
-    source::{Ignored, Source},
+    source::{Ignored, RecordSource},
     tally::Tally,
     totals,
 };
@@ -33,7 +33,7 @@ pub struct Measured {
 }
 
 impl Measured {
-    pub fn new(source: &Source, request: &Request, options: &Options) -> Result<Self> {
+    pub fn new(source: &RecordSource, request: &Request, options: &Options) -> Result<Self> {
         let plan = |evidence: &[Evidence]| Plan::new(source, request, evidence, options);
         // A plan made from the first rows nearly always fits the rest. Only if it does not are
         // all the rows weighed, which costs two more readings.
@@ -49,7 +49,7 @@ impl Measured {
         Self::by(source, plan(&evidence)?, options.skip_bad_rows)
     }
 
-    fn by(source: &Source, plan: Plan, skip_bad_rows: bool) -> Result<Self> {
+    fn by(source: &RecordSource, plan: Plan, skip_bad_rows: bool) -> Result<Self> {
         let mut tallies: Vec<_> = plan.fields.iter().map(Tally::new).collect();
         let mut converter = Converter::new(&plan, &source.input, None);
         let mut rows = 0;
@@ -77,7 +77,7 @@ impl Measured {
     }
 
     /// Fails for what only all the rows together show to have two readings.
-    pub fn check(&self, source: &Source, options: &Options) -> Result<()> {
+    pub fn check(&self, source: &RecordSource, options: &Options) -> Result<()> {
         for (field, tally) in self.plan.fields.iter().zip(&self.tallies) {
             if let Some(sentinel) = tally.spread.sentinel(&options.not_missing) {
                 let number = sentinel.number;
@@ -97,7 +97,11 @@ impl Measured {
 }
 
 /// The evidence of the first `cells_max` cells, and whether those were all.
-fn gather(source: &Source, options: &Options, cells_max: usize) -> Result<(Vec<Evidence>, bool)> {
+fn gather(
+    source: &RecordSource,
+    options: &Options,
+    cells_max: usize,
+) -> Result<(Vec<Evidence>, bool)> {
     let missing = Missing::new(options);
     let mut evidence = vec![Evidence::default(); source.shape.headings.len()];
     let mut cells_left = cells_max;

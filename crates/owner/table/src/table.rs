@@ -17,12 +17,12 @@ use crate::{
     options::spelling,
     parse_time,
     plan::{Field, Plan, Reader, Request},
-    source::{self, Source},
+    source::{self, RecordSource},
 };
 
 #[derive(Debug)]
 pub struct Table {
-    source: Source,
+    source: RecordSource,
     /// With the fields that are dropped too, since a cell in one of them can make its row bad.
     plan: Plan,
     /// For each of the plan's fields, whether it is one of `columns`.
@@ -44,9 +44,10 @@ fn open_source(
     input: &Arc<Input>,
     given: &Options,
     has_several_tables: bool,
-) -> Result<(Source, Options)> {
+) -> Result<(RecordSource, Options)> {
     if let Some(recipe) = &given.last_time
-        && let Ok(mut source) = Source::open(input, &recipe.layout_under(given), has_several_tables)
+        && let Ok(mut source) =
+            RecordSource::open(input, &recipe.layout_under(given), has_several_tables)
         && recipe.fits(&source.shape.headings)
     {
         let options = recipe.under(given, &source.shape.headings);
@@ -55,7 +56,7 @@ fn open_source(
         return Ok((source, options));
     }
     let options = Options { last_time: None, ..given.clone() };
-    Ok((Source::open(input, &options, has_several_tables)?, options))
+    Ok((RecordSource::open(input, &options, has_several_tables)?, options))
 }
 
 impl Table {
@@ -102,7 +103,7 @@ impl Table {
         Ok(table)
     }
 
-    fn assemble(mut source: Source, measured: Measured, recipe: Recipe) -> Result<Self> {
+    fn assemble(mut source: RecordSource, measured: Measured, recipe: Recipe) -> Result<Self> {
         let Measured { mut plan, tallies, verdicts, rows, skipped, first_skipped, ignored } =
             measured;
         let mut warnings = std::mem::take(&mut plan.warnings);
@@ -315,7 +316,7 @@ fn zone_name(field: &Field, plan: &Plan) -> String {
     }
 }
 
-fn digest(source: &Source, options: &Options) -> Result<[u8; 32]> {
+fn digest(source: &RecordSource, options: &Options) -> Result<[u8; 32]> {
     let content = source.input.digest().ok_or_else(|| source.input.changed())?;
     let start = options.start.as_deref().map(|start| parse_time(start, options.zone_name()));
     let start = start.transpose()?.map(|start| start.to_string());

@@ -107,7 +107,8 @@ impl State {
 impl Host {
     /// Greets the worker, which will take keys from `authority` alone.
     pub fn new(
-        (to_worker, from_worker): (impl Write + Send + 'static, impl Read + Send + 'static),
+        to_worker: impl Write + Send + 'static,
+        from_worker: impl Read + Send + 'static,
         authority: Digest,
         collateral: Option<CollateralSource>,
     ) -> Result<Self> {

@@ -26,7 +26,12 @@ pub trait Disk {
 pub struct Folder {
     path: PathBuf,
     handle: File,
-    open: Option<(String, File)>,
+    open: Option<OpenFile>,
+}
+
+struct OpenFile {
+    name: String,
+    file: File,
 }
 
 impl Folder {
@@ -51,14 +56,15 @@ impl Folder {
     }
 
     fn file(&mut self, name: &str) -> io::Result<&mut File> {
-        let open = match self.open.take().filter(|(open, _)| open == name) {
+        let open = match self.open.take().filter(|open| open.name == name) {
             Some(open) => open,
             None => {
                 let path = self.path.join(name);
-                (name.into(), File::options().create(true).append(true).mode(0o600).open(path)?)
+                let file = File::options().create(true).append(true).mode(0o600).open(path)?;
+                OpenFile { name: name.into(), file }
             }
         };
-        Ok(&mut self.open.insert(open).1)
+        Ok(&mut self.open.insert(open).file)
     }
 }
 
@@ -91,7 +97,7 @@ impl Disk for Folder {
 
     fn remove(&mut self, name: &str) -> io::Result<()> {
         // An open file would keep its space.
-        self.open.take_if(|(open, _)| open == name);
+        self.open.take_if(|open| open.name == name);
         fs::remove_file(self.path.join(name))
     }
 }

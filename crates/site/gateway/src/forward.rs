@@ -12,7 +12,7 @@ use priviot_service::Backoff;
 use crate::{
     intake::Intake,
     lock,
-    spool::{Source, Spool},
+    spool::{Patience, Spool},
 };
 
 /// How long frames gather before they are sent, unless they fill a file first.
@@ -31,7 +31,7 @@ pub fn run(intake: &Intake, client: &Client, finishing: &Receiver<()>) {
             Ok(None) | Err(_) if is_finishing => return,
             Ok(frames) => {
                 backoff = Backoff::default();
-                if frames.is_some() && lock(&intake.spool).room(Source::CanWait).is_ok() {
+                if frames.is_some() && lock(&intake.spool).room(Patience::CanWait).is_ok() {
                     intake.report("spool", None);
                 }
                 lock(&intake.counts).forwarded += frames.unwrap_or(0);

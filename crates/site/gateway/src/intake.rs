@@ -11,7 +11,7 @@ use crate::{
     disk::Folder,
     lock, now_ms,
     seal::Sealers,
-    spool::{Source, Spool},
+    spool::{Patience, Spool},
 };
 
 /// A link's name in metrics and logs.
@@ -39,11 +39,11 @@ impl Intake {
     }
 
     /// Only after this succeeds may a source be told that its frames arrived.
-    pub fn store(&self, link: Link, batch: &BatchBuilder, source: Source) -> Result<()> {
+    pub fn store(&self, link: Link, batch: &BatchBuilder, patience: Patience) -> Result<()> {
         if batch.is_empty() {
             return Ok(());
         }
-        let stored = lock(&self.spool).append(batch.batch(), source);
+        let stored = lock(&self.spool).append(batch.batch(), patience);
         self.report("spool", stored.as_ref().err().map(|error| &*error.cause));
         stored?;
         *lock(&self.counts).spooled.entry(link).or_default() +=

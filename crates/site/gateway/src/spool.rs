@@ -18,7 +18,7 @@ const FILE_BYTES: u64 = 1 << 20;
 
 /// Whether a link can make its source wait.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Source {
+pub enum Patience {
     /// Leaves the last quarter of the spool to those that cannot.
     CanWait,
     CannotWait,
@@ -112,8 +112,8 @@ impl<D: Disk> Spool<D> {
     }
 
     /// The last append may pass the limit, so a source is never stuck on the size of its batch.
-    pub fn room(&self, source: Source) -> Result<()> {
-        let reserve = if source == Source::CanWait { self.bytes_max / 4 } else { 0 };
+    pub fn room(&self, patience: Patience) -> Result<()> {
+        let reserve = if patience == Patience::CanWait { self.bytes_max / 4 } else { 0 };
         if self.bytes < self.bytes_max - reserve {
             return Ok(());
         }
@@ -121,8 +121,8 @@ impl<D: Disk> Spool<D> {
     }
 
     /// Returns once the frames are durable. After an error they may still be delivered.
-    pub fn append(&mut self, batch: Batch<'_>, source: Source) -> Result<()> {
-        self.room(source)?;
+    pub fn append(&mut self, batch: Batch<'_>, patience: Patience) -> Result<()> {
+        self.room(patience)?;
         let body = batch.as_bytes();
         let length = body.len() as u32;
         let checksum = crc32fast::hash(body);

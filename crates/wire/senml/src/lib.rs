@@ -4,6 +4,7 @@ use std::{borrow::Cow, collections::BTreeMap};
 
 use jiff::Timestamp;
 use priviot_error::shown;
+use priviot_frame::NAME_BYTES_MAX;
 use rust_decimal::{Decimal, prelude::ToPrimitive};
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::value::RawValue;
@@ -11,7 +12,6 @@ use serde_json::value::RawValue;
 /// Section 4.5.3: a time below 2^28 seconds counts from now.
 const RELATIVE_NANOSECONDS_MAX: i128 = (1 << 28) * 1_000_000_000;
 const VERSION_MAX: u32 = 10;
-const NAME_BYTES_MAX: usize = 1_000;
 
 /// A record with its base fields applied.
 pub struct Reading {
@@ -47,10 +47,14 @@ impl Reading {
     /// None if it is out of range. `now` is when the pack was sent.
     pub fn time(&self, now: Option<Timestamp>) -> Option<Timestamp> {
         let now = now.filter(|_| self.counts_from_now()).map_or(0, Timestamp::as_nanosecond);
-        let nanoseconds = self.nanoseconds.saturating_add(now);
-        let range = Timestamp::MIN.as_nanosecond()..=Timestamp::MAX.as_nanosecond();
-        range.contains(&nanoseconds).then(|| Timestamp::from_nanosecond(nanoseconds).ok())?
+        instant(self.nanoseconds.saturating_add(now))
     }
+}
+
+/// None if it is out of range.
+pub fn instant(nanoseconds: i128) -> Option<Timestamp> {
+    let range = Timestamp::MIN.as_nanosecond()..=Timestamp::MAX.as_nanosecond();
+    range.contains(&nanoseconds).then(|| Timestamp::from_nanosecond(nanoseconds).ok())?
 }
 
 /// The readings of a whole pack, or `None` if any record is wrong.

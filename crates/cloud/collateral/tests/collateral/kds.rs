@@ -1,7 +1,7 @@
 use std::collections::HashMap;
 
 use priviot_attest::{Collateral, Evidence, simulator_collateral};
-use priviot_collateral::Sources;
+use priviot_collateral::Endpoints;
 use rcgen::{CertificateParams, KeyPair};
 use ring::{
     rand::SystemRandom,
@@ -53,13 +53,13 @@ impl Chip {
         [self.vcek.clone(), [genoa::ASK, b"\n", genoa::ARK].concat(), list]
     }
 
-    fn kds(&self, product: &str) -> (Mock, Sources) {
+    fn kds(&self, product: &str) -> (Mock, Endpoints) {
         let base = format!("/vcek/v1/{product}");
         let paths = [vcek_path(product), format!("{base}/cert_chain"), format!("{base}/crl")];
         let routes: HashMap<_, _> = paths.into_iter().zip(self.files().map(Answer::ok)).collect();
         let kds = Mock::start(routes, None);
-        let sources = Sources { kds_url: Some(kds.url.clone()), ..Sources::default() };
-        (kds, sources)
+        let endpoints = Endpoints { kds_url: Some(kds.url.clone()), ..Endpoints::default() };
+        (kds, endpoints)
     }
 }
 
@@ -75,8 +75,8 @@ fn vcek_path(product: &str) -> String {
 fn each_generation_is_asked_for_in_its_own_terms_and_cached_until_a_part_ends() {
     for (product, cpuid) in [("Milan", [0x19, 1]), ("Genoa", [0x19, 0xA0]), ("Turin", [0x1A, 2])] {
         let chip = Chip::new();
-        let (kds, sources) = chip.kds(product);
-        let (fetcher, _cache) = fetcher(&sources);
+        let (kds, endpoints) = chip.kds(product);
+        let (fetcher, _cache) = fetcher(&endpoints);
         for _ in 0..2 {
             let fetched = fetcher.collateral(&chip.report(3, cpuid), NOW);
             assert_eq!(fetched, Collateral::from_files(&chip.files()));
@@ -89,8 +89,8 @@ fn each_generation_is_asked_for_in_its_own_terms_and_cached_until_a_part_ends() 
 #[test]
 fn a_firmware_update_does_not_get_the_old_vcek() {
     let chip = Chip::new();
-    let (_kds, sources) = chip.kds("Milan");
-    let (fetcher, _cache) = fetcher(&sources);
+    let (_kds, endpoints) = chip.kds("Milan");
+    let (fetcher, _cache) = fetcher(&endpoints);
     let mut report = chip.report(3, [0x19, 1]);
     fetcher.collateral(&report, NOW).unwrap();
     report.0[0x187] = 9;
@@ -101,9 +101,9 @@ fn a_firmware_update_does_not_get_the_old_vcek() {
 fn a_version_2_report_finds_its_generation_by_the_key_that_signed_it() {
     for from_milan in [Answer::status(404), Answer::ok(Chip::new().vcek)] {
         let chip = Chip::new();
-        let (kds, sources) = chip.kds("Genoa");
+        let (kds, endpoints) = chip.kds("Genoa");
         kds.state().routes.insert(vcek_path("Milan"), from_milan);
-        let (fetcher, _cache) = fetcher(&sources);
+        let (fetcher, _cache) = fetcher(&endpoints);
         let fetched = fetcher.collateral(&chip.report(2, [0, 0]), NOW);
         assert_eq!(fetched, Collateral::from_files(&chip.files()));
     }
@@ -113,10 +113,10 @@ fn a_version_2_report_finds_its_generation_by_the_key_that_signed_it() {
 fn a_throttled_request_is_made_again_once() {
     let throttled = Answer::status(429).with("Retry-After", 0);
     let chip = Chip::new();
-    let (kds, sources) = chip.kds("Milan");
+    let (kds, endpoints) = chip.kds("Milan");
     kds.state().once = Some(throttled.clone());
     kds.change("/crl", |answer| *answer = throttled);
-    let (fetcher, _cache) = fetcher(&sources);
+    let (fetcher, _cache) = fetcher(&endpoints);
     assert_unavailable(fetcher.collateral(&chip.report(3, [0x19, 1]), NOW), "429");
     assert_eq!(kds.requests(), 5);
 }
@@ -130,9 +130,9 @@ fn each_bad_answer_is_named() {
         ("cert_chain", genoa::ARK.to_vec(), "unreadable chain"),
         ("/crl", b"<html>".to_vec(), "revocation list"),
     ] {
-        let (kds, sources) = chip.kds("Milan");
+        let (kds, endpoints) = chip.kds("Milan");
         kds.change(route, |answer| answer.body = body);
-        assert_unavailable(fetcher(&sources).0.collateral(&report, NOW), cause);
+        assert_unavailable(fetcher(&endpoints).0.collateral(&report, NOW), cause);
     }
-    assert_unavailable(fetcher(&Sources::default()).0.collateral(&report, NOW), "no AMD KDS");
+    assert_unavailable(fetcher(&Endpoints::default()).0.collateral(&report, NOW), "no AMD KDS");
 }

@@ -5,16 +5,16 @@ mod pccs;
 
 use std::fmt::Debug;
 
-use priviot_collateral::{Fetcher, Sources};
+use priviot_collateral::{Endpoints, Fetcher};
 use priviot_error::{Code, Result};
 use tempfile::TempDir;
 
 /// In the year 2027.
 const NOW: u64 = 1_800_000_000;
 
-fn fetcher(sources: &Sources) -> (Fetcher, TempDir) {
+fn fetcher(endpoints: &Endpoints) -> (Fetcher, TempDir) {
     let cache = TempDir::new().unwrap();
-    (Fetcher::new(sources, cache.path()).unwrap(), cache)
+    (Fetcher::new(endpoints, cache.path()).unwrap(), cache)
 }
 
 #[track_caller]

@@ -52,8 +52,8 @@ fn expire_at(pccs: &Mock, unix: u64) {
     pccs.change("/tcb", |answer| answer.body = body.into());
 }
 
-fn sources(pccs: &Mock) -> Sources {
-    Sources { pccs_url: Some(pccs.url.clone()), ..Sources::default() }
+fn endpoints(pccs: &Mock) -> Endpoints {
+    Endpoints { pccs_url: Some(pccs.url.clone()), ..Endpoints::default() }
 }
 
 fn quote() -> Evidence {
@@ -63,7 +63,7 @@ fn quote() -> Evidence {
 #[test]
 fn fetched_collateral_verifies_and_is_fetched_once_across_threads_and_restarts() {
     let pccs = Mock::start(simulator_routes(), None);
-    let (first, cache) = fetcher(&sources(&pccs));
+    let (first, cache) = fetcher(&endpoints(&pccs));
     thread::scope(|scope| {
         for _ in 0..8 {
             scope.spawn(|| assert_eq!(first.collateral(&quote(), NOW), Ok(simulator_collateral())));
@@ -71,7 +71,7 @@ fn fetched_collateral_verifies_and_is_fetched_once_across_threads_and_restarts()
     });
     let pccs_url = Some(format!("{}/sgx/certification/v4/", pccs.url));
     let restarted =
-        Fetcher::new(&Sources { pccs_url, ..Sources::default() }, cache.path()).unwrap();
+        Fetcher::new(&Endpoints { pccs_url, ..Endpoints::default() }, cache.path()).unwrap();
     let collateral = restarted.collateral(&quote(), NOW).unwrap();
     assert!(verify_insecure_simulator(&quote(), &collateral, NOW).is_ok());
     assert_eq!(pccs.requests(), 4);
@@ -93,7 +93,7 @@ fn intels_own_collateral_passes_through_with_its_signatures_whole() {
         let fmspc = info["fmspc"].as_str().unwrap().to_uppercase();
         let pccs = Mock::start(routes(&intel, &stem[..3], &fmspc, ca), None);
         let fetched = {
-            let (fetcher, _cache) = fetcher(&sources(&pccs));
+            let (fetcher, _cache) = fetcher(&endpoints(&pccs));
             fetcher.collateral(&evidence, now).unwrap()
         };
         assert_eq!(fetched.intel, Some(intel));
@@ -107,7 +107,7 @@ fn intels_own_collateral_passes_through_with_its_signatures_whole() {
 fn the_cache_is_renewed_near_its_end_outlasts_an_outage_and_is_never_served_expired() {
     let pccs = Mock::start(simulator_routes(), None);
     let end = NOW + 86_400;
-    let (fetcher, _cache) = fetcher(&sources(&pccs));
+    let (fetcher, _cache) = fetcher(&endpoints(&pccs));
     expire_at(&pccs, end);
     let first = fetcher.collateral(&quote(), NOW).unwrap();
     assert_eq!(fetcher.collateral(&quote(), end - 3601).as_ref(), Ok(&first));
@@ -125,7 +125,7 @@ fn the_cache_is_renewed_near_its_end_outlasts_an_outage_and_is_never_served_expi
 #[test]
 fn a_damaged_cache_file_is_replaced_and_a_whole_one_is_a_collateral_file() {
     let pccs = Mock::start(simulator_routes(), None);
-    let (fetcher, cache) = fetcher(&sources(&pccs));
+    let (fetcher, cache) = fetcher(&endpoints(&pccs));
     fetcher.collateral(&quote(), NOW).unwrap();
     let file = fs::read_dir(&cache).unwrap().next().unwrap().unwrap().path();
     fs::write(&file, "{\"intel\"").unwrap();
@@ -150,7 +150,7 @@ fn each_bad_answer_is_named_and_not_cached() {
     ] {
         let pccs = Mock::start(simulator_routes(), None);
         pccs.change(route, |old| *old = answer);
-        let (fetcher, cache) = fetcher(&sources(&pccs));
+        let (fetcher, cache) = fetcher(&endpoints(&pccs));
         assert_unavailable(fetcher.collateral(&quote(), NOW), cause);
         assert_eq!(fs::read_dir(&cache).unwrap().count(), 0);
     }
@@ -164,7 +164,7 @@ fn the_roots_list_can_come_from_its_own_address() {
     let list = Answer::ok(simulator_collateral().intel.unwrap().root_ca_crl.0);
     pccs.state().routes.insert("/root.der".into(), list);
     let intel_root_crl_url = Some(format!("{}/root.der", pccs.url));
-    let (fetcher, _cache) = fetcher(&Sources { intel_root_crl_url, ..sources(&pccs) });
+    let (fetcher, _cache) = fetcher(&Endpoints { intel_root_crl_url, ..endpoints(&pccs) });
     assert_eq!(fetcher.collateral(&quote(), NOW), Ok(simulator_collateral()));
 }
 
@@ -173,7 +173,7 @@ fn a_configured_proxy_is_asked_in_place_of_the_service() {
     let pccs = Mock::start(simulator_routes(), None);
     let proxy = Mock::start(HashMap::new(), None);
     let (fetcher, _cache) =
-        fetcher(&Sources { proxy_url: Some(proxy.url.clone()), ..sources(&pccs) });
+        fetcher(&Endpoints { proxy_url: Some(proxy.url.clone()), ..endpoints(&pccs) });
     assert_unavailable(fetcher.collateral(&quote(), NOW), "PCCS");
     assert_eq!((pccs.requests(), proxy.requests()), (0, 1));
 }
@@ -188,7 +188,7 @@ fn a_private_tls_certificate_needs_its_root_or_an_explicit_waiver() {
     let config = config.with_single_cert(vec![own.cert.der().clone()], key.into()).unwrap();
     let pccs = Mock::start(simulator_routes(), Some(Arc::new(config)));
     let fetch = |pccs_certificate| {
-        let (fetcher, _cache) = fetcher(&Sources { pccs_certificate, ..sources(&pccs) });
+        let (fetcher, _cache) = fetcher(&Endpoints { pccs_certificate, ..endpoints(&pccs) });
         fetcher.collateral(&quote(), NOW)
     };
     assert_unavailable(fetch(PccsCertificate::Public), "invalid peer certificate");
@@ -202,21 +202,21 @@ fn a_private_tls_certificate_needs_its_root_or_an_explicit_waiver() {
 
 #[test]
 fn a_missing_or_malformed_setting_is_named() {
-    let (unconfigured, cache) = fetcher(&Sources::default());
+    let (unconfigured, cache) = fetcher(&Endpoints::default());
     assert_unavailable(unconfigured.collateral(&quote(), NOW), "no Intel PCCS");
-    let code = |sources| Fetcher::new(&sources, cache.path()).err().map(|error| error.code);
+    let code = |endpoints| Fetcher::new(&endpoints, cache.path()).err().map(|error| error.code);
     for url in
         ["", "localhost:8081", "ftp://localhost", "http://localhost?a", "http://u:p@localhost"]
     {
         assert_eq!(
-            code(Sources { pccs_url: Some(url.into()), ..Sources::default() }),
+            code(Endpoints { pccs_url: Some(url.into()), ..Endpoints::default() }),
             Some(Code::Usage)
         );
     }
     let pccs_url = Some("https://localhost".into());
     let pccs_certificate = PccsCertificate::SignedBy(b"no PEM".into());
     assert_eq!(
-        code(Sources { pccs_url, pccs_certificate, ..Sources::default() }),
+        code(Endpoints { pccs_url, pccs_certificate, ..Endpoints::default() }),
         Some(Code::BadInput)
     );
 }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use priviot_api::Blob;
 use priviot_error::{Code, Result};
-use priviot_frame::{EPOCH_LENGTH_DEFAULT, Key, SenderId, Suite};
+use priviot_frame::{EPOCH_LENGTH_DEFAULT, Key, NAME_BYTES_MAX, SenderId, Suite};
 use priviot_home::store_token;
 use priviot_job::{Identity, PublicKeys, SecretKey};
 
@@ -13,8 +13,6 @@ use super::{
     change::AddedSender,
     keys::{self, wrap, wrapped_digest},
 };
-
-const NAME_BYTES_MAX: usize = 1_000;
 
 pub struct Draft<'a> {
     pub catalogue: &'a Catalogue,

@@ -41,7 +41,9 @@ enum Day {
     Known(Date),
     /// Such as 01/02/2024 or 01-02-03, as each of [`ORDERS`] reads it.
     Figures {
-        dates: [Option<Date>; 3],
+        dmy: Option<Date>,
+        mdy: Option<Date>,
+        ymd: Option<Date>,
         separator: u8,
     },
 }
@@ -91,21 +93,20 @@ impl Written {
     }
 
     fn in_figures(text: &str, separator: u8, only: Option<DateOrder>) -> Option<Self> {
-        let mut dates = [None; 3];
         let mut rest = None;
-        let formats = [*b"%d_%m_%Y", *b"%m_%d_%Y", *b"%y_%m_%d"];
-        for ((place, order), format) in dates.iter_mut().zip(ORDERS).zip(formats) {
-            if only.is_none_or(|only| only == order)
-                && let Some((date, after)) = date_by(&with_separator(format, separator), text)
-            {
-                *place = Some(date);
-                rest = Some(after);
-            }
-        }
+        let mut read = |order, format| {
+            only.is_none_or(|only| only == order).then_some(())?;
+            let (date, after) = date_by(&with_separator(format, separator), text)?;
+            rest = Some(after);
+            Some(date)
+        };
+        let dmy = read(DateOrder::Dmy, *b"%d_%m_%Y");
+        let mdy = read(DateOrder::Mdy, *b"%m_%d_%Y");
+        let ymd = read(DateOrder::Ymd, *b"%y_%m_%d");
         // 1.2.10 is a version and 1-2-10 a part number.
         let is_short = text.len() - rest?.len() < "01.02.10".len();
         (separator == b'/' || !is_short).then_some(())?;
-        Self::with_clock(Day::Figures { dates, separator }, rest?)
+        Self::with_clock(Day::Figures { dmy, mdy, ymd, separator }, rest?)
     }
 
     fn in_words(text: &str) -> Option<Self> {
@@ -131,7 +132,11 @@ impl Written {
     pub fn date(&self, order: DateOrder) -> Option<Date> {
         match self.day {
             Day::Known(date) => Some(date),
-            Day::Figures { dates, .. } => dates[order as usize],
+            Day::Figures { dmy, mdy, ymd, .. } => match order {
+                DateOrder::Dmy => dmy,
+                DateOrder::Mdy => mdy,
+                DateOrder::Ymd => ymd,
+            },
         }
     }
 

@@ -5,6 +5,7 @@ use jiff::{
     civil::{self, Date, DateTime},
 };
 use priviot_error::{Code, Result, shown};
+use priviot_senml::instant;
 use priviot_text::parse_duration;
 
 use super::{
@@ -103,11 +104,6 @@ impl Moment {
         };
         instant(digits.scaled(power)?).map(Self::Instant)
     }
-}
-
-pub(crate) fn instant(nanoseconds: i128) -> Option<Timestamp> {
-    let range = Timestamp::MIN.as_nanosecond()..=Timestamp::MAX.as_nanosecond();
-    range.contains(&nanoseconds).then(|| Timestamp::from_nanosecond(nanoseconds).ok())?
 }
 
 /// The unit that puts a count between 1979 and 2128. The ranges do not overlap.

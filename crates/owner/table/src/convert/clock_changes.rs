@@ -79,7 +79,7 @@ impl<'a> ClockChanges<'a> {
         let mut is_skipped = false;
         let offset = match zone.to_ambiguous_timestamp(local).offset() {
             AmbiguousOffset::Fold { before, after } => {
-                self.settle(local, [before, after], false, occasion)
+                self.settle(local, before, after, false, occasion)
             }
             // An interval may end, and a day begin, just as the clocks skip.
             AmbiguousOffset::Gap { before, .. }
@@ -92,7 +92,7 @@ impl<'a> ClockChanges<'a> {
             AmbiguousOffset::Unambiguous { offset } => {
                 match is_on_the_hour.then(just_before).flatten() {
                     Some(AmbiguousOffset::Fold { before, after }) => {
-                        self.settle(local, [before, after], true, occasion)
+                        self.settle(local, before, after, true, occasion)
                     }
                     other => {
                         is_skipped = matches!(other, Some(AmbiguousOffset::Gap { .. }));
@@ -108,14 +108,17 @@ impl<'a> ClockChanges<'a> {
         column.rises += previous.map_or(0, |(previous, _)| local.cmp(&previous) as i64);
         // A clock that shows both 02:00 and 03:00 on that day did not skip.
         let did_not_skip = is_skipped
-            && previous.is_some_and(|previous| previous.0 != local && previous.1 == instant);
+            && previous.is_some_and(|(its_local, its_instant)| {
+                its_local != local && its_instant == instant
+            });
         if did_not_skip { Err(Misfit::Skipped) } else { Ok(instant) }
     }
 
     fn settle(
         &mut self,
         local: DateTime,
-        offsets: [Offset; 2],
+        before: Offset,
+        after: Offset,
         is_end: bool,
         occasion: Occasion<'_>,
     ) -> Offset {
@@ -126,9 +129,9 @@ impl<'a> ClockChanges<'a> {
             let day = local.checked_sub(SignedDuration::from_hours(12)).unwrap_or(local).date();
             let visit = (cell, self.columns[cell].visit, day, device.to_owned());
             self.visits.entry(visit).or_default().push(Doubt { number, line, local, is_end });
-            return offsets[1];
+            return after;
         };
-        offsets[usize::from(verdicts.get(number) != Some(&false))]
+        if verdicts.get(number) == Some(&false) { before } else { after }
     }
 
     /// `given` counts where the order of the rows shows nothing.

@@ -14,7 +14,6 @@ use crate::{
     Decimal, TEXT_BYTES_MAX, Value,
     cell::{
         number::{self, Digits},
-        time::instant,
         words,
     },
     input::Input,
@@ -69,7 +68,8 @@ impl<'a> Converter<'a> {
         let read = match &field.reader {
             Reader::Ticks { start, interval } => {
                 let since = interval.as_nanos().checked_mul(self.tick(record));
-                let instant = since.and_then(|since| instant(start.as_nanosecond() + since));
+                let instant =
+                    since.and_then(|since| priviot_senml::instant(start.as_nanosecond() + since));
                 return instant.map(Value::Time).ok_or(Misfit::OutOfTime);
             }
             Reader::Parts(parts) => return self.time_from_parts(field, parts, record),

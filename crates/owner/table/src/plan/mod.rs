@@ -25,7 +25,7 @@ use crate::{
     evidence::Evidence,
     parse_duration, parse_time,
     record::Cell,
-    source::Source,
+    source::RecordSource,
 };
 
 #[derive(Clone, Debug)]
@@ -138,7 +138,7 @@ impl Missing {
 
 impl Plan {
     pub fn new(
-        source: &Source,
+        source: &RecordSource,
         request: &Request,
         evidence: &[Evidence],
         options: &Options,

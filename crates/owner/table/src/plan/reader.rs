@@ -13,11 +13,11 @@ use crate::{
     Class, DateOrder, Decimal, Options, TimeUnit,
     cell::{names, words, zone},
     evidence::{Evidence, Example},
-    source::{Source, long},
+    source::{RecordSource, long},
 };
 
 pub struct Judge<'a> {
-    source: &'a Source,
+    source: &'a RecordSource,
     request: &'a Request,
     evidence: &'a [Evidence],
     options: &'a Options,
@@ -35,7 +35,7 @@ fn unanimous<T: PartialEq>(mut votes: impl Iterator<Item = T>) -> Option<T> {
 
 impl<'a> Judge<'a> {
     pub fn new(
-        source: &'a Source,
+        source: &'a RecordSource,
         request: &'a Request,
         evidence: &'a [Evidence],
         options: &'a Options,
@@ -165,7 +165,7 @@ impl<'a> Judge<'a> {
         // Half is enough: the rest are then bad rows, and do not turn the column into labels.
         if seen.mostly(seen.numbers) && !seen.has_code {
             let style = self.number_style(cell)?;
-            let reading = seen.by_mark[usize::from(style.decimal == Some(Decimal::Comma))];
+            let reading = seen.under(style.decimal);
             if reading.has_oversize && !reading.has_fraction {
                 self.warnings.push(Doubt::ReadAsText.warning(format!(
                     "column {name} has too many digits for a number, and is kept as text"
@@ -242,7 +242,7 @@ impl<'a> Judge<'a> {
             }
             _ => {}
         }
-        let reading = seen.by_mark[usize::from(decimal == Some(Decimal::Comma))];
+        let reading = seen.under(decimal);
         let unit_cell =
             self.value_and_unit.filter(|(value, _)| *value == cell).map(|(_, unit)| unit);
         let own_unit = self.request.columns[cell].unit.as_deref();

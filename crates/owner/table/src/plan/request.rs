@@ -9,7 +9,7 @@ use priviot_error::{
 };
 
 use super::Labels;
-use crate::{Class, NAME_BYTES_MAX, Options, cell::names, source::Source};
+use crate::{Class, NAME_BYTES_MAX, Options, cell::names, source::RecordSource};
 
 /// What the flags and the headings say, before any value is seen.
 #[derive(Debug)]
@@ -44,7 +44,7 @@ pub enum Wish {
 }
 
 impl Request {
-    pub fn new(source: &Source, options: &Options) -> Result<Self> {
+    pub fn new(source: &RecordSource, options: &Options) -> Result<Self> {
         let mut request = Self { columns: Vec::new(), time: Vec::new(), warnings: Vec::new() };
         request.name_columns(source, options)?;
         for (old, _) in &options.rename {
@@ -94,7 +94,7 @@ impl Request {
     }
 
     /// The cell of a column, by its name or the one that it had before --rename.
-    pub fn find(&self, source: &Source, name: &str) -> Result<usize> {
+    pub fn find(&self, source: &RecordSource, name: &str) -> Result<usize> {
         let kept = || self.columns.iter().enumerate().filter(|(_, column)| !column.is_dropped);
         let key = name_key(name);
         let found = kept().find(|(_, column)| name_key(&column.name) == key);
@@ -107,12 +107,12 @@ impl Request {
     }
 
     /// A name may hold a comma, so a list is what is left when the whole is no name.
-    fn find_list(&self, source: &Source, list: &str) -> Result<Vec<usize>> {
+    fn find_list(&self, source: &RecordSource, list: &str) -> Result<Vec<usize>> {
         let each = |_| list.split(',').map(|name| self.find(source, name)).collect();
         self.find(source, list).map(|cell| vec![cell]).or_else(each)
     }
 
-    fn name_columns(&mut self, source: &Source, options: &Options) -> Result<()> {
+    fn name_columns(&mut self, source: &RecordSource, options: &Options) -> Result<()> {
         let count = source.shape.headings.iter().filter(|heading| !heading.is_dropped).count();
         let named = source.shape.headings.iter().filter(|heading| heading.name.is_some()).count();
         if ![0, count, named].contains(&options.names.len()) {

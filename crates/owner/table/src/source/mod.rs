@@ -59,7 +59,7 @@ pub struct Ignored {
 }
 
 #[derive(Debug)]
-pub struct Source {
+pub struct RecordSource {
     pub input: Arc<Input>,
     pub format: InputFormat,
     pub shape: Shape,
@@ -87,7 +87,7 @@ impl Shape {
     }
 }
 
-impl Source {
+impl RecordSource {
     /// `has_several_tables` is for a file in which a scan has met a further table.
     pub fn open(input: &Arc<Input>, options: &Options, has_several_tables: bool) -> Result<Self> {
         let format = options.input_format.map_or_else(|| format::guess(input), Ok)?;

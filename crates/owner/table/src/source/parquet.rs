@@ -6,7 +6,7 @@ use std::{
     panic::{AssertUnwindSafe, catch_unwind},
 };
 
-use jiff::{SignedDuration, Timestamp, tz::Offset};
+use jiff::{SignedDuration, tz::Offset};
 use parquet::{
     basic::{ConvertedType, LogicalType, Repetition, TimeUnit},
     column::reader::{ColumnReader, ColumnReaderImpl},
@@ -248,7 +248,7 @@ fn whole(column: &ColumnDescriptor, value: i128) -> Option<(String, Form)> {
 
 /// A time that is no instant is written with no offset, so that `--timezone` applies to it.
 fn time(nanoseconds: i128, is_instant: bool) -> Option<(String, Form)> {
-    let time = Timestamp::from_nanosecond(nanoseconds).ok()?;
+    let time = priviot_senml::instant(nanoseconds)?;
     Some((
         if is_instant { time.to_string() } else { Offset::UTC.to_datetime(time).to_string() },
         Form::Bare,

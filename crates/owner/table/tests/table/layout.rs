@@ -109,7 +109,10 @@ fn small_tables_keep_their_shape() {
         ("Data:  y  x\n  1  2\n  3  4\n", "y|x / 1|2 / 3|4"),
         ("site,2023,2024\na,7,5\nb,9,3\n", "site|2023|2024 / 'a'|7|5 / 'b'|9|3"),
         ("t,v\n1,2\n\nt,v\n3,4\n", "t|v / 1|2 / 3|4"),
-        ("Source,logger\nInterval,60\nCount,2\n\nsite,v\na,1\nb,2\n", "site|v / 'a'|1 / 'b'|2"),
+        (
+            "RecordSource,logger\nInterval,60\nCount,2\n\nsite,v\na,1\nb,2\n",
+            "site|v / 'a'|1 / 'b'|2",
+        ),
         ("place\nRoom 1\nRoom 2\n", "place / 'Room 1' / 'Room 2'"),
         ("#group,false,true\n#datatype,long,double\n,n,v\n,0,1\n,0,2\n", "n|v / 0|1 / 0|2"),
         (

@@ -14,7 +14,14 @@ pub struct Alone {
     path: PathBuf,
     bulletin: Arc<Bulletin>,
     /// Of the file when it was last read.
-    stamp: Option<(u64, i64, i64)>,
+    stamp: Option<Stamp>,
+}
+
+#[derive(Clone, PartialEq)]
+struct Stamp {
+    inode: u64,
+    changed_seconds: i64,
+    changed_nanoseconds: i64,
 }
 
 impl Alone {
@@ -27,7 +34,11 @@ impl Alone {
     fn refresh(&mut self) -> Result<()> {
         let file =
             fs::metadata(&self.path).map_err(|error| Error::file("read", &self.path, &error))?;
-        let stamp = Some((file.ino(), file.ctime(), file.ctime_nsec()));
+        let stamp = Some(Stamp {
+            inode: file.ino(),
+            changed_seconds: file.ctime(),
+            changed_nanoseconds: file.ctime_nsec(),
+        });
         if stamp == self.stamp {
             return Ok(());
         }

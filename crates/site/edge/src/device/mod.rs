@@ -73,7 +73,8 @@ trait Outgoing {
 pub struct Sender {
     outgoing: Box<dyn Outgoing>,
     receiver: Proof,
-    unconfirmed: (u64, usize),
+    unconfirmed_messages: u64,
+    unconfirmed_bytes: usize,
 }
 
 pub struct Receiver(Device, Incoming);
@@ -119,7 +120,7 @@ impl Device {
             }
             _ => held::connect(self, address, inbox, policy),
         }?;
-        Ok(Sender { outgoing, receiver, unconfirmed: (0, 0) })
+        Ok(Sender { outgoing, receiver, unconfirmed_messages: 0, unconfirmed_bytes: 0 })
     }
 
     /// On the enhanced route the device takes `inbox` at its agent, and on the others it listens at
@@ -147,16 +148,18 @@ impl Sender {
     /// It has arrived only once a later confirmation succeeds.
     pub fn send(&mut self, message: &[u8]) -> Result<()> {
         check_message(message)?;
-        if self.unconfirmed.0 >= WINDOW_MESSAGES || self.unconfirmed.1 >= WINDOW_BYTES {
+        if self.unconfirmed_messages >= WINDOW_MESSAGES || self.unconfirmed_bytes >= WINDOW_BYTES {
             self.confirm()?;
         }
-        self.unconfirmed = (self.unconfirmed.0 + 1, self.unconfirmed.1 + message.len());
+        self.unconfirmed_messages += 1;
+        self.unconfirmed_bytes += message.len();
         self.outgoing.post(message)
     }
 
     /// Waits until the receiving device has dealt with all so far.
     pub fn confirm(&mut self) -> Result<Tally> {
-        self.unconfirmed = (0, 0);
+        self.unconfirmed_messages = 0;
+        self.unconfirmed_bytes = 0;
         self.outgoing.confirm(false)
     }
 

@@ -51,7 +51,7 @@ impl Agent {
         let attestations = Arc::default();
         let attester = Counting(simulator, Arc::clone(&attestations));
         thread::spawn(move || priviot_agent::serve(&mut &theirs, &mut &theirs, Ok(&attester), &[]));
-        let host = Host::new((ours.try_clone().unwrap(), ours), authority, None).unwrap();
+        let host = Host::new(ours.try_clone().unwrap(), ours, authority, None).unwrap();
         let (listener, address) = priviot_edge::listen(any_port()).unwrap();
         thread::spawn(move || host.run(listener));
         Self { address: address.to_string(), attestations }

@@ -15,7 +15,7 @@ use crate::{
     admission::{Rejection, admit},
     intake::{Intake, Link},
     lock,
-    spool::Source,
+    spool::Patience,
 };
 
 const WINDOW: Duration = Duration::from_secs(60);
@@ -51,7 +51,7 @@ impl Queue {
         wiring.run(move |_| {
             for () in woken {
                 let batch = std::mem::take(&mut *lock(&waiting));
-                if let Err(error) = intake.store(link, &batch, Source::CannotWait) {
+                if let Err(error) = intake.store(link, &batch, Patience::CannotWait) {
                     let frames = batch.batch().frames().count() as u64;
                     intake.reject(link, &Rejection::new("no_room", error.cause), frames);
                 }

@@ -26,7 +26,7 @@ use crate::{
     intake::{Intake, Link},
     key_file::KEY_NOT_SAVED,
     message,
-    spool::Source,
+    spool::Patience,
 };
 
 const LINK: Link = "mqtt";
@@ -249,7 +249,7 @@ impl Session<'_> {
 
     /// While the spool is full this reads nothing, and the broker keeps the queue.
     fn commit(&mut self, stop: &Stop) -> io::Result<()> {
-        while let Err(error) = self.intake.store(LINK, &self.batch, Source::CanWait) {
+        while let Err(error) = self.intake.store(LINK, &self.batch, Patience::CanWait) {
             if stop.is_due() {
                 return Err(io::Error::other(error));
             }

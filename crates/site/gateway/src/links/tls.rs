@@ -18,7 +18,7 @@ use super::{GROUP_BYTES, LinkSettings, POLL_TIME, Packets, Start};
 use crate::{
     admission::{Rejection, admit},
     intake::{Intake, Link},
-    spool::Source,
+    spool::Patience,
 };
 
 const LINK: Link = "tls";
@@ -120,7 +120,7 @@ async fn store(intake: &Arc<Intake>, batch: BatchBuilder, stop: &Stop) -> bool {
         let shared = intake.clone();
         let attempt = batch.clone();
         if let Ok(Ok(())) =
-            spawn_blocking(move || shared.store(LINK, &attempt, Source::CanWait)).await
+            spawn_blocking(move || shared.store(LINK, &attempt, Patience::CanWait)).await
         {
             return true;
         }

@@ -28,7 +28,7 @@ use crate::{
     key_file::KEY_NOT_SAVED,
     lock,
     message::{self, MESSAGE_BYTES_MAX},
-    spool::Source,
+    spool::Patience,
 };
 
 const LINK: Link = "webhook";
@@ -124,11 +124,11 @@ async fn receive(
     let taken = spawn_blocking(move || {
         let no_room = |error: priviot_error::Error| Rejection::new("no_room", error.cause);
         // Asked first, since a frame that is sealed and then refused would show as a gap.
-        let room = lock(&intake.spool).room(Source::CanWait);
+        let room = lock(&intake.spool).room(Patience::CanWait);
         room.inspect_err(|error| intake.report("spool", Some(&error.cause))).map_err(no_room)?;
         let mut batch = BatchBuilder::default();
         let found = message::unpack(format, &origin, &body, &intake.sealers, &mut batch);
-        intake.store(LINK, &batch, Source::CanWait).map_err(no_room)?;
+        intake.store(LINK, &batch, Patience::CanWait).map_err(no_room)?;
         if found? == Found::OtherEvent {
             intake.ignore(LINK);
         }

@@ -10,7 +10,7 @@ use fastrand::Rng;
 use priviot_api::{Feed, Ingested, Scope, Span};
 use priviot_error::{Code, Result};
 use priviot_frame::{Batch, BatchBuilder, Epoch, Header, Segment, SenderId};
-use priviot_gateway::spool::{Source, Spool};
+use priviot_gateway::spool::{Patience, Spool};
 use priviot_store::{Caller, Store};
 use tempfile::TempDir;
 
@@ -143,7 +143,7 @@ fn run(seed: u64, disk_lies: bool) -> (usize, usize) {
                 random.shuffle(&mut frames);
                 let mut batch = BatchBuilder::default();
                 frames.iter().for_each(|frame| batch.push(Some(step as u64 + 1), frame).unwrap());
-                let source = if random.bool() { Source::CanWait } else { Source::CannotWait };
+                let source = if random.bool() { Patience::CanWait } else { Patience::CannotWait };
                 if gateway.spool.lock().unwrap().append(batch.batch(), source).is_ok() {
                     acknowledged.extend(frames);
                 }
@@ -221,7 +221,7 @@ fn decay_costs_only_its_own_record_and_a_newer_format_is_left_alone() {
     let mut spool = open().unwrap();
     let mut batch = BatchBuilder::default();
     batch.push(Some(1), &[1; 30]).unwrap();
-    (0..3).for_each(|_| spool.append(batch.batch(), Source::CanWait).unwrap());
+    (0..3).for_each(|_| spool.append(batch.batch(), Patience::CanWait).unwrap());
     assert_eq!(Folder::lock(folder.path()).err().unwrap().code, Code::Conflict);
     drop(spool);
 

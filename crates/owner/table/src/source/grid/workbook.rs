@@ -160,12 +160,13 @@ fn check_expansion(input: &Input) -> Result<()> {
     }
     let mut archive =
         zip::ZipArchive::new(BufReader::new(input.stored())).map_err(|e| damaged(input, e))?;
-    let mut left = [HELD_BYTES_MAX, SHEETS_BYTES_MAX];
+    let mut left_for_sheets = SHEETS_BYTES_MAX;
+    let mut left_for_the_rest = HELD_BYTES_MAX;
     for index in 0..archive.len() {
         let part = archive.by_index(index).map_err(|error| damaged(input, error))?;
         let name = String::from_utf8_lossy(part.name_raw()).to_ascii_lowercase();
         let is_sheet = name.starts_with("xl/worksheets/sheet") && name.matches('/').count() == 2;
-        let left = &mut left[usize::from(is_sheet)];
+        let left = if is_sheet { &mut left_for_sheets } else { &mut left_for_the_rest };
         let size =
             io::copy(&mut part.take(*left + 1), &mut io::sink()).map_err(|e| damaged(input, e))?;
         *left = left.checked_sub(size).ok_or_else(|| {

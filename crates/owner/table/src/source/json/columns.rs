@@ -13,7 +13,6 @@ use crate::{
     Detected,
     cell::names::names_a_time,
     input::Input,
-    record::Cell,
     source::{Shape, pivot::Pivot},
 };
 
@@ -56,13 +55,8 @@ pub fn open(input: &Input, outline: &Outline, detected: &mut Detected) -> Result
         let cells = cells.map_err(|cause| {
             input.error_at(Code::BadInput, piece.line, cause, "correct the value")
         })?;
-        if let Some((_, text, form)) = cells.first() {
-            pivot.add_to_row(
-                piece.line,
-                rows[index],
-                columns[index],
-                Cell { raw: text, form: *form },
-            )?;
+        if let Some(value) = cells.first() {
+            pivot.add_to_row(piece.line, rows[index], columns[index], value.cell())?;
         }
         rows[index] += 1;
         Ok(ControlFlow::Continue(()))

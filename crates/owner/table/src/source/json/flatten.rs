@@ -9,7 +9,7 @@ use serde::{
 };
 use serde_json::value::RawValue;
 
-use crate::record::Form;
+use crate::record::{Cell, Form};
 
 const DEPTH_MAX: usize = 32;
 
@@ -22,12 +22,24 @@ pub fn flatten_object(text: &str, store: Store<'_>) -> Result<(), String> {
     flatten(text, &mut String::new(), 0, store)
 }
 
-/// Each cell of a value of any kind, with its name.
-pub fn cells(value: &str) -> Result<Vec<(String, String, Form)>, String> {
+pub struct NamedCell {
+    pub name: String,
+    pub text: String,
+    form: Form,
+}
+
+impl NamedCell {
+    pub fn cell(&self) -> Cell<'_> {
+        Cell { raw: &self.text, form: self.form }
+    }
+}
+
+/// Each cell of a value of any kind.
+pub fn cells(value: &str) -> Result<Vec<NamedCell>, String> {
     let mut cells = Vec::new();
     let value = parse::<&RawValue>(value)?.get();
     flatten(value, &mut String::new(), 0, &mut |name, text, form| {
-        cells.push((name.into(), text.into(), form));
+        cells.push(NamedCell { name: name.into(), text: text.into(), form });
         Ok(())
     })?;
     Ok(cells)

@@ -144,7 +144,7 @@ impl Walk {
 
     fn finish(mut self) -> Option<Outline> {
         let mut scalars = Vec::new();
-        for (path, text, _) in
+        for flatten::NamedCell { name: path, text, .. } in
             flatten::cells(&without_nan(&priviot_text::decode(&self.skeleton))).ok()?
         {
             match text

@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 
 use super::{
     ROWS_KEYS,
-    flatten::{self, Members},
+    flatten::{self, Members, NamedCell},
     objects::{self, Piece},
     outline::Array,
 };
@@ -16,7 +16,6 @@ use crate::{
     Detected,
     cell::{calendar::Written, names, time::unit_by_size},
     input::Input,
-    record::{Cell, Form},
     source::{Heading, Shape, pivot::Pivot},
 };
 
@@ -24,8 +23,8 @@ const NAME_KEYS: [&str; 8] =
     ["name", "target", "key", "label", "id", "entity_id", "metric", "sensor"];
 
 struct Point {
-    time: (String, String, Form),
-    values: Vec<(String, String, Form)>,
+    time: NamedCell,
+    values: Vec<NamedCell>,
 }
 
 pub fn is_time(text: &str) -> bool {
@@ -38,7 +37,7 @@ impl Point {
     fn parse(text: &str, time: Option<&str>) -> Result<Self, String> {
         let mut values = flatten::cells(text)?;
         let is_pair = text.starts_with('[') && values.len() == 2;
-        let is_its_time = |(name, text, _): &(String, String, Form)| match time {
+        let is_its_time = |NamedCell { name, text, .. }: &NamedCell| match time {
             Some(time) => name == time,
             None => (is_pair || name == "x" || names::names_a_time(name)) && is_time(text),
         };
@@ -47,7 +46,7 @@ impl Point {
     }
 
     fn has_one_value(&self) -> bool {
-        matches!(&self.values[..], [(name, ..)] if is_bare_value(name))
+        matches!(&self.values[..], [only] if is_bare_value(&only.name))
     }
 }
 
@@ -85,20 +84,16 @@ impl<'a> Gatherer<'a> {
             Ok(point) => point,
             Err(problem) => return self.pivot.add_problem(line, problem),
         };
-        let (time_name, time, form) = &point.time;
+        let time_name = &point.time.name;
         self.time.get_or_insert_with(|| time_name.clone());
         let heading = if names::names_a_time(time_name) { time_name } else { "time" };
         self.pivot.headings[0].name.get_or_insert_with(|| heading.into());
-        for (member, text, own_form) in &point.values {
+        for value in &point.values {
+            let member = &value.name;
             let name =
                 if is_bare_value(member) { series.into() } else { format!("{series}.{member}") };
             let column = self.pivot.column(&name, None)?;
-            self.pivot.add(
-                line,
-                &[Cell { raw: time, form: *form }],
-                column,
-                Cell { raw: text, form: *own_form },
-            )?;
+            self.pivot.add(line, &[point.time.cell()], column, value.cell())?;
         }
         Ok(())
     }
@@ -159,9 +154,8 @@ fn named_points(object: &str) -> Option<(String, Vec<&RawValue>)> {
     let Members(members) = flatten::parse(object).ok()?;
     let name = members.iter().find(|(key, _)| NAME_KEYS.contains(&&*key.0))?.1;
     // Prometheus names a series by several labels.
-    let name =
-        Vec::from_iter(flatten::cells(name.get()).ok()?.into_iter().map(|(_, text, _)| text))
-            .join(" ");
+    let name = Vec::from_iter(flatten::cells(name.get()).ok()?.into_iter().map(|part| part.text))
+        .join(" ");
     let mut arrays =
         members.iter().filter_map(|(_, value)| flatten::parse::<Vec<&RawValue>>(value.get()).ok());
     let is_point = |point: &&RawValue| {

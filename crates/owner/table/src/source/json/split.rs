@@ -13,7 +13,6 @@ use super::{
 use crate::{
     Detected,
     input::Input,
-    record::Cell,
     source::{Shape, pivot::Pivot},
 };
 
@@ -53,8 +52,8 @@ fn add_rows(input: &Input, rows: &Array, columns: &[usize], pivot: &mut Pivot<'_
             let wanted = columns.len();
             return Err(refusal(format!("the row has {found} values for {wanted} columns")));
         }
-        for (column, (_, text, form)) in columns.iter().zip(&cells) {
-            pivot.add_to_row(piece.line, row, *column, Cell { raw: text, form: *form })?;
+        for (column, value) in columns.iter().zip(&cells) {
+            pivot.add_to_row(piece.line, row, *column, value.cell())?;
         }
         row += 1;
         Ok(ControlFlow::Continue(()))
