@@ -8,7 +8,10 @@ use std::{
 
 use priviot_api::{Blob, Feed, JobStatus, OpenJob, Opened, Progress, StartJob, WorkerKind};
 use priviot_attest::{Collateral, Evidence};
-use priviot_error::{Code, Error, Result};
+use priviot_error::{
+    Code, Error, Result,
+    setting::{ENGINE, MEMORY},
+};
 use priviot_frame::Segment;
 use priviot_job::{Attestation, Job, JobId, decode, encode, wire::Kind};
 use priviot_store::{OwnerId, Store};
@@ -95,22 +98,23 @@ impl Host {
             WorkerKind::Enclave => settings.enclave.as_ref().ok_or_else(|| {
                 Code::TrustRefused.error(
                     "there is no enclave where the store is",
-                    "use --engine local, or have the operator run `priviot doctor` and `priviot serve --enclave COMMAND`",
+                    format!("use {}, or have the operator run `priviot doctor` and `priviot serve --enclave COMMAND`", ENGINE.to("local")),
                 )
             })?,
             WorkerKind::InsecureSimulator => (settings.simulator.as_ref())
-                .ok_or_else(|| Code::Unavailable.error("this server does not run the simulator", "use --engine local"))?,
+                .ok_or_else(|| Code::Unavailable.error("this server does not run the simulator", format!("use {}", ENGINE.to("local"))))?,
         };
         if job.memory_bytes > settings.memory_bytes_max {
             let mebibytes = settings.memory_bytes_max >> 20;
             return Err(Code::Limit.error(
                 format!("this server gives a job at most {mebibytes} MiB"),
-                format!("pass --memory {mebibytes}MiB"),
+                format!("pass {}", MEMORY.to(format_args!("{mebibytes}MiB"))),
             ));
         }
         if busy >= settings.workers_max {
             let cause = format!("all {} workers of this server are busy", settings.workers_max);
-            return Err(Code::Unavailable.error(cause, "try again later, or use --engine local"));
+            return Err(Code::Unavailable
+                .error(cause, format!("try again later, or use {}", ENGINE.to("local"))));
         }
         let (process, channel) = command.spawn()?;
         // A hardware enclave's size is fixed by its manifest or its virtual machine.

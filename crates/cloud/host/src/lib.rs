@@ -13,6 +13,8 @@ mod worker;
 
 use std::time::{Duration, SystemTime};
 
+use priviot_error::{Code, Error, setting::MEMORY};
+
 pub use account::Account;
 pub use jobs::Host;
 pub use scheduler::Scheduler;
@@ -34,10 +36,10 @@ pub struct Settings {
 }
 
 impl Settings {
-    fn overtime(&self) -> priviot_error::Error {
-        priviot_error::Code::Limit.error(
+    fn overtime(&self) -> Error {
+        Code::Limit.error(
             format!("the job ran past the server's limit of {} s", self.duration_max.as_secs()),
-            "narrow the query, raise --memory for fewer passes, or have the operator raise --job-time",
+            format!("narrow the query, raise {MEMORY} for fewer passes, or have the operator raise --job-time"),
         )
     }
 

@@ -9,7 +9,7 @@ use std::{
 use priviot_api::{
     Blob, Cancellation, Challenge, Delivery, Feed, Inquiry, Invitee, Opened, Proposal, Standing,
 };
-use priviot_error::{Code, Error, Result};
+use priviot_error::{Code, Error, Result, setting::TIMEOUT};
 use priviot_job::{
     Digest, Job, cancellation, decode, encode,
     wire::{Kind, Relayed},
@@ -83,7 +83,7 @@ impl Host {
         {
             return Err(Code::Limit.error(
                 "a job of several parties waits at most 31 days, and has terms of at most 4 MiB",
-                "choose a shorter --timeout",
+                format!("choose a shorter {TIMEOUT}"),
             ));
         }
         let mut meetings = lock(&self.meetings);

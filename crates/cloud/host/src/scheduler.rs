@@ -4,7 +4,7 @@
 use std::{io, os::unix::net::UnixStream, path::PathBuf, time::Duration};
 
 use priviot_api::{Blob, Feed, WorkerKind};
-use priviot_error::{Code, Error, Result};
+use priviot_error::{Code, Error, Result, setting::ENGINE};
 use priviot_job::{
     Job, decode, encode,
     shards::{Offer, Partial, Round, SHARDS_MAX},
@@ -109,7 +109,10 @@ impl Scheduler {
     fn gone(&self, error: &io::Error) -> Error {
         Code::Unavailable.error(
             format!("the server cannot reach its scheduler at {}: {error}", self.socket.display()),
-            "have the operator start `python -m priviot.cluster` there, or use --engine local",
+            format!(
+                "have the operator start `python -m priviot.cluster` there, or use {}",
+                ENGINE.to("local")
+            ),
         )
     }
 }

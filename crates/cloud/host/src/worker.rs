@@ -17,7 +17,7 @@ use std::{
 };
 
 use priviot_attest::Evidence;
-use priviot_error::{Code, Error, Result};
+use priviot_error::{Code, Error, Result, setting::MEMORY};
 use priviot_job::{
     PublicKeys,
     wire::{self, Kind},
@@ -157,7 +157,7 @@ impl Process {
         }
         Code::Unavailable.error(
             format!("the worker died ({})", self.stop()),
-            "try again; if it ran out of memory, lower --memory; the server's log has what it printed",
+            format!("try again; if it ran out of memory, lower {MEMORY}; the server's log has what it printed"),
         )
     }
 
