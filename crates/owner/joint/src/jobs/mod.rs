@@ -4,6 +4,7 @@
 //! home's input, and `result` opens the reply. `consent` refuses what this home has not allowed,
 //! and `stored` keeps large inputs at the host.
 
+mod brought;
 mod consent;
 mod describe;
 mod join;
@@ -23,8 +24,9 @@ use priviot_job::{Digest, Envelope, Job, PublicKeys};
 use priviot_readings::{Readings, name_some};
 use serde::{Deserialize, Serialize};
 
+pub use brought::{Brought, Joining};
 pub use describe::PartyInfo;
-pub use join::{Brought, Joined, Joining};
+pub use join::Joined;
 pub use priviot_engine::joint::Demands;
 pub use propose::{Party, Plan, Proposing};
 pub use result::{CircuitOutputs, JointResult, RuleResults};
