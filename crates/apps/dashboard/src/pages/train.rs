@@ -6,7 +6,7 @@ use maud::{Markup, html};
 use priviot_error::{Code, Result};
 use priviot_sdk::{
     Rows,
-    training::{Fit, Grid, Train},
+    training::{Fit, Grid, ModelKind, Train},
     values::{parse_choice, parse_duration},
 };
 
@@ -16,12 +16,6 @@ use crate::{
     wording,
 };
 
-const MODELS: [(&str, &str); 4] = [
-    ("", "by the target"),
-    ("linear", "linear"),
-    ("logistic", "logistic"),
-    ("mlp", "neural network"),
-];
 const HOLDOUTS: [(&str, &str); 3] = [("0.2", "a fifth"), ("0.5", "half"), ("0", "nothing")];
 
 pub(super) fn render(mut visit: Visit<'_>) -> Result<Markup> {
@@ -34,6 +28,9 @@ pub(super) fn render(mut visit: Visit<'_>) -> Result<Markup> {
         .find(|field| *field == form.get("target"))
         .or(fields.last())
         .map_or("", String::as_str);
+    let kinds = ModelKind::ALL.iter().map(|kind| kind.about());
+    let models =
+        [("", "by the target")].into_iter().chain(kinds.map(|kind| (kind.name, kind.noun)));
     Ok(html! {
         form.controls data-follows="stream" { (choice("Stream", "stream", streams.iter().map(|name| (&**name, &**name)), &stream.name)) noscript { button { "Choose" } } }
         form.card method="post" action="train#result" {
@@ -41,7 +38,7 @@ pub(super) fn render(mut visit: Visit<'_>) -> Result<Markup> {
             div.controls {
                 (choice(wording::TARGET, "target", fields.iter().map(|name| (&**name, &**name)), target))
                 (entry(wording::HORIZON, "horizon", form.get("horizon"), "now, or such as 1h"))
-                (choice(wording::MODEL, "model", MODELS, form.get("model")))
+                (choice(wording::MODEL, "model", models, form.get("model")))
                 (choice(wording::HOLDOUT, "holdout", HOLDOUTS, form.get("holdout")))
                 (entry(wording::WHERE, "where", form.get("where"), "temperature > 20"))
             }
