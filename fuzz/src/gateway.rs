@@ -5,7 +5,7 @@ use std::{fs, path::Path, sync::Mutex};
 use priviot_api::Ingested;
 use priviot_frame::{Batch, BatchBuilder, Frame};
 use priviot_gateway::{
-    Config, Format, Sealers, TEMPLATE,
+    Config, Format, TEMPLATE,
     disk::Folder,
     spool::{Patience, Spool},
     unpack,
@@ -38,7 +38,7 @@ pub fn parsers() -> Vec<Parser> {
     let sealers = move |key: &[u8], stream: &[u8]| {
         write("keys/plug", key);
         write("stream", stream);
-        Sealers::new(&config).ok()
+        config.sealers().ok()
     };
     let usual = sealers(KEY.as_bytes(), &stream).unwrap();
     // It opens its epoch now, before another parser replaces its key file.

@@ -20,6 +20,7 @@ mod source;
 mod table;
 mod tally;
 mod totals;
+mod twins;
 mod write;
 
 pub use cell::{

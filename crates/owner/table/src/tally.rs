@@ -1,20 +1,20 @@
 //! Measures a column's values, which settles its kind.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use jiff::Timestamp;
 use priviot_error::{
-    Code, Doubt, Result, Warning, name_key,
+    Code, Doubt, Result, Warning,
     setting::{CATEGORY, DEVICE_COLUMN, MISSING, TEXT},
     shown,
 };
-use unicode_normalization::UnicodeNormalization;
 
 use crate::{
     Column, Kind, Value, cell,
     input::Input,
     plan::{Field, Labels, Reader},
     sentinels::Spread,
+    twins::near_twins,
 };
 
 const LEVELS_MAX: usize = 1_000;
@@ -173,13 +173,4 @@ impl Tally {
             unit: field.unit.clone(),
         }
     }
-}
-
-/// Two levels that differ only in case, spacing, a full stop or how their letters are encoded.
-pub fn near_twins(levels: &[String]) -> Option<(String, String)> {
-    let mut seen = HashMap::new();
-    levels.iter().find_map(|level| {
-        let key = name_key(&level.trim_end_matches('.').nfkc().collect::<String>());
-        seen.insert(key, level).map(|twin| (shown(twin), shown(level)))
-    })
 }

@@ -1,23 +1,23 @@
 //! The gateway's one file. `template.toml` explains each setting.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeSet,
     net::SocketAddr,
     path::{Path, PathBuf},
 };
 
 use priviot_error::{Code, Result};
 use serde::{Deserialize, Deserializer, de::Error as _};
-use zeroize::Zeroizing;
 
 use crate::{
     format::Format,
     links::{LinkSettings, mqtt::Mqtt, serial::Serial, tls::Tls, udp::Udp, webhook::Webhook},
+    seal::{Seal, Sealers},
+    settings::{first_broken, number},
 };
 
 pub const TEMPLATE: &str = include_str!("template.toml");
 const FILE_BYTES_MAX: u64 = 16 << 20;
-const SECRET_BYTES_MAX: u64 = 16 << 10;
 const SPOOL_BYTES_MIN: u64 = 64 << 10;
 
 #[derive(Deserialize)]
@@ -64,38 +64,9 @@ impl Default for Certificate {
     }
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Seal {
-    pub device: String,
-    pub key: String,
-    pub stream_file: PathBuf,
-    #[serde(default)]
-    pub fields: BTreeMap<String, String>,
-}
-
-pub fn number<const N: u64>() -> u64 {
-    N
-}
-
-pub fn yes() -> bool {
-    true
-}
-
-/// The complaint of the first rule that is broken.
-pub fn first_broken<const N: usize>(rules: [(bool, &'static str); N]) -> Option<&'static str> {
-    rules.into_iter().find_map(|(is_broken, complaint)| is_broken.then_some(complaint))
-}
-
 fn size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
     parse_size::parse_size(String::deserialize(deserializer)?)
         .map_err(|_| D::Error::custom("expected a size, such as \"512MiB\""))
-}
-
-/// The file's text, without the line break at its end.
-pub fn secret(path: &Path) -> Result<Zeroizing<String>> {
-    let bytes = priviot_files::read(path, SECRET_BYTES_MAX)?;
-    Ok(Zeroizing::new(priviot_text::decode(&bytes).trim_end_matches(['\r', '\n']).into()))
 }
 
 impl Config {
@@ -134,6 +105,10 @@ impl Config {
     /// A line for each input.
     pub fn inputs(&self) -> Vec<String> {
         self.links().iter().map(|link| link.describe()).collect()
+    }
+
+    pub fn sealers(&self) -> Result<Sealers> {
+        Sealers::new(&self.seal, &self.state)
     }
 
     pub fn sealed_devices(&self) -> Vec<&str> {
@@ -178,6 +153,7 @@ impl Config {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::settings::secret;
 
     #[test]
     fn the_template_is_valid_as_it_is_and_with_every_setting_switched_on() {

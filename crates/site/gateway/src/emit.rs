@@ -18,7 +18,7 @@ use priviot_service::{
 };
 use serde_json::json;
 
-use crate::{config, format::Format};
+use crate::{format::Format, settings};
 
 pub const LINK_FORMS: &str = "tls://HOST:PORT, udp://HOST:PORT, serial:PORT, mqtt[s]://HOST:PORT/TOPIC or http[s]://HOST:PORT/FORMAT";
 const BAUD: u32 = 115_200;
@@ -76,7 +76,7 @@ impl Emitter {
             .contains(&scheme)
             .then(|| trusting(credentials.ca_file.as_deref()))
             .transpose()?;
-        let secret = credentials.secret_file.as_deref().map(config::secret).transpose()?;
+        let secret = credentials.secret_file.as_deref().map(settings::secret).transpose()?;
         let secret = secret.as_deref().map(String::as_str);
         let username = credentials.username.as_deref();
         if [Some(path), secret, username]

@@ -17,6 +17,7 @@ mod message;
 mod readings;
 mod seal;
 mod sensor;
+mod settings;
 pub mod spool;
 
 use std::{
@@ -73,7 +74,7 @@ struct Forwarder {
 
 impl Plan {
     pub fn new(config: Config) -> Result<Self> {
-        let invite = config::secret(&config.invite_file).map_err(|error| Error {
+        let invite = settings::secret(&config.invite_file).map_err(|error| Error {
             hint: "at home, run `priviot token add`, and save what it prints as that file".into(),
             ..error
         })?;
@@ -84,7 +85,7 @@ impl Plan {
             invite,
             identity: own.map(|(chain, key)| Identity::read(chain, key)).transpose()?,
             links: links.collect::<Result<_>>()?,
-            sealers: Sealers::new(&config)?,
+            sealers: config.sealers()?,
             config,
         })
     }

@@ -13,11 +13,21 @@ use zeroize::Zeroizing;
 
 use crate::{
     admission::{Found, Rejection, admit},
-    config::{Config, Seal},
     key_file::{StoredChain, is_for_a_gateway, read_json},
     lock,
     readings::Reading,
 };
+
+/// A `[[seal]]` of the gateway's file.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Seal {
+    pub device: String,
+    pub key: String,
+    pub stream_file: PathBuf,
+    #[serde(default)]
+    pub fields: BTreeMap<String, String>,
+}
 
 pub struct Sealers(HashMap<String, DeviceSealer>);
 
@@ -36,11 +46,11 @@ fn device_key(name: &str) -> String {
 }
 
 impl Sealers {
-    pub fn new(config: &Config) -> Result<Self> {
+    pub(crate) fn new(seals: &[Seal], state: &Path) -> Result<Self> {
         let mut devices = HashMap::new();
         let mut senders = BTreeSet::new();
-        for seal in &config.seal {
-            let sealer = DeviceSealer::new(seal, &config.state.join("keys"))?;
+        for seal in seals {
+            let sealer = DeviceSealer::new(seal, &state.join("keys"))?;
             let is_new_sender = senders.insert(lock(&sealer.chain).sender);
             if !is_new_sender || devices.insert(device_key(&seal.device), sealer).is_some() {
                 return Err(Code::BadInput.error(

@@ -9,7 +9,7 @@ use crate::{
     COLUMNS_MAX,
     input::Input,
     record::{Cell, Form, Record, Visit},
-    tally::near_twins,
+    twins::near_twins,
 };
 
 const CELLS_MAX: usize = 30_000_000;

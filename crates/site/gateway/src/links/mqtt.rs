@@ -21,11 +21,11 @@ use zeroize::Zeroizing;
 use super::{GROUP_BYTES, LinkSettings, POLL_TIME, Start};
 use crate::{
     admission::{Found, Rejection},
-    config::{self, first_broken, yes},
     format::Format,
     intake::{Intake, Link},
     key_file::KEY_NOT_SAVED,
     message,
+    settings::{self, first_broken, yes},
     spool::Patience,
 };
 
@@ -98,7 +98,7 @@ impl LinkSettings for Mqtt {
 
     fn prepare(&self, folder: &Path) -> Result<Start> {
         let ca_file = self.ca_file.as_ref().map(|file| folder.join(file));
-        let password = self.password_file.as_ref().map(|file| config::secret(&folder.join(file)));
+        let password = self.password_file.as_ref().map(|file| settings::secret(&folder.join(file)));
         let subscription = Subscription {
             tls: self.tls.then(|| trusting(ca_file.as_deref())).transpose()?,
             password: password.transpose()?,

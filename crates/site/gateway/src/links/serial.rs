@@ -12,8 +12,8 @@ use serde::Deserialize;
 
 use super::{LinkSettings, Packets, Start, lossy::Queue};
 use crate::{
-    config::number,
     intake::{Intake, Link},
+    settings::number,
 };
 
 const LINK: Link = "serial";

@@ -22,12 +22,12 @@ use tokio::{task::spawn_blocking, time::timeout};
 use super::{LinkSettings, Start};
 use crate::{
     admission::{Found, Rejection},
-    config::{self, yes},
     format::Format,
     intake::{Intake, Link},
     key_file::KEY_NOT_SAVED,
     lock,
     message::{self, MESSAGE_BYTES_MAX},
+    settings::{self, yes},
     spool::Patience,
 };
 
@@ -64,7 +64,7 @@ impl LinkSettings for Webhook {
 }
 
 fn secret(file: &path::Path) -> Result<blake3::Hash> {
-    let secret = config::secret(file)?;
+    let secret = settings::secret(file)?;
     if secret.len() < SECRET_CHARACTERS_MIN || !secret.bytes().all(|byte| byte.is_ascii_graphic()) {
         return Err(Code::BadInput.error(
             format!("{} is no usable secret", file.display()),
