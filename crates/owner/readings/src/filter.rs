@@ -20,13 +20,19 @@ const COMPARISONS: [(&str, Comparison); 8] = [
 ];
 const KEYWORDS: [&str; 5] = ["and", "or", "not", "is", "in"];
 
+/// How a filter's times and levels are understood.
+#[derive(Clone, Copy)]
+pub struct Terms<'a> {
+    pub timezone: Option<&'a str>,
+    /// Several owners apply the filter, so it may name a level that only others have.
+    pub is_shared: bool,
+}
+
 struct Parser<'a> {
     text: &'a str,
     rest: &'a str,
     find: &'a dyn Fn(&str) -> Result<Column>,
-    timezone: Option<&'a str>,
-    /// Several owners apply the filter, so it may name a level that only others have.
-    is_shared: bool,
+    terms: Terms<'a>,
     /// Columns that the filter reads are added here.
     selections: &'a mut Vec<Selection>,
 }
@@ -34,14 +40,14 @@ struct Parser<'a> {
 pub fn parse(
     text: &str,
     find: &dyn Fn(&str) -> Result<Column>,
-    (timezone, is_shared): (Option<&str>, bool),
+    terms: Terms<'_>,
     selections: &mut Vec<Selection>,
 ) -> Result<Condition> {
     if text.chars().count() > CHARACTERS_MAX {
         return Err(Code::Limit
             .error(format!("{WHERE} has more than {CHARACTERS_MAX} characters"), "shorten it"));
     }
-    let mut parser = Parser { text, rest: text.trim(), find, timezone, is_shared, selections };
+    let mut parser = Parser { text, rest: text.trim(), find, terms, selections };
     let condition = parser.alternatives(false, 0)?;
     if parser.rest.is_empty() {
         Ok(condition)
@@ -173,14 +179,14 @@ impl<'a> Parser<'a> {
                 _ => return Err(misfit("true or false", "write true or false")),
             },
             ColumnKind::Time => {
-                priviot_table::parse_time(text, self.timezone)?.as_microsecond() as f64 / 1e6
+                priviot_table::parse_time(text, self.terms.timezone)?.as_microsecond() as f64 / 1e6
             }
             _ if !matches!(comparison, Comparison::Equal | Comparison::Unequal) => {
                 return Err(misfit("a label", "labels have no order; use =, != or in"));
             }
             ColumnKind::Category(levels) => match levels.iter().position(|level| level == text) {
                 Some(index) => index as f64,
-                None if self.is_shared => NO_LEVEL,
+                None if self.terms.is_shared => NO_LEVEL,
                 None => {
                     return Err(Error::unknown_name(
                         &format!("level of {name:?}"),

@@ -342,7 +342,8 @@ impl<'a> Query<'a> {
         let blank = Column::new("", priviot_learn::ColumnKind::Number);
         let mut selections = vec![selection(&blank); plan.selections.len()];
         let find = |name: &str| self.column(name).cloned();
-        let agreed = filter::parse(text, &find, (zone, true), &mut selections)?;
+        let terms = filter::Terms { timezone: zone, is_shared: true };
+        let agreed = filter::parse(text, &find, terms, &mut selections)?;
         for added in selections.split_off(plan.selections.len()) {
             self.units.check(&added.column)?;
             plan.selections.push(self.bound(added));
@@ -376,7 +377,7 @@ impl<'a> Query<'a> {
             conditions.push(filter::parse(
                 text,
                 &|name| self.column(name).cloned(),
-                (self.scope.timezone.as_deref(), is_shared),
+                filter::Terms { timezone: self.scope.timezone.as_deref(), is_shared },
                 &mut selections,
             )?);
         }

@@ -125,7 +125,8 @@ fn figure(visit: &mut Visit<'_>, mut request: Stats) -> Result<Markup> {
     let all = link(&[("stream", stream), ("field", field), ("device", device)]);
     let nothing = html! { div.empty { p { "No reading of this field lies in that time." } a href=(all) { "Show all" } } };
     let Some((statistics, times, every)) = found else { return Ok(nothing) };
-    let (mut lines, mut readings) = (BTreeMap::<_, Vec<chart::Point>>::new(), 0);
+    let mut lines = BTreeMap::<_, Vec<chart::Point>>::new();
+    let mut readings = 0;
     for (group, summary) in
         statistics.groups.iter().filter_map(|group| Some((group, group.fields.values().next()?)))
     {

@@ -88,8 +88,11 @@ impl Authority {
             ));
         }
         let seed = store(&master.seed)?;
-        let (records, group_salts) = Default::default();
-        let register = Register { records, bulletin: master.first_bulletin(), group_salts };
+        let register = Register {
+            records: Vec::new(),
+            bulletin: master.first_bulletin(),
+            group_salts: Vec::new(),
+        };
         let folder = Folder { path: folder.into(), seed, lock: Some(lock) };
         let mut authority = Self { folder, master, register: register.clone() };
         authority.save(register).map(|()| authority)

@@ -37,15 +37,14 @@ impl State {
 
 impl SimulatedDisk {
     pub fn new(random: Rng, ignores_syncs: bool) -> Self {
-        let (files, removed, free_bytes, calls_to_live, next_sync_fails) = Default::default();
         let state = State {
             random,
             ignores_syncs,
-            files,
-            removed,
-            free_bytes,
-            calls_to_live,
-            next_sync_fails,
+            files: Default::default(),
+            removed: Default::default(),
+            free_bytes: Default::default(),
+            calls_to_live: Default::default(),
+            next_sync_fails: Default::default(),
         };
         Self(Rc::new(state.into()))
     }
