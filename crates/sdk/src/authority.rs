@@ -32,11 +32,13 @@ impl Location {
         }
         let settings = owner.home()?.settings()?;
         let passphrase = passphrase_of(&settings, user)?;
-        let lock = home_lock(
-            &owner.identity(user)?,
-            settings.is_protected(),
-            values::exposed(&passphrase),
-        );
+        let passphrase = values::exposed(&passphrase);
+        // An open session may be older than the home's passphrase, so that is proved again.
+        let identity = match passphrase {
+            Some(_) => settings.identity(passphrase)?,
+            None => owner.identity(user)?,
+        };
+        let lock = home_lock(&identity, settings.is_protected(), passphrase);
         Ok(Self { folder, lock: Some(lock) })
     }
 
