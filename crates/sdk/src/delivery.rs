@@ -8,7 +8,7 @@ use std::{
 use priviot_catalogue::Enrolled;
 use priviot_error::{
     Code, Result, Setting,
-    setting::{IMAGE, OUTPUT},
+    setting::{IMAGE, KEY_FILE},
 };
 use priviot_files::Draft;
 use priviot_firmware::{
@@ -68,7 +68,7 @@ impl Destination {
             }
             Self::KeyFile(path) => {
                 let path = path.unwrap_or_else(|| format!("{}.key.json", file_stem(name)).into());
-                check_is_new(&path, OUTPUT).map(|()| Delivery::File(path, None))
+                check_is_new(&path, KEY_FILE).map(|()| Delivery::File(path, None))
             }
         }
     }
@@ -80,7 +80,7 @@ impl Destination {
             }
             Self::KeyFile(Some(path)) => (path, None),
             Self::KeyFile(None) | Self::Serial { .. } => {
-                let hint = format!("name one with {IMAGE} or {OUTPUT}");
+                let hint = format!("name one with {IMAGE} or {KEY_FILE}");
                 return Err(Code::Usage.error("a fleet's keys go into a folder", hint));
             }
         };

@@ -122,12 +122,15 @@ impl Error {
         let wanted = name_key(name);
         let likeness = |other| strsim::normalized_damerau_levenshtein(&wanted, &name_key(other));
         let nearest = known.iter().map(|k| (likeness(k), k)).max_by(|a, b| a.0.total_cmp(&b.0));
+        // A name is only text, even if it holds a setting's marks.
+        let list =
+            |names: &[&str]| names.join(", ").replace([setting::OPEN, setting::CLOSE], "\u{FFFD}");
         let hint = match nearest {
             Some((score, nearest)) if score >= 0.6 => format!("did you mean {nearest:?}?"),
             Some(_) if known.len() > LISTED_MAX => {
-                format!("choose one of: {}, ...", known[..LISTED_MAX].join(", "))
+                format!("choose one of: {}, ...", list(&known[..LISTED_MAX]))
             }
-            Some(_) => format!("choose one of: {}", known.join(", ")),
+            Some(_) => format!("choose one of: {}", list(&known)),
             None => format!("add a {what} first"),
         };
         Code::NotFound.error(format!("there is no {what} named {name:?}"), hint)
@@ -179,5 +182,11 @@ mod tests {
         let hint = |name| Error::unknown_name("column", name, ["Quality", "pH"]).hint;
         assert_eq!(hint("qualtiy"), "did you mean \"Quality\"?");
         assert_eq!(hint("colour"), "choose one of: Quality, pH");
+    }
+
+    #[test]
+    fn a_name_cannot_pass_for_a_setting() {
+        let hint = Error::unknown_name("column", "colour", ["a\u{FDD0}yes\u{FDD1}"]).hint;
+        assert_eq!(hint, "choose one of: a\u{FFFD}yes\u{FFFD}");
     }
 }

@@ -41,7 +41,11 @@ impl fmt::Display for Setting {
 impl Mention<'_> {
     /// The command's spelling.
     pub fn as_flag(self) -> String {
-        let flag = if self.name == OUTPUT.0 { "-o".into() } else { format!("--{}", self.name) };
+        let flag = if [OUTPUT.0, KEY_FILE.0].contains(&self.name) {
+            "-o".into()
+        } else {
+            format!("--{}", self.name)
+        };
         match self.value {
             Some(value) => format!("{flag} {value}"),
             None => flag,
@@ -133,6 +137,7 @@ settings! {
     KEEP_LONG = "keep-long",
     KEEP_TOTALS = "keep-totals",
     KEY = "key",
+    KEY_FILE = "key-file",
     L2 = "l2",
     LAG = "lag",
     LAST = "last",

@@ -125,8 +125,8 @@ fn text(info: &CircuitInfo) -> String {
 
 impl Universal {
     fn run(self, context: &Context) -> Result<()> {
-        let info = output::write_if(self.output.as_deref(), |circuit_out| {
-            output::write_if(self.program.as_deref(), |program_out| {
+        let info = output::write_if(self.program.as_deref(), |program_out| {
+            output::write_if(self.output.as_deref(), |circuit_out| {
                 context.call()?.perform(BuildUniversal {
                     function: self.function,
                     table_order: self.order.table_order,

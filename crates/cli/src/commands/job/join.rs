@@ -106,6 +106,7 @@ impl Join {
             wait: self.wait,
         };
         let mut call = context.confirmed(&self.confirm)?;
+        call.terminal.warns_at_once = self.wait;
         match call.perform(request)? {
             JoinedOrEnded::Ended(result) => show_result(context, &result, &self.rows),
             JoinedOrEnded::Joined(joined) => context.print(&joined, |joined| {
