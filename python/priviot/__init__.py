@@ -22,6 +22,7 @@ from priviot._errors import (
 from priviot._home import Home, accept_welcome, init, open, open_share, request_membership
 from priviot._model import Model, Summary
 from priviot._native import __version__
+from priviot._queries import Queries
 
 __all__ = [
     "ConflictError",
@@ -33,6 +34,7 @@ __all__ = [
     "NoResultError",
     "NotFoundError",
     "PriviotError",
+    "Queries",
     "ResultWarning",
     "Summary",
     "TamperedError",

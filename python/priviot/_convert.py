@@ -7,6 +7,8 @@ from collections.abc import Iterable, Mapping
 from datetime import date, timedelta
 from typing import Any
 
+from priviot._errors import UsageError
+
 Path = str | os.PathLike[str]
 Document = dict[str, Any]
 
@@ -27,7 +29,10 @@ def _plain(value: object) -> object:
 
 
 def encode(value: object) -> str:
-    return json.dumps(value, default=_plain, allow_nan=False)
+    try:
+        return json.dumps(value, default=_plain, allow_nan=False)
+    except ValueError as error:
+        raise UsageError("usage", "an argument is not a finite number", "leave it out, or give a number") from error
 
 
 def expanded(path: Path) -> str:
@@ -36,7 +41,7 @@ def expanded(path: Path) -> str:
 
 def listed(values: object) -> list[str]:
     """One value or several, each as text. A mapping gives NAME=VALUE."""
-    if values is None:
+    if values is None or values is False:
         return []
     if isinstance(values, str | int | float):
         return [str(values)]
@@ -45,6 +50,14 @@ def listed(values: object) -> list[str]:
     if isinstance(values, Iterable) and not isinstance(values, bytes):
         return [text for value in values for text in listed(value)]
     return listed(_plain(values))
+
+
+def single(keyword: str, value: object) -> str | None:
+    """One value as text, such as a column's name that pandas holds as a number."""
+    texts = listed(value)
+    if len(texts) > 1:
+        raise UsageError("usage", f"{keyword}= has {len(texts)} values", "give one")
+    return texts[0] if texts else None
 
 
 def separated(values: object) -> list[str]:

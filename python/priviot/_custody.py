@@ -15,6 +15,7 @@ class Members(Caller):
         self, name: str, request: Document, role: Literal["admin", "enroller", "analyst"], *, stream: Names = ()
     ) -> Document:
         """Admits the home that made a `request`. Its `welcome` goes back to that home. An analyst reads each `stream`."""
+        request = request.get("request", request)  # All that `request_membership` returned will do.
         return dict(self._ask("add_member", {"name": name, "request": request, "role": role, "streams": listed(stream)}))
 
     def remove_members(self, names: Names, *, keep: Names = (), yes: bool = False) -> Document:

@@ -3,6 +3,7 @@ from collections.abc import Iterable, Mapping
 from priviot import _native
 from priviot._caller import owner
 from priviot._convert import Document, Path, encode, expanded
+from priviot._errors import UsageError
 
 
 class Device:
@@ -24,4 +25,6 @@ class Device:
 
 def send(invite: str, frames: Iterable[bytes]) -> int:
     """Stores frames with the invite from `priviot token add`, and returns their number once they are durable."""
+    if not invite:
+        raise UsageError("usage", "there is no invite", "pass the one from `priviot token add`")
     return owner().ingest(list(frames), invite)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import date, timedelta
 from typing import Literal, TypedDict
 
-from priviot._convert import Document, given, listed, separated, text_or_none
+from priviot._convert import Document, given, listed, separated, single, text_or_none
 from priviot._errors import UsageError
 
 Names = str | Iterable[str]
@@ -81,18 +81,14 @@ def _check(keywords: Iterable[str], known: Collection[str], call: Callable[..., 
 def chosen_rows(rows: Rows, call: Callable[..., object]) -> Document:
     _check(rows, Rows.__annotations__, call)
     chosen = {
-        "from": _moment(rows.get("start")),
-        "to": _moment(rows.get("end")),
+        "from": single("start", rows.get("start")),
+        "to": single("end", rows.get("end")),
         "devices": listed(rows.get("device")),
         "filters": listed(rows.get("where")),
         "timezone": text_or_none(rows.get("timezone")),
         "walk": rows.get("walk"),
     }
     return dict(given(chosen))
-
-
-def _moment(moment: object) -> str | None:
-    return next(iter(listed(moment)), None)
 
 
 def _number(text: str) -> float | str:
@@ -111,7 +107,7 @@ def reading_options(reading: Reading, call: Callable[..., object]) -> Document:
     options["names"] = separated(options.get("names"))
     options["not_missing"] = [_number(text) for text in listed(options.get("not_missing"))]
     for keyword in options.keys() & {"sheet", "start", "device_column", "time_column"}:
-        options[keyword] = listed(options[keyword])[0]
+        options[keyword] = single(keyword, options[keyword])
     if options.get("header") is False:
         options["no_header"] = True
-    return options
+    return dict(given(options))

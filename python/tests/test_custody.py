@@ -1,5 +1,6 @@
 """Members, erasure, sharing and jobs of several parties."""
 
+import os
 import subprocess
 import sys
 from datetime import timedelta
@@ -51,6 +52,15 @@ def test_an_erasure_says_what_it_would_take_until_it_is_confirmed(home, beds):
     assert "beds" not in [stream["name"] for stream in home.streams()]
 
 
+def test_a_passphrase_that_was_replaced_locks_no_new_authority(home):
+    stale = priviot.init("stale", passphrase="the old words")
+    words = {"PRIVIOT_HOME": "stale", "PRIVIOT_PASSPHRASE": "the old words", "PRIVIOT_NEW_PASSPHRASE": "the new words"}
+    subprocess.run([sys.executable, "-m", "priviot", "passphrase"], env={**os.environ, **words}, check=True)
+    with pytest.raises(priviot.DeniedError):
+        stale.setup_authority()
+    assert priviot.open("stale", passphrase="the new words").setup_authority()["fingerprint"]
+
+
 def test_a_share_opens_only_to_the_keys_of_its_policy(home, beds):
     home.import_table(beds, "beds")
     home.setup_authority()
@@ -60,6 +70,8 @@ def test_a_share_opens_only_to_the_keys_of_its_policy(home, beds):
     assert (shared["file"], shared["readers"]) == ("beds.share", ["ana"])
     loam = beds[beds.soil == "loam"][["rain", "yield"]].reset_index(drop=True)
     assert priviot.open_share("beds.share", "ana.key").read("beds").equals(loam)
+    with pytest.raises(priviot.UsageError, match="only read"):
+        priviot.Home(priviot.open_share("beds.share", "ana.key")._native).issued_keys()
     with pytest.raises(priviot.DeniedError):
         priviot.open_share("beds.share", "ben.key")
     assert home.revoke_key("ben", yes=True)["revoked_at"]

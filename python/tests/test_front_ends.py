@@ -71,3 +71,15 @@ def test_each_names_a_setting_in_its_own_terms(home, dashboard):
         home.train("beds", "yield", holdout=2)
     page = dashboard("train", stream="beds", target="yield", feature="rain", holdout=2)
     assert "“Hold out” is a share" in html.unescape(page)
+
+
+def test_a_number_may_be_a_name_and_a_single_value_is_not_cut_from_several(home, beds):
+    home.import_table(beds.rename(columns={"yield": "2"}), 2026, device=7)
+    assert [device["name"] for device in home.devices(2026)] == ["7"]
+    assert home.train(2026, [2], features="rain", where=False).document["target"]
+    with pytest.raises(priviot.UsageError, match="start= has 2 values"):
+        home.read(2026, start=("2026-01-02", "2026-01-03"))
+    with pytest.raises(priviot.UsageError, match="time_column= has 2 values"):
+        home.import_table(beds, "other", time_column=["date", "time"])
+    with pytest.raises(priviot.UsageError, match="no invite"):
+        priviot.send(None, [])

@@ -173,6 +173,7 @@ pub struct ListDevices {
 
 impl Request for ListDevices {
     type Reply = Vec<DeviceActivity>;
+    const IS_QUERY: bool = true;
 
     fn perform(self, owner: &mut Owner, user: &dyn User) -> Result<Self::Reply> {
         let activity = owner.readings(user)?.activity(self.stream.as_deref())?;

@@ -19,6 +19,7 @@ pub struct Export<'a> {
 
 impl Request for Export<'_> {
     type Reply = Exported;
+    const IS_QUERY: bool = true;
 
     fn perform(self, owner: &mut Owner, user: &dyn User) -> Result<Exported> {
         let scope = self.rows.scope(self.stream, owner)?;
@@ -49,6 +50,7 @@ pub struct ExportedNew {
 
 impl Request for ExportNew {
     type Reply = ExportedNew;
+    const IS_QUERY: bool = true;
 
     fn perform(self, owner: &mut Owner, user: &dyn User) -> Result<ExportedNew> {
         let scope = self.rows.scope(self.stream, owner)?;
@@ -73,6 +75,7 @@ pub struct ShowLatest {
 
 impl Request for ShowLatest {
     type Reply = Latest;
+    const IS_QUERY: bool = true;
 
     fn perform(self, owner: &mut Owner, user: &dyn User) -> Result<Latest> {
         let scope = Scope { devices: self.devices, ..Scope::of(&self.stream) };

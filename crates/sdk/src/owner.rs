@@ -41,6 +41,10 @@ impl Owner {
     /// On the catalogue as it is now, since a notebook or a dashboard stays open for days.
     pub fn perform<R: Request>(&mut self, request: R, user: &dyn User) -> Result<R::Reply> {
         if let Some(session) = &mut self.session {
+            // A write would go with the scratch home, whose keys must not lock anything that stays.
+            if session.home().is_scratch() && !R::IS_QUERY {
+                return Err(Code::Usage.error("a share is only read", "open a home for this"));
+            }
             Readings::of(session).refresh()?;
         }
         request.perform(self, user)

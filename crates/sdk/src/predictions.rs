@@ -31,6 +31,7 @@ pub struct Newest {
 
 impl Request for PredictStream<'_> {
     type Reply = Predictions;
+    const IS_QUERY: bool = true;
 
     fn perform(self, owner: &mut Owner, user: &dyn User) -> Result<Predictions> {
         let Newest { last, at, job } = self.newest;

@@ -11,6 +11,9 @@ pub trait Request {
     /// As JSON, it is what `--json` prints and what Python returns.
     type Reply: Serialize;
 
+    /// It only reads rows, so the reader of a share may make it.
+    const IS_QUERY: bool = false;
+
     fn perform(self, owner: &mut Owner, user: &dyn User) -> Result<Self::Reply>;
 }
 

@@ -66,7 +66,7 @@ impl Request for Share {
     }
 }
 
-/// From then on, the owner's one stream is the rows that the key opens, and every query works on it.
+/// From then on, the owner's one stream is the rows that the key opens, and it answers only queries.
 /// It needs no home. All that it puts on disk is sealed, and goes when the owner is dropped.
 #[derive(Deserialize)]
 pub struct ReadShare {

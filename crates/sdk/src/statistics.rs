@@ -63,6 +63,7 @@ pub struct Stats {
 
 impl Request for Stats {
     type Reply = Statistics;
+    const IS_QUERY: bool = true;
 
     fn perform(self, owner: &mut Owner, user: &dyn User) -> Result<Statistics> {
         let (devices, mut others): (Vec<_>, Vec<_>) =

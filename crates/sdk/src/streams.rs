@@ -14,6 +14,7 @@ pub struct ListStreams {}
 
 impl Request for ListStreams {
     type Reply = Vec<StreamInfo>;
+    const IS_QUERY: bool = true;
 
     fn perform(self, owner: &mut Owner, user: &dyn User) -> Result<Self::Reply> {
         owner.catalogue(user)?.stream_infos()
@@ -27,6 +28,7 @@ pub struct ShowStream {
 
 impl Request for ShowStream {
     type Reply = StreamDetails;
+    const IS_QUERY: bool = true;
 
     fn perform(self, owner: &mut Owner, user: &dyn User) -> Result<StreamDetails> {
         owner.catalogue(user)?.stream_details(&self.name)

@@ -170,6 +170,7 @@ impl Train {
 
 impl Request for Train {
     type Reply = Trained;
+    const IS_QUERY: bool = true;
 
     fn perform(self, owner: &mut Owner, user: &dyn User) -> Result<Trained> {
         let plots = self.plots || self.files.report.is_some();
