@@ -43,9 +43,9 @@ def in_turn(*works: Callable[[], object], rounds: int = 7, pause_seconds: float 
 
 
 class Home:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, *flags: str) -> None:
         self.folder = folder
-        self.run("init")
+        self.run("init", *flags)
 
     def command(self, *arguments: object) -> list[str]:
         return [str(RELEASE / "priviot"), "--home", str(self.folder), "--json", *map(str, arguments)]

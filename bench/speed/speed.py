@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 import peers
 from measure import SIMULATOR, Home, Results, Timing, in_turn
+from protection import protection
 
 ROWS, FEATURES = 1_000_000, 20
 # Where the simulated fleets' clocks end.
@@ -151,7 +152,7 @@ def importing(results: Results, folder: Path, _: Home) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in [linear, logistic, paper, streaming, devices, history, importing]}
+    parts = {part.__name__: part for part in [linear, logistic, protection, paper, streaming, devices, history, importing]}
     if not set(sys.argv[1:]) <= set(parts):
         raise SystemExit(f"the parts are: {' '.join(parts)}")
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())

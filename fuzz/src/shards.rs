@@ -6,11 +6,11 @@ use std::rc::Rc;
 use priviot_engine::{Coverage, Frames, Plan, Sender, shards, tasks::Context};
 use priviot_error::Result;
 use priviot_job::{Counts, Digest, decode, encode};
-use priviot_learn::{Block, Limits, Rows, Shards};
+use priviot_learn::{Block, Limits, Rows, Shards, oblivious::Mode};
 
 use crate::{Parser, parser};
 
-const LIMITS: Limits = Limits { memory_bytes: 16 << 20, oblivious: false };
+const LIMITS: Limits = Limits { memory_bytes: 16 << 20, mode: Mode::Oblivious };
 
 struct Shard {
     plan: String,

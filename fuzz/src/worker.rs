@@ -226,7 +226,7 @@ impl Fixture {
                 {"column": column("note", &number), "equals": "ok"},
             ],
             "filter": {"all": [compare, {"any": [during, {"present": {"column": 1, "present": true}}]}]},
-            "schemas": [self.schema], "version_tables": [[[1, 0]]], "oblivious": false,
+            "schemas": [self.schema], "version_tables": [[[1, 0]]], "oblivious": true,
         })
     }
 
@@ -334,6 +334,7 @@ impl Fixture {
             bits: Some(Secret::Inline(bits(count))),
             program,
             readings,
+            waives_oblivious: false,
         })
     }
 

@@ -138,6 +138,7 @@ class Jobs(Caller):
         min_rows: int | None = None,
         min_devices: int | None = None,
         allow: Names = (),
+        oblivious: bool = True,
         expect: Mapping[str, Document] | None = None,
         circuit: Path | None = None,
         function: Path | None = None,
@@ -171,6 +172,7 @@ class Jobs(Caller):
             "min_rows": min_rows,
             "min_devices": min_devices,
             "allow": separated(allow),
+            "no_oblivious": not oblivious,
             "secrets": secrets,
         }
         return dict(self._ask("join_job", request))

@@ -39,8 +39,9 @@ class Queries(Caller):
         fields: Names = (),
         by: Names = (),
         every: Length | None = None,
+        no_quantiles: bool = False,
         memory: Size | None = None,
-        oblivious: bool = False,
+        oblivious: bool | None = None,
         receipt: Path | None = None,
         **rows: Unpack[Rows],
     ) -> Document:
@@ -51,6 +52,7 @@ class Queries(Caller):
             "fields": listed(fields),
             "by": listed(by),
             "every": every,
+            "no_quantiles": no_quantiles,
             "job": {"memory": text_or_none(memory), "oblivious": oblivious},
             "receipt": path_or_none(receipt),
         }
@@ -83,7 +85,7 @@ class Queries(Caller):
         join: Names = (),
         report: Path | None = None,
         memory: Size | None = None,
-        oblivious: bool = False,
+        oblivious: bool | None = None,
         receipt: Path | None = None,
         **rows: Unpack[Rows],
     ) -> Model:
@@ -107,9 +109,17 @@ class Queries(Caller):
         return Model(self._ask("train", request))
 
     def predict(
-        self, model: Model, stream: str, *, last: int = 1, at: Moment | None = None, memory: Size | None = None
+        self,
+        model: Model,
+        stream: str,
+        *,
+        last: int = 1,
+        at: Moment | None = None,
+        memory: Size | None = None,
+        oblivious: bool | None = None,
     ) -> list[Document]:
         """Applies a model to the stream's newest readings."""
-        newest = encode(given({"last": last, "at": single("at", at), "job": {"memory": text_or_none(memory)}}))
+        job = {"memory": text_or_none(memory), "oblivious": oblivious}
+        newest = encode(given({"last": last, "at": single("at", at), "job": job}))
         return list(json.loads(self._native.predict_stream(encode(model.document), str(stream), newest))["predictions"])
 

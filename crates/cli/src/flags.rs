@@ -99,13 +99,28 @@ impl ScopeFlags {
 }
 
 #[derive(clap::Args)]
+pub struct ModeFlags {
+    /// Let no branch and no address depend on a reading [default: on every engine but local]
+    #[arg(long, help_heading = "Job")]
+    oblivious: bool,
+    /// Waive that, so that a host that watches the enclave can learn readings
+    #[arg(long, conflicts_with = "oblivious", help_heading = "Job")]
+    no_oblivious: bool,
+}
+
+impl ModeFlags {
+    pub fn oblivious(&self) -> Option<bool> {
+        (self.oblivious || self.no_oblivious).then_some(self.oblivious)
+    }
+}
+
+#[derive(clap::Args)]
 pub struct JobFlags {
     /// The job's memory: rows that fit are held, else each scan streams them from the store
     #[arg(long, value_name = "SIZE", value_parser = bytes, default_value = "1GiB", help_heading = "Job")]
     memory: u64,
-    /// Omit or refuse whatever branches on a reading: quantiles, AUC, time buckets, shuffling
-    #[arg(long, help_heading = "Job")]
-    oblivious: bool,
+    #[command(flatten)]
+    mode: ModeFlags,
     /// Also write the job's receipt here
     #[arg(long, value_name = "FILE", help_heading = "Job")]
     pub receipt: Option<PathBuf>,
@@ -113,7 +128,7 @@ pub struct JobFlags {
 
 impl JobFlags {
     pub fn settings(&self) -> JobSettings {
-        JobSettings { memory: Some(self.memory), oblivious: self.oblivious, is_view: false }
+        JobSettings { memory: Some(self.memory), oblivious: self.mode.oblivious(), is_view: false }
     }
 }
 

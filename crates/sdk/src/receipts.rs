@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use priviot_attest::{Policy, Trust};
 use priviot_catalogue::{ReceiptFile, Receipts, remembered_catalogue};
 use priviot_error::Result;
-use priviot_job::{Counts, Digest, JobId, JobKind, Receipt, shards::ShardRecord};
+use priviot_job::{Counts, Digest, Disclosure, JobId, JobKind, Receipt, shards::ShardRecord};
 use serde::Serialize;
 
 use crate::{
@@ -57,6 +57,8 @@ pub struct VerifiedReceipt {
     pub checked_at: Option<Timestamp>,
     pub evidence: Option<Verdict>,
     /// These two are None unless the receipt discloses them.
+    /// Like the task and the result, it is unknown without the disclosure.
+    pub oblivious: Option<bool>,
     pub task: Option<serde_json::Value>,
     pub result: Option<serde_json::Value>,
 }
@@ -99,6 +101,11 @@ impl Request for VerifyReceipt {
         let at = self.at.unwrap_or(receipt.attested_at);
         let verified = receipt.verify(&self.policy(&receipt, owner, user)?, at)?;
         let Receipt { job, statement, disclosure, .. } = receipt;
+        let shown = |part: fn(&Disclosure) -> &str| {
+            serde_json::from_str::<serde_json::Value>(part(disclosure.as_ref()?)).ok()
+        };
+        let task = shown(|disclosure| &disclosure.task);
+        let result = shown(|disclosure| &disclosure.result);
         Ok(VerifiedReceipt {
             trust: verified.as_ref().map_or(Trust::Local, |verified| verified.trust()),
             self_asserted: verified.is_none(),
@@ -110,8 +117,9 @@ impl Request for VerifyReceipt {
             shards: statement.shards,
             checked_at: i64::try_from(at).ok().and_then(|at| Timestamp::from_second(at).ok()),
             evidence: verified.map(|verified| verified.findings().clone().into()),
-            task: disclosure.as_ref().and_then(|shown| serde_json::from_str(&shown.task).ok()),
-            result: disclosure.as_ref().and_then(|shown| serde_json::from_str(&shown.result).ok()),
+            oblivious: result.as_ref().and_then(|result| result["oblivious"].as_bool()),
+            task,
+            result,
         })
     }
 }

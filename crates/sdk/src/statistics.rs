@@ -1,9 +1,9 @@
 //! Summaries of a stream's fields, and the settings that every job has.
 
-pub use priviot_analytics::Statistics;
 use std::path::PathBuf;
 
 use priviot_analytics::{Analytics, MEMORY_BYTES_DEFAULT, RunOptions, StatsRequest};
+pub use priviot_analytics::{Bin, FieldStats, Statistics};
 use priviot_error::{
     Code, Result,
     setting::{BY, WHERE},
@@ -19,8 +19,9 @@ pub struct JobSettings {
     /// In bytes. Rows that fit are held, else each scan streams them from the store.
     #[serde(deserialize_with = "values::size")]
     pub memory: Option<u64>,
-    /// Omit or refuse whatever branches on a reading.
-    pub oblivious: bool,
+    /// Whether no branch and no address may depend on a reading. Unless set, that holds on every
+    /// engine but the local one.
+    pub oblivious: Option<bool>,
     /// A mere view, such as a chart, leaves no receipt in the home.
     #[serde(skip)]
     pub is_view: bool,
@@ -56,6 +57,8 @@ pub struct Stats {
     /// One group for each period.
     #[serde(deserialize_with = "values::period")]
     pub every: Option<Period>,
+    /// Leaves out quantiles and histograms, which take a sort.
+    pub no_quantiles: bool,
     pub job: JobSettings,
     /// The job's receipt is also written here.
     pub receipt: Option<PathBuf>,
@@ -80,6 +83,7 @@ impl Request for Stats {
             by_device: !devices.is_empty(),
             by: others.pop(),
             every: self.every,
+            omits_distributions: self.no_quantiles,
         };
         let receipt = values::draft(self.receipt.as_deref())?;
         let statistics =

@@ -3,7 +3,7 @@
 use priviot_error::{Mention, Message, Setting, setting};
 
 /// These are on or off, so they are given as `True`.
-const SWITCHES: [Setting; 14] = [
+const SWITCHES: [Setting; 13] = [
     setting::AGAIN,
     setting::DROP_TOTALS,
     setting::HEADER,
@@ -13,7 +13,6 @@ const SWITCHES: [Setting; 14] = [
     setting::NEAREST,
     setting::NO_HEADER,
     setting::NO_TIME_COLUMN,
-    setting::OBLIVIOUS,
     setting::SHORT_ROWS,
     setting::SKIP_BAD_ROWS,
     setting::WAIT,
@@ -35,6 +34,7 @@ pub fn worded(message: &Message) -> String {
     message.worded(|Mention { name, value }| {
         let keyword = keyword(name);
         match value {
+            None if name == setting::NO_OBLIVIOUS.name() => "oblivious=False".into(),
             None if SWITCHES.iter().any(|switch| switch.name() == name) => {
                 format!("{keyword}=True")
             }

@@ -9,7 +9,7 @@ use priviot_sdk::{
 
 use crate::{
     context::Context,
-    flags::{self, RowsOutput},
+    flags::{self, ModeFlags, RowsOutput},
     output,
 };
 
@@ -18,7 +18,7 @@ pub struct Predict {
     /// A JSON model from `priviot train -o`
     model: PathBuf,
     /// A file with the model's fields, in any form that `import` reads
-    #[arg(required_unless_present = "stream", conflicts_with_all = ["last", "at", "memory"])]
+    #[arg(required_unless_present = "stream", conflicts_with_all = ["last", "at", "memory", "oblivious", "no_oblivious"])]
     file: Option<PathBuf>,
     /// Apply it to this stream's newest readings instead
     #[arg(long, value_name = "NAME", conflicts_with = "file")]
@@ -42,6 +42,8 @@ struct NewestFlags {
     /// The job's memory
     #[arg(long, value_name = "SIZE", value_parser = flags::bytes, default_value = "1GiB")]
     memory: u64,
+    #[command(flatten)]
+    mode: ModeFlags,
 }
 
 impl Predict {
@@ -54,8 +56,8 @@ impl Predict {
     }
 
     fn on_stream(self, context: &Context, model: &Model, stream: String) -> Result<()> {
-        let NewestFlags { last, at, memory } = self.newest;
-        let job = JobSettings { memory: Some(memory), ..JobSettings::default() };
+        let NewestFlags { last, at, memory, mode } = self.newest;
+        let job = JobSettings { memory: Some(memory), oblivious: mode.oblivious(), is_view: false };
         let mut call = context.call()?;
         let found = call.perform(PredictStream {
             model,

@@ -66,6 +66,9 @@ fn text(receipt: &VerifiedReceipt) -> String {
         ("frames", format!("{used} used, {duplicate} duplicate, {rejected} rejected")),
         ("result", result.into()),
     ];
+    facts.extend(
+        receipt.oblivious.and_then(|oblivious| priviot_model::mode_fact(receipt.trust, oblivious)),
+    );
     if let shards @ 1.. = receipt.shards.len() {
         facts.push(("shards", format!("{shards}, each counted once")));
     }

@@ -1,8 +1,8 @@
 use jiff::{Timestamp, tz::TimeZone};
 use priviot_error::Result;
-use priviot_learn::{Bin, FieldStats, Period};
+use priviot_learn::Period;
 use priviot_model::short;
-use priviot_sdk::statistics::{self, Statistics};
+use priviot_sdk::statistics::{self, Bin, FieldStats, Statistics};
 
 use crate::{
     context::Context,
@@ -25,6 +25,9 @@ pub struct Stats {
     /// Only these fields
     #[arg(long, value_name = "A,B")]
     fields: Vec<String>,
+    /// Leave out quantiles and histograms, which is quicker
+    #[arg(long)]
+    no_quantiles: bool,
     #[command(flatten)]
     job: JobFlags,
 }
@@ -38,6 +41,7 @@ impl Stats {
             fields: self.fields,
             by: self.by,
             every: self.every,
+            no_quantiles: self.no_quantiles,
             job: self.job.settings(),
             receipt: self.job.receipt,
         };
@@ -107,11 +111,9 @@ pub fn text(statistics: &Statistics) -> String {
         parts.push("No row matches.".into());
     }
     let provenance = &statistics.provenance;
-    let facts =
-        [("trust", provenance.trust.statement().into()), ("frames", provenance.frames.to_string())];
     parts.push(output::facts(
-        facts
-            .into_iter()
+        provenance
+            .facts()
             .chain(statistics.timezone.clone().map(|zone| ("periods in", zone)))
             .chain(provenance.receipt.clone().map(|path| ("receipt", path))),
     ));

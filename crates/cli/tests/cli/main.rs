@@ -16,8 +16,8 @@ mod limits;
 mod live;
 mod measurements;
 mod models;
+mod oblivious;
 mod organisation;
-
 mod parties;
 mod pooling;
 mod postgres;

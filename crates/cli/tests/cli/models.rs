@@ -108,7 +108,6 @@ fn unusable_requests_are_explained() {
         ("--target x --l2 -1", 2, "--l2"),
         ("--target x --holdout 1", 2, "between 0 and 1"),
         ("--target x --from 2026-01-01", 2, "no time"),
-        ("--target x --oblivious --model mlp", 2, "--oblivious"),
         ("--target x --features g -o nowhere/model.json", 1, "nowhere"),
     ];
     cases
@@ -217,7 +216,7 @@ fn large_fits_agree_with_those_that_take_no_short_cut() {
         [("--exclude twin,high", 1), ("--exclude twin,high --l2 5000", 1), ("--exclude high", 2)]
     {
         let quick = user.json(&format!("train s --target y {flags}"));
-        let plain = user.json(&format!("train s --target y {flags} --oblivious"));
+        let plain = user.json(&format!("train s --target y {flags} --report usual-scans.html"));
         assert_eq!(
             (&quick["memory"]["passes"], &quick["memory"]["held"]),
             (&json!(passes), &json!(passes > 1)),

@@ -184,26 +184,6 @@ fn filters_pick_the_same_rows_for_export_and_stats() {
 }
 
 #[test]
-fn oblivious_jobs_omit_or_refuse_what_branches_on_readings() {
-    let user = sites();
-    let fan =
-        user.json("stats s --oblivious --where 'site != east'")["groups"][0]["fields"]["fan speed"]
-            .take();
-    assert_eq!((&fan["mean"], &fan["quantiles"]), (&json!(40.0), &Value::Null));
-    let metrics =
-        user.json("train s --target ok --features 'fan speed' --oblivious")["metrics"].take();
-    assert!(metrics["log_loss"].is_f64() && metrics["auc"].is_null());
-    for line in [
-        "stats s --every 1h",
-        "stats s --where note=dry",
-        "train s --target ok --holdout 0.4",
-        "train s --target ok --solver sgd",
-    ] {
-        user.fails(&format!("{line} --oblivious"), 2, "--oblivious");
-    }
-}
-
-#[test]
 fn order_statistics_that_do_not_fit_are_sketched_within_the_stated_error() {
     const ROWS: u64 = 600_000;
     let user = User::new();

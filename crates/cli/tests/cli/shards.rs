@@ -140,7 +140,9 @@ impl Cluster {
         let alone = self.owner.json(line);
         let sharded = self.owner.json(&format!("{line} {ENGINE} --receipt receipt.json"));
         for (key, expected) in alone.as_object().unwrap() {
-            if !["trust", "job", "receipt", "memory", "warnings"].contains(&key.as_str()) {
+            if !["trust", "oblivious", "job", "receipt", "memory", "warnings"]
+                .contains(&key.as_str())
+            {
                 assert_alike(&sharded[key], expected, &format!("{line}: {key}"));
             }
         }
@@ -153,7 +155,7 @@ impl Cluster {
 }
 
 #[track_caller]
-fn assert_alike(found: &Value, expected: &Value, place: &str) {
+pub fn assert_alike(found: &Value, expected: &Value, place: &str) {
     match (found, expected) {
         (Value::Number(found), Value::Number(expected)) => {
             let found = found.as_f64().unwrap();
@@ -250,7 +252,6 @@ fn what_cannot_be_divided_runs_in_one_enclave() {
         "train s --target y --features a,b --solver sgd --epochs 3",
         "train s --target y --features a,b --holdout 0.2 --holdout-by sample",
         "train timeless --target y --features a,b --holdout 0.2",
-        "stats s --oblivious",
         "stats s --device d1",
     ] {
         assert_eq!(cluster.agrees_with_one_engine(line), 0, "{line}");

@@ -1,69 +1,73 @@
 //! The engine marks frame keys as undefined, and so valgrind takes every reading for undefined too.
 //! It then reports each branch, address and system call that depends on one.
 
-use std::fs;
-
 use priviot_frame::Cell;
 use serde_json::Value;
 
 use crate::{
-    given, server,
-    support::{Server, User, files_under},
+    support::User,
+    watched::{ENGINE, Watched},
 };
 
 const START: i64 = 1_767_225_600;
 const FROM: &str = "--from 2026-01-01T01:00:00Z";
 /// Too little to hold the rows, so that each scan opens the frames again.
 const STREAMING: &str = "--memory 32MiB";
+const REPORT: &str = "--report report.html";
 
-struct Watched {
-    server: Server,
-    user: User,
+fn watched(shards: u32) -> Watched {
+    Watched::new("valgrind --leak-check=no --num-callers=8", shards)
+}
+
+#[track_caller]
+fn assert_silent(job: &str, (result, reports): (Value, Vec<String>)) -> Value {
+    let reports = reports.concat();
+    assert!(!reports.contains("uninitialised"), "{job} depends on a key or a reading:\n{reports}");
+    assert_eq!(result["oblivious"], true, "{job}");
+    result
+}
+
+/// `place` is part of the name of a function that must be among those reported.
+#[track_caller]
+fn assert_reported(place: &str, (result, reports): (Value, Vec<String>)) {
+    let reports = reports.concat();
+    let is_caught = reports.contains("uninitialised") && reports.contains(place);
+    assert!(is_caught, "valgrind missed {place}, so its silence proves nothing:\n{reports}");
+    assert_eq!(result["oblivious"], false);
 }
 
 impl Watched {
-    fn new() -> Self {
-        let worker = given("PRIVIOT_DYNAMIC_WORKER");
-        let valgrind = "valgrind --quiet --leak-check=no --num-callers=8 --log-file=%p.valgrind";
-        let server =
-            server("--simulator", &format!("{valgrind} {worker} insecure-simulator --no-sandbox"));
-        Self { user: User::on(&server.invite), server }
-    }
-
-    /// The job's result, and what valgrind said of its worker.
-    fn watch(&self, job: &str) -> (Value, String) {
-        let result = self.user.json(&format!("{job} --engine insecure-simulator"));
-        (result, self.report(job))
-    }
-
-    fn report(&self, job: &str) -> String {
-        let mut logs = files_under(self.server.operator.folder.path());
-        logs.retain(|path| path.extension().is_some_and(|extension| extension == "valgrind"));
-        let [log] = &logs[..] else { panic!("{job} left the logs {logs:?}") };
-        let report = fs::read_to_string(log).unwrap();
-        fs::remove_file(log).unwrap();
-        report
+    #[track_caller]
+    fn assert_oblivious(&self, jobs: &[&str]) -> Vec<Value> {
+        let watched = Vec::from_iter(jobs.iter().map(|job| self.watch(job)));
+        let all =
+            jobs.iter().zip(&watched).map(|(job, own)| format!("\n{job}\n{}", own.1.concat()));
+        let leaks = String::from_iter(all.filter(|report| report.contains("uninitialised")));
+        assert!(leaks.is_empty(), "the worker depends on a key or a reading:{leaks}");
+        jobs.iter().zip(watched).map(|(job, watched)| assert_silent(job, watched)).collect()
     }
 
     #[track_caller]
-    fn assert_oblivious(&self, jobs: &[&str]) {
-        let reports = jobs.iter().map(|job| (job, self.watch(&format!("{job} --oblivious")).1));
-        let leaks = reports.filter(|(_, report)| report.contains("uninitialised"));
-        let leaks: String = leaks.map(|(job, report)| format!("\n{job}\n{report}")).collect();
-        assert!(leaks.is_empty(), "the worker depends on a key or a reading:{leaks}");
+    fn assert_control(&self, job: &str, place: &str) {
+        assert_reported(place, self.watch(&format!("{job} --no-oblivious")));
     }
 }
 
 /// Two imports whose categories differ, with missing values, under two ciphers.
-fn imported() -> Watched {
-    let watched = Watched::new();
+fn imported(shards: u32) -> Watched {
+    let watched = watched(shards);
+    import(&watched.user);
+    watched
+}
+
+fn import(user: &User) {
     let mut random = fastrand::Rng::with_seed(1);
     let imports = [
         (["east", "north", "south"], "--device one"),
         (["north", "west", "hill"], "--device two --cipher aes-128-gcm --rows-per-frame 7"),
     ];
     for (sites, flags) in imports {
-        let mut table = "time,a,b,fan,site,y,high\n".to_owned();
+        let mut table = "time,a,b,fan,site,y,high,note\n".to_owned();
         for minute in 0..300 {
             let time = jiff::Timestamp::from_second(START + 60 * minute).unwrap();
             let a = random.f64() * 10.0;
@@ -73,44 +77,73 @@ fn imported() -> Watched {
             let high = u8::from(random.f64() < 1.0 / (1.0 + (5.0 - a).exp()));
             let fan = random.bool().to_string();
             let site = sites[site].into();
-            let cells =
-                [format!("{a:.2}"), b.to_string(), fan, site, y.to_string(), high.to_string()];
+            let cells = [
+                format!("{a:.2}"),
+                b.to_string(),
+                fan,
+                site,
+                y.to_string(),
+                high.to_string(),
+                format!("note {}", random.u8(..)),
+            ];
             let cells = cells.map(|cell| if random.u8(..25) == 0 { String::new() } else { cell });
             table += &format!("{time},{}\n", cells.join(","));
         }
-        watched.user.import("s", &table, flags);
+        user.import("s", &table, &format!("{flags} --text note"));
     }
-    watched
-}
-
-#[test]
-fn the_control_is_caught() {
-    let (result, report) = imported().watch("stats s --fields a");
-    assert!(result["groups"][0]["fields"]["a"]["count"].as_u64().unwrap() > 500);
-    let caught = report.contains("uninitialised") && report.contains("priviot_learn");
-    assert!(caught, "valgrind missed the quantiles, so its silence proves nothing:\n{report}");
 }
 
 #[test]
 fn linear_models() {
-    imported().assert_oblivious(&[
-        "train s --target y",
+    let watched = imported(1);
+    watched.assert_oblivious(&[
+        &format!("train s --target y --holdout 0.2 {REPORT}"),
         &format!("train s --target y --l2 0.5 --holdout 0.2 --holdout-by sample {FROM} {STREAMING}"),
         "train s --target y --where 'site != east and (a > 2 or b <= 0)' --holdout 0.5 --holdout-by device",
     ]);
+    watched.assert_control("train s --target y", "oblivious::group");
 }
 
 #[test]
 fn logistic_models() {
-    imported().assert_oblivious(&[
-        &format!("train s --target high --exclude y --where 'b < 40' {STREAMING}"),
+    let watched = imported(1);
+    watched.assert_oblivious(&[
+        &format!("train s --target high --exclude y --where 'b < 40' {STREAMING} {REPORT}"),
         &format!("train s --target fan --l2 0.5 --holdout 0.2 --holdout-by sample {FROM}"),
+        "train s --target site --features a,b --where 'site = east or site = south'",
+        "train s --target high --features a --where 'a < 3 and high = 0 or a > 7 and high = 1'",
     ]);
+    watched.assert_control("train s --target high --features a", "sort");
+}
+
+#[test]
+fn descents() {
+    let watched = imported(1);
+    watched.assert_oblivious(&[
+        "train s --target y --solver sgd --epochs 20 --holdout 0.2 --where 'b < 40'",
+        &format!("train s --target high --exclude y --solver sgd --epochs 20 {STREAMING}"),
+        &format!("train s --target y --model mlp --units 5 --epochs 3 {REPORT}"),
+        "train s --target high --model mlp --units 5 --epochs 3 --holdout 0.3",
+    ]);
+    watched.assert_control("train s --target y --features a --solver sgd --epochs 3", "shuffle");
+}
+
+#[test]
+fn forecasts() {
+    let watched = imported(1);
+    let aggregates = "--aggregate a=max --aggregate b=sum --aggregate y=last";
+    watched.assert_oblivious(&[
+        &format!("train s --target y --features a,b,y --every 2m --horizon 4m {aggregates} --where 'b < 40'"),
+        "train s --target fan --features a --aggregate a=min --every 1m --horizon 1m --fill 2m -o model.json",
+    ]);
+    let predict = "predict model.json --stream s --last 3 --at 2026-01-01T04:00:00Z";
+    watched.assert_oblivious(&[predict]);
+    watched.assert_control(predict, "priviot_learn");
 }
 
 #[test]
 fn autocorrelated_rows_in_two_units() {
-    let watched = Watched::new();
+    let watched = watched(1);
     let mut random = fastrand::Rng::with_seed(4);
     for unit in ["C", "F"] {
         let mut drift = 0.0;
@@ -127,15 +160,108 @@ fn autocorrelated_rows_in_two_units() {
 
 #[test]
 fn statistics() {
-    imported().assert_oblivious(&[
+    let watched = imported(1);
+    watched.user.ok("device label one --stream s wing=left");
+    watched.assert_oblivious(&[
         &format!("stats s {STREAMING}"),
         &format!("stats s --by device --where 'site = north or fan = true' {FROM}"),
+        "stats s --by site --every 1h --timezone Europe/Berlin --where \"note != 'note 7'\"",
+        "stats s --by wing --fields a,site --no-quantiles",
     ]);
+    watched.assert_control("stats s --fields a", "sort");
+}
+
+/// With so many levels, totals and look-ups go by sorting.
+#[test]
+fn categories_with_many_levels() {
+    let watched = watched(1);
+    let mut random = fastrand::Rng::with_seed(5);
+    for first in [0, 100] {
+        let row = |row| format!("t{},{},{}\n", first + row % 1_500, row % 300, random.f64());
+        let table = format!("tag,bed,x\n{}", String::from_iter((0..4_000).map(row)));
+        watched.user.import("s", &table, "--category tag --category bed");
+    }
+    watched.assert_oblivious(&["stats s --fields tag", "stats s --by bed --fields x"]);
+}
+
+#[test]
+fn more_rows_than_fit_in_memory() {
+    let watched = watched(1);
+    let mut random = fastrand::Rng::with_seed(6);
+    let row = |second: i64| {
+        let x = random.u8(..);
+        let site = ["east", "west"][random.usize(..2)];
+        format!("{},{x},{site},{}\n", START + second, random.u8(..) < x)
+    };
+    let table = format!("time,x,site,high\n{}", String::from_iter((0..550_000).map(row)));
+    watched.user.import("s", &table, "--rows-per-frame 4000");
+    let flags = format!("--where 'x != 7' {STREAMING}");
+    let results = watched.assert_oblivious(&[
+        &format!("stats s --fields x {flags}"),
+        &format!("stats s --fields x --by site {flags}"),
+        &format!(
+            "train s --target high --features x --solver sgd --epochs 1 --holdout 0.2 {flags}"
+        ),
+    ]);
+    for result in &results[..2] {
+        assert!(result["groups"][0]["fields"]["x"]["rank_error"].as_f64().unwrap() > 0.0);
+    }
+    assert!(results[2]["metrics"]["auc_error"].is_number());
+}
+
+#[test]
+fn sharded_jobs() {
+    let watched = imported(2);
+    for job in [
+        "stats s --by site --every 2h --where 'b < 40'",
+        &format!("train s --target y --holdout 0.2 {REPORT}"),
+        "train s --target high --features a --l2 100",
+    ] {
+        let (result, reports) = watched.watch(job);
+        assert!(reports.len() > 2, "{job} was not divided");
+        assert_silent(job, (result, reports));
+    }
+    // Only the merger sorts.
+    watched.assert_control("stats s --fields a", "sort");
+}
+
+#[test]
+fn joint_jobs() {
+    let watched = imported(1);
+    let first = &watched.user;
+    let second = &User::on(&watched.server.invite);
+    import(second);
+    second.ok(&format!("job card -o {}", first.path("second.json").display()));
+    let run = |work: &str, firsts: &str, seconds: &str| {
+        let parties = "--party first --party second=second.json --recipient first";
+        let parties = if seconds.is_empty() { "--party first --recipient first" } else { parties };
+        let job = first.ok(&format!("job new {work} {parties} {ENGINE}"));
+        let join = format!("job join {} --yes --allow extremes,quantiles,levels,mlp", job.trim());
+        if !seconds.is_empty() {
+            second.ok(&format!("{join} {seconds} {ENGINE}"));
+        }
+        watched.watch(&format!("{join} {firsts} --wait"))
+    };
+    let both = "--stream s --min-devices 2";
+    for (work, firsts, seconds) in [
+        ("stats --fields a,fan --every 3h --where 'b < 40'", both, both),
+        ("stats --fields a,site --by site --every 30m", "--stream s", ""),
+        (
+            "train --target y --features a,site --holdout 0.3",
+            "--stream s",
+            "--stream s --no-oblivious",
+        ),
+        ("train --target high --features a --model mlp --units 3 --epochs 2", both, both),
+    ] {
+        assert_silent(work, run(work, firsts, seconds));
+    }
+    let waived = "--stream s --no-oblivious";
+    assert_reported("sort", run("stats --fields a", waived, waived));
 }
 
 #[test]
 fn live_frames_with_optional_time_and_a_forgery() {
-    let watched = Watched::new();
+    let watched = watched(1);
     let user = &watched.user;
     user.ok("stream add beds --field time:time,optional --field t:i16,scale=0.01,optional \
         --field y:f32 --field seen:time-ns");
@@ -164,7 +290,7 @@ fn live_frames_with_optional_time_and_a_forgery() {
 #[test]
 fn large_fits() {
     const FEATURES: usize = 60;
-    let watched = Watched::new();
+    let watched = watched(1);
     let mut random = fastrand::Rng::with_seed(3);
     let mut table: String = (0..FEATURES).map(|index| format!("x{index},")).collect();
     table += "y,high\n";
@@ -184,7 +310,7 @@ fn large_fits() {
 /// The engine marks inputs and programming bits as it marks frame keys.
 #[test]
 fn circuits_and_rules() {
-    let watched = imported();
+    let watched = imported(1);
     let grower = &watched.user;
     let vendor = &User::on(&watched.server.invite);
     let rule = "input a: 0 to 9 step 0.01\ninput fan: bool\noutput x: 0 to 50 = if fan then a * a / 2 else 3";
@@ -205,15 +331,11 @@ fn circuits_and_rules() {
     ] {
         let job = grower.ok(&format!("job new {work} --party grower --party vendor=vendor.json --recipient grower --engine insecure-simulator"));
         vendor.ok(&format!("job join {} {vendors} --yes --engine insecure-simulator", job.trim()));
-        let (result, report) =
-            watched.watch(&format!("job join {} {growers} --yes --wait", job.trim()));
+        let join = format!("job join {} {growers} --yes --wait", job.trim());
+        let result = assert_silent(work, watched.watch(&join));
         assert!(
             result["outputs"] == serde_json::json!(["04"]) || result["readings"][100].is_object(),
             "{result}"
-        );
-        assert!(
-            !report.contains("uninitialised"),
-            "the worker depends on a secret in {work}:\n{report}"
         );
     }
 }

@@ -5,6 +5,8 @@ mod images;
 #[expect(dead_code, reason = "the command's other tests use the rest")]
 #[path = "../cli/support.rs"]
 mod support;
+mod traces;
+mod watched;
 
 /// A path from the check script, quoted for a command line.
 fn given(variable: &str) -> String {

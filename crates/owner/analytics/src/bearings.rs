@@ -1,8 +1,10 @@
 //! Compass directions. Winds from 355° and 15° average to 5°, so their mean is that of their unit vectors.
 
 use priviot_engine::{Selection, Wave};
-use priviot_learn::{Column, ColumnKind, FieldStats, Group};
+use priviot_learn::{Column, ColumnKind};
 use priviot_model::unit::usual_spelling;
+
+use crate::groups::{FieldStats, Group};
 
 /// With no unit, smaller numbers are codes for the points of the compass.
 const CODE_MAX: f64 = 36.0;

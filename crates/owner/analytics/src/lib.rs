@@ -4,6 +4,7 @@
 mod attesting;
 mod bearings;
 mod forecast;
+mod groups;
 mod newest;
 mod run;
 mod sparse;
@@ -13,6 +14,7 @@ pub mod zone;
 
 pub use attesting::{Attested, attest};
 pub use forecast::{GridRequest, PredictRequest, Predicted, Predictions};
+pub use groups::{Bin, Distribution, FieldStats, Group, groups};
 pub use run::{Analytics, MEMORY_BYTES_DEFAULT, RunOptions, read_result};
 pub use statistics::{GroupNames, Statistics, StatsGroup, StatsRequest};
 pub use train::{Holdout, TrainRequest, Trained, usable};

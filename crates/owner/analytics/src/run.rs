@@ -25,7 +25,8 @@ pub const MEMORY_BYTES_DEFAULT: u64 = 1 << 30;
 pub struct RunOptions<'a> {
     pub engine: Engine,
     pub memory_bytes: u64,
-    pub oblivious: bool,
+    /// Unless set, a job is oblivious wherever it has a host.
+    pub oblivious: Option<bool>,
     /// False for a mere view, such as a chart.
     pub keeps_receipt: bool,
     pub progress: &'a dyn Fn(Progress),
@@ -36,7 +37,7 @@ impl Default for RunOptions<'_> {
         Self {
             engine: Engine::Local,
             memory_bytes: MEMORY_BYTES_DEFAULT,
-            oblivious: false,
+            oblivious: None,
             keeps_receipt: true,
             progress: &|_| {},
         }
@@ -107,7 +108,8 @@ impl<'a> Analytics<'a> {
         plan: Plan<T>,
         options: &RunOptions<'_>,
     ) -> Result<Ran<T::Outcome>> {
-        let plan = plan.erase();
+        let oblivious = options.oblivious.unwrap_or(options.engine != Engine::Local);
+        let plan = Plan { oblivious, ..plan.erase() };
         let mut release = self.readings.release(query)?;
         let mut input = Input::new(&plan, std::mem::take(&mut release.senders));
         let job = Job::new(
@@ -157,7 +159,7 @@ impl<'a> Analytics<'a> {
             (conclusion, enclave.trust(), Some(attestation))
         };
 
-        let Circumstances { held } = read_result(&conclusion.disclosure.result)?;
+        let Circumstances { held, oblivious } = read_result(&conclusion.disclosure.result)?;
         let outcome = read_result(&conclusion.disclosure.result)?;
         let coverage: Vec<Coverage> = decode("the engine's coverage", &conclusion.coverage)?;
 
@@ -167,7 +169,7 @@ impl<'a> Analytics<'a> {
         warnings.extend(gaps);
         let memory = Memory { held, passes: counts.passes };
         let provenance =
-            Provenance { trust, frames, memory, job: job.id.to_string(), receipt: None };
+            Provenance { trust, oblivious, frames, memory, job: job.id.to_string(), receipt: None };
         Ok(Ran {
             outcome,
             provenance,

@@ -1,11 +1,11 @@
 //! A logger's column of events is nearly always empty. As a feature it would leave a model no rows.
 
-use priviot_engine::tasks::{Fitted, Summarise};
+use priviot_engine::tasks::Fitted;
 use priviot_error::{Code, Doubt, Result, Warning, setting::FEATURES};
-use priviot_learn::Grouping;
+use priviot_learn::Statistics;
 use priviot_readings::Query;
 
-use crate::{Analytics, RunOptions, run::Ran};
+use crate::{Analytics, RunOptions, groups::groups, run::Ran};
 
 /// A feature is sparse if the target has this many times as many values.
 const RARITY: u64 = 10;
@@ -38,9 +38,10 @@ impl Analytics<'_> {
             return Ok(Vec::new());
         }
         let columns = names.iter().map(|name| query.column(name)).collect::<Result<_>>()?;
-        let task = Summarise { columns: names.len(), grouping: Grouping::default() };
-        let ran = self.run(query, query.plan(task, columns, options.oblivious)?, options)?;
-        let groups = ran.outcome.groups;
+        let task =
+            Statistics { columns: names.len(), omits_distributions: true, ..Statistics::default() };
+        let ran = self.run(query, query.plan(task, columns)?, options)?;
+        let groups = groups(&ran.outcome, &[]);
         let Some((target, features)) = groups.first().and_then(|all| all.fields.split_first())
         else {
             return Ok(Vec::new());

@@ -2,18 +2,22 @@
 
 use jiff::Timestamp;
 use priviot_catalogue::Action;
-use priviot_engine::tasks::{Summarise, Summary};
 use priviot_error::{
     Code, Doubt, Result, Warning,
     setting::{EVERY, MEMORY},
 };
 use priviot_job::Receipt;
-use priviot_learn::{Column, ColumnKind, FieldStats, Group, Grouping, Period};
+use priviot_learn::{Column, ColumnKind, Grouping, Period};
 use priviot_model::{Named, Provenance};
 use priviot_readings::{Query, Scope};
 use serde::Serialize;
 
-use crate::{Analytics, RunOptions, bearings, run::Ran, zone};
+use crate::{
+    Analytics, RunOptions, bearings,
+    groups::{FieldStats, Group, groups},
+    run::Ran,
+    zone,
+};
 
 #[derive(Clone, Debug, Default)]
 pub struct StatsRequest {
@@ -25,6 +29,8 @@ pub struct StatsRequest {
     pub by: Option<String>,
     /// In the scope's zone.
     pub every: Option<Period>,
+    /// Leaves out quantiles and histograms, which take a sort.
+    pub omits_distributions: bool,
 }
 
 #[derive(Debug, Serialize)]
@@ -106,18 +112,23 @@ impl Analytics<'_> {
         let grouping = Grouping {
             by_device: request.by_device,
             by_column: by.map(|_| all.len()),
+            is_label: by.is_some_and(|column| query.is_label(column)),
             every: request.every,
             clock: zone::clock(zone)?,
         };
-        let task = Summarise { columns: all.len(), grouping };
-        let mut plan = query.plan(task, all.into_iter().chain(by).collect(), options.oblivious)?;
+        let task = priviot_learn::Statistics {
+            columns: all.len(),
+            grouping,
+            omits_distributions: request.omits_distributions,
+        };
+        let mut plan = query.plan(task, all.into_iter().chain(by).collect())?;
         bearings::select(&mut plan.selections[columns.len()..], &waves);
-        let Ran { outcome: Summary { groups }, provenance, warnings, receipt } =
+        let Ran { outcome: summary, provenance, warnings, receipt } =
             self.run_with_receipt(&query, plan, options)?;
         let names = GroupNames { columns: &columns, devices: &query.devices, levels };
         let statistics = Statistics {
             stream: request.scope.stream.clone(),
-            ..Statistics::new(groups, names, provenance, warnings, receipt)
+            ..Statistics::new(groups(&summary, &columns), names, provenance, warnings, receipt)
         };
         Ok(statistics.in_zone(request.every, zone))
     }
@@ -134,9 +145,12 @@ impl Statistics {
     ) -> Self {
         let directions = bearings::settle(columns, &mut groups);
         let name = |group: Group| StatsGroup {
-            device: group.device.and_then(|device| Some(devices.get(device as usize)?.to_string())),
-            level: group.level.and_then(|level| levels.get(level as usize).cloned()),
-            start: group.start.and_then(|start| Timestamp::from_microsecond(start).ok()),
+            device: group
+                .key
+                .device
+                .and_then(|device| Some(devices.get(device as usize)?.to_string())),
+            level: group.key.level.and_then(|level| levels.get(level as usize).cloned()),
+            start: group.key.start.and_then(|start| Timestamp::from_microsecond(start).ok()),
             rows: group.rows,
             fields: columns.iter().map(|column| column.name.clone()).zip(group.fields).collect(),
         };

@@ -8,7 +8,7 @@ use priviot_error::{
     setting::{CATEGORY, DEVICE_COLUMN, EXCLUDE, FEATURES, HOLDOUT, HOLDOUT_BY, TEST},
 };
 use priviot_job::{Digest, Receipt};
-use priviot_learn::{Column, ColumnKind, Limits, Split, Training};
+use priviot_learn::{Column, ColumnKind, Split, Training};
 use priviot_model::{Model, Plots};
 use priviot_readings::{Query, Scope};
 use serde::Serialize;
@@ -52,7 +52,7 @@ pub struct Trained {
 
 impl Analytics<'_> {
     pub fn train(&mut self, request: &TrainRequest, options: &RunOptions<'_>) -> Result<Trained> {
-        request.training.check(Limits { memory_bytes: 0, oblivious: options.oblivious })?;
+        request.training.check()?;
         if let Some(grid) = &request.grid {
             return self.train_on_grid(request, grid, options);
         }
@@ -134,7 +134,7 @@ impl Analytics<'_> {
         let columns: Vec<_> =
             names.iter().map(|name| query.column(name).and_then(usable)).collect::<Result<_>>()?;
         let task = Train { columns: columns.len(), training: training.clone() };
-        self.run_with_receipt(query, query.plan(task, columns, options.oblivious)?, options)
+        self.run_with_receipt(query, query.plan(task, columns)?, options)
     }
 }
 

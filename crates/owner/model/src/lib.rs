@@ -15,7 +15,7 @@ pub use model::{Holdout, Inference, Model, NeweyWest, Rows};
 pub use plots::{Plots, extent};
 pub use predict::Predictor;
 pub use priviot_unit as unit;
-pub use provenance::{Frames, Memory, Provenance};
+pub use provenance::{Frames, Memory, Provenance, mode_fact};
 pub use recipe::{Ingredient, Recipe, Signal, period_name};
 pub use score::{Prediction, Scorer, converted, json_value, table_value};
 

@@ -9,6 +9,9 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Provenance {
     pub trust: Trust,
+    /// Whether the job hid its readings from a host that watches its branches and addresses.
+    #[serde(default)]
+    pub oblivious: bool,
     pub frames: Frames,
     pub memory: Memory,
     pub job: String,
@@ -42,6 +45,25 @@ pub struct Memory {
     /// Whether all rows stayed in memory, rather than being streamed for each scan.
     pub held: bool,
     pub passes: u64,
+}
+
+impl Provenance {
+    /// Where it ran and how, as labels and values.
+    pub fn facts(&self) -> impl Iterator<Item = (&'static str, String)> + use<> {
+        let trust = ("trust", self.trust.statement().into());
+        let frames = ("frames", self.frames.to_string());
+        [trust].into_iter().chain(mode_fact(self.trust, self.oblivious)).chain([frames])
+    }
+}
+
+/// None for a job at home that has no host to hide from, and did not.
+pub fn mode_fact(trust: Trust, oblivious: bool) -> Option<(&'static str, String)> {
+    let words = match (oblivious, trust) {
+        (true, _) => "oblivious: no branch or address depended on a reading",
+        (false, Trust::Local) => return None,
+        (false, _) => "NOT oblivious: a host that watched may have learned readings",
+    };
+    Some(("mode", words.into()))
 }
 
 impl fmt::Display for Frames {

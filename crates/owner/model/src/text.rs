@@ -2,7 +2,7 @@
 
 use priviot_learn::Metrics;
 
-use crate::{Inference, Model, Provenance, Recipe};
+use crate::{Inference, Model, Recipe, Rows};
 
 impl Model {
     /// A header and rows. Empty for a perceptron.
@@ -85,18 +85,13 @@ impl Model {
 
     /// What was used and what was not, as labels and values.
     pub fn facts(&self) -> Vec<(&'static str, String)> {
-        let Provenance { trust, frames, memory, .. } = &self.provenance;
-        let mut facts = vec![
-            ("trust", trust.statement().into()),
-            ("frames", frames.to_string()),
-            (
-                "rows",
-                format!(
-                    "{} used, {} skipped for a missing value; {memory}",
-                    self.rows.used, self.rows.missing
-                ),
-            ),
-        ];
+        let mut facts = Vec::from_iter(self.provenance.facts());
+        let Rows { used, missing } = self.rows;
+        let memory = self.provenance.memory;
+        facts.push((
+            "rows",
+            format!("{used} used, {missing} skipped for a missing value; {memory}"),
+        ));
         facts.extend(
             self.holdout
                 .iter()

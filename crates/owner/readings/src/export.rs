@@ -212,7 +212,7 @@ impl Readings<'_> {
         visit: &mut dyn FnMut(&Layout, &Row<'_>) -> Result<()>,
         uses_time: bool,
     ) -> Result<Checked> {
-        let plan = query.plan(Check, Vec::new(), false)?.erase();
+        let plan = query.plan(Check, Vec::new())?.erase();
         let mut release = self.release(query)?;
         let input = Input::new(&plan, std::mem::take(&mut release.senders));
         let mut download = release.download(self.session.cloud(), progress);

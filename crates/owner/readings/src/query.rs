@@ -273,6 +273,10 @@ impl<'a> Query<'a> {
         name_key(name) == self.device_column.map_or("device".into(), |(column, _)| name_key(column))
     }
 
+    pub fn is_label(&self, column: &Column) -> bool {
+        self.labels.iter().any(|label| label.column.name == column.name)
+    }
+
     pub fn column(&self, name: &str) -> Result<&Column> {
         let all = || self.columns.iter().chain(self.labels.iter().map(|label| &label.column));
         all().find(|column| name_key(&column.name) == name_key(name)).ok_or_else(|| {
@@ -312,16 +316,8 @@ impl<'a> Query<'a> {
         Ok(columns)
     }
 
-    pub fn plan<T: Task>(
-        &self,
-        task: T,
-        columns: Vec<&Column>,
-        oblivious: bool,
-    ) -> Result<Plan<T>> {
-        Ok(Plan {
-            oblivious,
-            ..self.plan_with(task, columns.into_iter().map(selection).collect(), false)?
-        })
+    pub fn plan<T: Task>(&self, task: T, columns: Vec<&Column>) -> Result<Plan<T>> {
+        self.plan_with(task, columns.into_iter().map(selection).collect(), false)
     }
 
     /// The filter reads columns of its own, so that an enclave may renumber the levels of the task's.

@@ -47,6 +47,8 @@ pub struct JoinJob {
     pub min_rows: Option<u64>,
     pub min_devices: Option<u64>,
     pub allow: Vec<Allowance>,
+    /// Lets the job branch on readings, if every party does.
+    pub no_oblivious: bool,
     pub secrets: Secrets,
     /// Until the job has ended.
     pub wait: bool,
@@ -161,6 +163,7 @@ impl JoinJob {
             },
             allows_mlp: allows(Allowance::Mlp),
             allows_unseen_circuit: allows(Allowance::UnseenCircuit),
+            waives_oblivious: self.no_oblivious,
             wait: self.wait,
             ..Joining::default()
         })

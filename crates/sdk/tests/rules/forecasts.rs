@@ -105,7 +105,6 @@ fn a_forecast_that_loses_to_no_change_says_so() {
     assert!(train(&site, ahead(), json!({"holdout": 0})).unwrap().get("holdout").is_none());
     for (grid, more, code, text) in [
         (ahead(), json!({"holdout": 0.2, "holdout_by": "sample"}), Code::Usage, "future"),
-        (ahead(), json!({"job": {"oblivious": true}}), Code::Usage, "grid"),
         (json!({"every": "1h", "lag": ["90m"]}), json!({}), Code::Usage, "whole number of periods"),
         (json!({"every": "1h", "aggregate": ["median"]}), json!({}), Code::Usage, "mean, last"),
         (json!({"lag": ["1h"]}), json!({}), Code::Usage, "every"),

@@ -30,6 +30,8 @@ pub fn main(name: &str, starter: &str, program: Program) -> ExitCode {
         [_, "gramine"] => under_gramine(program),
         [_, "insecure-simulator"] => simulate(program, &InsecureSimulator::default()),
         [_, "insecure-simulator", "--no-sandbox"] => {
+            #[cfg(target_os = "linux")]
+            crate::sandbox::start_threads(crate::sandbox::thread_count());
             let notes = || vec!["the simulator was started with --no-sandbox".into()];
             on_standard_streams(program, Ok(&InsecureSimulator::default()), notes)
         }

@@ -5,20 +5,31 @@
 #[cfg(target_os = "linux")]
 pub fn enter() -> Vec<String> {
     // The number of cores is read from files, which are about to be closed off.
-    let threads = std::env::var("RAYON_NUM_THREADS").ok().and_then(|threads| threads.parse().ok());
-    let threads =
-        threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
+    let threads = thread_count();
     let mut notes = Vec::new();
     if let Err(reason) = linux::forbid_files() {
         notes.push(format!("the simulator runs without Landlock: {reason}"));
     }
     // Landlock covers only the threads that start after it; seccomp is applied to all.
-    let _already_built = rayon::ThreadPoolBuilder::new().num_threads(threads).build_global();
-    rayon::broadcast(|_| ());
+    start_threads(threads);
     if let Err(reason) = linux::forbid_system_calls() {
         notes.push(format!("the simulator runs without seccomp: {reason}"));
     }
     notes
+}
+
+#[cfg(target_os = "linux")]
+pub fn thread_count() -> usize {
+    let threads = std::env::var("RAYON_NUM_THREADS").ok().and_then(|threads| threads.parse().ok());
+    threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from))
+}
+
+/// A single one is the caller's own, so that nothing in a run is left to the scheduler.
+#[cfg(target_os = "linux")]
+pub fn start_threads(count: usize) {
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(count);
+    let _already_built = if count == 1 { pool.use_current_thread() } else { pool }.build_global();
+    rayon::broadcast(|_| ());
 }
 
 #[cfg(not(target_os = "linux"))]

@@ -49,6 +49,10 @@ impl Rows for Blocks<'_, '_> {
         self.scan_and_tell(&mut |blocks| visit(blocks).map(|()| true))
     }
 
+    fn idle(&mut self) {
+        self.reader.idle();
+    }
+
     fn are_held(&self) -> bool {
         self.held.is_some()
     }

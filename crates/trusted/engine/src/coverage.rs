@@ -1,14 +1,10 @@
 //! Decides which frames of a pass count, and records what is missing.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    hint::select_unpredictable,
-};
+use std::collections::{BTreeMap, BTreeSet};
 
 use priviot_error::{Code, Result, setting::AGAIN};
 use priviot_frame::{Epoch, NO_TIME, Position, Record, RunId, Salt};
 use priviot_job::Digest;
-use priviot_secrecy::declassify;
 use serde::{Deserialize, Serialize};
 
 use crate::Sender;
@@ -67,9 +63,9 @@ impl Default for Ahead {
 impl Ahead {
     #[inline]
     pub fn add(&mut self, other: Self) {
-        self.first = earlier(self.first, other.first);
-        self.last = later(self.last, other.last);
-        self.earliest_time = earlier(self.earliest_time, other.earliest_time);
+        self.first = self.first.min(other.first);
+        self.last = self.last.max(other.last);
+        self.earliest_time = self.earliest_time.min(other.earliest_time);
     }
 }
 
@@ -211,18 +207,16 @@ impl<'a> FrameCheck<'a> {
         self.unhashed.clear();
     }
 
-    /// Notes a row's own time and the one that stands for it, with no branch on either.
+    /// Notes a row's own time and the one that stands for it.
     #[inline]
     pub fn note_time(&mut self, record: &Record<'_>, own: i64, effective: i64) {
-        let is_ahead = own > record.arrival.time_ms as i64 * 1_000 + CLOCK_LEAD_MAX_MICROSECONDS;
-        let rank = record.position.rank() as i64;
-        self.coverage.ahead.add(Ahead {
-            first: select_unpredictable(is_ahead, rank, i64::MAX),
-            last: select_unpredictable(is_ahead, rank, i64::MIN),
-            earliest_time: select_unpredictable(is_ahead, own, i64::MAX),
-        });
-        let marked = select_unpredictable(is_ahead, NO_TIME, effective);
-        self.newest = [later(self.newest[0], own), later(self.newest[1], marked)];
+        self.newest[0] = self.newest[0].max(own);
+        if own > record.arrival.time_ms as i64 * 1_000 + CLOCK_LEAD_MAX_MICROSECONDS {
+            let rank = record.position.rank() as i64;
+            self.coverage.ahead.add(Ahead { first: rank, last: rank, earliest_time: own });
+        } else {
+            self.newest[1] = self.newest[1].max(effective);
+        }
     }
 
     /// Called after the rows of each admitted frame. Slot `k` keeps the latest mark whose number is
@@ -267,10 +261,6 @@ impl<'a> FrameCheck<'a> {
         self.unhashed.extend_from_slice(&(1 << 63 | u64::from(sender.id.0)).to_le_bytes());
         self.unhashed.extend_from_slice(&bodies.0);
         coverage.marks.sort_unstable_by_key(|mark| mark.position);
-        declassify(&mut self.newest);
-        declassify(&mut coverage.rows_timed_by_arrival);
-        declassify(&mut coverage.marks[..]);
-        declassify(&mut coverage.ahead);
         coverage.newest_time = Some(self.newest[0]).filter(|&time| time != NO_TIME);
         self.finished.push(coverage);
         self.newest = [NO_TIME; 2];
@@ -285,16 +275,6 @@ impl<'a> FrameCheck<'a> {
         self.end_chunk(None);
         Ok((Digest(self.everything.finalize().into()), self.finished))
     }
-}
-
-#[inline]
-fn later(a: i64, b: i64) -> i64 {
-    select_unpredictable(a > b, a, b)
-}
-
-#[inline]
-fn earlier(a: i64, b: i64) -> i64 {
-    select_unpredictable(a < b, a, b)
 }
 
 #[cfg(test)]

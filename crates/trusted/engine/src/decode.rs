@@ -1,8 +1,11 @@
 //! Turns rows of any schema version into the plan's columns, matching fields by name.
 
-use priviot_error::{Code, Result, name_key, setting::OBLIVIOUS};
-use priviot_frame::{Cell, FieldType, Layout, Slot};
-use priviot_learn::{Block, ColumnKind, Condition, Conversion, mask, select};
+use priviot_error::{Result, name_key};
+use priviot_frame::{FieldType, Layout, Slot};
+use priviot_learn::{
+    Block, ColumnKind, Condition, Conversion,
+    oblivious::{Mode, look_up, opaque, select, smaller},
+};
 
 use crate::{Plan, Row, Selection, Timeline, input::malformed};
 
@@ -11,6 +14,8 @@ pub struct Decoder<'a> {
     bindings: Vec<Vec<Binding<'a>>>,
     selections: &'a [Selection],
     filter: &'a Condition,
+    public_filter: Condition,
+    mode: Mode,
     pub columns: usize,
 }
 
@@ -18,22 +23,23 @@ enum Binding<'a> {
     Absent,
     Number(&'a Slot),
     Converted(&'a Slot, Conversion),
-    /// The column's value for each level of the field.
-    Levels(&'a Slot, Vec<f64>),
+    /// A category that has just the column's levels, and their number.
+    SameLevels(&'a Slot, usize),
+    Levels(&'a Slot, LevelMap),
     TextEquals(&'a Slot, &'a str),
     Label(&'a [Timeline]),
+}
+
+/// The column's value for each level of a field, and then NaN for any other.
+struct LevelMap {
+    stored: Vec<f64>,
+    merged: Vec<f64>,
 }
 
 impl<'a> Decoder<'a> {
     pub fn new(plan: &'a Plan, layouts: &'a [Layout]) -> Result<Self> {
         if !plan.filter.fits(plan.selections.len()) {
             return Err(malformed("the filter reads a column that is not selected"));
-        }
-        if plan.oblivious && plan.selections.iter().any(|selection| selection.equals.is_some()) {
-            return Err(Code::Usage.error(
-                format!("comparing free text would branch on readings, which {OBLIVIOUS} forbids"),
-                format!("filter on a category, or drop {OBLIVIOUS}"),
-            ));
         }
         let keys: Vec<_> =
             plan.selections.iter().map(|selection| name_key(&selection.column.name)).collect();
@@ -52,6 +58,10 @@ impl<'a> Decoder<'a> {
             bindings: layouts.iter().enumerate().map(bind_all).collect(),
             selections: &plan.selections,
             filter: &plan.filter,
+            public_filter: plan
+                .filter
+                .public_part(&|column| plan.selections[column].timelines.is_some()),
+            mode: plan.mode(),
             columns: keys.len(),
         })
     }
@@ -63,7 +73,7 @@ impl<'a> Decoder<'a> {
             for (binding, column) in
                 self.bindings[rows[0].layout as usize].iter().zip(&mut block.columns)
             {
-                binding.read(rows, &mut column[places.clone()]);
+                binding.read(self.mode, rows, &mut column[places.clone()]);
             }
             for (selection, column) in self.selections.iter().zip(&mut block.columns) {
                 if let Some(wave) = selection.wave {
@@ -76,7 +86,7 @@ impl<'a> Decoder<'a> {
             }
             block.rows += rows.len();
         }
-        self.filter.apply(block);
+        self.filter.apply(&self.public_filter, block);
     }
 }
 
@@ -84,10 +94,17 @@ impl<'a> Binding<'a> {
     fn new(selection: &'a Selection, schema: usize, slot: &'a Slot) -> Self {
         match (&selection.equals, &selection.column.kind, &slot.field().kind) {
             (Some(text), ..) => Self::TextEquals(slot, text),
+            (None, ColumnKind::Category(merged), FieldType::Category { levels })
+                if merged == levels =>
+            {
+                Self::SameLevels(slot, levels.len())
+            }
             (None, ColumnKind::Category(merged), FieldType::Category { levels }) => {
                 let index =
                     |level| merged.binary_search(level).map_or(f64::NAN, |index| index as f64);
-                Self::Levels(slot, levels.iter().map(index).collect())
+                let stored = (0..=levels.len()).map(|level| level as f64).collect();
+                let merged = levels.iter().map(index).chain([f64::NAN]).collect();
+                Self::Levels(slot, LevelMap { stored, merged })
             }
             (None, ColumnKind::Category(_), _) => Self::Absent,
             (None, ..) => match selection.conversions.get(&schema) {
@@ -97,7 +114,7 @@ impl<'a> Binding<'a> {
         }
     }
 
-    fn read(&self, rows: &[Row<'_>], values: &mut [f64]) {
+    fn read(&self, mode: Mode, rows: &[Row<'_>], values: &mut [f64]) {
         let bytes = rows.iter().map(|row| row.bytes);
         match self {
             Self::Absent => values.fill(f64::NAN),
@@ -106,40 +123,27 @@ impl<'a> Binding<'a> {
                 slot.numbers(bytes, values);
                 values.iter_mut().for_each(|value| *value = conversion.apply(*value));
             }
-            Self::Levels(slot, merged) => {
-                let mut stored = vec![0.0; values.len()];
-                slot.numbers(bytes, &mut stored);
-                // By comparison, since a table look-up would show the level in its address.
-                values.fill(f64::NAN);
-                for (level, &merged) in merged.iter().enumerate() {
-                    for (value, &stored) in values.iter_mut().zip(&stored) {
-                        *value = select(mask(stored == level as f64), merged, *value);
-                    }
+            Self::SameLevels(slot, count) => {
+                slot.numbers(bytes, values);
+                for value in values {
+                    *value = select(opaque(*value < *count as f64), *value, f64::NAN);
                 }
+            }
+            Self::Levels(slot, LevelMap { stored, merged }) => {
+                slot.numbers(bytes, values);
+                values.iter_mut().for_each(|level| *level = smaller(*level + 0.5, f64::MAX));
+                let found = look_up(mode, [stored; 2], merged, [values; 2]);
+                values.copy_from_slice(&found);
             }
             Self::Label(timelines) => {
                 for (value, row) in values.iter_mut().zip(rows) {
-                    *value = timelines.get(row.device as usize).into_iter().flatten().fold(
-                        f64::NAN,
-                        |earlier, &(from, level)| {
-                            select(
-                                std::hint::black_box(mask(row.time >= from)),
-                                level.map_or(f64::NAN, f64::from),
-                                earlier,
-                            )
-                        },
-                    );
+                    let timeline =
+                        timelines.get(row.device as usize).map_or(&[][..], Vec::as_slice);
+                    let past = &timeline[..timeline.partition_point(|(from, _)| *from <= row.time)];
+                    *value = past.last().and_then(|(_, level)| *level).map_or(f64::NAN, f64::from);
                 }
             }
-            Self::TextEquals(slot, wanted) => {
-                for (value, row) in values.iter_mut().zip(bytes) {
-                    *value = if let Cell::Text(text) = slot.read(row) {
-                        f64::from(text == *wanted)
-                    } else {
-                        f64::NAN
-                    };
-                }
-            }
+            Self::TextEquals(slot, wanted) => slot.equals(wanted, bytes, values),
         }
     }
 }

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, num::NonZeroU32};
 use priviot_error::{Code, Error, Result};
 use priviot_frame::{Epoch, FrameKey, Layout, Position, Schema, SenderId, Suite};
 use priviot_job::{Digest, shards::Mandate};
-use priviot_learn::{Column, Condition, Conversion};
+use priviot_learn::{Column, Condition, Conversion, oblivious::Mode};
 use serde::{Deserialize, Serialize};
 
 use crate::{Holes, Wave, tasks::AnyTask};
@@ -32,6 +32,7 @@ pub struct Plan<T = AnyTask> {
     pub schemas: Vec<Schema>,
     /// Each lists the schema versions that a sender may use, with their indices in `schemas`.
     pub version_tables: Vec<Vec<(u8, u32)>>,
+    /// Whether no branch and no address may depend on a reading.
     pub oblivious: bool,
 }
 
@@ -161,9 +162,8 @@ impl Plan {
             || self.task.needs().uses_time
     }
 
-    /// Whether shards can take its scans. The lengths of their results depend on the readings.
-    pub(crate) fn is_divisible(&self) -> bool {
-        !self.oblivious && self.task.needs().is_divisible
+    pub(crate) fn mode(&self) -> Mode {
+        Mode::new(self.oblivious)
     }
 
     pub(crate) fn layouts(&self) -> Result<Vec<Layout>> {

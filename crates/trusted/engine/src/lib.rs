@@ -13,6 +13,7 @@ mod input;
 pub mod joint;
 mod memory;
 mod reader;
+mod result;
 mod run;
 pub mod shards;
 pub mod tasks;

@@ -286,10 +286,10 @@ impl Opener<'_> {
         let live = sender.commitment.is_none();
         let arrival = if live { record.arrival.time_ms as i64 * 1_000 } else { NO_TIME };
         for bytes in bytes.chunks(layout.row_bytes()) {
-            let own = layout.time_slot().map_or(NO_TIME, |slot| slot.microseconds(bytes));
-            let time = std::hint::select_unpredictable(own == NO_TIME, arrival, own);
-            let by_arrival = &mut check.coverage.rows_timed_by_arrival;
-            *by_arrival = by_arrival.wrapping_add(u64::from(time != own));
+            let own =
+                layout.time_slot().map_or(NO_TIME, |slot| declassified(slot.microseconds(bytes)));
+            let time = if own == NO_TIME { arrival } else { own };
+            check.coverage.rows_timed_by_arrival += u64::from(time != own);
             check.note_time(record, own, time);
             rows.push(Row {
                 bytes,

@@ -3,7 +3,7 @@
 use priviot_error::{Code, Result};
 use priviot_frame::Layout;
 use priviot_job::{Conclusion, Disclosure, Identity, Job, encode};
-use priviot_learn::{BLOCK_ROWS, Block, Limits};
+use priviot_learn::{BLOCK_ROWS, Block, Limits, SHARD_BYTES_MAX};
 
 use crate::{
     Frames, Input, Plan, Row, Seen, Sender,
@@ -11,7 +11,7 @@ use crate::{
     decode::Decoder,
     memory::{Budget, memory_bytes},
     reader::Reader,
-    shards::{self, Merged, Merger},
+    shards::{Merged, Merger},
     tasks::Context,
 };
 
@@ -36,9 +36,9 @@ pub fn run(
     let task = task.to_owned();
     let Budget { task_bytes, spare_bytes } = Budget::new(memory_bytes(job), input.bytes());
     let columns = Vec::from_iter(plan.selections.iter().map(|own| own.column.clone()));
-    let limits = Limits { memory_bytes: task_bytes, oblivious: plan.oblivious };
+    let limits = Limits { memory_bytes: task_bytes, mode: plan.mode() };
     let context = Context { columns: &columns, limits, spare_bytes };
-    let cluster = frames.cluster().filter(|_| plan.is_divisible());
+    let cluster = frames.cluster().filter(|_| plan.task.needs().is_divisible);
     let sharded = match cluster.and_then(|cluster| Merger::new(job, signer, &input, cluster)) {
         Some(merger) => run_sharded(&plan, merger, context)?,
         None => None,
@@ -58,7 +58,8 @@ fn run_sharded(
     mut merger: Merger<'_>,
     mut context: Context<'_>,
 ) -> Result<Option<Solved>> {
-    context.limits.memory_bytes = context.limits.memory_bytes.min(shards::TASK_BYTES_MAX);
+    context.limits.memory_bytes = context.limits.memory_bytes.min(SHARD_BYTES_MAX);
+    context.spare_bytes = context.spare_bytes.min(SHARD_BYTES_MAX - context.limits.memory_bytes);
     let result = plan.task.run(&mut merger, context);
     if merger.is_indivisible {
         return Ok(None);

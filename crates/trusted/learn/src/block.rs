@@ -2,7 +2,10 @@ use priviot_error::Result;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::Mask;
+use crate::{
+    kernel::vectorized,
+    oblivious::{Mask, mask},
+};
 
 pub const BLOCK_ROWS: usize = 1024;
 pub const NO_TIME: i64 = i64::MIN;
@@ -56,6 +59,8 @@ pub struct Block {
     pub device: Box<[u32; BLOCK_ROWS]>,
     /// Set for the rows that pass the query's filter, and clear past `rows`.
     pub keep: Box<[Mask; BLOCK_ROWS]>,
+    /// Whether a row's time and device let it pass. Unlike `keep`, this is public.
+    pub eligible: Box<[bool; BLOCK_ROWS]>,
 }
 
 /// A block for serde, which takes no long arrays.
@@ -66,14 +71,17 @@ struct Flat {
     columns: Vec<f64>,
     time: Vec<i64>,
     device: Vec<u32>,
-    keep: Vec<bool>,
+    /// As numbers, which are encoded with no branch.
+    keep: Vec<f64>,
+    eligible: Vec<bool>,
 }
 
 impl From<Block> for Flat {
-    fn from(Block { number, rows, columns, time, device, keep }: Block) -> Self {
+    fn from(Block { number, rows, columns, time, device, keep, eligible }: Block) -> Self {
         let columns = columns.into_flattened();
-        let keep = keep.map(|keep| keep != 0).into();
-        Self { number, rows, columns, time: time.to_vec(), device: device.to_vec(), keep }
+        let keep = keep.map(f64::from_bits).into();
+        let eligible = eligible.to_vec();
+        Self { number, rows, columns, time: time.to_vec(), device: device.to_vec(), keep, eligible }
     }
 }
 
@@ -90,7 +98,8 @@ impl TryFrom<Flat> for Block {
             columns: flat.columns.as_chunks().0.into(),
             time: whole(flat.time)?,
             device: whole(flat.device)?,
-            keep: whole(flat.keep.into_iter().map(crate::mask).collect())?,
+            keep: whole(flat.keep.into_iter().map(f64::to_bits).collect())?,
+            eligible: whole(flat.eligible)?,
         })
     }
 }
@@ -104,12 +113,42 @@ impl Block {
             time: Box::new([NO_TIME; BLOCK_ROWS]),
             device: Box::new([0; BLOCK_ROWS]),
             keep: Box::new([0; BLOCK_ROWS]),
+            eligible: Box::new([false; BLOCK_ROWS]),
         }
     }
 
     pub fn bytes(columns: usize) -> usize {
-        BLOCK_ROWS * (columns * 8 + 8 + 4 + 8)
+        BLOCK_ROWS * (columns * 8 + 8 + 4 + 8 + 1)
     }
+
+    /// A copy with these rows, in this order.
+    pub(crate) fn reordered(&self, order: &[usize]) -> Self {
+        fn pick<T: Copy>(from: &[T; BLOCK_ROWS], order: &[usize], to: &mut [T; BLOCK_ROWS]) {
+            to.iter_mut().zip(order).for_each(|(to, &row)| *to = from[row]);
+        }
+        let mut copy =
+            Self { number: self.number, rows: order.len(), ..Self::new(self.columns.len()) };
+        self.columns.iter().zip(&mut copy.columns).for_each(|(from, to)| pick(from, order, to));
+        pick(&self.time, order, &mut copy.time);
+        pick(&self.device, order, &mut copy.device);
+        pick(&self.keep, order, &mut copy.keep);
+        pick(&self.eligible, order, &mut copy.eligible);
+        copy
+    }
+}
+
+/// Those of the used rows whose value is not missing.
+pub fn present(values: &[f64], used: &[Mask]) -> Vec<Mask> {
+    let mut present = vec![0; used.len()];
+    vectorized!({
+        present.iter_mut().zip(values).for_each(|(own, value)| *own = mask(!value.is_nan()));
+        // In one step, the last row of an odd number would compile to a branch on its value.
+        std::hint::black_box(&mut present)
+            .iter_mut()
+            .zip(used)
+            .for_each(|(own, used)| *own &= used);
+    });
+    present
 }
 
 pub trait Rows {
@@ -120,6 +159,9 @@ pub trait Rows {
     fn scan_and_tell(&mut self, visit: &mut dyn FnMut(&[Block]) -> Result<bool>) -> Result<()> {
         self.scan(&mut |blocks| visit(blocks).map(drop))
     }
+
+    /// Called now and then by a task that works on for long with no scan.
+    fn idle(&mut self) {}
 
     /// Whether they stayed in memory after the first scan.
     fn are_held(&self) -> bool {

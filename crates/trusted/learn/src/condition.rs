@@ -2,7 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{BLOCK_ROWS, Block, Mask, NO_TIME, kernel::mask};
+use crate::{
+    BLOCK_ROWS, Block, NO_TIME,
+    oblivious::{Mask, mask},
+};
 
 /// No comparison holds for a missing value. There is no `Not`: a parser pushes it down to the
 /// comparisons, which gives SQL's treatment of missing values.
@@ -52,6 +55,8 @@ impl Comparison {
 }
 
 impl Condition {
+    pub const ALWAYS: Self = Self::All(Vec::new());
+
     /// Whether it reads only the first `columns` columns.
     pub fn fits(&self, columns: usize) -> bool {
         match self {
@@ -68,10 +73,26 @@ impl Condition {
         }
     }
 
-    /// Sets `keep` of the block.
-    pub fn apply(&self, block: &mut Block) {
+    /// What it demands of a row's time and of the public columns. Each row that passes meets that.
+    pub fn public_part(&self, is_public: &dyn Fn(usize) -> bool) -> Self {
+        let of_each =
+            |parts: &[Self]| parts.iter().map(|part| part.public_part(is_public)).collect();
+        match self {
+            Self::Compare { column, .. } | Self::Present { column, .. } if !is_public(*column) => {
+                Self::ALWAYS
+            }
+            Self::All(parts) => Self::All(of_each(parts)),
+            Self::Any(parts) => Self::Any(of_each(parts)),
+            public => public.clone(),
+        }
+    }
+
+    /// Sets `keep` of the block, and `eligible` by the condition's [`Self::public_part`].
+    pub fn apply(&self, public_part: &Self, block: &mut Block) {
         *block.keep = self.holds(block);
+        *block.eligible = public_part.holds(block).map(|holds| holds != 0);
         block.keep[block.rows..].fill(0);
+        block.eligible[block.rows..].fill(false);
     }
 
     fn holds(&self, block: &Block) -> [Mask; BLOCK_ROWS] {

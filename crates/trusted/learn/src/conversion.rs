@@ -1,10 +1,11 @@
 //! From one unit to another. Which units there are is known only at home.
 
-use std::hint::black_box;
-
 use serde::{Deserialize, Serialize};
 
-use crate::kernel::{larger, mask, select};
+use crate::{
+    kernel::round,
+    oblivious::{larger, opaque, select},
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Conversion {
@@ -21,8 +22,6 @@ impl Conversion {
 
     /// Rounds to 14 digits, so that 69.8 °F equals 21 °C. No branch depends on the value.
     pub fn apply(self, value: f64) -> f64 {
-        /// Adding this rounds to a whole number.
-        const ROUNDER: f64 = 1.5 * (1_u64 << 52) as f64;
         const DIGITS_END: f64 = 1e14;
         /// Larger powers of ten are not exact.
         const SHIFTS_MAX: usize = 22;
@@ -35,10 +34,11 @@ impl Conversion {
         let mut power = 1.0;
         for _ in 0..SHIFTS_MAX {
             power *= 10.0;
-            shift = select(black_box(mask(magnitude * power < DIGITS_END)), power, shift);
+            shift = select(opaque(magnitude * power < DIGITS_END), power, shift);
         }
-        let rounded = (converted * shift + ROUNDER - ROUNDER) / shift;
-        let has_its_digits = mask(magnitude < DIGITS_END) & mask(magnitude * power >= DIGITS_END);
-        select(black_box(has_its_digits), rounded, converted)
+        let rounded = round(converted * shift) / shift;
+        let has_its_digits =
+            opaque(magnitude < DIGITS_END) & opaque(magnitude * power >= DIGITS_END);
+        select(has_its_digits, rounded, converted)
     }
 }

@@ -7,6 +7,7 @@ use crate::{
     design::Design,
     kernel::{Strip, TILE_ROWS, ZEROS, add_scaled, combine, dot, logit, vectorized},
     logistic::misclassified,
+    oblivious::reveal,
     shuffle::Shuffler,
 };
 
@@ -92,11 +93,11 @@ pub fn descend(
                 steps += 1.0;
             })?;
         }
-        (rate, stalls) =
-            if loss < best_loss * (1.0 - GAIN_MIN) { (rate, 0) } else { (rate / 2.0, stalls + 1) };
-        if loss < best_loss {
+        let gains = reveal(loss < best_loss * (1.0 - GAIN_MIN));
+        (rate, stalls) = if gains { (rate, 0) } else { (rate / 2.0, stalls + 1) };
+        if reveal(loss < best_loss) {
             best_loss = loss;
-            best = Descent { weights: proposal, separates: classifies && errors == 0.0 };
+            best = Descent { weights: proposal, separates: classifies && reveal(errors == 0.0) };
         }
         proposal = total.iter().map(|total| total / steps).collect();
         if stalls == STALLS_MAX || best.separates && penalty == 0.0 {

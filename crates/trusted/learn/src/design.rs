@@ -5,10 +5,11 @@ use priviot_error::{Code, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Block, Mask, Rows, Term,
+    Block, Rows, Term,
     block::accumulate,
-    kernel::{Strip, TILE_ROWS, ZEROS, mask, masked, vectorized},
+    kernel::{Strip, TILE_ROWS, ZEROS, vectorized},
     moments::Moments,
+    oblivious::{Mask, larger, mask, masked, opaque, reveal, select},
     products::Gathering,
     scan::Scan,
     split::Partition,
@@ -20,6 +21,8 @@ pub const TERMS_MAX: usize = 2_000;
 /// One column of the matrix: `(value - mean) / deviation`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Feature {
+    /// No shard needs it.
+    #[serde(skip)]
     pub term: Term,
     pub column: usize,
     /// If set, the value is whether the column equals this.
@@ -31,18 +34,26 @@ pub struct Feature {
 }
 
 impl Feature {
+    /// Reveals whether the column is constant, and whether its values are usable.
     pub fn number(column: usize, name: &str, moments: &Moments) -> Result<Self> {
-        let constant = moments.min == moments.max;
-        let deviation = if constant { 1.0 } else { (moments.squares / moments.count).sqrt() };
-        if !(1e-140..1e140).contains(&deviation) || moments.mean.abs() > 1e140 {
+        let feature = Self::standardising(column, moments);
+        let Self { mean, deviation, .. } = feature;
+        if !reveal((deviation >= 1e-140) & (larger(deviation, mean.abs()) <= 1e140)) {
             return Err(Code::Limit.error(
                 format!("the values of {name:?} are too large or too small to fit a model"),
                 "use a unit in which they lie between 1e-140 and 1e140, or leave the column out",
             ));
         }
-        let mean = if constant { moments.min } else { moments.mean };
         let term = Term { field: name.into(), level: None };
-        Ok(Self { term, column, level: None, mean, deviation, constant })
+        Ok(Self { term, constant: reveal(moments.min == moments.max), ..feature })
+    }
+
+    /// With no name, and nothing revealed.
+    pub fn standardising(column: usize, moments: &Moments) -> Self {
+        let varies = opaque(moments.min < moments.max);
+        let deviation = select(varies, (moments.squares / moments.count).sqrt(), 1.0);
+        let mean = select(opaque(moments.min == moments.max), moments.min, moments.mean);
+        Self { term: Term::default(), column, level: None, mean, deviation, constant: false }
     }
 
     /// The target of a classifier: 1 for the positive class, else 0.
@@ -67,6 +78,8 @@ pub struct Design {
     pub partition: Partition,
     pub features: Vec<Feature>,
     pub target: Feature,
+    /// The number of training rows, which is public. No shard needs it.
+    #[serde(skip)]
     pub rows: f64,
 }
 

@@ -8,6 +8,7 @@ use priviot_error::{
 use crate::{
     Column, ColumnKind, Uncertainty,
     design::{Design, Feature},
+    oblivious::{larger, reveal, reveal_number},
     survey::Survey,
     triangle::Triangle,
 };
@@ -45,12 +46,13 @@ pub fn drop_determined(
         let noise =
             rounding(feature) + earlier().map(|(x, share)| rounding(x) * share.abs()).sum::<f64>();
         let unexplained = factor.at(column, column).abs() / design.rows.sqrt();
-        if !feature.constant && unexplained > (16.0 * noise).max(1e-12) {
+        if !feature.constant && reveal(unexplained > larger(16.0 * noise, 1e-12)) {
             column += 1;
             continue;
         }
         let name = feature.term.name();
-        let causes = quoted(earlier().filter(|(_, share)| share.abs() > 1e-6).map(|(x, _)| x));
+        let causes =
+            quoted(earlier().filter(|(_, share)| reveal(share.abs() > 1e-6)).map(|(x, _)| x));
         let message = if causes.is_empty() {
             format!("{name:?} is constant in the used rows, so it is left out")
         } else {
@@ -74,8 +76,10 @@ pub fn conditioning(
     let variances = factor.variances(design.unknowns());
     let varying = design.features.iter().zip(&variances[1..]).filter(|(x, _)| !x.constant);
     let inflations: Vec<_> = varying.map(|(x, variance)| (x, variance * design.rows)).collect();
-    let inflated = quoted(inflations.iter().filter(|x| x.1 > INFLATION_MAX).map(|x| x.0));
-    if !inflated.is_empty() && !penalised {
+    let inflated = quoted(
+        inflations.iter().filter(|x| !penalised && reveal(x.1 > INFLATION_MAX)).map(|x| x.0),
+    );
+    if !inflated.is_empty() {
         let message = format!(
             "{inflated} nearly determine one another, so their separate coefficients mean little; \
              leave some out, or pass {L2}"
@@ -83,7 +87,9 @@ pub fn conditioning(
         warnings.push(Doubt::Collinear.warning(message));
     }
     let condition = (inflations.iter().map(|x| x.1).sum::<f64>() * design.unknowns() as f64).sqrt();
-    if condition > CONDITION_MAX {
+    if reveal(condition > CONDITION_MAX) {
+        let power_of_two = f64::from_bits(condition.to_bits() >> 52 << 52);
+        let condition = reveal_number(power_of_two) * std::f64::consts::SQRT_2;
         let message = format!(
             "the features have a condition number near {condition:.0e}, so the last digits of the \
              readings can change the first digits of the coefficients; centre or drop some, or pass {L2}"
@@ -99,7 +105,8 @@ pub fn suspect_columns(columns: &[Column], survey: &Survey, warnings: &mut Vec<W
     for (column, seen) in columns.iter().zip(&survey.columns).skip(1) {
         let name = &column.name;
         let neighbours = survey.counts.neighbours;
-        let counts_up = neighbours >= NEIGHBOURS_MIN && seen.increments >= 0.98 * neighbours;
+        let counts_up =
+            neighbours >= NEIGHBOURS_MIN && reveal(seen.increments >= 0.98 * neighbours);
         if column.kind == ColumnKind::Number && (counts_up || is_named_like_an_id(name)) {
             let message = format!(
                 "{name:?} looks like a counter or an id, which says nothing about new rows; \
@@ -107,12 +114,11 @@ pub fn suspect_columns(columns: &[Column], survey: &Survey, warnings: &mut Vec<W
             );
             warnings.push(Doubt::Identifier.warning(message));
         }
-        let levels = seen.training_levels.iter().zip(&seen.holdout_levels);
-        let unseen: f64 = levels.filter(|(training, _)| **training == 0.0).map(|x| x.1).sum();
+        let unseen = seen.unseen;
         if unseen > 0.0 {
             let message = format!(
-                "{unseen} held-out rows have a level of {name:?} that no training row has; \
-                 they are scored as its first level"
+                "{unseen} held-out rows have a level of {name:?} that no training row has, so \
+                 they have no prediction and are not scored"
             );
             warnings.push(Doubt::UnseenLevel.warning(message));
         }

@@ -1,19 +1,23 @@
 //! The last scan of a training: scores on the training rows and on those held out.
 
 use priviot_error::{Code, Doubt, Result, Warning, setting::WHERE};
-use priviot_secrecy::declassify;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::{
-    BLOCK_ROWS, Block, Limits, Mask, Metrics, Plot, Rows, Scores,
+    BLOCK_ROWS, Block, Limits, Metrics, Plot, Rows, Scores,
     block::LANES,
     dependence::shows_dependence,
     design::Design,
-    kernel::{Strip, TILE_ROWS, add_scaled, count, logit, mask, masked, sum_of, vectorized},
+    kernel::{Strip, TILE_ROWS, add_scaled, count, ln, logit, sum_of, vectorized},
     moments::{Moments, count_equal},
+    oblivious::{
+        Mask, Sieve, Total, larger, mask, masked, masks, opaque, reveal, reveal_number, select,
+    },
+    roc::{Roc, roc},
     scan::Scan,
-    sketch::{Allowance, Sketch, Sorted},
+    sketch::{self, Sketch},
+    split::Roles,
 };
 
 const PLOT_POINTS: usize = 1000;
@@ -47,7 +51,7 @@ pub struct Evaluator<S> {
     /// A classifier's negative and positive value of the target.
     pub classes: Option<[f64; 2]>,
     /// The numbers of training and of held-out rows.
-    pub counts: [f64; 2],
+    pub counts: [u64; 2],
     pub plots: bool,
     pub limits: Limits,
 }
@@ -63,6 +67,7 @@ struct Sums {
     /// The variance of those, if the rows are independent.
     near_variance: f64,
     log_loss: f64,
+    positive: f64,
     predicted_positive: f64,
     true_positive: f64,
     /// Rows whose target is one of a classifier's two classes.
@@ -70,17 +75,25 @@ struct Sums {
 }
 
 /// What is kept of the training rows, or of the held-out ones.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Part {
     sums: Sums,
-    /// The scores of negative and of positive rows.
-    scores: [Sketch; 2],
-    points: Vec<(f64, f64)>,
-    seen: u64,
+    /// A classifier's, in a group of negative and one of positive rows.
+    scores: Sketch,
+    /// The prediction and the residual of evenly spaced rows.
+    points: Vec<[f64; 2]>,
+}
+
+/// Picks every so many of the used rows.
+struct Plotter {
+    points: Sieve,
+    spacing: f64,
+    rows_to_skip: f64,
 }
 
 struct Scored {
     used: [[Mask; BLOCK_ROWS]; 2],
+    eligible: [[bool; BLOCK_ROWS]; 2],
     sums: [Sums; 2],
     scores: [f64; BLOCK_ROWS],
     targets: [f64; BLOCK_ROWS],
@@ -94,6 +107,7 @@ impl Sums {
         self.near_residuals += other.near_residuals;
         self.near_variance += other.near_variance;
         self.log_loss += other.log_loss;
+        self.positive += other.positive;
         self.predicted_positive += other.predicted_positive;
         self.true_positive += other.true_positive;
         self.classified += other.classified;
@@ -102,11 +116,11 @@ impl Sums {
     fn is_autocorrelated(&self) -> bool {
         let rows = self.target.count;
         let squares = self.squared_residuals;
-        let near_min = (4.0 * self.near_variance.sqrt()).max(0.25 * squares);
+        let near_min = larger(4.0 * self.near_variance.sqrt(), 0.25 * squares);
+        let has_pattern = shows_dependence(self.lagged_residuals / squares, rows)
+            | (self.near_residuals > near_min);
         // The residuals of a perfect fit are rounding errors, whose pattern means nothing.
-        squares > 1e-20 * rows
-            && (shows_dependence(self.lagged_residuals / squares, rows)
-                || self.near_residuals > near_min)
+        reveal(has_pattern & (squares > 1e-20 * rows))
     }
 }
 
@@ -132,39 +146,50 @@ impl<S: Scorer> Scan for Evaluator<S> {
     }
 
     fn could_give(&self, parts: &[Part; 2]) -> bool {
-        parts.iter().flat_map(|part| &part.scores).all(Sketch::is_sound)
+        parts.iter().all(|part| part.scores.is_like(self.limits.mode, 2))
     }
 
     fn run(&self, rows: &mut dyn Rows) -> Result<[Part; 2]> {
-        let mut parts = [Part::default(), Part::default()];
-        let mut allowance = Allowance::new(self.limits.memory_bytes / 2);
+        let mut parts = [self.new_part(), self.new_part()];
+        let mut plotters = self.counts.map(|count| Plotter {
+            points: Sieve::new(self.limits.mode, 2, PLOT_POINTS),
+            spacing: count.div_ceil(PLOT_POINTS as u64) as f64,
+            rows_to_skip: 0.0,
+        });
         rows.scan(&mut |blocks| {
             for blocks in blocks.chunks(2 * LANES) {
                 let scored: Vec<_> =
                     blocks.par_iter().map(|block| Box::new(self.score(block))).collect();
                 for scored in scored {
-                    let mut kept = 0;
-                    for (index, part) in parts.iter_mut().enumerate() {
-                        part.sums.merge(&scored.sums[index]);
-                        kept += self.keep_rows(part, &scored, index);
+                    for (role, (part, plotter)) in parts.iter_mut().zip(&mut plotters).enumerate() {
+                        let Scored { used, eligible, sums, scores, targets } = &*scored;
+                        part.sums.merge(&sums[role]);
+                        if self.classes.is_some() {
+                            part.scores.add(targets, scores, &used[role], &eligible[role]);
+                        } else if self.plots {
+                            self.plot(plotter, &scored, role);
+                        }
                     }
-                    allowance.spend(kept, parts.iter_mut().flat_map(|part| &mut part.scores));
+                    self.fit_sketches(&mut parts);
                 }
             }
             Ok(())
         })?;
-        parts.iter_mut().for_each(|part| declassify(&mut part.sums));
+        for (part, Plotter { points, .. }) in parts.iter_mut().zip(plotters) {
+            // It follows from the number of rows.
+            let count = reveal_number(points.count()) as usize;
+            part.points = points.finish().as_chunks().0.iter().take(count).copied().collect();
+        }
         Ok(parts)
     }
 
     fn merge(&self, total: &mut [Part; 2], later: [Part; 2]) -> Result<()> {
         for (part, later) in total.iter_mut().zip(later) {
             part.sums.merge(&later.sums);
-            part.scores.iter_mut().zip(later.scores).for_each(|(own, later)| own.merge(later));
+            part.scores.merge(later.scores);
             part.points.extend(later.points);
         }
-        let sketches = total.iter_mut().flat_map(|part| &mut part.scores);
-        Allowance::refit(self.limits.memory_bytes / 2, sketches);
+        self.fit_sketches(total);
         Ok(())
     }
 }
@@ -172,30 +197,36 @@ impl<S: Scorer> Scan for Evaluator<S> {
 impl<S: Scorer> Evaluator<S> {
     pub fn evaluate(&self, rows: &mut dyn Rows, warnings: &mut Vec<Warning>) -> Result<Evaluation> {
         let [training, holdout] = self.over(rows)?;
-        self.check(&holdout.sums, warnings)?;
+        let holdout_rows = reveal_number(holdout.sums.target.count);
+        if holdout_rows > 0.0 {
+            self.check(&holdout.sums, warnings)?;
+        }
         let mean = training.sums.target.mean;
         Ok(Evaluation {
             is_autocorrelated: training.sums.is_autocorrelated(),
-            training: self.scores(training, mean),
-            holdout: (self.counts[1] > 0.0).then(|| self.scores(holdout, mean)),
+            training: self.scores(training, self.design.rows, mean),
+            holdout: (holdout_rows > 0.0).then(|| self.scores(holdout, holdout_rows, mean)),
         })
+    }
+
+    fn new_part(&self) -> Part {
+        Part { sums: Sums::default(), scores: Sketch::new(self.limits.mode, 2), points: Vec::new() }
+    }
+
+    fn fit_sketches(&self, parts: &mut [Part; 2]) {
+        sketch::fit_into(self.limits.memory_bytes, parts.iter_mut().map(|part| &mut part.scores));
     }
 
     /// For a linear model whose residuals' `squares` are known without a scan. The sample is enough
     /// to show their correlation.
-    pub fn evaluate_on_sample(
-        &self,
-        sample: &mut dyn Rows,
-        squares: f64,
-        warnings: &mut Vec<Warning>,
-    ) -> Result<Evaluation> {
+    pub fn evaluate_on_sample(&self, sample: &mut dyn Rows, squares: f64) -> Result<Evaluation> {
         let rows = self.design.rows;
-        let mut part = Part::default();
-        let is_autocorrelated = self.evaluate(sample, warnings)?.is_autocorrelated;
+        let mut part = self.new_part();
+        let is_autocorrelated = self.run(sample)?[0].sums.is_autocorrelated();
         // The standardised target.
         part.sums.target = Moments { count: rows, mean: 0.0, squares: rows, min: -1.0, max: 1.0 };
         part.sums.squared_residuals = squares;
-        Ok(Evaluation { training: self.scores(part, 0.0), holdout: None, is_autocorrelated })
+        Ok(Evaluation { training: self.scores(part, rows, 0.0), holdout: None, is_autocorrelated })
     }
 
     fn score(&self, block: &Block) -> Scored {
@@ -226,8 +257,8 @@ impl<S: Scorer> Evaluator<S> {
             let lagged: [f64; BLOCK_ROWS - 1] = std::array::from_fn(|row| {
                 masked(mask(block.device[row] == block.device[row + 1]), own[row] * own[row + 1])
             });
-            let positive: [Mask; BLOCK_ROWS] =
-                std::array::from_fn(|row| used[row] & mask(scores[row] > 0.0));
+            let mut positive = masks::<BLOCK_ROWS>(|row| scores[row] > 0.0);
+            positive.iter_mut().zip(used).for_each(|(positive, used)| *positive &= used);
             let classes = self.classes.iter().flatten();
             let [near_residuals, near_variance] = near_products(&own);
             Sums {
@@ -237,44 +268,34 @@ impl<S: Scorer> Evaluator<S> {
                 near_residuals,
                 near_variance,
                 log_loss: sum_of(used, &losses, masked),
+                positive: sum_of(used, &targets, masked),
                 predicted_positive: count(&positive),
                 true_positive: sum_of(&positive, &targets, masked),
                 classified: classes.map(|&class| count_equal(&block.columns[0], used, class)).sum(),
             }
         });
-        Scored { used, sums, scores, targets }
+        let Roles { training, holdout } = self.design.partition.eligible(block);
+        Scored { used, eligible: [training, holdout], sums, scores, targets }
     }
 
-    /// Keeps what AUC and plots need of single rows, and returns how many went into sketches.
-    fn keep_rows(&self, part: &mut Part, scored: &Scored, index: usize) -> usize {
-        if self.limits.oblivious || self.classes.is_none() && !self.plots {
-            return 0;
-        }
+    fn plot(&self, plotter: &mut Plotter, scored: &Scored, role: usize) {
         let target = &self.design.target;
-        let mut kept = 0;
-        let spacing = (self.counts[index] as u64).div_ceil(PLOT_POINTS as u64);
-        for row in (0..BLOCK_ROWS).filter(|&row| scored.used[index][row] != 0) {
-            let score = scored.scores[row];
-            let truth = scored.targets[row];
-            if self.classes.is_some() {
-                part.scores[usize::from(truth > 0.0)].push(score);
-                kept += 1;
-            } else if part.seen.is_multiple_of(spacing) {
-                part.points.push((
-                    score * target.deviation + target.mean,
-                    (truth - score) * target.deviation,
-                ));
-            }
-            part.seen += 1;
+        let used = &scored.used[role];
+        for row in self.limits.mode.rows(used, &scored.eligible[role]) {
+            let prediction = scored.scores[row] * target.deviation + target.mean;
+            let residual = (scored.targets[row] - scored.scores[row]) * target.deviation;
+            let is_due = used[row] & opaque(plotter.rows_to_skip == 0.0);
+            plotter.points.offer([prediction, residual], is_due);
+            plotter.rows_to_skip = select(is_due, plotter.spacing, plotter.rows_to_skip);
+            plotter.rows_to_skip -= masked(used[row], 1.0);
         }
-        kept
     }
 
     fn check(&self, holdout: &Sums, warnings: &mut Vec<Warning>) -> Result<()> {
-        if self.classes.is_none() || holdout.target.count == 0.0 {
+        if self.classes.is_none() {
             return Ok(());
         }
-        let strangers = holdout.target.count - holdout.classified;
+        let strangers = reveal_number(holdout.target.count - holdout.classified);
         if strangers > 0.0 {
             let name = &self.design.target.term.field;
             return Err(Code::NoResult.error(
@@ -286,23 +307,20 @@ impl<S: Scorer> Evaluator<S> {
                 ),
             ));
         }
-        if holdout.target.min == holdout.target.max {
+        if reveal(holdout.target.min == holdout.target.max) {
             let message = "the held-out rows are all of one class, so their scores say little and there is no AUC";
             warnings.push(Doubt::OneClassHoldout.warning(message));
         }
         Ok(())
     }
 
-    fn scores(&self, part: Part, training_mean: f64) -> Scores {
+    fn scores(&self, part: Part, rows: f64, training_mean: f64) -> Scores {
         let sums = part.sums;
         let target = sums.target;
-        let rows = target.count;
-        let ratio = |above: f64, below: f64| Some(above / below).filter(|ratio| ratio.is_finite());
+        let varies = reveal(target.min < target.max);
         if self.classes.is_none() {
             let metrics = |squares: f64| Metrics {
-                r2: ratio(squares, target.squares)
-                    .filter(|_| target.min < target.max)
-                    .map(|left| 1.0 - left),
+                r2: ratio(squares, target.squares).filter(|_| varies).map(|left| 1.0 - left),
                 rmse: ratio(squares, rows).map(|mean| mean.sqrt() * self.design.target.deviation),
                 ..Metrics::default()
             };
@@ -310,10 +328,12 @@ impl<S: Scorer> Evaluator<S> {
                 rows: rows as u64,
                 metrics: metrics(sums.squared_residuals),
                 baseline: metrics(target.squares + rows * (target.mean - training_mean).powi(2)),
-                plot: (!part.points.is_empty()).then_some(Plot::Residuals(part.points)),
+                plot: self
+                    .plots
+                    .then(|| Plot::Residuals(part.points.into_iter().map(Into::into).collect())),
             };
         }
-        let positives = (target.mean * rows).round();
+        let positives = sums.positive;
         let metrics = |loss: f64, predicted: f64, hits: f64| Metrics {
             log_loss: ratio(loss, rows),
             accuracy: ratio(rows - predicted - positives + 2.0 * hits, rows),
@@ -321,54 +341,30 @@ impl<S: Scorer> Evaluator<S> {
             recall: ratio(hits, positives),
             ..Metrics::default()
         };
-        let loss =
-            -positives * training_mean.ln() - (rows - positives) * (1.0 - training_mean).ln();
-        let always = f64::from(training_mean > 0.5);
+        let loss = -positives * ln(training_mean) - (rows - positives) * ln(1.0 - training_mean);
+        let always = masked(opaque(training_mean > 0.5), 1.0);
         let mut scores = Scores {
             rows: rows as u64,
             metrics: metrics(sums.log_loss, sums.predicted_positive, sums.true_positive),
             baseline: metrics(loss, always * rows, always * positives),
             plot: None,
         };
-        let [negative, positive] = part.scores.map(Sketch::sorted);
-        if negative.count > 0 && positive.count > 0 {
-            let (area, curve) = roc(&negative, &positive);
+        if varies {
+            let counts = [rows - positives, positives];
+            let error = counts.map(|count| part.scores.error().of(count)).iter().sum();
+            let points_max = if self.plots { PLOT_POINTS } else { 0 };
+            let Roc { area, curve } = roc(self.limits.mode, part.scores, counts, points_max);
             scores.metrics.auc = Some(area);
             scores.baseline.auc = Some(0.5);
-            scores.metrics.auc_error =
-                Some(negative.error + positive.error).filter(|&error| error > 0.0);
+            scores.metrics.auc_error = reveal(error > 0.0).then_some(error);
             scores.plot = self.plots.then_some(Plot::Roc(curve));
         }
         scores
     }
 }
 
-/// The area under the ROC curve, with ties counted half, and the curve thinned for drawing.
-fn roc(negative: &Sorted, positive: &Sorted) -> (f64, Vec<(f64, f64)>) {
-    let mut left = [&negative.items[..], &positive.items[..]];
-    let mut passed = [0.0; 2];
-    let mut area = 0.0;
-    let mut curve = vec![(0.0, 0.0)];
-    let counts = [negative.count as f64, positive.count as f64];
-    while let Some(top) =
-        left.iter().filter_map(|items| Some(items.last()?.0)).max_by(f64::total_cmp)
-    {
-        let before = passed;
-        for (items, passed) in left.iter_mut().zip(&mut passed) {
-            while let [rest @ .., (score, weight)] = items
-                && score.total_cmp(&top).is_eq()
-            {
-                *passed += *weight as f64;
-                *items = rest;
-            }
-        }
-        area += (passed[0] - before[0]) * (passed[1] + before[1]) / 2.0;
-        let point = (passed[0] / counts[0], passed[1] / counts[1]);
-        let last = curve[curve.len() - 1];
-        if point.0 + point.1 - last.0 - last.1 > 2.0 / PLOT_POINTS as f64 {
-            curve.push(point);
-        }
-    }
-    curve.push((1.0, 1.0));
-    (area / (counts[0] * counts[1]), curve)
+/// Whether it is defined is revealed.
+pub fn ratio(above: f64, below: f64) -> Option<f64> {
+    let ratio = above / below;
+    reveal(ratio.abs() <= f64::MAX).then_some(ratio)
 }

@@ -26,7 +26,7 @@ impl std::fmt::Display for Class {
 }
 
 /// A field's value or, with a level, whether the field has that level.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Term {
     pub field: String,
     pub level: Option<String>,

@@ -1,13 +1,15 @@
 //! Branch-free arithmetic on tiles. Sums have a fixed order and nothing is fused, so every
 //! processor gives the same bits, with vector instructions or without.
 
+use crate::oblivious::{Mask, larger, masked};
+
 pub const TILE_ROWS: usize = 128;
 /// One column of a tile: small enough that a tile of twenty stays in the first-level cache.
 pub type Strip = [f64; TILE_ROWS];
 pub const ZEROS: Strip = [0.0; TILE_ROWS];
 
-/// All ones for true, all zeros for false.
-pub type Mask = u64;
+/// Adding this leaves a rounded integer in the low bits.
+const ROUNDER: f64 = 1.5 * (1_u64 << 52) as f64;
 
 /// Runs the body with the widest vector instructions that this processor has.
 macro_rules! vectorized {
@@ -25,33 +27,6 @@ pub(crate) use vectorized;
 #[inline(always)]
 pub fn dispatch<T>(work: impl FnOnce() -> T) -> T {
     pulp::Arch::new().dispatch(work)
-}
-
-#[inline(always)]
-pub fn mask(truth: bool) -> Mask {
-    Mask::from(truth).wrapping_neg()
-}
-
-#[inline(always)]
-pub fn select(mask: Mask, set: f64, clear: f64) -> f64 {
-    f64::from_bits(set.to_bits() & mask | clear.to_bits() & !mask)
-}
-
-/// `value` where the mask is set, else zero.
-#[inline(always)]
-pub fn masked(mask: Mask, value: f64) -> f64 {
-    f64::from_bits(value.to_bits() & mask)
-}
-
-/// Unlike `f64::max`, this is one instruction. A NaN in `a` gives `b`.
-#[inline(always)]
-pub fn larger(a: f64, b: f64) -> f64 {
-    if a > b { a } else { b }
-}
-
-#[inline(always)]
-pub fn smaller(a: f64, b: f64) -> f64 {
-    if a < b { a } else { b }
 }
 
 /// Combines `term` of each pair, along independent chains that the compiler can vectorise.
@@ -113,6 +88,20 @@ pub fn combine(tile: &[Strip], weights: &[f64]) -> Strip {
     total
 }
 
+/// To the nearest whole number, below 2⁵¹. The system's `round` branches on its argument.
+#[inline(always)]
+pub fn round(x: f64) -> f64 {
+    x + ROUNDER - ROUNDER
+}
+
+/// Of a positive, normal number.
+pub fn ln(x: f64) -> f64 {
+    const FRACTION_BITS: u64 = (1 << 52) - 1;
+    let twos = (x.to_bits() >> 52) as i32 - 1023;
+    let fraction = f64::from_bits(x.to_bits() & FRACTION_BITS | 1.0_f64.to_bits());
+    f64::from(twos) * std::f64::consts::LN_2 + ln_of_one_plus(fraction - 1.0)
+}
+
 /// What logistic regression needs of one row.
 #[derive(Clone, Copy)]
 pub struct Logit {
@@ -128,7 +117,8 @@ pub fn logit(score: f64, label: f64) -> Logit {
     let margin = score * (2.0 * label - 1.0);
     let small = exp_of_negative(-margin.abs());
     let likelier = 1.0 / (1.0 + small);
-    let error = likelier * larger(small, masked(mask(margin < 0.0), 1.0));
+    let is_wrong = (margin.to_bits() as i64 >> 63) as Mask;
+    let error = likelier * larger(small, masked(is_wrong, 1.0));
     Logit {
         residual: error * (2.0 * label - 1.0),
         variance: small * likelier * likelier,
@@ -138,8 +128,6 @@ pub fn logit(score: f64, label: f64) -> Logit {
 
 #[inline(always)]
 fn exp_of_negative(x: f64) -> f64 {
-    /// Adding this leaves a rounded integer in the low bits.
-    const ROUNDER: f64 = 1.5 * (1_u64 << 52) as f64;
     /// ln 2 in two parts. The first has so few bits that its multiples are exact.
     const LN_2_HIGH: f64 = 0.693_147_180_369_123_8;
     const LN_2_LOW: f64 = 1.908_214_929_270_587_7e-10;
@@ -204,6 +192,13 @@ mod tests {
             assert!((ours.loss / loss - 1.0).abs() < 2e-15, "{score}");
             assert!((ours.residual / error - 1.0).abs() < 2e-15, "{score}");
             assert_eq!((other.loss, other.residual), (ours.loss, -ours.residual));
+        }
+    }
+
+    #[test]
+    fn ln_agrees_with_the_system_library() {
+        for x in (-3_000..3_000).map(|step| 1.1_f64.powi(step)) {
+            assert!((ln(x) - x.ln()).abs() < 4e-16 * (1.0 + x.ln().abs()), "{x}");
         }
     }
 

@@ -37,8 +37,6 @@ pub struct Needs {
     pub goal: Goal,
     /// Whether each of its scans is one that shards can make apart.
     pub is_divisible: bool,
-    /// A step of it that branches on readings, in words.
-    pub branches_when: Option<&'static str>,
     pub shortcut: Shortcut,
 }
 
@@ -89,14 +87,13 @@ impl Problem<'_> {
             design: self.design.clone(),
             model,
             classes: self.classes,
-            counts: [self.design.rows, self.holdout_rows],
+            counts: [self.design.rows, self.holdout_rows].map(|count| count as u64),
             plots: self.plots,
             limits: self.limits,
         };
-        let warnings = &mut self.warnings;
         let evaluation = match squares {
-            Some(squares) => evaluator.evaluate_on_sample(&mut self.sample, squares, warnings)?,
-            None => evaluator.evaluate(self.rows, warnings)?,
+            Some(squares) => evaluator.evaluate_on_sample(&mut self.sample, squares)?,
+            None => evaluator.evaluate(self.rows, &mut self.warnings)?,
         };
         let metrics = &evaluation.training.metrics;
         if metrics.rmse.or(metrics.log_loss).is_none() {

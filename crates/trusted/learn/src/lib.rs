@@ -1,10 +1,7 @@
 //! Statistics and models over rows that can be scanned again and again. Whether the rows are held
 //! or streamed is the caller's business, so both memory modes give the same digits.
 //!
-//! Per-row work in the exact solvers has no branch or address that depends on a value: a skipped
-//! row is a row of zeros. Sums are declassified once their pass has ended.
-
-use priviot_error::setting::OBLIVIOUS;
+//! No branch or address depends on a reading: see [`oblivious`]. A skipped row is a row of zeros.
 
 mod block;
 mod clock;
@@ -23,10 +20,12 @@ mod linear;
 mod logistic;
 mod models;
 mod moments;
+pub mod oblivious;
 mod perceptron;
 mod products;
 mod questions;
 mod regression;
+mod roc;
 mod sample;
 mod scan;
 mod shuffle;
@@ -47,15 +46,17 @@ pub use dependence::shows_dependence;
 pub use design::TERMS_MAX;
 pub use fit::{Class, Input, Metrics, Plot, Scores, Term, Uncertainty};
 pub use grid::{Aggregate, Calendar, CalendarFeature, Grid, GridReport, Lagged, Series};
-pub use kernel::{Mask, mask, select};
 pub use learner::Formula;
 pub use models::{About, ModelKind, Parameters, Training};
 pub use perceptron::Network;
 pub use questions::answer;
 pub use regression::{Line, Solver};
+pub use scan::SHARD_BYTES_MAX;
 pub use split::Split;
-pub use stats::{Bin, Distribution, FieldStats, Group, GroupKey, Grouping, statistics};
-pub use support::{Minimum, Support};
+pub use stats::{
+    BINS, FieldFigures, Figures, GroupKey, Grouping, QUANTILES, Statistics, Summary, bin_edge,
+};
+pub use support::{Minimum, Support, ThinGroups};
 pub use train::{Fit, train};
 
 /// What a task may use.
@@ -63,18 +64,5 @@ pub use train::{Fit, train};
 pub struct Limits {
     /// For the task's own state, apart from the rows.
     pub memory_bytes: usize,
-    /// Omit or refuse whatever branches on a value.
-    pub oblivious: bool,
-}
-
-impl Limits {
-    fn refuse_if_oblivious(self, what: &str, remedy: &str) -> priviot_error::Result<()> {
-        if !self.oblivious {
-            return Ok(());
-        }
-        Err(priviot_error::Code::Usage.error(
-            format!("{what} would branch on readings, which {OBLIVIOUS} forbids"),
-            format!("{remedy}, or drop {OBLIVIOUS}"),
-        ))
-    }
+    pub mode: oblivious::Mode,
 }

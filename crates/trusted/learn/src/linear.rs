@@ -1,13 +1,13 @@
 //! Least squares from the QR factor, and its refinement where digits are at risk.
 
 use priviot_error::Result;
-use priviot_secrecy::declassify;
 use serde::{Deserialize, Serialize};
 
 use crate::{
     Rows, Uncertainty,
     design::Design,
-    kernel::{Strip, TILE_ROWS, ZEROS, add_scaled, mask, masked, vectorized},
+    kernel::{Strip, TILE_ROWS, ZEROS, add_scaled, vectorized},
+    oblivious::{all, larger, masked, masks, reveal},
     scan::Scan,
     triangle::Triangle,
 };
@@ -21,7 +21,8 @@ pub fn weights(design: &Design, factor: &Triangle) -> Vec<f64> {
 pub fn excess_loss(design: &Design, factor: &Triangle, weights: &[f64]) -> f64 {
     let lowest = factor.at(design.unknowns(), design.unknowns()).powi(2);
     // Where the fit is perfect, any remainder would be an infinite share.
-    (factor.squared_norm(&[weights, &[-1.0]].concat()) - lowest) / lowest.max(1e-12 * design.rows)
+    (factor.squared_norm(&[weights, &[-1.0]].concat()) - lowest)
+        / larger(lowest, 1e-12 * design.rows)
 }
 
 /// None when no degree of freedom is left to estimate the noise.
@@ -55,11 +56,8 @@ pub fn refine(
         let correction = correction(rows, design, factor, coefficients)?;
         add_scaled(coefficients, 1.0, &correction);
         // A step leaves about the square of the relative error that it found.
-        if correction
-            .iter()
-            .zip(&*coefficients)
-            .all(|(change, value)| change.abs() <= 1e-8 * value.abs())
-        {
+        let changes = correction.iter().zip(&*coefficients);
+        if reveal(all(changes.map(|(change, value)| change.abs() <= 1e-8 * value.abs()))) {
             break;
         }
     }
@@ -79,8 +77,7 @@ fn correction(
     let slope = |([high, low], deviation): ([f64; 2], f64)| {
         (high + low) / deviation / design.target.deviation
     };
-    let mut gradient: Vec<f64> = sums.into_iter().zip(deviations).map(slope).collect();
-    declassify(&mut gradient[..]);
+    let gradient = sums.into_iter().zip(deviations).map(slope).collect();
     Ok(design.in_file_units(&factor.solve(factor.solve_transposed(gradient))))
 }
 
@@ -112,10 +109,12 @@ impl Scan for Correcting {
             |sums, tile, (block, number)| {
                 vectorized!({
                     let ones = &tile[0];
+                    let is_used = masks::<TILE_ROWS>(|row| ones[row] > 0.0);
                     let used = |mut values: Strip| {
-                        for (value, &one) in values.iter_mut().zip(ones) {
-                            *value = masked(mask(one > 0.0), *value);
-                        }
+                        values
+                            .iter_mut()
+                            .zip(is_used)
+                            .for_each(|(value, is_used)| *value = masked(is_used, *value));
                         values
                     };
                     let mut fit =

@@ -1,15 +1,13 @@
 //! Logistic regression by Newton's method. Each step is one scan.
 
 use priviot_error::Result;
-use priviot_secrecy::declassify;
 use serde::{Deserialize, Serialize};
 
 use crate::{
     Rows,
     design::Design,
-    kernel::{
-        Strip, TILE_ROWS, ZEROS, add_scaled, combine, dot, logit, mask, masked, sum_of, vectorized,
-    },
+    kernel::{Strip, TILE_ROWS, ZEROS, add_scaled, combine, dot, logit, sum_of, vectorized},
+    oblivious::{all, mask, masked, reveal, smaller},
     products::Gathering,
     sample::Sample,
     scan::Scan,
@@ -61,48 +59,46 @@ impl Newton<'_> {
         if self.design.is_large() && !sample.is_empty() {
             // The further penalty keeps the weights modest where a small sample is separable.
             let rough = Self { penalty: self.penalty / sample.spacing as f64 + 1.0, ..*self };
-            if let Outcome::Converged(near, _) =
-                rough.iterate(sample, start.clone(), vec![0.0; start.len()], 1e-2)?
-            {
+            if let Outcome::Converged(near, _) = rough.iterate(sample, start.clone(), None, 1e-2)? {
                 let mut step = near;
                 add_scaled(&mut step, -1.0, &start);
-                return self.iterate(rows, start, step, 1e-7);
+                return self.iterate(rows, start, Some(step), 1e-7);
             }
         }
-        self.iterate(rows, start.clone(), vec![0.0; start.len()], 1e-7)
+        self.iterate(rows, start, None, 1e-7)
     }
 
-    /// Tries `step` from `start` first, and ends with a step that is nowhere above `step_min`.
+    /// Tries `first_step` from `start`, and ends with a step that is nowhere above `step_min`. Each
+    /// decision on the way is revealed.
     fn iterate(
         &self,
         rows: &mut dyn Rows,
         start: Vec<f64>,
-        mut step: Vec<f64>,
+        first_step: Option<Vec<f64>>,
         step_min: f64,
     ) -> Result<Outcome> {
         let Self { design, plain, penalty } = *self;
         // A first step must do better than the model that knows only the mean.
-        let share = 1.0 / (1.0 + (-start[0]).exp());
+        let [negative, positive] = [0.0, 1.0].map(|label| logit(start[0], label));
+        let base_loss = positive.residual * negative.loss - negative.residual * positive.loss;
         let mut best_loss =
-            -design.rows * (share * share.ln() + (1.0 - share) * (1.0 - share).ln()) * (1.0 + 1e-6);
+            if first_step.is_some() { design.rows * base_loss * (1.0 + 1e-6) } else { f64::MAX };
+        let mut step = first_step.unwrap_or_else(|| vec![0.0; start.len()]);
         let mut best = start;
         let mut by_products = design.is_large();
-        if step.iter().all(|part| *part == 0.0) {
-            best_loss = f64::INFINITY;
-        }
         let mut promised_gain = 0.0;
         for _ in 0..SCANS_MAX {
             let mut weights = best.clone();
             add_scaled(&mut weights, 1.0, &step);
             let probe = Probe::take(rows, design, &weights, penalty, &mut by_products)?;
-            if penalty == 0.0 && probe.misclassified == 0.0 {
+            if penalty == 0.0 && reveal(probe.misclassified == 0.0) {
                 return Ok(Outcome::Separable);
             }
             // Near the optimum the gain is below the rounding of the loss.
             let loss_max = best_loss * (1.0 + 1e-12) - GAIN_SHARE_MIN * promised_gain;
-            if !probe.loss.is_finite() || probe.loss > loss_max {
+            if !reveal(probe.loss < loss_max) {
                 let movement = (plain.squared_norm(&step) / design.rows).sqrt();
-                let share = (RETRY_SCORE_MAX / movement).min(0.5);
+                let share = smaller(RETRY_SCORE_MAX / movement, 0.5);
                 step.iter_mut().for_each(|part| *part *= share);
                 promised_gain *= share;
                 continue;
@@ -112,16 +108,16 @@ impl Newton<'_> {
             let half_step = probe.hessian.solve_transposed(probe.gradient);
             let gain = dot(&half_step, &half_step);
             step = probe.hessian.solve(half_step);
-            if !gain.is_finite() {
+            if !reveal(gain <= f64::MAX) {
                 break;
             }
             promised_gain = gain;
             // Newton's step moves separable rows by at least one unit of score, for ever.
-            let is_moving = penalty == 0.0 && plain.squared_norm(&step) > 0.25;
+            let is_moving = penalty == 0.0 && reveal(plain.squared_norm(&step) > 0.25);
             if is_moving && self.has_free_weight(&probe.hessian, &best, &step, gain) {
                 return Ok(Outcome::Separable);
             }
-            if step.iter().all(|part| part.abs() < step_min) || gain < 1e-16 {
+            if reveal(all(step.iter().map(|part| part.abs() < step_min)) | (gain < 1e-16)) {
                 add_scaled(&mut best, 1.0, &step);
                 return Ok(Outcome::Converged(best, probe.hessian));
             }
@@ -142,14 +138,15 @@ impl Newton<'_> {
         let slope_max = 1e-11 * self.design.rows.sqrt();
         let variances = hessian.variances(weights.len());
         let plain_variances = self.plain.variances(weights.len());
-        (0..weights.len()).any(|index| {
+        let is_held = |index: usize| {
             let variance = variances[index];
-            let is_flat = variance > FLAT_INFLATION * plain_variances[index]
-                && step[index].abs() < slope_max * variance;
+            let is_flat = (variance > FLAT_INFLATION * plain_variances[index])
+                & (step[index].abs() < slope_max * variance);
             // One far outlier flattens the loss too, but leaves a weight that the other rows pin down.
             let is_loose = weights[index].abs() < 1e-3 * variance.sqrt();
-            is_loose && (is_flat || gain < 1e-11)
-        })
+            !(is_loose & (is_flat | (gain < 1e-11)))
+        };
+        !reveal(all((0..weights.len()).map(is_held)))
     }
 }
 
@@ -192,9 +189,6 @@ impl Probe<Triangle> {
             gradient: sums.gradient,
             hessian,
         };
-        declassify(&mut probe.loss);
-        declassify(&mut probe.misclassified);
-        declassify(&mut probe.gradient[..]);
         probe.loss += penalty / 2.0 * dot(&weights[1..], &weights[1..]);
         add_scaled(&mut probe.gradient[1..], -penalty, &weights[1..]);
         Ok(probe)

@@ -7,7 +7,7 @@ use priviot_error::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Limits, Split,
+    Split,
     learner::{Formula, Goal, Learned, Learner, Needs, Problem},
     perceptron::{Network, Perceptron, UNITS_MAX},
     regression::{Line, Regression, Solver},
@@ -116,7 +116,7 @@ impl Training {
     }
 
     /// Refuses settings that no rows could satisfy.
-    pub fn check(&self, limits: Limits) -> Result<()> {
+    pub fn check(&self) -> Result<()> {
         if !(0.0..=1e100).contains(&self.l2) {
             return Err(Code::Usage.error(
                 format!("{L2} is a number from 0 to 1e100"),
@@ -129,10 +129,7 @@ impl Training {
         if self.epochs.is_some_and(|epochs| !(1..=EPOCHS_MAX).contains(&epochs)) {
             return Err(Code::Usage.error(format!("{EPOCHS} is from 1 to {EPOCHS_MAX}"), "try 200"));
         }
-        match self.learner().needs.branches_when {
-            Some(step) => limits.refuse_if_oblivious(step, "use an exact linear or logistic fit"),
-            None => Ok(()),
-        }
+        Ok(())
     }
 }
 

@@ -1,7 +1,8 @@
 use serde::{Deserialize, Serialize};
 
-use crate::kernel::{
-    Mask, count, larger, mask, masked, reduce, select, smaller, sum_of, vectorized,
+use crate::{
+    kernel::{count, reduce, sum_of, vectorized},
+    oblivious::{Mask, Total, larger, mask, masked, select, smaller},
 };
 
 /// Count, mean, spread and range, merged as Chan, Golub and LeVeque do, so that a large mean costs
@@ -22,8 +23,10 @@ impl Default for Moments {
     }
 }
 
-impl Moments {
-    pub fn of(values: &[f64], used: &[Mask]) -> Self {
+impl Total for Moments {
+    const KEYS_MAX: usize = 48;
+
+    fn of(values: &[f64], used: &[Mask]) -> Self {
         vectorized!({
             let count = count(used);
             let mean = sum_of(values, used, |x, used| masked(used, x)) / larger(count, 1.0);
@@ -35,7 +38,7 @@ impl Moments {
         })
     }
 
-    pub fn merge(&mut self, other: Self) {
+    fn merge(&mut self, other: Self) {
         let count = self.count + other.count;
         let shift = other.mean - self.mean;
         let share = other.count / larger(count, 1.0);
@@ -45,16 +48,14 @@ impl Moments {
         self.min = smaller(self.min, other.min);
         self.max = larger(self.max, other.max);
     }
+
+    fn numbers(&mut self) -> impl ExactSizeIterator<Item = &mut f64> {
+        let Self { count, mean, squares, min, max } = self;
+        [count, mean, squares, min, max].into_iter()
+    }
 }
 
 /// How many of the used values equal `value`.
 pub fn count_equal(values: &[f64], used: &[Mask], value: f64) -> f64 {
     vectorized!(sum_of(values, used, |x, used| masked(used & mask(x == value), 1.0)))
-}
-
-/// Adds to `counts[level]` by comparison, since indexing by a value would show the value.
-pub fn count_levels(values: &[f64], used: &[Mask], counts: &mut [f64]) {
-    for (level, count) in counts.iter_mut().enumerate() {
-        *count += count_equal(values, used, level as f64);
-    }
 }

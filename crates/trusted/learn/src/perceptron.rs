@@ -10,8 +10,9 @@ use crate::{
     descent::residuals,
     design::Design,
     evaluate::Scorer,
-    kernel::{Strip, TILE_ROWS, ZEROS, combine, dot, larger, mask, masked, vectorized},
+    kernel::{Strip, TILE_ROWS, ZEROS, combine, dot, vectorized},
     learner::{Formula, Goal, Learned, Learner, Needs, Problem},
+    oblivious::{mask, masked},
     shuffle::Shuffler,
     single_scan::Shortcut,
 };
@@ -50,12 +51,7 @@ impl Learner for Perceptron {
     type Fitted = Network;
 
     fn needs(&self) -> Needs {
-        Needs {
-            goal: Goal::Either,
-            is_divisible: false,
-            branches_when: Some(Shuffler::BRANCHES_WHEN),
-            shortcut: Shortcut::Never,
-        }
+        Needs { goal: Goal::Either, is_divisible: false, shortcut: Shortcut::Never }
     }
 
     fn fit(&self, problem: &mut Problem<'_>) -> Result<Learned<Network>> {
@@ -127,7 +123,7 @@ impl Layers {
             for (activation, weights) in hidden[1..].iter_mut().zip(first.chunks_exact(self.inputs))
             {
                 *activation = combine(tile, weights);
-                activation.iter_mut().for_each(|value| *value = larger(*value, 0.0));
+                activation.iter_mut().for_each(|value| *value = (*value + value.abs()) / 2.0);
             }
             combine(hidden, second)
         })

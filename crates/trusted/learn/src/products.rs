@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     kernel::{Strip, TILE_ROWS, add_scaled},
+    oblivious::reveal,
     triangle::Triangle,
 };
 
@@ -63,17 +64,15 @@ impl Gathering {
     ) -> Option<Triangle> {
         match self {
             Self::Reflections(mut triangle) => {
-                triangle.declassify();
                 triangle.penalise(penalised, penalty);
                 Some(triangle)
             }
             Self::Products(size, mut sums) => {
-                priviot_secrecy::declassify(&mut sums[..]);
                 penalised.for_each(|column| sums[column * (size + 1)] += penalty);
                 let diagonal: Vec<f64> = sums.iter().step_by(size + 1).copied().collect();
-                let triangle = Triangle::from_products(size, sums)?;
+                let triangle = Triangle::from_products(size, sums);
                 let inflation = crate::kernel::dot(&triangle.variances(size), &diagonal);
-                (inflation * f64::EPSILON < tolerance).then_some(triangle)
+                reveal(inflation * f64::EPSILON < tolerance).then_some(triangle)
             }
         }
     }

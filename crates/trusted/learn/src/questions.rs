@@ -4,7 +4,7 @@ use priviot_error::Result;
 
 use crate::{
     Rows, dependence, design, evaluate, linear, logistic, regression,
-    scan::{Scan, encode, malformed},
+    scan::{Scan, decode, encode, malformed},
     split, stats, survey,
 };
 
@@ -41,7 +41,7 @@ pub fn answer(question: &[u8], columns: usize, rows: &mut dyn Rows) -> Result<Ve
 }
 
 fn run<S: Scan>(scan: &[u8], columns: usize, rows: &mut dyn Rows) -> Result<Vec<u8>> {
-    let scan = postcard::from_bytes::<S>(scan).map_err(malformed)?;
+    let scan = decode::<S>(scan)?;
     if !scan.fits(columns) {
         return Err(malformed("a question does not fit the rows"));
     }
@@ -51,7 +51,10 @@ fn run<S: Scan>(scan: &[u8], columns: usize, rows: &mut dyn Rows) -> Result<Vec<
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Block, Column, ColumnKind, Grouping, Limits, Shards, Split, Training};
+    use crate::{
+        Block, Column, ColumnKind, Condition, Limits, Shards, Split, Statistics, Training,
+        oblivious::Mode,
+    };
 
     /// Two shards with the same rows. `edit` may change each question, and each first answer.
     struct Twins<'a>(Vec<Block>, &'a mut dyn FnMut(&mut Vec<u8>));
@@ -93,16 +96,18 @@ mod tests {
             block.columns.iter_mut().for_each(|column| column[row] = random.u8(..2).into());
             block.time[row] = row as i64;
         }
-        crate::Condition::All(Vec::new()).apply(&mut block);
+        Condition::ALWAYS.apply(&Condition::ALWAYS, &mut block);
         let columns = ["y", "a", "b"].map(|name| Column::new(name, ColumnKind::Number));
-        let limits = Limits { memory_bytes: 16 << 20, oblivious: false };
+        let limits = Limits { memory_bytes: 16 << 20, mode: Mode::Oblivious };
         let solve = |task: usize, edit: &mut dyn FnMut(&mut Vec<u8>)| {
             let rows = &mut Twins(vec![block.clone()], edit);
             let model = [crate::ModelKind::Linear, crate::ModelKind::Logistic].get(task).copied();
             let training = Training { model, split: Split::Latest(0.2), ..Training::default() };
             match model {
                 Some(_) => crate::train(rows, &columns, &training, limits).map(drop),
-                None => crate::statistics(rows, &columns, Grouping::default(), limits).map(drop),
+                None => Statistics { columns: 3, ..Statistics::default() }
+                    .summary(rows, &columns, limits)
+                    .map(drop),
             }
         };
         let mut misfits = 0;

@@ -18,6 +18,7 @@ use crate::{
     learner::{Formula, Goal, Learned, Learner, Needs, Problem, fewer_terms},
     linear,
     logistic::{self, Newton, Outcome},
+    oblivious::{larger, reveal},
     sample::Sample,
     shuffle::Shuffler,
     single_scan::{EarlyProducts, Shortcut},
@@ -74,7 +75,6 @@ impl Learner for Regression {
             goal: self.goal,
             // A descent takes its rows one after another.
             is_divisible: is_exact,
-            branches_when: (!is_exact).then_some(Shuffler::BRANCHES_WHEN),
             shortcut: match self.goal {
                 Goal::Number if is_exact => Shortcut::Always,
                 Goal::Either if is_exact => Shortcut::UnlessTwoClasses,
@@ -157,7 +157,7 @@ impl Solving<'_, '_> {
             self.uncertainty = linear::uncertainty(design, &factor);
             // The intercept loses further digits where it is a small difference of large terms.
             let cancellation = design.target.mean.abs() / coefficients[0].abs();
-            if condition * cancellation.max(1.0) > REFINE_ABOVE {
+            if reveal(condition * larger(cancellation, 1.0) > REFINE_ABOVE) {
                 linear::refine(*rows, design, &factor, &mut coefficients)?;
             }
             self.curvature = Some(factor);
@@ -241,7 +241,7 @@ impl Solving<'_, '_> {
             )?,
             None => linear::excess_loss(&self.problem.design, factor, &weights),
         };
-        if excess.is_nan() || excess > EXCESS_LOSS_MAX {
+        if !reveal(excess <= EXCESS_LOSS_MAX) {
             let cause = "the descent ended more than 1% above the lowest loss";
             // Whoever sets the epochs may mean to stop early.
             if self.settings.epochs.is_none() {

@@ -6,11 +6,12 @@ use priviot_error::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    BLOCK_ROWS, Block, Column, ColumnKind, Rows,
+    BLOCK_ROWS, Block, Rows,
     block::{LANES, add_to_lanes},
     design::{Design, Feature},
-    kernel::Strip,
+    kernel::{Strip, sum_of},
     moments::Moments,
+    oblivious::{Total, mask, masked, reveal},
     products::Gathering,
     split::Partition,
     triangle::Triangle,
@@ -32,7 +33,7 @@ pub enum Shortcut {
 pub struct SingleScan<'a> {
     rows: &'a mut dyn Rows,
     /// Until the first block has been seen, if the training is one that can go this way.
-    columns: Option<&'a [Column]>,
+    columns: Option<usize>,
     is_linear: bool,
     sums: Option<Sums>,
 }
@@ -50,12 +51,12 @@ pub struct EarlyProducts {
 }
 
 impl<'a> SingleScan<'a> {
-    pub fn new(rows: &'a mut dyn Rows, columns: &'a [Column], shortcut: Shortcut) -> Self {
-        let is_numeric = columns.len() <= COLUMNS_MAX
-            && columns.iter().all(|column| !matches!(column.kind, ColumnKind::Category(_)));
+    pub fn new(rows: &'a mut dyn Rows, level_counts: &[usize], shortcut: Shortcut) -> Self {
+        let is_numeric =
+            level_counts.len() <= COLUMNS_MAX && level_counts.iter().all(|levels| *levels == 0);
         Self {
             rows,
-            columns: (shortcut != Shortcut::Never && is_numeric).then_some(columns),
+            columns: (shortcut != Shortcut::Never && is_numeric).then_some(level_counts.len()),
             is_linear: shortcut == Shortcut::Always,
             sums: None,
         }
@@ -98,42 +99,35 @@ impl Rows for SingleScan<'_> {
 }
 
 impl Sums {
-    /// None unless the first block is full, and shows that the model is linear.
-    fn start(first: &Block, columns: &[Column], is_linear: bool) -> Option<Self> {
-        let partition = Partition::whole(columns.len());
+    /// None unless the first block is full, and shows that the model is linear. That is revealed.
+    fn start(first: &Block, columns: usize, is_linear: bool) -> Option<Self> {
+        let partition = Partition::whole(columns);
         let used = partition.roles(first).training;
-        let moments: Vec<_> = first.columns[..columns.len()]
-            .iter()
-            .map(|values| Moments::of(values, &used))
-            .collect();
-        let is_third_value = |(value, used): (&f64, &u64)| {
-            *used != 0 && *value > moments[0].min && *value < moments[0].max
-        };
+        let moments = Vec::from_iter(
+            first.columns[..columns].iter().map(|values| Moments::of(values, &used)),
+        );
+        let Moments { min, max, .. } = moments[0];
+        let between = |value, used| masked(used & mask(value > min) & mask(value < max), 1.0);
         if first.rows < BLOCK_ROWS
-            || moments[0].count == 0.0
-            || !is_linear && !first.columns[0].iter().zip(&used).any(is_third_value)
+            || !is_linear && reveal(sum_of(&first.columns[0], &used, between) == 0.0)
         {
             return None;
         }
         let mut features =
-            (0..).zip(&moments).map(|(column, moments)| Feature::number(column, "", moments).ok());
-        let provisional = Design {
-            target: features.next()??,
-            features: features.collect::<Option<_>>()?,
-            partition,
-            rows: 0.0,
-        };
+            (0..).zip(&moments).map(|(column, own)| Feature::standardising(column, own));
+        let provisional =
+            Design { target: features.next()?, features: features.collect(), partition, rows: 0.0 };
         let lanes = (0..LANES)
-            .map(|_| (Gathering::new(columns.len() + 1, true), provisional.new_tile()))
+            .map(|_| (Gathering::new(columns + 1, true), provisional.new_tile()))
             .collect();
         Some(Self { provisional, lanes })
     }
 }
 
 impl EarlyProducts {
-    pub fn fits(&self, columns: &[Column]) -> bool {
-        columns.iter().all(|column| !matches!(column.kind, ColumnKind::Category(_)))
-            && self.products.is_like(columns.len() + 1, true)
+    pub fn fits(&self, level_counts: &[usize]) -> bool {
+        level_counts.iter().all(|levels| *levels == 0)
+            && self.products.is_like(level_counts.len() + 1, true)
     }
 
     /// The unpenalised factor of `design`, if the products of all shards leave it precise enough.

@@ -1,16 +1,14 @@
 //! Which rows train a model, and which are held out to score it.
 
-use priviot_error::{
-    Code, Doubt, Result, Warning,
-    setting::{HOLDOUT, HOLDOUT_BY},
-};
+use priviot_error::{Code, Doubt, Result, Warning, setting::HOLDOUT};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    BLOCK_ROWS, Block, Limits, Mask, NO_TIME, Rows,
-    kernel::{add_scaled, mask, vectorized},
+    BLOCK_ROWS, Block, Limits, NO_TIME, Rows, Training,
+    kernel::{add_scaled, count, vectorized},
+    oblivious::{Mask, mask, masks, reveal, reveal_number},
     scan::Scan,
-    sketch::{Allowance, Sketch},
+    sketch::{self, Sketch},
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -34,11 +32,14 @@ pub struct Partition {
     pub split: Split,
     columns: usize,
     seed: u64,
+    /// Columns in which some held-out row has a level that no training row has, each with the
+    /// levels that those do have. A model has no prediction for any other.
+    pub known_levels: Vec<(usize, Vec<u32>)>,
 }
 
-pub struct Roles {
-    pub training: [Mask; BLOCK_ROWS],
-    pub holdout: [Mask; BLOCK_ROWS],
+pub struct Roles<T = Mask> {
+    pub training: [T; BLOCK_ROWS],
+    pub holdout: [T; BLOCK_ROWS],
 }
 
 /// Gathers the times of the complete rows.
@@ -48,37 +49,47 @@ pub struct Timing {
     limits: Limits,
 }
 
+#[derive(Serialize, Deserialize)]
+pub struct Times {
+    count: f64,
+    sketch: Sketch,
+}
+
 impl Scan for Timing {
     const NAME: &str = "times";
-    type Sums = Sketch;
+    type Sums = Times;
 
     fn fits(&self, columns: usize) -> bool {
         self.partition.fits(columns)
     }
 
-    fn could_give(&self, times: &Sketch) -> bool {
-        times.is_sound()
+    fn could_give(&self, times: &Times) -> bool {
+        times.sketch.is_like(self.limits.mode, 1)
     }
 
-    fn run(&self, rows: &mut dyn Rows) -> Result<Sketch> {
-        let mut times = Sketch::default();
-        let mut allowance = Allowance::new(self.limits.memory_bytes);
+    fn run(&self, rows: &mut dyn Rows) -> Result<Times> {
+        let mut times = Times { count: 0.0, sketch: Sketch::new(self.limits.mode, 1) };
         rows.scan(&mut |blocks| {
             for block in blocks {
-                let complete = block.time.iter().zip(self.partition.complete(block));
-                complete
-                    .filter(|(_, used)| *used != 0)
-                    .for_each(|(&time, _)| times.push(time as f64));
-                allowance.spend(block.rows, [&mut times].into_iter());
+                let complete = self.partition.complete(block);
+                times.count += count(&complete);
+                times.sketch.add(
+                    &[],
+                    &block.time.map(|time| time as f64),
+                    &complete,
+                    &*block.eligible,
+                );
+                sketch::fit_into(self.limits.memory_bytes, [&mut times.sketch]);
             }
             Ok(())
         })?;
         Ok(times)
     }
 
-    fn merge(&self, total: &mut Sketch, later: Sketch) -> Result<()> {
-        total.merge(later);
-        Allowance::refit(self.limits.memory_bytes, [total].into_iter());
+    fn merge(&self, total: &mut Times, later: Times) -> Result<()> {
+        total.count += later.count;
+        total.sketch.merge(later.sketch);
+        sketch::fit_into(self.limits.memory_bytes, [&mut total.sketch]);
         Ok(())
     }
 }
@@ -86,23 +97,23 @@ impl Scan for Timing {
 impl Partition {
     pub fn fits(&self, columns: usize) -> bool {
         self.columns <= columns
+            && self.known_levels.iter().all(|(column, _)| *column < columns)
             && !matches!(self.split, Split::Sample(share) if !(0.0..=1.0).contains(&share))
     }
 
     pub fn whole(columns: usize) -> Self {
-        Self { split: Split::None, columns, seed: 0 }
+        Self { split: Split::None, columns, seed: 0, known_levels: Vec::new() }
     }
 
     /// Takes one scan for [`Split::Latest`], which it replaces.
     pub fn new(
         rows: &mut dyn Rows,
-        split: &Split,
-        seed: u64,
+        Training { split, seed, .. }: &Training,
         columns: usize,
         limits: Limits,
         warnings: &mut Vec<Warning>,
     ) -> Result<Self> {
-        let mut partition = Self { split: split.clone(), columns, seed };
+        let mut partition = Self { split: split.clone(), seed: *seed, ..Self::whole(columns) };
         if matches!(*split, Split::Latest(share) | Split::Sample(share) if !(share > 0.0 && share < 1.0))
         {
             return Err(
@@ -110,10 +121,6 @@ impl Partition {
             );
         }
         if let Split::Latest(share) = *split {
-            limits.refuse_if_oblivious(
-                "finding the latest rows",
-                &format!("pass {}", HOLDOUT_BY.to("sample")),
-            )?;
             let start = partition.start_of_latest(rows, share, limits)?;
             if start.is_none() {
                 let message = "too few different times to hold out the latest rows; a seeded sample is held out";
@@ -130,11 +137,12 @@ impl Partition {
         share: f64,
         limits: Limits,
     ) -> Result<Option<i64>> {
-        let times = Timing { partition: self.clone(), limits }.over(rows)?.sorted();
-        let held_out = ((times.count as f64 * share).round() as u64).max(1);
-        let start = times.at_rank(times.count.saturating_sub(held_out));
-        let splits = |start: &f64| *start > times.items[0].0.max(NO_TIME as f64);
-        Ok(start.filter(splits).map(|start| start as i64))
+        let Times { count, sketch } = Timing { partition: self.clone(), limits }.over(rows)?;
+        let count = reveal_number(count);
+        let held_out = (count * share).round().max(1.0);
+        let times = sketch.sorted().at_ranks(&[0.0, count - held_out]);
+        let splits = count > 0.0 && reveal((times[1] > times[0]) & (times[1] > NO_TIME as f64));
+        Ok(splits.then(|| reveal_number(times[1]) as i64))
     }
 
     fn complete(&self, block: &Block) -> [Mask; BLOCK_ROWS] {
@@ -153,25 +161,45 @@ impl Partition {
         })
     }
 
-    pub fn roles(&self, block: &Block) -> Roles {
-        let mut holdout = [0; BLOCK_ROWS];
+    /// By a row's time, device or place, which are public.
+    fn held_out(&self, block: &Block) -> [Mask; BLOCK_ROWS] {
         match self.split {
-            Split::None | Split::Latest(_) => {}
-            Split::From(start) => holdout = block.time.map(|time| mask(time >= start)),
+            Split::None | Split::Latest(_) => [0; BLOCK_ROWS],
+            Split::From(start) => block.time.map(|time| mask(time >= start)),
             Split::Sample(share) => {
-                holdout[..(block.rows as f64 * share).round() as usize].fill(!0);
+                let mut held_out = [0; BLOCK_ROWS];
+                held_out[..(block.rows as f64 * share).round() as usize].fill(!0);
                 let mut random = fastrand::Rng::with_seed(self.seed ^ block.number.rotate_left(32));
-                random.shuffle(&mut holdout[..block.rows]);
+                random.shuffle(&mut held_out[..block.rows]);
+                held_out
             }
             Split::Devices(ref marked) => {
-                holdout =
-                    block.device.map(|device| mask(marked.get(device as usize) == Some(&true)));
+                block.device.map(|device| mask(marked.get(device as usize) == Some(&true)))
             }
         }
+    }
+
+    /// The rows that may have each role, by what is public.
+    pub fn eligible(&self, block: &Block) -> Roles<bool> {
+        let held_out = self.held_out(block);
+        let own = |role| std::array::from_fn(|row| block.eligible[row] && held_out[row] == role);
+        Roles { training: own(0), holdout: own(!0) }
+    }
+
+    pub fn roles(&self, block: &Block) -> Roles {
+        let mut holdout = self.held_out(block);
         let mut training = self.complete(block);
-        for (training, holdout) in training.iter_mut().zip(&mut holdout) {
+        for (training, holdout) in training.iter_mut().zip(std::hint::black_box(&mut holdout)) {
             *holdout &= *training;
             *training &= !*holdout;
+        }
+        for (column, levels) in &self.known_levels {
+            let mut is_known = [0; BLOCK_ROWS];
+            for &level in levels {
+                let has_it = masks::<BLOCK_ROWS>(|row| block.columns[*column][row] == level.into());
+                is_known.iter_mut().zip(has_it).for_each(|(any, own)| *any |= own);
+            }
+            holdout.iter_mut().zip(is_known).for_each(|(holdout, is_known)| *holdout &= is_known);
         }
         Roles { training, holdout }
     }

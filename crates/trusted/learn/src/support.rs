@@ -1,7 +1,7 @@
 //! Whether enough of one party's rows stand behind each figure of a joint result. A figure that has
 //! none of them says nothing of them, but the result as a whole must have enough.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use priviot_error::{
     Code, Result,
@@ -10,12 +10,16 @@ use priviot_error::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Block, Column, ColumnKind, Grouping, Limits, Mask, Rows, Training, split::Partition,
-    stats::GroupKey,
+    Block, Column, ColumnKind, GroupKey, Limits, Rows, Statistics, Training,
+    block::present,
+    kernel::{count, reduce, vectorized},
+    oblivious::{Mask, Mode, by_key, larger, mask, masked, opaque, reveal, select, smaller},
+    split::Partition,
+    stats::Buckets,
 };
 
 /// A mean and a deviation are two equations, so they give away this many values among known ones.
-const SOLVABLE_VALUES: u64 = 2;
+const SOLVABLE_VALUES: usize = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Minimum {
@@ -29,26 +33,37 @@ impl Default for Minimum {
     }
 }
 
+/// Says of each group, in secret, whether it must be withheld.
+pub type ThinGroups = BTreeMap<GroupKey, Mask>;
+
 /// The rows behind the figures of one field.
 #[derive(Clone)]
 pub struct Support {
+    mode: Mode,
     /// A number has one level.
     levels: Vec<Tally>,
-    /// A number's values with their counts, until there are too many for one to prevail.
-    values: Option<Vec<(f64, u64)>>,
+    /// Of a number, the first few values that differ. One that prevails is among them.
+    values: Option<[Repeated; SOLVABLE_VALUES + 1]>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Repeated {
+    value: f64,
+    rows: f64,
 }
 
 #[derive(Clone, Default)]
 struct Tally {
-    rows: u64,
-    /// No more than are needed.
-    devices: BTreeSet<u32>,
+    rows: f64,
+    /// No more than are needed, and then NaN.
+    devices: Vec<f64>,
 }
 
 /// For each group, a tally of its rows, and the support of each column.
 struct Census<'a> {
     columns: &'a [Column],
     minimum: Minimum,
+    mode: Mode,
     total: Tally,
     groups: BTreeMap<GroupKey, (Tally, Vec<Support>)>,
     groups_max: usize,
@@ -63,49 +78,81 @@ fn levels(kind: &ColumnKind) -> usize {
 }
 
 impl Tally {
-    fn add(&mut self, device: u32, minimum: Minimum) {
-        self.rows += 1;
+    fn add(&mut self, used: &[Mask], device: u32, minimum: Minimum) {
+        let rows = count(used);
+        self.rows += rows;
         if (self.devices.len() as u64) < minimum.devices {
-            self.devices.insert(device);
+            self.devices.push(f64::NAN);
+        }
+        let mut is_new = opaque(rows > 0.0);
+        for known in &mut self.devices {
+            *known = select(is_new & opaque(known.is_nan()), device.into(), *known);
+            is_new &= opaque(*known != f64::from(device));
         }
     }
 
-    fn meets(&self, minimum: Minimum) -> bool {
-        self.rows >= minimum.rows && self.devices.len() as u64 >= minimum.devices
+    fn meets(&self, minimum: Minimum) -> Mask {
+        let devices = self.devices.iter().map(|device| masked(opaque(!device.is_nan()), 1.0));
+        opaque(self.rows >= minimum.rows as f64)
+            & opaque(devices.sum::<f64>() >= minimum.devices as f64)
+    }
+
+    fn is_thin(&self, minimum: Minimum) -> Mask {
+        opaque(self.rows > 0.0) & !self.meets(minimum)
     }
 }
 
 impl Support {
-    pub fn new(kind: &ColumnKind) -> Self {
+    pub fn new(kind: &ColumnKind, mode: Mode) -> Self {
         Self {
+            mode,
             levels: vec![Tally::default(); levels(kind)],
-            values: (*kind == ColumnKind::Number).then(Vec::new),
+            values: (*kind == ColumnKind::Number).then(Default::default),
         }
     }
 
-    pub fn add(&mut self, value: f64, device: u32, minimum: Minimum) {
-        let level = (value as usize).min(self.levels.len() - 1);
-        self.levels[level].add(device, minimum);
-        let Some(values) = &mut self.values else { return };
-        match values.iter_mut().find(|(known, _)| *known == value) {
-            Some((_, count)) => *count += 1,
-            None => values.push((value, 1)),
+    /// Adds values of one device.
+    pub fn add(&mut self, values: &[f64], used: &[Mask], device: u32, minimum: Minimum) {
+        by_key(self.mode, values, used, self.levels.len(), |level, _, used| {
+            self.levels[level].add(used, device, minimum);
+        });
+        let mut unmatched = used.to_vec();
+        let mut equal = used.to_vec();
+        for repeated in self.values.iter_mut().flatten() {
+            vectorized!({
+                let or_most = |value, unmatched| select(unmatched, value, f64::INFINITY);
+                let least = reduce(values, &unmatched, f64::INFINITY, smaller, or_most);
+                repeated.value = select(opaque(repeated.rows > 0.0), repeated.value, least);
+                for (equal, value) in equal.iter_mut().zip(values) {
+                    *equal = mask(*value == repeated.value);
+                }
+                for (equal, unmatched) in
+                    std::hint::black_box(&mut equal).iter_mut().zip(&mut unmatched)
+                {
+                    *equal &= *unmatched;
+                    *unmatched ^= *equal;
+                }
+                repeated.rows += count(&equal);
+            });
         }
-        self.values.take_if(|values| values.len() as u64 > SOLVABLE_VALUES + 1);
     }
 
-    /// Whether some figure of the field would rest on too few rows.
-    pub fn is_thin(&self, minimum: Minimum) -> bool {
-        self.levels.iter().any(|tally| tally.rows > 0 && !tally.meets(minimum))
-            || self.exceptions().is_some_and(|rows| rows < minimum.rows)
+    /// Set if some figure of the field would rest on too few rows.
+    pub fn is_thin(&self, minimum: Minimum) -> Mask {
+        let levels = self.levels.iter().fold(0, |any, tally| any | tally.is_thin(minimum));
+        levels | self.has_few_exceptions(minimum)
     }
 
-    /// How many rows stand out, if all but one or two have the same value. Those others are mere
-    /// padding, as the zeros are under the filter `x = 0 or plot = 17`.
-    fn exceptions(&self) -> Option<u64> {
-        let prevailing = self.values.as_ref()?.iter().map(|(_, count)| *count).max()?;
+    /// Whether all rows but one or two have the same value. Those are mere padding, as the zeros
+    /// are under the filter `x = 0 or plot = 17`.
+    fn has_few_exceptions(&self, minimum: Minimum) -> Mask {
+        let Some(values) = &self.values else { return 0 };
+        let prevailing = values.iter().map(|repeated| repeated.rows).fold(0.0, larger);
         let others = self.levels[0].rows - prevailing;
-        ((1..=SOLVABLE_VALUES).contains(&others) && prevailing > others).then_some(others)
+        opaque(others >= 1.0)
+            & opaque(others <= SOLVABLE_VALUES as f64)
+            & opaque(others < prevailing)
+            & opaque(others < minimum.rows as f64)
     }
 }
 
@@ -120,43 +167,49 @@ impl<'a> Census<'a> {
         Self {
             columns,
             minimum,
+            mode: limits.mode,
             total: Tally::default(),
             groups: BTreeMap::new(),
             groups_max: (limits.memory_bytes / group_bytes.max(1)).max(2),
         }
     }
 
-    fn add(&mut self, block: &Block, used: &[Mask], key: impl Fn(usize) -> GroupKey) -> Result<()> {
-        for row in (0..block.rows).filter(|row| used[*row] != 0) {
-            let empty = || self.columns.iter().map(|column| Support::new(&column.kind)).collect();
-            self.total.add(block.device[row], self.minimum);
-            let (rows, columns) =
-                self.groups.entry(key(row)).or_insert_with(|| (Tally::default(), empty()));
-            rows.add(block.device[row], self.minimum);
-            for (support, values) in
-                columns.iter_mut().zip(&block.columns).filter(|(_, values)| !values[row].is_nan())
-            {
-                support.add(values[row], block.device[row], self.minimum);
+    /// `used` is of the rows from `first_row` on.
+    fn add(&mut self, key: GroupKey, block: &Block, first_row: usize, used: &[Mask]) -> Result<()> {
+        let Self { columns, minimum, mode, .. } = *self;
+        let empty = || columns.iter().map(|column| Support::new(&column.kind, mode)).collect();
+        let (tally, supports) =
+            self.groups.entry(key).or_insert_with(|| (Tally::default(), empty()));
+        let mut start = 0;
+        for run in block.device[first_row..][..used.len()].chunk_by(|a, b| a == b) {
+            let used = &used[start..][..run.len()];
+            self.total.add(used, run[0], minimum);
+            tally.add(used, run[0], minimum);
+            for (support, values) in supports.iter_mut().zip(&block.columns) {
+                let values = &values[first_row + start..][..run.len()];
+                support.add(values, &present(values, used), run[0], minimum);
             }
-            if self.groups.len() > self.groups_max {
-                return Err(Code::Limit.error(
-                    "there are more groups than fit in memory",
-                    format!("choose a longer {EVERY}, or raise {MEMORY}"),
-                ));
-            }
+            start += run.len();
+        }
+        if self.groups.len() > self.groups_max {
+            return Err(Code::Limit.error(
+                "there are more groups than fit in memory",
+                format!("choose a longer {EVERY}, or raise {MEMORY}"),
+            ));
         }
         Ok(())
     }
 
-    fn thin_groups(self) -> Option<BTreeSet<GroupKey>> {
-        let is_thin = |columns: &[Support]| columns.iter().any(|own| own.is_thin(self.minimum));
-        self.total.meets(self.minimum).then(|| {
-            self.groups
-                .iter()
-                .filter(|(_, (rows, columns))| !rows.meets(self.minimum) || is_thin(columns))
-                .map(|(key, _)| *key)
-                .collect()
-        })
+    /// None if the rows are too few in all, or a group is thin and none may be withheld.
+    fn thin_groups(self, may_withhold: bool) -> Option<ThinGroups> {
+        let is_thin = |(tally, supports): &(Tally, Vec<Support>)| {
+            let of_rows = tally.is_thin(self.minimum);
+            supports.iter().fold(of_rows, |any, support| any | support.is_thin(self.minimum))
+        };
+        let thin = ThinGroups::from_iter(self.groups.iter().map(|(key, own)| (*key, is_thin(own))));
+        let has_thin =
+            thin.values().filter(|_| !may_withhold).fold(0, |any, is_thin| any | is_thin);
+        reveal(self.total.meets(self.minimum) & !has_thin != 0).then_some(thin)
     }
 }
 
@@ -164,22 +217,32 @@ impl Minimum {
     pub const ROWS_DEFAULT: u64 = 10;
     pub const NONE: Self = Self { rows: 0, devices: 0 };
 
-    /// The groups that must be withheld, or None if the rows are too few in all.
+    /// None if the job must fail.
     pub fn thin_groups(
         self,
         rows: &mut dyn Rows,
         columns: &[Column],
-        grouping: &Grouping,
+        statistics: &Statistics,
+        may_withhold: bool,
         limits: Limits,
-    ) -> Result<Option<BTreeSet<GroupKey>>> {
-        let mut census = Census::new(columns, self, limits);
-        rows.scan(&mut |blocks| {
-            blocks.iter().try_for_each(|block| {
-                let keys = grouping.keys(block);
-                census.add(block, &block.keep[..], |row| keys[row])
+    ) -> Result<Option<ThinGroups>> {
+        let buckets = Buckets::new(statistics.grouping.clone(), columns, limits.mode);
+        let mut census = Census::new(&columns[..statistics.columns], self, limits);
+        let mut add_block = |block: &Block| {
+            buckets.runs(block, |run| {
+                let mut added = Ok(());
+                let keep = &run.block.keep[run.rows.clone()];
+                by_key(limits.mode, run.slots, keep, buckets.slots, |slot, rows, used| {
+                    let key = buckets.key(run.bucket, slot);
+                    if added.is_ok() {
+                        added = census.add(key, run.block, run.rows.start + rows.start, used);
+                    }
+                });
+                added
             })
-        })?;
-        Ok(census.thin_groups())
+        };
+        rows.scan(&mut |blocks| blocks.iter().try_for_each(&mut add_block))?;
+        Ok(census.thin_groups(may_withhold))
     }
 
     /// The training rows and the held-out ones count apart, since each have scores of their own.
@@ -190,24 +253,17 @@ impl Minimum {
         training: &Training,
         limits: Limits,
     ) -> Result<bool> {
-        let partition = Partition::new(
-            rows,
-            &training.split,
-            training.seed,
-            columns.len(),
-            limits,
-            &mut Vec::new(),
-        )?;
+        let partition = Partition::new(rows, training, columns.len(), limits, &mut Vec::new())?;
         let mut census = Census::new(columns, self, limits);
         let part = |level| GroupKey { level: Some(level), ..GroupKey::default() };
         rows.scan(&mut |blocks| {
             blocks.iter().try_for_each(|block| {
                 let roles = partition.roles(block);
-                census.add(block, &roles.training, |_| part(0))?;
-                census.add(block, &roles.holdout, |_| part(1))
+                census.add(part(0), block, 0, &roles.training[..block.rows])?;
+                census.add(part(1), block, 0, &roles.holdout[..block.rows])
             })
         })?;
-        Ok(census.thin_groups().is_some_and(|thin| thin.is_empty()))
+        Ok(census.thin_groups(false).is_some())
     }
 }
 
@@ -215,20 +271,31 @@ impl Minimum {
 mod tests {
     use super::*;
 
-    fn is_thin(kind: ColumnKind, runs: &[(f64, usize)], rows: u64) -> bool {
-        let minimum = Minimum { rows, devices: 0 };
-        let mut support = Support::new(&kind);
-        for &(value, count) in runs {
-            (0..count).for_each(|_| support.add(value, 0, minimum));
-        }
-        support.is_thin(minimum)
+    /// Each run has a value, a number of rows, and a device.
+    fn is_thin(kind: ColumnKind, runs: &[(f64, usize, u32)], minimum: Minimum) -> bool {
+        let [oblivious, plain] = [Mode::Oblivious, Mode::Plain].map(|mode| {
+            let mut support = Support::new(&kind, mode);
+            for &(value, count, device) in runs {
+                let used = [vec![!0; count], vec![0]].concat();
+                support.add(&[vec![value; count], vec![1.0]].concat(), &used, device, minimum);
+            }
+            support.is_thin(minimum) != 0
+        });
+        assert_eq!(oblivious, plain);
+        plain
+    }
+
+    fn has_few_rows(kind: ColumnKind, runs: &[(f64, usize)], rows: u64) -> bool {
+        let runs = Vec::from_iter(runs.iter().map(|&(value, count)| (value, count, 0)));
+        is_thin(kind, &runs, Minimum { rows, devices: 0 })
     }
 
     #[test]
     fn rows_of_one_value_hide_no_other() {
-        let number = |runs, rows| is_thin(ColumnKind::Number, runs, rows);
+        let number = |runs, rows| has_few_rows(ColumnKind::Number, runs, rows);
         assert!(number(&[(0.0, 500), (7.5, 1)], 10));
         assert!(number(&[(7.5, 1), (3.0, 500), (-2.0, 1)], 10));
+        assert!(number(&[(7.5, 1), (-2.0, 1), (3.0, 250), (3.0, 250)], 10));
         assert!(!number(&[(0.0, 500), (7.5, 1)], 1));
         assert!(!number(&[(0.0, 500), (7.5, 1), (8.5, 1), (9.5, 1)], 10));
         assert!(!number(&[(0.0, 500)], 10));
@@ -237,8 +304,15 @@ mod tests {
 
     #[test]
     fn each_level_of_a_bool_has_enough_rows_or_none() {
-        assert!(is_thin(ColumnKind::Bool, &[(0.0, 500), (1.0, 9)], 10));
-        assert!(!is_thin(ColumnKind::Bool, &[(0.0, 500), (1.0, 10)], 10));
-        assert!(!is_thin(ColumnKind::Bool, &[(1.0, 10)], 10));
+        assert!(has_few_rows(ColumnKind::Bool, &[(0.0, 500), (1.0, 9)], 10));
+        assert!(!has_few_rows(ColumnKind::Bool, &[(0.0, 500), (1.0, 10)], 10));
+        assert!(!has_few_rows(ColumnKind::Bool, &[(1.0, 10)], 10));
+    }
+
+    #[test]
+    fn a_device_counts_once_and_only_if_it_has_a_used_row() {
+        let is_thin = |runs| is_thin(ColumnKind::Number, runs, Minimum { rows: 0, devices: 3 });
+        assert!(is_thin(&[(1.0, 5, 7), (1.0, 5, 8), (1.0, 0, 9), (1.0, 5, 7)]));
+        assert!(!is_thin(&[(1.0, 0, 6), (1.0, 5, 7), (1.0, 5, 7), (1.0, 5, 8), (1.0, 1, 9)]));
     }
 }

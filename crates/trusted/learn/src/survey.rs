@@ -1,24 +1,29 @@
 //! The first scan of a training: what the rows hold, before any model is chosen.
 
 use priviot_error::Result;
-use priviot_secrecy::{declassified, declassify};
 use serde::{Deserialize, Serialize};
 
 use crate::{
     Block, Column, ColumnKind, Rows, Split, Term,
     block::accumulate,
     design::Feature,
-    kernel::{Mask, add_scaled, count, larger, mask, masked, smaller, sum_of, vectorized},
-    moments::{Moments, count_levels},
+    kernel::{count, sum_of, vectorized},
+    moments::Moments,
+    oblivious::{
+        Count, Groups, Mask, Mode, Total, larger, mask, masked, opaque, reveal, reveal_number,
+        smaller,
+    },
     sample::Sample,
-    scan::Scan,
+    scan::{SHARD_BYTES_MAX, Scan},
     single_scan::{EarlyProducts, Shortcut, SingleScan},
     split::Partition,
 };
 
 #[derive(Serialize, Deserialize)]
 pub struct Surveying {
-    pub columns: Vec<Column>,
+    /// Of each column. Only a category has any.
+    pub level_counts: Vec<usize>,
+    pub mode: Mode,
     pub partition: Partition,
     pub shortcut: Shortcut,
     pub shards: usize,
@@ -26,14 +31,29 @@ pub struct Surveying {
 
 #[derive(Serialize, Deserialize)]
 pub struct Surveyed {
-    pub survey: Survey,
+    pub sums: SurveySums,
     pub sample: Sample,
-    /// Of each shard that has training rows.
+    /// Of each shard.
     pub early_products: Vec<Option<EarlyProducts>>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
+pub struct SurveySums {
+    counts: Counts,
+    columns: Vec<ColumnSums>,
+    target_values: TwoValues,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct ColumnSums {
+    moments: Moments,
+    increments: f64,
+    training_levels: Groups<Count>,
+    holdout_levels: Groups<Count>,
+}
+
 pub struct Survey {
+    /// Revealed.
     pub counts: Counts,
     /// Over the training rows. The target is the first.
     pub columns: Vec<ColumnSurvey>,
@@ -50,13 +70,14 @@ pub struct Counts {
     pub neighbours: f64,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
 pub struct ColumnSurvey {
     pub moments: Moments,
     /// Neighbouring rows whose value goes up by exactly one.
     pub increments: f64,
-    pub training_levels: Vec<f64>,
-    pub holdout_levels: Vec<f64>,
+    /// The levels that some training row has, which are revealed, with their counts, which are not.
+    pub levels: Vec<(usize, f64)>,
+    /// The held-out rows that have another level. Revealed.
+    pub unseen: f64,
 }
 
 /// Finds out whether a column has a third value, in one scan and without a branch.
@@ -73,30 +94,34 @@ impl Scan for Surveying {
     type Sums = Surveyed;
 
     fn fits(&self, columns: usize) -> bool {
-        (1..=columns).contains(&self.columns.len()) && self.partition.fits(columns)
+        let levels = self.level_counts.iter().fold(0_usize, |sum, own| sum.saturating_add(*own));
+        (1..=columns).contains(&self.level_counts.len())
+            && levels <= SHARD_BYTES_MAX / 256
+            && self.partition.fits(columns)
     }
 
-    fn could_give(&self, Surveyed { survey, sample, early_products }: &Surveyed) -> bool {
-        let has_its_levels = |(column, seen): (&Column, &ColumnSurvey)| {
-            [seen.training_levels.len(), seen.holdout_levels.len()] == [column.levels().len(); 2]
+    fn could_give(&self, Surveyed { sums, sample, early_products }: &Surveyed) -> bool {
+        let has_its_levels = |(&levels, own): (&usize, &ColumnSums)| {
+            own.training_levels.has_keys(levels) && own.holdout_levels.has_keys(levels)
         };
-        survey.columns.len() == self.columns.len()
-            && self.columns.iter().zip(&survey.columns).all(has_its_levels)
-            && sample.has_columns(self.columns.len())
-            && early_products.iter().flatten().all(|early| early.fits(&self.columns))
+        sums.columns.len() == self.level_counts.len()
+            && self.level_counts.iter().zip(&sums.columns).all(has_its_levels)
+            && sample.has_columns(self.level_counts.len())
+            && early_products.iter().flatten().all(|early| early.fits(&self.level_counts))
     }
 
     fn run(&self, rows: &mut dyn Rows) -> Result<Surveyed> {
-        let mut sample = Sample::new(self.columns.len(), self.shards);
-        let mut scan = SingleScan::new(rows, &self.columns, self.shortcut);
-        let survey =
-            Survey::take(&mut sample.drawn_from(&mut scan), &self.columns, &self.partition)?;
-        let early_products = Vec::from_iter((survey.counts.training > 0.0).then(|| scan.finish()));
-        Ok(Surveyed { survey, sample, early_products })
+        let mut sample = Sample::new(self.level_counts.len(), self.shards);
+        let mut scan = SingleScan::new(rows, &self.level_counts, self.shortcut);
+        let start = || SurveySums::new(&self.level_counts);
+        let add =
+            |sums: &mut SurveySums, block: &Block| sums.add(block, &self.partition, self.mode);
+        let sums = accumulate(&mut sample.drawn_from(&mut scan), start, add, SurveySums::merge)?;
+        Ok(Surveyed { sums, sample, early_products: vec![scan.finish()] })
     }
 
     fn merge(&self, total: &mut Surveyed, later: Surveyed) -> Result<()> {
-        total.survey.merge(later.survey);
+        total.sums.merge(later.sums);
         total.sample.merge(later.sample);
         total.early_products.extend(later.early_products);
         Ok(())
@@ -120,41 +145,12 @@ impl TwoValues {
         let low = smaller(self.low, other.low);
         let high = larger(self.high, other.high);
         let ends = [self.low, self.high, other.low, other.high];
-        let inside = ends.map(|end| std::hint::black_box(mask(end > low) & mask(end < high)));
+        let inside = ends.map(|end| opaque(end > low) & opaque(end < high));
         *self = Self { low, high, between: self.between + other.between + count(&inside) };
     }
 }
 
 impl Survey {
-    fn take(rows: &mut dyn Rows, columns: &[Column], partition: &Partition) -> Result<Self> {
-        let empty_column = |column: &Column| {
-            let levels = column.levels().len();
-            let training_levels = vec![0.0; levels];
-            let holdout_levels = vec![0.0; levels];
-            ColumnSurvey {
-                moments: Moments::default(),
-                increments: 0.0,
-                training_levels,
-                holdout_levels,
-            }
-        };
-        let empty = Self {
-            counts: Counts::default(),
-            columns: columns.iter().map(empty_column).collect(),
-            target_values: TwoValues { low: f64::INFINITY, high: f64::NEG_INFINITY, between: 0.0 },
-        };
-        let add = |survey: &mut Self, block: &Block| survey.add(block, partition);
-        let mut survey = accumulate(rows, || empty.clone(), add, Self::merge)?;
-        declassify(&mut survey.counts);
-        for column in &mut survey.columns {
-            declassify(&mut column.moments);
-            declassify(&mut column.increments);
-            declassify(&mut column.training_levels[..]);
-            declassify(&mut column.holdout_levels[..]);
-        }
-        Ok(survey)
-    }
-
     /// One feature for each number, and one for each level but the first that the training rows have.
     pub fn features(&self, columns: &[Column]) -> Result<Vec<Feature>> {
         let mut features = Vec::new();
@@ -163,8 +159,7 @@ impl Survey {
                 features.push(Feature::number(index, &column.name, &seen.moments)?);
                 continue;
             };
-            let counts = seen.training_levels.iter().enumerate();
-            for (level, count) in counts.filter(|(_, count)| **count > 0.0).skip(1) {
+            for &(level, count) in seen.levels.iter().skip(1) {
                 let mean = count / self.counts.training;
                 features.push(Feature {
                     term: Term { field: column.name.clone(), level: Some(levels[level].clone()) },
@@ -181,11 +176,51 @@ impl Survey {
 
     /// The target's values, if it has exactly two.
     pub fn two_target_values(&self) -> Option<[f64; 2]> {
-        let TwoValues { low, high, between } = declassified(self.target_values);
-        (between == 0.0 && low < high).then_some([low, high])
+        let TwoValues { low, high, between } = self.target_values;
+        reveal((between == 0.0) & (low < high)).then_some([low, high])
+    }
+}
+
+impl SurveySums {
+    fn new(level_counts: &[usize]) -> Self {
+        let column = |&levels: &usize| ColumnSums {
+            moments: Moments::default(),
+            increments: 0.0,
+            training_levels: Groups::new(levels),
+            holdout_levels: Groups::new(levels),
+        };
+        Self {
+            counts: Counts::default(),
+            columns: level_counts.iter().map(column).collect(),
+            target_values: TwoValues { low: f64::INFINITY, high: f64::NEG_INFINITY, between: 0.0 },
+        }
     }
 
-    fn add(&mut self, block: &Block, partition: &Partition) {
+    pub fn finish(self) -> Survey {
+        let Counts { kept, training, holdout, neighbours } = self.counts;
+        let [kept, training, holdout, neighbours] =
+            [kept, training, holdout, neighbours].map(reveal_number);
+        let column = |sums: ColumnSums| {
+            let ColumnSums { moments, increments, training_levels, holdout_levels } = sums;
+            let mut survey = ColumnSurvey { moments, increments, levels: Vec::new(), unseen: 0.0 };
+            let counts = training_levels.finish().into_iter().zip(holdout_levels.finish());
+            for (level, (Count(training), Count(holdout))) in counts.enumerate() {
+                if reveal(training > 0.0) {
+                    survey.levels.push((level, training));
+                } else {
+                    survey.unseen += holdout;
+                }
+            }
+            ColumnSurvey { unseen: reveal_number(survey.unseen), ..survey }
+        };
+        Survey {
+            counts: Counts { kept, training, holdout, neighbours },
+            columns: self.columns.into_iter().map(column).collect(),
+            target_values: self.target_values,
+        }
+    }
+
+    fn add(&mut self, block: &Block, partition: &Partition, mode: Mode) {
         let roles = partition.roles(block);
         let pairs = block.rows.saturating_sub(1);
         self.counts.kept += count(&block.keep[..]);
@@ -201,8 +236,8 @@ impl Survey {
             let increment = |earlier: f64, later: f64| masked(mask(later - earlier == 1.0), 1.0);
             column.increments +=
                 vectorized!(sum_of(&values[..pairs], &values[1..=pairs], increment));
-            count_levels(values, &roles.training, &mut column.training_levels);
-            count_levels(values, &roles.holdout, &mut column.holdout_levels);
+            column.training_levels.add(mode, values, values, &roles.training);
+            column.holdout_levels.add(mode, values, values, &roles.holdout);
         }
     }
 
@@ -215,8 +250,8 @@ impl Survey {
         for (column, other) in self.columns.iter_mut().zip(other.columns) {
             column.moments.merge(other.moments);
             column.increments += other.increments;
-            add_scaled(&mut column.training_levels, 1.0, &other.training_levels);
-            add_scaled(&mut column.holdout_levels, 1.0, &other.holdout_levels);
+            column.training_levels.merge(other.training_levels);
+            column.holdout_levels.merge(other.holdout_levels);
         }
     }
 }

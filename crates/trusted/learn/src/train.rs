@@ -11,11 +11,13 @@ use crate::{
     Training, Uncertainty,
     design::{Design, Feature, TERMS_MAX},
     diagnose,
+    kernel::ln,
     learner::{Goal, Learned, Problem, fewer_terms},
+    oblivious::{Mode, reveal, reveal_number, sort},
     scan::Scan,
     single_scan::Shortcut,
     split::Partition,
-    survey::{Survey, Surveyed, Surveying},
+    survey::{ColumnSurvey, Survey, Surveyed, Surveying},
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -49,26 +51,27 @@ pub fn train(
     training: &Training,
     limits: Limits,
 ) -> Result<Fit> {
-    training.check(limits)?;
+    training.check()?;
     let Some(target) = columns.first() else {
         return Err(Code::Usage.error("a training needs a target", format!("pass {TARGET}")));
     };
     let mut warnings = Vec::new();
-    let partition =
-        Partition::new(rows, &training.split, training.seed, columns.len(), limits, &mut warnings)?;
+    let mut partition = Partition::new(rows, training, columns.len(), limits, &mut warnings)?;
     let learner = training.learner();
-    // Held-out rows and plots need a scan with the model, and the first block's moments are no
-    // sums to declassify.
-    let needs_more = training.split != Split::None || training.plots || limits.oblivious;
+    // Held-out rows and plots need a scan with the model.
+    let needs_more = training.split != Split::None || training.plots;
     let surveying = Surveying {
-        columns: columns.into(),
+        level_counts: columns.iter().map(|column| column.levels().len()).collect(),
+        mode: limits.mode,
         partition: partition.clone(),
         shortcut: if needs_more { Shortcut::Never } else { learner.needs.shortcut },
         shards: rows.shards().map_or(1, |shards| shards.count()),
     };
-    let Surveyed { survey, sample, early_products } = surveying.over(rows)?;
+    let Surveyed { sums, sample, early_products } = surveying.over(rows)?;
+    let survey = sums.finish();
     check_rows(&survey, &partition.split)?;
     diagnose::suspect_columns(columns, &survey, &mut warnings);
+    partition.known_levels = known_levels(&survey);
 
     let classes = classes(target, &survey, learner.needs.goal)?;
     let moments = &survey.columns[0].moments;
@@ -82,9 +85,8 @@ pub fn train(
         rows: survey.counts.training,
     };
     check_size(&design, &mut warnings)?;
-    let log_odds = |[negative, positive]: [f64; 2]| {
-        ((moments.mean - negative) / (positive - moments.mean)).ln()
-    };
+    let log_odds =
+        |[negative, positive]: [f64; 2]| ln((moments.mean - negative) / (positive - moments.mean));
     let counts = survey.counts;
     let mut problem = Problem {
         rows,
@@ -108,7 +110,7 @@ pub fn train(
         kind: training.model.unwrap_or(default_kind),
         target: target.name.clone(),
         target_unit: target.unit.clone(),
-        classes: classes.map(|classes| classes.map(|value| class(target, value))),
+        classes: classes.map(|values| named_classes(target, &survey, values)),
         inputs: inputs(columns, &survey, &design),
         terms: design.features.iter().map(|feature| feature.term.clone()).collect(),
         deviations: design.features.iter().map(|feature| feature.deviation).collect(),
@@ -159,10 +161,10 @@ fn classes(target: &Column, survey: &Survey, goal: Goal) -> Result<Option<[f64; 
     let is_category = matches!(target.kind, ColumnKind::Category(_));
     let refuse = |cause: String, hint: &str| Err(Code::NoResult.error(cause, hint));
     match (goal, survey.two_target_values()) {
-        _ if moments.min == moments.max => refuse(
+        _ if reveal(moments.min == moments.max) => refuse(
             format!(
                 "{name:?} has one value in all {} training rows, so there is nothing to learn",
-                moments.count
+                survey.counts.training
             ),
             "choose another target, or more rows",
         ),
@@ -187,13 +189,15 @@ fn classes(target: &Column, survey: &Survey, goal: Goal) -> Result<Option<[f64; 
 
 /// The remedy for a target with many levels, with its two commonest as an example.
 fn keep_two_levels(target: &Column, survey: &Survey, goal: Goal) -> String {
-    let mut levels = Vec::from_iter(target.levels().iter().zip(&survey.columns[0].training_levels));
-    levels.sort_by(|a, b| b.1.total_cmp(a.1));
+    let seen = survey.columns[0].levels.iter();
+    let (mut order, mut rarity): (Vec<_>, Vec<_>) =
+        seen.map(|&(level, count)| (level as f64, -count)).unzip();
+    sort(Mode::Oblivious, [&mut rarity, &mut order]);
+    let name = |level: &f64| target.levels().get(reveal_number(*level) as usize);
+    let levels = Vec::from_iter(order.iter().take(2).filter_map(name));
     let is_quotable = |text: &String| !text.contains(['\'', '"', '`', '$', '\\', '!']);
     let example = match levels[..] {
-        [(first, _), (second, _), ..]
-            if [&target.name, first, second].into_iter().all(is_quotable) =>
-        {
+        [first, second] if [&target.name, first, second].into_iter().all(is_quotable) => {
             format!(" \"'{}' in ('{first}', '{second}')\"", target.name)
         }
         _ => String::new(),
@@ -225,11 +229,19 @@ fn check_size(design: &Design, warnings: &mut Vec<Warning>) -> Result<()> {
     Ok(())
 }
 
-fn class(target: &Column, value: f64) -> Class {
-    match &target.kind {
-        ColumnKind::Category(levels) => Class::Level(levels[value as usize].clone()),
-        ColumnKind::Bool => Class::Bool(value != 0.0),
-        _ => Class::Number(value),
+fn known_levels(survey: &Survey) -> Vec<(usize, Vec<u32>)> {
+    let with_unseen = survey.columns.iter().enumerate().skip(1).filter(|(_, own)| own.unseen > 0.0);
+    let levels = |own: &ColumnSurvey| own.levels.iter().map(|(level, _)| *level as u32).collect();
+    with_unseen.map(|(column, own)| (column, levels(own))).collect()
+}
+
+fn named_classes(target: &Column, survey: &Survey, values: [f64; 2]) -> [Class; 2] {
+    match (&target.kind, &survey.columns[0].levels[..]) {
+        (ColumnKind::Category(names), &[negative, positive]) => {
+            [negative, positive].map(|(level, _)| Class::Level(names[level].clone()))
+        }
+        (ColumnKind::Bool, _) => [false, true].map(Class::Bool),
+        _ => values.map(Class::Number),
     }
 }
 
@@ -239,8 +251,8 @@ fn inputs(columns: &[Column], survey: &Survey, design: &Design) -> Vec<Column> {
     let input = |index: usize| {
         let mut input = columns[index].clone();
         if let ColumnKind::Category(levels) = &mut input.kind {
-            let mut counts = survey.columns[index].training_levels.iter();
-            levels.retain(|_| counts.next().is_some_and(|&count| count > 0.0));
+            let seen = survey.columns[index].levels.iter();
+            *levels = seen.map(|(level, _)| std::mem::take(&mut levels[*level])).collect();
         }
         input
     };

@@ -1,11 +1,11 @@
 //! The R of a QR factorisation, built a tile at a time by Householder reflections. It has the
 //! accuracy of QR on the whole matrix, in memory that does not grow with the rows.
 
-use priviot_secrecy::declassify;
 use serde::{Deserialize, Serialize};
 
-use crate::kernel::{
-    Strip, TILE_ROWS, ZEROS, add_scaled, dot, larger, mask, masked, select, vectorized,
+use crate::{
+    kernel::{Strip, TILE_ROWS, ZEROS, add_scaled, dot, vectorized},
+    oblivious::{larger, masked, opaque, select},
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -20,18 +20,18 @@ impl Triangle {
         Self { size, entries: vec![0.0; size * size] }
     }
 
-    /// Cholesky's factor of the upper triangle of XᵀX, if that is positive definite.
-    pub fn from_products(size: usize, mut entries: Vec<f64>) -> Option<Self> {
+    /// Cholesky's factor of the upper triangle of XᵀX. Unless that is positive definite, it has a NaN.
+    pub fn from_products(size: usize, mut entries: Vec<f64>) -> Self {
         for pivot in 0..size {
             let (row, later) = entries[pivot * size..].split_at_mut(size);
-            let root = Some(row[pivot].sqrt()).filter(|root| *root > 0.0)?;
+            let root = row[pivot].sqrt();
             row[..pivot].fill(0.0);
             row.iter_mut().for_each(|entry| *entry /= root);
             for (index, later) in (pivot + 1..).zip(later.chunks_exact_mut(size)) {
                 add_scaled(&mut later[index..], -row[index], &row[index..]);
             }
         }
-        Some(Self { size, entries })
+        Self { size, entries }
     }
 
     pub fn has_size(&self, size: usize) -> bool {
@@ -47,10 +47,6 @@ impl Triangle {
         (0..rows).map(|row| self.at(row, column)).collect()
     }
 
-    pub fn declassify(&mut self) {
-        declassify(&mut self.entries[..]);
-    }
-
     /// Adds the rows of a tile, which is destroyed. Columns must be of order one or less.
     pub fn absorb(&mut self, tile: &mut [Strip]) {
         /// Below this a reflection would underflow, and what it would remove is rounding error.
@@ -63,7 +59,7 @@ impl Triangle {
                 let diagonal = row[pivot];
                 let length = (diagonal * diagonal + squares).sqrt().copysign(diagonal);
                 let head = diagonal + length;
-                let active = std::hint::black_box(mask(squares > NEGLIGIBLE));
+                let active = opaque(squares > NEGLIGIBLE);
                 let scale = masked(active, 1.0 / larger(length * head, NEGLIGIBLE));
                 row[pivot] = select(active, -length, diagonal);
                 for (strip, entry) in later.iter_mut().zip(&mut row[pivot + 1..]) {
@@ -109,15 +105,14 @@ impl Triangle {
         self.size = size;
         for pivot in column..size {
             let (upper, lower) = self.entries[pivot * size..].split_at_mut(size);
-            let length = upper[pivot].hypot(lower[pivot]);
-            if length > 0.0 {
-                let cosine = upper[pivot] / length;
-                let sine = lower[pivot] / length;
-                for (a, b) in upper.iter_mut().zip(lower.iter_mut()).skip(pivot) {
-                    (*a, *b) = (cosine * *a + sine * *b, cosine * *b - sine * *a);
-                }
-                lower[pivot] = 0.0;
+            let length = (upper[pivot].powi(2) + lower[pivot].powi(2)).sqrt();
+            let turns = opaque(length > 0.0);
+            let cosine = select(turns, upper[pivot] / length, 1.0);
+            let sine = masked(turns, lower[pivot] / length);
+            for (a, b) in upper.iter_mut().zip(lower.iter_mut()).skip(pivot) {
+                (*a, *b) = (cosine * *a + sine * *b, cosine * *b - sine * *a);
             }
+            lower[pivot] = 0.0;
         }
         self.entries.truncate(size * size);
     }

@@ -71,6 +71,12 @@ impl Scaling {
     }
 }
 
+/// Left in the open, the optimiser would turn it back into a branch.
+#[inline]
+fn mask(truth: bool) -> u64 {
+    core::hint::black_box(u64::from(truth).wrapping_neg())
+}
+
 fn nearest(number: f64) -> i64 {
     (number + 0.5_f64.copysign(number)) as i64
 }
@@ -223,6 +229,32 @@ impl Slot {
         }
     }
 
+    /// Likewise, 1 for each row in which the field is this text or level, and 0 where it is another.
+    pub fn equals<'a>(
+        &self,
+        text: &str,
+        rows: impl Iterator<Item = &'a [u8]>,
+        numbers: &mut [f64],
+    ) {
+        let (wanted, end, bytes) = match &self.field.kind {
+            FieldType::Text { bytes_max } => {
+                (text.len(), usize::from(*bytes_max) + 1, text.as_bytes())
+            }
+            FieldType::Category { levels } => {
+                let level = levels.iter().position(|level| level == text);
+                (level.unwrap_or(levels.len()), levels.len(), &[][..])
+            }
+            _ => return numbers.fill(f64::NAN),
+        };
+        self.fill(rows, numbers, |row| {
+            let stored = self.stored(self.field.kind.width(), row) as u64;
+            let pairs = row[self.text_range()].iter().zip(bytes);
+            let differences = pairs.fold(0, |any, (own, wanted)| any | (own ^ wanted));
+            let is_same = mask((stored ^ wanted as u64) | u64::from(differences) == 0);
+            f64::from_bits(1.0_f64.to_bits() & is_same | mask(stored >= end as u64))
+        });
+    }
+
     /// A time field in microseconds, or [`NO_TIME`], with no branch that depends on it.
     #[inline]
     pub fn microseconds(&self, row: &[u8]) -> i64 {
@@ -255,10 +287,7 @@ impl Slot {
     /// All ones where the field is present, else all zeros.
     #[inline]
     fn presence_mask(&self, row: &[u8]) -> u64 {
-        self.presence_bit.map_or(!0, |bit| {
-            // Left in the open, the optimiser would turn the mask back into a branch.
-            core::hint::black_box(u64::from(row[bit / 8] >> (bit % 8) & 1).wrapping_neg())
-        })
+        self.presence_bit.map_or(!0, |bit| mask(row[bit / 8] >> (bit % 8) & 1 == 1))
     }
 
     #[inline]

@@ -61,6 +61,7 @@ pub(super) fn render(mut visit: Visit<'_>) -> Result<Markup> {
         },
         fields: vec![field.clone()],
         by: Vec::from_iter(by_device.then(|| "device".into())),
+        no_quantiles: true,
         job: JobSettings { is_view: true, ..JobSettings::default() },
         ..Stats::default()
     };

@@ -21,6 +21,9 @@ pub struct Join {
     /// Refuse unless the party of this name has this card; may be repeated
     #[arg(long, value_name = "NAME=CARD")]
     expect: Vec<String>,
+    /// Let the job branch on readings, which a watchful host can then learn; it does only if every party passes this
+    #[arg(long, help_heading = "Consent")]
+    no_oblivious: bool,
     /// Then wait for the result, and show it
     #[arg(long)]
     wait: bool,
@@ -102,6 +105,7 @@ impl Join {
             min_rows,
             min_devices,
             allow,
+            no_oblivious: self.no_oblivious,
             secrets,
             wait: self.wait,
         };

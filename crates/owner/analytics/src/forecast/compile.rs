@@ -90,8 +90,8 @@ impl<'a> Compiled<'a> {
         Ok(compiled)
     }
 
-    pub fn plan<T: Task>(&self, task: impl FnOnce(Grid) -> T, oblivious: bool) -> Result<Plan<T>> {
-        self.query.plan(task(self.grid.clone()), self.columns.iter().collect(), oblivious)
+    pub fn plan<T: Task>(&self, task: impl FnOnce(Grid) -> T) -> Result<Plan<T>> {
+        self.query.plan(task(self.grid.clone()), self.columns.iter().collect())
     }
 
     fn column(&mut self, name: &str, stream: &str, model_unit: Option<&str>) -> Result<usize> {

@@ -134,7 +134,7 @@ impl Analytics<'_> {
             &scope.summary(),
         )?;
         let compiled = Compiled::new(self.catalogue(), &recipe, scope, Timestamp::now(), &[])?;
-        let plan = compiled.plan(|grid| TrainOnGrid { grid, training }, options.oblivious)?;
+        let plan = compiled.plan(|grid| TrainOnGrid { grid, training })?;
         let Ran { outcome, provenance, receipt, warnings: of_frames, .. } =
             self.run_with_receipt(&compiled.query, plan, options)?;
 
@@ -198,10 +198,11 @@ impl Analytics<'_> {
                 ..Scope::of(&request.stream)
             };
             let compiled = Compiled::new(self.catalogue(), recipe, &scope, now, &model.inputs)?;
-            let plan = compiled.plan(
-                |grid| FindFeatures { grid, periods: first..current, count: request.last },
-                options.oblivious,
-            )?;
+            let plan = compiled.plan(|grid| FindFeatures {
+                grid,
+                periods: first..current,
+                count: request.last,
+            })?;
             let run = if keep_receipt { Self::run_with_receipt } else { Self::run };
             predictions(model, &compiled, run(self, &compiled.query, plan, options)?, current)
         };
@@ -229,7 +230,7 @@ fn predictions(
     let grid = &compiled.grid;
     let columns = grid.columns(&compiled.columns).split_off(1);
     let scorer = model.scorer();
-    let predict = |(period, values): &(i64, Vec<f64>)| {
+    let predict = |(period, values): (i64, &[f64])| {
         let input = |input: &priviot_learn::Input| match columns
             .iter()
             .zip(values)
@@ -251,9 +252,11 @@ fn predictions(
             probability: prediction.probability,
         }
     };
-    let predictions = Vec::from_iter(report.newest.iter().map(predict));
+    let predictions = Vec::from_iter(report.newest().map(predict));
     let mut warnings = Vec::from_iter(compiled.clock_warnings(&report).chain(ran.warnings));
-    if let Some((period, _)) = report.newest.last().filter(|(period, _)| period + 1 < current) {
+    if let Some((period, _)) =
+        report.newest().next_back().filter(|(period, _)| period + 1 < current)
+    {
         let end = time(grid.calendar.opening(period + 1)).unwrap_or_default();
         warnings.push(
             Doubt::Stale

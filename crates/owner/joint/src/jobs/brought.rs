@@ -34,6 +34,8 @@ pub struct Joining {
     pub allows_mlp: bool,
     /// Bring an input to a circuit whose gates this party does not know.
     pub allows_unseen_circuit: bool,
+    /// Let the job branch on readings, if all other parties do too.
+    pub waives_oblivious: bool,
     /// This party's own copy of the job's circuit.
     pub circuit: Option<Header>,
     pub input: Option<Brought>,

@@ -113,7 +113,13 @@ impl Jobs<'_> {
             ));
         }
         let mut messages = Vec::new();
-        let contribution = Contribution { salt: invitation.salt, bits, program, readings };
+        let contribution = Contribution {
+            salt: invitation.salt,
+            bits,
+            program,
+            readings,
+            waives_oblivious: joining.waives_oblivious,
+        };
         let key = enclave.send_input(
             self.session().identity(),
             invitation.role,

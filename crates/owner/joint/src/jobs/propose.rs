@@ -18,7 +18,7 @@ use priviot_error::{
     setting::{FEATURES, GATES, INPUT},
 };
 use priviot_job::{Digest, Envelope, Job};
-use priviot_learn::{Limits, Period, Training};
+use priviot_learn::{Period, Training};
 use priviot_readings::{Engine, Scope};
 
 use super::{Card, Jobs};
@@ -177,7 +177,7 @@ impl Roles<'_> {
                 }
             }
             Plan::Training { scope, target, features, training } => {
-                training.check(Limits { memory_bytes: 0, oblivious: false })?;
+                training.check()?;
                 Work::Training {
                     dataset: self.dataset(
                         scope,

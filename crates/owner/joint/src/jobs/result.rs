@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use jiff::Timestamp;
-use priviot_analytics::{GroupNames, Statistics, read_result};
+use priviot_analytics::{Group, GroupNames, Statistics, groups, read_result};
 use priviot_api::Standing;
 use priviot_attest::Trust;
 use priviot_circuit::rule::{Interface, Port};
@@ -17,7 +17,7 @@ use priviot_learn::Clock;
 use priviot_model::{Frames, Memory, Model, Provenance};
 use priviot_readings::name_some;
 use priviot_table::{Format, Value, Writer};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Invitation, Jobs, Joined, join::Record, shortfall};
 
@@ -31,6 +31,12 @@ pub enum JointResult {
     Model(Box<Model>),
     Outputs(CircuitOutputs),
     Rule(Box<RuleResults>),
+}
+
+/// A server keeps a result for weeks. In one of format 1, these stand in place of the summary.
+#[derive(Deserialize)]
+struct Format1 {
+    groups: Option<Vec<Group>>,
 }
 
 fn no_recipient<S: serde::Serializer>(serializer: S) -> Result<S::Ok, S::Error> {
@@ -54,6 +60,7 @@ pub struct CircuitOutputs {
     /// Each value in hexadecimal.
     pub outputs: Vec<String>,
     pub trust: Trust,
+    pub oblivious: bool,
     pub job: String,
     pub receipt: Option<String>,
     pub warnings: Vec<Warning>,
@@ -181,7 +188,7 @@ impl Jobs<'_> {
         devices: Vec<String>,
     ) -> Result<JointResult> {
         conclusion.disclosure.task.clone_from(&invitation.json);
-        let Circumstances { gaps, shortfalls, units_assumed, held, .. } =
+        let Circumstances { gaps, shortfalls, units_assumed, held, oblivious, .. } =
             read_result(&conclusion.disclosure.result)?;
         let Counts { read, used, duplicate, rejected, passes } = conclusion.statement.frames;
         let Record { attestation, nonce, attested_at, mut warnings, .. } = record;
@@ -197,6 +204,7 @@ impl Jobs<'_> {
             Receipt::new(invitation.job.clone(), conclusion, Some(attestation), nonce, attested_at);
         let provenance = Provenance {
             trust,
+            oblivious,
             frames: Frames {
                 read,
                 used,
@@ -216,8 +224,15 @@ impl Jobs<'_> {
         Ok(match &invitation.terms.work {
             Work::Circuit { .. } => {
                 let CircuitValues { outputs } = read_result(result)?;
-                let Provenance { trust, job, receipt, .. } = provenance;
-                JointResult::Outputs(CircuitOutputs { outputs, trust, job, receipt, warnings })
+                let Provenance { trust, oblivious, job, receipt, .. } = provenance;
+                JointResult::Outputs(CircuitOutputs {
+                    outputs,
+                    trust,
+                    oblivious,
+                    job,
+                    receipt,
+                    warnings,
+                })
             }
             Work::Training { training, .. } => {
                 let (mut model, _) = Model::new(
@@ -241,7 +256,7 @@ impl Jobs<'_> {
                 JointResult::Rule(results.into())
             }
             Work::Statistics { is_grouped, dataset, clock, .. } => {
-                let JointSummary { groups, columns, groups_withheld, withheld } =
+                let JointSummary { summary, columns, groups_withheld, withheld } =
                     read_result(result)?;
                 let (fields, by) =
                     columns.split_at(columns.len().saturating_sub((*is_grouped).into()));
@@ -250,13 +265,15 @@ impl Jobs<'_> {
                     Doubt::NotAllowed
                         .warning(format!("some owner does not allow {}", withheld.join(" or ")))
                 }));
-                warnings.extend((groups_withheld > 0).then(|| {
+                warnings.extend((groups_withheld > 0.0).then(|| {
                     Doubt::GroupsWithheld.warning(format!(
                         "{groups_withheld} groups are left out, since they have fewer rows or \
                          devices of some owner than it demands"
                     ))
                 }));
                 let columns = Vec::from_iter(fields);
+                let Format1 { groups: stored } = read_result(result)?;
+                let groups = stored.unwrap_or_else(|| groups(&summary, &columns));
                 let names = GroupNames { columns: &columns, devices: &[], levels };
                 let statistics = Statistics::new(groups, names, provenance, warnings, receipt);
                 let zone = dataset.timezone.as_deref().filter(|_| *clock != Clock::default());

@@ -8,7 +8,7 @@ use priviot_error::{
     setting::{MIN_ROWS, UNIT},
 };
 use priviot_files::Draft;
-use priviot_learn::{ColumnKind, Conversion, Minimum, Support};
+use priviot_learn::{ColumnKind, Conversion, Minimum, Support, oblivious::Mode};
 use priviot_model::{Frames, Rows, unit};
 use priviot_pool::{Study, Tally};
 use priviot_readings::{Checked, Columns, Engine, Progress, Query, Scope};
@@ -124,7 +124,7 @@ impl Studies<'_> {
             study.fields().iter().map(locate).collect::<Result<_>>()?;
 
         let minimum = Minimum { rows: *rows_min, devices: 0 };
-        let mut supports = Vec::from_iter(kinds.iter().map(Support::new));
+        let mut supports = Vec::from_iter(kinds.iter().map(|kind| Support::new(kind, Mode::Plain)));
         let mut tally = Tally::new(study.fields());
         let mut neighbours = Neighbours::new(places.len());
         let mut missing = 0;
@@ -141,7 +141,7 @@ impl Studies<'_> {
                     return Ok(());
                 };
                 for (support, number) in supports.iter_mut().zip(&numbers) {
-                    support.add(*number, row.device, minimum);
+                    support.add(&[*number], &[!0], row.device, minimum);
                 }
                 tally.add(&numbers)?;
                 neighbours.add(row.device, numbers);
@@ -209,7 +209,7 @@ fn conversions(
 
 /// An analyst who knows the other contributions gets this one's sums from the total.
 fn require_support(study: &Study, rows: u64, supports: &[Support], minimum: Minimum) -> Result<()> {
-    let cause = match supports.iter().position(|support| support.is_thin(minimum)) {
+    let cause = match supports.iter().position(|support| support.is_thin(minimum) != 0) {
         None => return Ok(()),
         Some(_) if rows < minimum.rows => format!(
             "the sums would rest on {rows} rows, fewer than {}, and could give those away",

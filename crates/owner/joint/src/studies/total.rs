@@ -67,8 +67,14 @@ impl Pooled {
         let model = |formula: &Formula| -> Result<Model> {
             // Every row was opened on its own owner's machine.
             let memory = Memory { held: false, passes: 1 };
-            let provenance =
-                Provenance { trust: Trust::Local, frames, memory, job: id.clone(), receipt: None };
+            let provenance = Provenance {
+                trust: Trust::Local,
+                oblivious: false,
+                frames,
+                memory,
+                job: id.clone(),
+                receipt: None,
+            };
             let mut fit = formula.fit(&study, &moments, missing)?;
             fit.warnings.extend(warnings.iter().cloned());
             Ok(Model::new(fit, provenance, Vec::new(), String::new())?.0)

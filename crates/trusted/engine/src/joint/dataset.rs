@@ -4,31 +4,26 @@
 use std::{cell::RefCell, collections::BTreeSet};
 
 use priviot_error::{
-    Code, Result,
+    Code, Doubt, Result,
     setting::{ALLOW, BOOL, BY, CATEGORY, MIN_DEVICES, MIN_ROWS, NUMBER},
 };
 use priviot_job::Counts;
 use priviot_learn::{
-    Block, Clock, Column, ColumnKind, Group, Grouping, Limits, Minimum, Rows, Training,
+    Block, Clock, Column, ColumnKind, Figures, Grouping, Limits, Minimum, Rows, Statistics,
+    Summary, ThinGroups, Training, oblivious::Mode,
 };
 use serde::{Deserialize, Serialize};
 
 use super::{Circumstances, Computed, Dataset, Demands, Meeting, Share, Terms, Work, blind};
-use crate::{
-    Plan,
-    blocks::Blocks,
-    decode::Decoder,
-    memory::Budget,
-    reader::Reader,
-    tasks::{Fitted, result_json},
-};
+use crate::{Plan, blocks::Blocks, decode::Decoder, memory::Budget, reader::Reader, tasks::Fitted};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct JointSummary {
-    pub groups: Vec<Group>,
-    /// Of the groups' fields, then of what they are grouped by, which alone has levels.
+    #[serde(default)]
+    pub summary: Summary,
+    /// Of the summary's fields, then of what it is grouped by. They name only the levels that it shows.
     pub columns: Vec<Column>,
-    pub groups_withheld: usize,
+    pub groups_withheld: f64,
     /// What some party does not allow.
     pub withheld: Vec<String>,
 }
@@ -50,6 +45,8 @@ struct Owners<'a, 's, 'r> {
     terms: &'a Terms,
     owners: Vec<Owner<'s, 'r>>,
     columns: Vec<Column>,
+    /// Whether the last column is a label for every owner.
+    ends_with_label: bool,
     limits: Limits,
 }
 
@@ -61,6 +58,8 @@ impl Meeting<'_> {
             .map(|role| self.readings(*role, &dataset.columns))
             .collect::<Result<_>>()?;
         let (mut plans, readings): (Vec<_>, Vec<_>) = brought.into_iter().unzip();
+        let oblivious = !self.contributions.iter().all(|party| party.waives_oblivious);
+        plans.iter_mut().for_each(|plan| plan.oblivious = oblivious);
         let units = Vec::from_iter(readings.iter().map(|own| &own.units));
         let units_assumed = super::units::align(self.terms, dataset, &mut plans, &units)?;
         let columns = merge(self.terms, dataset, &mut plans)?;
@@ -94,8 +93,10 @@ impl Meeting<'_> {
             let blocks = Blocks::new(reader, &decoders[index], spare_bytes / decoders.len());
             owners.push(Owner { role: dataset.owners[index], demands: demands[index], blocks });
         }
-        let limits = Limits { memory_bytes: task_bytes, oblivious: false };
-        let mut owners = Owners { terms, owners, columns, limits };
+        let limits = Limits { memory_bytes: task_bytes, mode: Mode::new(oblivious) };
+        let ends_with_label =
+            plans.iter().all(|plan| plan.selections[columns.len() - 1].timelines.is_some());
+        let mut owners = Owners { terms, owners, columns, ends_with_label, limits };
         let outcome = match &terms.work {
             Work::Training { training, .. } => Outcome::Model(owners.train(training)?.into()),
             Work::Statistics { is_grouped, clock, .. } => {
@@ -114,8 +115,13 @@ impl Meeting<'_> {
             gaps += seen.coverage.iter().map(|sender| sender.gaps).sum::<u64>();
             frames.push(seen.frames);
         }
-        let circumstances = Circumstances { blind: blind(), gaps, shortfalls, units_assumed, held };
-        Ok(Computed { result: result_json(circumstances, outcome), counts, frames })
+        let circumstances =
+            Circumstances { blind: blind(), gaps, shortfalls, units_assumed, held, oblivious };
+        Ok(Computed {
+            result: crate::result::json(limits.mode, circumstances, outcome),
+            counts,
+            frames,
+        })
     }
 }
 
@@ -227,7 +233,12 @@ impl Owners<'_, '_, '_> {
         if self.has_minimum() {
             self.each(|minimum, rows| minimum.allows_training(rows, &columns, training, limits))?;
         }
-        Ok(Fitted { fit: priviot_learn::train(self, &columns, training, limits)? })
+        let mut fit = priviot_learn::train(self, &columns, training, limits)?;
+        // The held-out rows that are left to score were not held against the minimums.
+        if self.has_minimum() && fit.warnings.iter().any(|own| own.code == Doubt::UnseenLevel) {
+            fit.holdout = None;
+        }
+        Ok(Fitted { fit })
     }
 
     fn summarise(&mut self, is_grouped: bool, clock: &Clock) -> Result<JointSummary> {
@@ -244,44 +255,44 @@ impl Owners<'_, '_, '_> {
         let grouping = Grouping {
             by_device: false,
             by_column: is_grouped.then_some(fields.len()),
+            is_label: self.ends_with_label,
             every: self.terms.work.period(),
             clock: clock.clone(),
         };
-        let mut thin = BTreeSet::new();
+        let mut thin = ThinGroups::new();
+        let statistics = Statistics {
+            columns: fields.len(),
+            grouping,
+            omits_distributions: self.refuser(|own| own.allows_quantiles).is_some(),
+        };
         if self.has_minimum() {
             // A second owner would see from its own missing groups where the first has few rows.
             let may_withhold = self.owners.len() == 1;
             self.each(|minimum, rows| {
-                Ok(minimum
-                    .thin_groups(rows, fields, &grouping, limits)?
-                    .filter(|own| may_withhold || own.is_empty())
-                    .map(|own| thin.extend(own))
-                    .is_some())
+                let own = minimum.thin_groups(rows, &columns, &statistics, may_withhold, limits)?;
+                Ok(own.map(|own| thin.extend(own)).is_some())
             })?;
         }
-        let mut groups = priviot_learn::statistics(self, fields, grouping, limits)?;
-        let groups_withheld = groups.extract_if(.., |group| thin.contains(&group.key())).count();
-        let withheld = self.redact(&mut groups);
-        Ok(JointSummary { columns: self.shown_columns(&groups), groups, groups_withheld, withheld })
+        let mut summary = statistics.summary(self, &columns, limits)?;
+        let groups_withheld =
+            summary.withhold(limits.mode, |key| thin.get(&key).copied().unwrap_or(0));
+        let withheld = self.redact(&mut summary);
+        let columns = shown_columns(columns, statistics.columns, &mut summary);
+        Ok(JointSummary { summary, columns, groups_withheld, withheld })
     }
 
     /// Removes what some owner does not allow, and names it.
-    fn redact(&self, groups: &mut [Group]) -> Vec<String> {
+    fn redact(&self, summary: &mut Summary) -> Vec<String> {
         let consents: [fn(&Demands) -> bool; 3] =
             [|own| own.allows_extremes, |own| own.allows_quantiles, |own| own.allows_levels];
-        let refused @ [extremes, quantiles, levels] =
-            consents.map(|allows| self.refuser(allows).is_some());
-        for field in groups.iter_mut().flat_map(|group| &mut group.fields) {
-            field.distribution.take_if(|_| quantiles);
-            field.levels.take_if(|_| levels);
+        let refused @ [extremes, _, levels] = consents.map(|allows| self.refuser(allows).is_some());
+        for field in &mut summary.fields {
+            if levels {
+                field.levels = Figures::default();
+            }
             if extremes {
-                field.min = None;
-                field.max = None;
-                // Its edges are the extremes.
-                field
-                    .distribution
-                    .iter_mut()
-                    .for_each(|distribution| distribution.histogram.clear());
+                // The bins' edges are the extremes.
+                [field.min, field.max, field.bins] = Default::default();
             }
         }
         ["extremes", "quantiles", "levels"]
@@ -291,23 +302,26 @@ impl Owners<'_, '_, '_> {
             .map(|(what, _)| what.into())
             .collect()
     }
+}
 
-    /// A schema can have levels that no released group has.
-    fn shown_columns(&self, groups: &[Group]) -> Vec<Column> {
-        let mut columns = self.columns.clone();
-        let shown = BTreeSet::from_iter(groups.iter().filter_map(|group| group.level));
-        for (index, column) in columns.iter_mut().enumerate() {
-            if let ColumnKind::Category(levels) = &mut column.kind {
-                let is_last = index + 1 == self.columns.len();
-                (0..)
-                    .zip(&mut *levels)
-                    .filter(|(level, _)| !is_last || !shown.contains(level))
-                    .for_each(|(_, name)| name.clear());
-                levels.truncate(
-                    shown.last().filter(|_| is_last).map_or(0, |last| *last as usize + 1),
-                );
-            }
+/// A schema can have levels that no released group has. The first `fields` columns are summarised.
+fn shown_columns(mut columns: Vec<Column>, fields: usize, summary: &mut Summary) -> Vec<Column> {
+    for (index, column) in columns.iter_mut().enumerate() {
+        let ColumnKind::Category(levels) = &mut column.kind else { continue };
+        if index < fields && summary.fields.get(index).is_none_or(|field| !field.is_key) {
+            let counted =
+                summary.fields.get_mut(index).map(|own| own.drop_absent_levels(levels.len()));
+            let mut stays = counted.into_iter().flatten();
+            levels.retain(|_| stays.next() == Some(true));
+        } else {
+            let shown = Vec::from_iter((0..levels.len()).map(|level| summary.has_level(level)));
+            levels
+                .iter_mut()
+                .zip(&shown)
+                .filter(|(_, shown)| !**shown)
+                .for_each(|(name, _)| name.clear());
+            levels.truncate(shown.iter().rposition(|shown| *shown).map_or(0, |last| last + 1));
         }
-        columns
     }
+    columns
 }

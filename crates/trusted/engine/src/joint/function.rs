@@ -67,7 +67,7 @@ impl Meeting<'_> {
         }
         // A JSON writer would look each digit up in a table.
         let result = format!(
-            r#"{{"blind":"{}","outputs":["{}"]}}"#,
+            r#"{{"blind":"{}","oblivious":true,"outputs":["{}"]}}"#,
             blind(),
             run.finish()?.to_hex(&header.outputs).join(r#"",""#)
         );

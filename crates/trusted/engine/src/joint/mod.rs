@@ -41,6 +41,8 @@ pub struct Contribution {
     pub bits: Option<Secret>,
     pub program: Option<Secret>,
     pub readings: Option<Readings>,
+    /// The job is oblivious unless every party waives that.
+    pub waives_oblivious: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -95,6 +97,7 @@ pub struct Circumstances {
     /// Owners with the columns that they have no unit for, where another has one.
     pub units_assumed: Vec<(u16, String)>,
     pub held: bool,
+    pub oblivious: bool,
 }
 
 struct Computed {

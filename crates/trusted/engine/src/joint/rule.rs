@@ -11,7 +11,10 @@ use priviot_error::{
     Code, Result,
     setting::{DEVICE, FROM, MEMORY, TO},
 };
-use priviot_learn::{Block, Mask, NO_TIME, Rows, mask, select};
+use priviot_learn::{
+    Block, NO_TIME, Rows,
+    oblivious::{Mask, mask, select},
+};
 use zeroize::Zeroizing;
 
 use super::{Computed, Meeting, RuleBody, Share, blind};
@@ -169,8 +172,9 @@ impl Meeting<'_> {
             records: Zeroizing::default(),
         };
 
-        let (plan, readings) =
+        let (mut plan, readings) =
             self.readings(role, interface.inputs.iter().map(|port| &port.name))?;
+        plan.oblivious = true;
         let layouts = plan.layouts()?;
         let supplies = RefCell::new(self.supplies);
         let mut share = Share { supplies: &supplies, role };
@@ -192,7 +196,7 @@ impl Meeting<'_> {
         })?;
         let Seen { counts, frames, .. } = reader.finish()?;
         let result = format!(
-            r#"{{"blind":"{}","rows":"{}"}}"#,
+            r#"{{"blind":"{}","oblivious":true,"rows":"{}"}}"#,
             blind(),
             priviot_circuit::hex(&evaluator.records)
         );

@@ -13,9 +13,6 @@ use crate::{
     Frames, Seen, Sender, blocks::Blocks, decode::Decoder, input::parse_plan, reader::Reader,
 };
 
-/// A task with more memory could gather more in one shard than a message carries.
-pub(crate) const TASK_BYTES_MAX: usize = 500 << 20;
-
 /// What a shard's enclave is given: the keys of its own senders, and no others.
 #[derive(Serialize, Deserialize)]
 struct Work {

@@ -9,9 +9,8 @@ mod train;
 pub use check::{Check, NoOutcome};
 pub use grid::{FindFeatures, FittedOnGrid, FoundFeatures, TrainOnGrid};
 use priviot_error::Result;
-use priviot_learn::Rows;
+use priviot_learn::{Rows, Statistics, oblivious::Mode};
 use serde::{Deserialize, Serialize};
-pub use summarise::{Summarise, Summary};
 pub use task::{Context, Needs, Task};
 pub use train::{Fitted, Train};
 
@@ -52,7 +51,7 @@ macro_rules! tasks {
 }
 
 tasks! {
-    Statistics(Summarise),
+    Statistics(Statistics),
     Training(Train),
     GridTraining(TrainOnGrid),
     GridFeatures(FindFeatures),
@@ -69,21 +68,13 @@ impl From<Check> for AnyTask {
 pub struct Circumstances {
     /// Whether the rows stayed in memory after the first pass.
     pub held: bool,
+    #[serde(default)]
+    pub oblivious: bool,
 }
 
 fn run(task: &impl Task, rows: &mut dyn Rows, context: Context<'_>) -> Result<String> {
     let outcome = task.run(rows, context)?;
-    Ok(result_json(Circumstances { held: rows.are_held() }, outcome))
-}
-
-/// One object with the fields of both.
-pub(crate) fn result_json(circumstances: impl Serialize, outcome: impl Serialize) -> String {
-    #[derive(Serialize)]
-    struct Both<C, O> {
-        #[serde(flatten)]
-        circumstances: C,
-        #[serde(flatten)]
-        outcome: O,
-    }
-    serde_json::to_string(&Both { circumstances, outcome }).expect("a result has only string keys")
+    let mode = context.limits.mode;
+    let circumstances = Circumstances { held: rows.are_held(), oblivious: mode == Mode::Oblivious };
+    Ok(crate::result::json(mode, circumstances, outcome))
 }

@@ -2,24 +2,11 @@
 
 use priviot_error::Result;
 use priviot_job::JobKind;
-use priviot_learn::{Group, Grouping, Rows};
-use serde::{Deserialize, Serialize};
+use priviot_learn::{Limits, Rows, Statistics, Summary};
 
 use super::{Context, Needs, Task};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Summarise {
-    /// The number of columns to summarise, from the first on.
-    pub columns: usize,
-    pub grouping: Grouping,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Summary {
-    pub groups: Vec<Group>,
-}
-
-impl Task for Summarise {
+impl Task for Statistics {
     type Outcome = Summary;
 
     fn needs(&self) -> Needs {
@@ -28,9 +15,8 @@ impl Task for Summarise {
     }
 
     fn run(&self, rows: &mut dyn Rows, context: Context<'_>) -> Result<Summary> {
-        let columns = context.first_columns(self.columns);
-        let groups =
-            priviot_learn::statistics(rows, columns, self.grouping.clone(), context.limits)?;
-        Ok(Summary { groups })
+        let Context { columns, limits, spare_bytes } = context;
+        let memory_bytes = limits.memory_bytes + spare_bytes;
+        self.summary(rows, columns, Limits { memory_bytes, ..limits })
     }
 }

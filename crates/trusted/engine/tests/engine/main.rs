@@ -49,7 +49,7 @@ fn plan<T>(task: T) -> Plan<T> {
         filter: Condition::All(Vec::new()),
         schemas: vec![schema()],
         version_tables: vec![vec![(1, 0)]],
-        oblivious: false,
+        oblivious: true,
     }
 }
 
@@ -133,7 +133,7 @@ impl Sensor {
         let job = Job::new(kind, input.task_digest(), memory_bytes, owner.public());
         let Conclusion { statement, disclosure, .. } =
             priviot_engine::run(&job, input, &mut store, &owner)?;
-        let Circumstances { held } = serde_json::from_str(&disclosure.result).unwrap();
+        let Circumstances { held, .. } = serde_json::from_str(&disclosure.result).unwrap();
         let outcome = serde_json::from_str(&disclosure.result).unwrap();
         Ok(Ran { outcome, held, counts: statement.frames })
     }

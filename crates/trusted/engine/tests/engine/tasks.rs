@@ -2,11 +2,11 @@
 
 use priviot_engine::{
     Input, Plan,
-    tasks::{AnyTask, Check, Circumstances, Fitted, Summarise},
+    tasks::{AnyTask, Check, Circumstances, Fitted},
 };
 use priviot_error::Code;
 use priviot_job::{Identity, Job, JobKind, Receipt};
-use priviot_learn::{Comparison, Condition, Grouping};
+use priviot_learn::{Comparison, Condition, Statistics};
 
 use crate::{CRAMPED, ROOMY, Sensor, assert_fails, plan, training};
 
@@ -25,11 +25,11 @@ fn a_filter_may_read_a_column_that_the_task_does_not_but_none_that_is_not_select
     let sensor = Sensor::live(1, 50);
     let below_four = |column| {
         let filter = Condition::Compare { column, comparison: Comparison::Less, value: 4.0 };
-        let task = Summarise { columns: 1, grouping: Grouping::default() };
+        let task = Statistics { columns: 1, ..Statistics::default() };
         sensor.run(Plan { filter, ..plan(task) }, sensor.honest(), ROOMY)
     };
-    let groups = below_four(1).unwrap().outcome.groups;
-    assert_eq!(Vec::from_iter(groups[0].fields.iter().map(|field| field.mean)), [Some(3.5)]);
+    let fields = below_four(1).unwrap().outcome.fields;
+    assert_eq!(Vec::from_iter(fields.iter().map(|field| &field.mean.0)), [&[3.5]]);
     assert_fails(below_four(2), Code::BadInput, "not selected");
 }
 
@@ -55,7 +55,7 @@ fn the_task_and_the_result_of_a_released_receipt_still_read() {
     let disclosure = Receipt::from_json(receipt).unwrap().disclosure.unwrap();
     let plan: Plan = serde_json::from_str(&disclosure.task).unwrap();
     assert!(matches!(plan.task, AnyTask::Training(_)), "{plan:?}");
-    let Circumstances { held } = serde_json::from_str(&disclosure.result).unwrap();
+    let Circumstances { held, .. } = serde_json::from_str(&disclosure.result).unwrap();
     let Fitted { fit } = serde_json::from_str(&disclosure.result).unwrap();
     assert!(held && fit.parameters.formula().fits(fit.terms.len()));
 }

@@ -19,13 +19,14 @@ use crate::{
     descent::residuals,
     design::Design,
     kernel::{Strip, TILE_ROWS, combine, vectorized},
+    oblivious::{all, larger, reveal},
     scan::Scan,
     triangle::Triangle,
 };
 
 /// Whether this correlation of neighbouring rows is more than chance, and large enough to matter.
 pub fn shows_dependence(correlation: f64, rows: f64) -> bool {
-    correlation.abs() > (3.0 / rows.sqrt()).max(0.1)
+    correlation.abs() > larger(3.0 / rows.sqrt(), 0.1)
 }
 
 /// Of a linear or logistic fit with no penalty.
@@ -68,10 +69,12 @@ impl Residuals {
         let alone = |column| (0..unknowns).map(|index| f64::from(index == column)).collect();
         let slopes = Vec::from_iter((1..unknowns).map(alone).map(error));
         let standard_errors = design.rescaled(error(design.intercept_combination()), &slopes);
-        Ok(standard_errors.iter().all(|error| error.is_finite()).then(|| Uncertainty {
-            standard_errors,
-            degrees_of_freedom: Some(reach.batches - 1),
-            lags: Some(reach.rows as u64 - 1),
+        Ok(reveal(all(standard_errors.iter().map(|error| error.abs() <= f64::MAX))).then(|| {
+            Uncertainty {
+                standard_errors,
+                degrees_of_freedom: Some(reach.batches - 1),
+                lags: Some(reach.rows as u64 - 1),
+            }
         }))
     }
 

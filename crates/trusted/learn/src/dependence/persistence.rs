@@ -2,11 +2,15 @@
 //! the squares of those sums stop growing once the batches are long enough to be independent.
 
 use priviot_error::Result;
-use priviot_secrecy::declassify;
 use serde::{Deserialize, Serialize};
 
 use super::Residuals;
-use crate::{Rows, scan::Scan};
+use crate::{
+    Rows,
+    kernel::round,
+    oblivious::{all, masked, opaque, reveal, reveal_number},
+    scan::Scan,
+};
 
 const SCALES: usize = 32;
 /// Fewer independent batches say too little of their own spread.
@@ -85,21 +89,23 @@ impl Scales {
         let batches = |scale: usize| used_rows * used_rows / self.0[scale].used_rows;
         // Residuals add up to zero, which takes one batch's worth of spread away.
         let spread = |scale: usize| self.0[scale].residuals / (1.0 - 1.0 / batches(scale));
-        let scales = (0..SCALES).take_while(|scale| batches(*scale) >= BATCHES_MIN).count();
+        let scales = (0..SCALES).take_while(|scale| reveal(batches(*scale) >= BATCHES_MIN)).count();
         let has_settled = |&scale: &usize| {
             // Longer batches are fewer, so their spread is known less well.
             let is_alike = |longer: usize| {
                 spread(longer) <= spread(scale) * (1.25 + 3.0 * (2.0 / batches(longer)).sqrt())
             };
-            (1_u64 << scale) as f64 >= WINDOW_SPANS * spread(scale) / spread(0)
-                && spread(scale) <= 2.5 * spread(scale - 2)
-                && (scale..scales).all(is_alike)
+            let is_long = (1_u64 << scale) as f64 >= WINDOW_SPANS * spread(scale) / spread(0);
+            let has_slowed = spread(scale) <= 2.5 * spread(scale - 2);
+            reveal(is_long & has_slowed & all((scale..scales).map(is_alike)))
         };
         let longest = scales.checked_sub(1)?.min(window_max.checked_ilog2()? as usize);
         // A weak dependence hides from these tests, so a window is never much below this.
         let usual = used_rows.sqrt().log2().round() as usize;
         let scale = (usual.min(longest).max(2)..=longest).find(has_settled)?;
-        Some(Reach { rows: 1 << scale, batches: batches(scale) as u64 })
+        let nearest = round(batches(scale));
+        let whole = nearest - masked(opaque(nearest > batches(scale)), 1.0);
+        Some(Reach { rows: 1 << scale, batches: reveal_number(whole) as u64 })
     }
 }
 
@@ -124,7 +130,6 @@ impl Scan for Batching {
             counter.add(Batch { residuals: row.residual, used_rows: row.tile[0][row.place] });
         })?;
         counter.end_device();
-        declassify(&mut counter.scales.0[..]);
         Ok(counter.scales)
     }
 

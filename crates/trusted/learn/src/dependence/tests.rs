@@ -1,5 +1,6 @@
 use crate::{
-    BLOCK_ROWS, Block, Column, ColumnKind, Condition, Fit, Limits, Parameters, Training, train,
+    BLOCK_ROWS, Block, Column, ColumnKind, Condition, Fit, Limits, Parameters, Training,
+    oblivious::Mode, train,
 };
 
 #[derive(Clone, Copy)]
@@ -36,12 +37,12 @@ fn fit(readings: &[Reading]) -> Fit {
             block.columns[0][row] = reading.y;
             block.columns[1][row] = reading.x;
         }
-        Condition::All(Vec::new()).apply(&mut block);
+        Condition::ALWAYS.apply(&Condition::ALWAYS, &mut block);
         block
     };
     let mut blocks = Vec::from_iter((0..).zip(readings.chunks(BLOCK_ROWS)).map(block));
     let columns = ["y", "x"].map(|name| Column::new(name, ColumnKind::Number));
-    let limits = Limits { memory_bytes: 16 << 20, oblivious: false };
+    let limits = Limits { memory_bytes: 16 << 20, mode: Mode::Oblivious };
     train(&mut blocks, &columns, &Training::default(), limits).unwrap()
 }
 

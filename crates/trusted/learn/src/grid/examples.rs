@@ -1,32 +1,49 @@
-//! The rows that a model sees: one for each period whose target, a horizon later, is known.
+//! The rows that a model sees: one for each period whose target, a horizon later, may be known.
+//! Whether it is, and whether each feature is, stays a secret.
 
 use std::ops::Range;
 
 use priviot_error::{
     Code, Result,
-    setting::{EVERY, FEATURES, FILL},
+    setting::{AT, EVERY, FEATURES, FILL},
 };
 use rayon::prelude::*;
 
-use super::{Aggregate, Grid, Lagged};
-use crate::{BLOCK_ROWS, Block, Rows, block::LANES};
+use super::{Aggregate, Grid, Lagged, gather::Entry};
+use crate::{
+    BLOCK_ROWS, Block, Figures, Rows,
+    block::LANES,
+    oblivious::{Mask, Mode, Sieve, masked, opaque, reveal, reveal_number, select},
+};
+
+/// The search for the newest periods ends only after a multiple of this many.
+const SEARCH_STEP: usize = 1024;
+const SEARCHED_MAX: usize = 1 << 24;
 
 pub struct Examples<'a> {
     grid: &'a Grid,
-    values: &'a [Vec<(i64, f64)>],
+    series: &'a [Vec<Entry>],
     /// The first period that is held out.
     pub cut: Option<i64>,
 }
 
+pub struct Example {
+    /// In which the features are known.
+    pub period: i64,
+    pub target: f64,
+    /// Set if it misses nothing.
+    pub is_complete: Mask,
+}
+
 impl<'a> Examples<'a> {
-    pub fn new(grid: &'a Grid, values: &'a [Vec<(i64, f64)>]) -> Self {
-        Self { grid, values, cut: None }
+    pub fn new(grid: &'a Grid, series: &'a [Vec<Entry>]) -> Self {
+        Self { grid, series, cut: None }
     }
 
-    /// The latest value of a series up to a period, with its own period.
-    pub fn latest(&self, series: usize, period: i64) -> Option<(i64, f64)> {
-        let values = &self.values[series];
-        values[..values.partition_point(|(own, _)| *own <= period)].last().copied()
+    /// The last entry of a series up to a period.
+    pub fn latest(&self, series: usize, period: i64) -> Option<&Entry> {
+        let entries = &self.series[series];
+        entries[..entries.partition_point(|entry| entry.period <= period)].last()
     }
 
     fn reach(&self, series: usize) -> i64 {
@@ -36,10 +53,8 @@ impl<'a> Examples<'a> {
 
     fn lagged(&self, feature: &Lagged, period: i64) -> f64 {
         let period = period - i64::from(feature.periods);
-        let near = self
-            .latest(feature.series, period)
-            .filter(|(own, _)| period - own <= self.reach(feature.series));
-        near.map_or(f64::NAN, |(_, value)| value)
+        let reach = self.reach(feature.series);
+        self.latest(feature.series, period).map_or(f64::NAN, |entry| entry.value_at(period, reach))
     }
 
     /// What is known at the end of a period. NaN stands for a missing value.
@@ -51,64 +66,94 @@ impl<'a> Examples<'a> {
         features.iter().map(move |feature| self.lagged(feature, period)).chain(dates)
     }
 
-    /// The periods that miss nothing, each with its target.
-    pub fn complete(&self) -> impl DoubleEndedIterator<Item = (i64, f64)> {
-        let all = self.values[0]
-            .iter()
-            .map(|&(period, target)| (period - i64::from(self.grid.horizon), target));
-        all.filter(|(period, _)| !self.features(*period).any(f64::is_nan))
+    fn has_features(&self, period: i64) -> Mask {
+        self.features(period).fold(!0, |all, value| all & opaque(!value.is_nan()))
     }
 
-    pub fn hold_out_latest(&mut self, share: f64) -> Result<i64> {
-        let count = self.complete().count();
-        let held_out = ((count as f64 * share).round() as usize).max(1);
-        let first = self.complete().nth_back(held_out - 1).map(|(period, _)| period);
-        self.cut = first.filter(|_| held_out < count);
-        self.cut.ok_or_else(|| {
-            Code::NoResult.error(
-                format!("the target is known in {} periods, and only {count} of those have every feature", self.values[0].len()),
-                format!("choose a longer {EVERY}, shorter lags or fewer {FEATURES}, or bridge gaps with {FILL}"),
-            )
+    pub fn all(&self) -> impl DoubleEndedIterator<Item = Example> {
+        self.series[0].iter().map(|entry| {
+            let period = entry.period - i64::from(self.grid.horizon);
+            let target = entry.own_value();
+            let is_complete = opaque(!target.is_nan()) & self.has_features(period);
+            Example { period, target, is_complete }
         })
     }
 
-    pub fn newest(&self, periods: Range<i64>, count: usize) -> Vec<(i64, Vec<f64>)> {
-        let mut newest = Vec::new();
-        let mut period = periods.end.saturating_sub(1);
-        while period >= periods.start && newest.len() < count {
-            // Each feature names the latest period in which it could have a value, which skips gaps.
-            let possible = |feature: &Lagged| {
-                let (own, _) =
-                    self.latest(feature.series, period.saturating_sub(feature.periods.into()))?;
-                Some(period.min(own + self.reach(feature.series) + i64::from(feature.periods)))
-            };
-            match self.grid.features.iter().map(possible).min().unwrap_or(Some(period)) {
-                None => break,
-                Some(earlier) if earlier < period => period = earlier,
-                Some(_) => {
-                    newest.push((period, self.features(period).collect()));
-                    period = period.saturating_sub(1);
-                }
-            }
+    /// The number of complete examples and the cut are revealed, as they are for single rows.
+    pub fn hold_out_latest(&mut self, share: f64) -> Result<i64> {
+        let count = reveal_number(self.all().map(|own| masked(own.is_complete, 1.0)).sum()).abs();
+        let held_out = (count * share).round().max(1.0);
+        if held_out >= count {
+            let known = self.all().map(|own| masked(opaque(!own.target.is_nan()), 1.0));
+            let known = reveal_number(known.sum()).abs();
+            return Err(Code::NoResult.error(
+                format!("the target is known in {known} periods, and only {count} of those have every feature"),
+                format!("choose a longer {EVERY}, shorter lags or fewer {FEATURES}, or bridge gaps with {FILL}"),
+            ));
         }
-        newest.reverse();
-        newest
+        let mut later = 0.0;
+        let mut cut = 0.0;
+        for Example { period, is_complete, .. } in self.all().rev() {
+            cut = select(opaque(later < held_out), period as f64, cut);
+            later += masked(is_complete, 1.0);
+        }
+        Ok(*self.cut.insert(reveal_number(cut) as i64))
     }
 
-    fn fill(&self, block: &mut Block, targets: &[(i64, f64)]) {
+    /// The last `count` of `periods` that have every feature, newest first: each one's number, then
+    /// its features. Rows of NaN may follow.
+    pub fn newest(&self, mode: Mode, periods: Range<i64>, count: usize) -> Result<Vec<Figures>> {
+        let width = 1 + self.grid.features.len() + self.grid.calendar_features.len();
+        let mut newest = Sieve::new(mode, width, count);
+        let first = self.possible_up_to(periods.end.saturating_sub(1));
+        let possible =
+            std::iter::successors(first, |last| self.possible_up_to(last.checked_sub(1)?));
+        for (period, searched) in possible.take_while(|period| *period >= periods.start).zip(1..) {
+            let row = [period as f64].into_iter().chain(self.features(period));
+            newest.offer(row, self.has_features(period));
+            if searched % SEARCH_STEP == 0 && reveal(newest.count() >= count as f64) {
+                break;
+            }
+            if searched == SEARCHED_MAX {
+                return Err(Code::Limit.error(
+                    format!("too few of the last {SEARCHED_MAX} periods have every feature"),
+                    format!(
+                        "pass an earlier time as {AT}, or train the model with a shorter {FILL}"
+                    ),
+                ));
+            }
+        }
+        Ok(newest.finish().chunks(width).map(|row| Figures(row.into())).collect())
+    }
+
+    /// The latest period that is within reach of some row for each feature, which skips gaps.
+    fn possible_up_to(&self, mut period: i64) -> Option<i64> {
+        loop {
+            let within_reach = |feature: &Lagged| {
+                let lag = i64::from(feature.periods);
+                let entry = self.latest(feature.series, period.saturating_sub(lag))?;
+                Some(period.min(entry.period + self.reach(feature.series) + lag))
+            };
+            match self.grid.features.iter().map(within_reach).min().unwrap_or(Some(period))? {
+                earlier if earlier < period => period = earlier,
+                _ => return Some(period),
+            }
+        }
+    }
+
+    fn fill(&self, block: &mut Block, targets: &[Entry]) {
         block.rows = targets.len();
         block.keep.fill(0);
-        for (row, &(target_period, target)) in targets.iter().enumerate() {
-            let period = target_period - i64::from(self.grid.horizon);
-            for (column, value) in
-                block.columns.iter_mut().zip([target].into_iter().chain(self.features(period)))
-            {
-                column[row] = value;
-            }
+        block.eligible.fill(false);
+        for (row, entry) in targets.iter().enumerate() {
+            let period = entry.period - i64::from(self.grid.horizon);
+            let values = [entry.own_value()].into_iter().chain(self.features(period));
+            block.columns.iter_mut().zip(values).for_each(|(column, value)| column[row] = value);
             block.time[row] = self.grid.calendar.start(period);
             // Nobody knew these targets yet when the first held-out forecast was due.
-            let looks_past_cut = self.cut.is_some_and(|cut| period < cut && target_period > cut);
-            block.keep[row] = crate::mask(!looks_past_cut);
+            let looks_past_cut = self.cut.is_some_and(|cut| period < cut && entry.period > cut);
+            block.eligible[row] = !looks_past_cut;
+            block.keep[row] = opaque(!looks_past_cut) & opaque(!entry.own_value().is_nan());
         }
     }
 }
@@ -119,7 +164,7 @@ impl Rows for Examples<'_> {
         let columns = 1 + self.grid.features.len() + self.grid.calendar_features.len();
         let wave = (WAVE_BYTES / Block::bytes(columns)).clamp(1, LANES);
         let mut blocks = vec![Block::new(columns); wave];
-        for (number, targets) in (0..).step_by(wave).zip(self.values[0].chunks(wave * BLOCK_ROWS)) {
+        for (number, targets) in (0..).step_by(wave).zip(self.series[0].chunks(wave * BLOCK_ROWS)) {
             let blocks = &mut blocks[..targets.len().div_ceil(BLOCK_ROWS)];
             blocks.par_iter_mut().zip(targets.par_chunks(BLOCK_ROWS)).enumerate().for_each(
                 |(place, (block, targets))| {

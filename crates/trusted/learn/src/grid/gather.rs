@@ -1,5 +1,5 @@
 //! The one scan of the readings. Only periods near a reading take memory, so a stray date costs
-//! a page, however far off it is.
+//! a page, however far off it is. Which periods have a row is public, and which have a value is not.
 
 use std::collections::BTreeMap;
 
@@ -9,29 +9,48 @@ use priviot_error::{
 };
 
 use super::{Aggregate, Grid, GridReport, Series};
-use crate::{Block, NO_TIME, Rows};
+use crate::{
+    Block, NO_TIME, Rows,
+    oblivious::{Mask, larger, masked, opaque, select, smaller},
+};
 
 const PAGE_PERIODS: usize = 32;
 /// With its share of the map.
-const PAGE_BYTES: usize = PAGE_PERIODS * size_of::<Cell>() + 64;
+const PAGE_BYTES: usize = PAGE_PERIODS * size_of::<Cell>() + 72;
 const YEAR_1971: i64 = 365 * 86_400 * 1_000_000;
 /// A clock that restarts in a zone east of Greenwich is still in 1969.
 const CLOCK_RESTART: std::ops::Range<i64> = -86_400 * 1_000_000..YEAR_1971;
 
 pub struct Gathered {
-    /// For each series, the periods that have a value, in order.
-    pub values: Vec<Vec<(i64, f64)>>,
+    /// For each series, the periods that have a row, in order.
+    pub values: Vec<Vec<Entry>>,
     pub report: GridReport,
+}
+
+pub struct Entry {
+    pub period: i64,
+    /// Of the latest period up to this one that has a value, or NaN.
+    pub value: f64,
+    value_period: f64,
 }
 
 #[derive(Clone, Copy)]
 struct Cell {
     value: f64,
-    /// The time of the last reading, or the number of readings. [`NO_TIME`] while there is none.
-    mark: i64,
+    /// The time of the last reading, or the number of readings. [`UNMARKED`] while there is none.
+    mark: f64,
 }
 
-type Pages = BTreeMap<i64, Box<[Cell; PAGE_PERIODS]>>;
+const UNMARKED: f64 = f64::NEG_INFINITY;
+
+#[derive(Clone)]
+struct Page {
+    cells: [Cell; PAGE_PERIODS],
+    /// A bit for each period that has a row.
+    reached: u32,
+}
+
+type Pages = BTreeMap<i64, Box<Page>>;
 
 struct Gatherer<'a> {
     grid: &'a Grid,
@@ -56,7 +75,7 @@ pub fn gather(grid: &Grid, rows: &mut dyn Rows, memory_bytes: usize) -> Result<G
         undated: BTreeMap::new(),
     };
     // The list of one series is made while its pages are still there.
-    let pages_max = memory_bytes / PAGE_BYTES / 2;
+    let pages_max = memory_bytes / (PAGE_BYTES + PAGE_PERIODS * size_of::<Entry>());
     rows.scan(&mut |blocks| blocks.iter().try_for_each(|block| gatherer.add(block, pages_max)))?;
     let Gatherer { series, has_real_dates, dated_1970, dated_in_future, undated, .. } = gatherer;
     let report = GridReport {
@@ -69,37 +88,64 @@ pub fn gather(grid: &Grid, rows: &mut dyn Rows, memory_bytes: usize) -> Result<G
     Ok(Gathered { values: values.collect(), report })
 }
 
-fn list(pages: Pages, series: &Series) -> Vec<(i64, f64)> {
-    let filled = pages.values().flat_map(|cells| &cells[..]).filter(|cell| cell.mark != NO_TIME);
-    let mut values = Vec::with_capacity(filled.count());
-    for (page, cells) in pages {
-        for (period, cell) in
-            (page * PAGE_PERIODS as i64..).zip(*cells).filter(|(_, cell)| cell.mark != NO_TIME)
-        {
-            values.push((
-                period,
-                if series.aggregate == Aggregate::Mean {
-                    cell.value / cell.mark as f64
-                } else {
-                    cell.value
-                },
-            ));
+fn list(pages: Pages, series: &Series) -> Vec<Entry> {
+    let periods = pages.values().map(|page| page.reached.count_ones() as usize);
+    let mut entries = Vec::with_capacity(periods.sum());
+    let mut value = f64::NAN;
+    let mut value_period = f64::NAN;
+    for (number, page) in pages {
+        for place in (0..PAGE_PERIODS).filter(|place| page.reached >> place & 1 == 1) {
+            let period = number * PAGE_PERIODS as i64 + place as i64;
+            let cell = page.cells[place];
+            let divisor = if series.aggregate == Aggregate::Mean { cell.mark } else { 1.0 };
+            let has_value = opaque(cell.mark > UNMARKED);
+            value = select(has_value, cell.value / divisor, value);
+            value_period = select(has_value, period as f64, value_period);
+            entries.push(Entry { period, value, value_period });
         }
     }
-    values
+    entries
+}
+
+impl Entry {
+    /// NaN unless the value is from at most `reach` periods before `period`.
+    pub fn value_at(&self, period: i64, reach: i64) -> f64 {
+        select(opaque(period as f64 - self.value_period <= reach as f64), self.value, f64::NAN)
+    }
+
+    pub fn own_value(&self) -> f64 {
+        self.value_at(self.period, 0)
+    }
 }
 
 impl Cell {
-    fn add(&mut self, aggregate: Aggregate, value: f64, time: i64) {
-        let count = self.mark.max(0).saturating_add(1);
-        *self = match aggregate {
-            Aggregate::Last if time >= self.mark => Self { value, mark: time },
-            Aggregate::Last => return,
-            _ if count == 1 => Self { value, mark: count },
-            Aggregate::Mean | Aggregate::Sum => Self { value: self.value + value, mark: count },
-            Aggregate::Min => Self { value: self.value.min(value), mark: count },
-            Aggregate::Max => Self { value: self.value.max(value), mark: count },
+    fn add(&mut self, aggregate: Aggregate, value: f64, time: f64, mut counts: Mask) {
+        let earlier = opaque(self.mark > UNMARKED);
+        let count = masked(earlier, self.mark) + 1.0;
+        let (value, mark) = match aggregate {
+            Aggregate::Last => {
+                counts &= opaque(time >= self.mark);
+                (value, time)
+            }
+            Aggregate::Mean | Aggregate::Sum => (self.value + value, count),
+            Aggregate::Min => (select(earlier, smaller(value, self.value), value), count),
+            Aggregate::Max => (select(earlier, larger(value, self.value), value), count),
         };
+        *self = Self {
+            value: select(counts, value, self.value),
+            mark: select(counts, mark, self.mark),
+        };
+    }
+}
+
+impl Series {
+    fn counts(&self, block: &Block, row: usize) -> Mask {
+        let has_label =
+            |(column, level): (usize, u32)| opaque(block.columns[column][row] == level.into());
+        let passes = if self.filtered { block.keep[row] } else { !0 };
+        passes
+            & opaque(!block.columns[self.column][row].is_nan())
+            & self.label.map_or(!0, has_label)
     }
 }
 
@@ -117,27 +163,19 @@ impl Gatherer<'_> {
                 .zip(&mut self.series)
                 .filter(|(series, _)| series.devices.contains(&run[0]))
             {
-                let values = &block.columns[series.column];
-                let counts = |&row: &usize| {
-                    !values[row].is_nan()
-                        && (!series.filtered || block.keep[row] != 0)
-                        && series.label.is_none_or(|(column, level)| {
-                            block.columns[column][row] == f64::from(level)
-                        })
-                };
-                for (row, period) in
-                    rows.clone().filter(counts).filter_map(|row| Some((row, periods[row]?)))
-                {
+                let eligible = rows.clone().filter(|&row| !series.filtered || block.eligible[row]);
+                for (row, period) in eligible.filter_map(|row| Some((row, periods[row]?))) {
                     let page =
                         pages.entry(period.div_euclid(PAGE_PERIODS as i64)).or_insert_with(|| {
                             self.pages += 1;
-                            Box::new([Cell { value: 0.0, mark: NO_TIME }; PAGE_PERIODS])
+                            let cells = [Cell { value: 0.0, mark: UNMARKED }; PAGE_PERIODS];
+                            Box::new(Page { cells, reached: 0 })
                         });
-                    page[period.rem_euclid(PAGE_PERIODS as i64) as usize].add(
-                        series.aggregate,
-                        values[row],
-                        block.time[row],
-                    );
+                    let place = period.rem_euclid(PAGE_PERIODS as i64) as usize;
+                    let value = block.columns[series.column][row];
+                    let time = block.time[row] as f64;
+                    page.cells[place].add(series.aggregate, value, time, series.counts(block, row));
+                    page.reached |= 1 << place;
                 }
                 if self.pages > pages_max {
                     return Err(Code::Limit.error("the grid has more periods than fit in memory", format!("choose a longer {EVERY}, fewer {FEATURES} or a later {FROM}, or raise {MEMORY}")));

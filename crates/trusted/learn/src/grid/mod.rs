@@ -12,16 +12,13 @@ mod tests;
 
 use std::ops::Range;
 
-use priviot_error::{
-    Code, Result,
-    setting::{EVERY, HORIZON},
-};
+use priviot_error::{Code, Result};
 use serde::{Deserialize, Serialize};
 
 pub use calendar::{Calendar, CalendarFeature};
 
 use self::{examples::Examples, gather::Gathered};
-use crate::{Column, ColumnKind, Fit, Limits, Metrics, Rows, Split, Training};
+use crate::{Column, ColumnKind, Figures, Fit, Limits, Metrics, Rows, Split, Training};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Grid {
@@ -80,8 +77,16 @@ pub struct GridReport {
     pub undated: Vec<(u32, u64)>,
     /// Of predicting the target's last known value, on the held-out periods.
     pub no_change: Option<Metrics>,
+    /// See [`Self::newest`].
+    newest: Vec<Figures>,
+}
+
+impl GridReport {
     /// Periods, oldest first, each with the value of every feature.
-    pub newest: Vec<(i64, Vec<f64>)>,
+    pub fn newest(&self) -> impl DoubleEndedIterator<Item = (i64, &[f64])> {
+        let rows = self.newest.iter().rev().filter_map(|row| row.0.split_first());
+        rows.filter(|(period, _)| !period.is_nan()).map(|(period, values)| (*period as i64, values))
+    }
 }
 
 impl Grid {
@@ -107,10 +112,6 @@ impl Grid {
     }
 
     fn gather(&self, rows: &mut dyn Rows, read: &[Column], limits: Limits) -> Result<Gathered> {
-        limits.refuse_if_oblivious(
-            "putting readings on a grid of time",
-            &format!("leave out {EVERY} and {HORIZON}"),
-        )?;
         let fits = |series: &Series| {
             let is_sound = |column: &Column| {
                 series.aggregate == Aggregate::Last
@@ -165,6 +166,7 @@ impl Grid {
         limits: Limits,
     ) -> Result<GridReport> {
         let Gathered { values, report } = self.gather(rows, read, limits)?;
-        Ok(GridReport { newest: Examples::new(self, &values).newest(periods, count), ..report })
+        let newest = Examples::new(self, &values).newest(limits.mode, periods, count)?;
+        Ok(GridReport { newest, ..report })
     }
 }

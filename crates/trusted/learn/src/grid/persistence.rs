@@ -1,26 +1,36 @@
 //! The forecast to beat: that the target stays as it last was.
 
-use super::examples::Examples;
-use crate::Metrics;
+use super::examples::{Example, Examples};
+use crate::{
+    Metrics,
+    evaluate::ratio,
+    oblivious::{larger, masked, opaque, select},
+};
 
 pub fn score(examples: &Examples<'_>, classifies: bool) -> Option<Metrics> {
     let cut = examples.cut?;
-    let pairs = || {
-        let held_out = examples.complete().rev().take_while(move |(period, _)| *period >= cut);
-        held_out.filter_map(|(period, truth)| Some((examples.latest(0, period)?.1, truth)))
+    let held_out = examples.all().rev().take_while(|example| example.period >= cut);
+    let with_guess = |Example { period, target, is_complete }| {
+        let guess = examples.latest(0, period)?.value;
+        Some((is_complete & opaque(!guess.is_nan()), guess, target))
     };
+    let pairs = Vec::from_iter(held_out.filter_map(with_guess));
     let total = |term: &dyn Fn(f64, f64) -> f64| {
-        pairs().map(|(guess, truth)| term(guess, truth)).sum::<f64>()
+        pairs
+            .iter()
+            .map(|&(is_used, guess, truth)| masked(is_used, term(guess, truth)))
+            .sum::<f64>()
     };
-    let ratio = |above: f64, below: f64| Some(above / below).filter(|ratio| ratio.is_finite());
     let rows = total(&|_, _| 1.0);
     if classifies {
-        let positive = examples.complete().map(|(_, target)| target).fold(f64::MIN, f64::max);
-        let hits = total(&|guess, truth| f64::from(guess == positive && truth == positive));
+        let targets = examples.all().map(|own| select(own.is_complete, own.target, f64::MIN));
+        let positive = targets.fold(f64::MIN, larger);
+        let same = |one: f64, other: f64| masked(opaque(one == other), 1.0);
+        let hits = total(&|guess, truth| same(guess, positive) * same(truth, positive));
         return Some(Metrics {
-            accuracy: ratio(total(&|guess, truth| f64::from(guess == truth)), rows),
-            precision: ratio(hits, total(&|guess, _| f64::from(guess == positive))),
-            recall: ratio(hits, total(&|_, truth| f64::from(truth == positive))),
+            accuracy: ratio(total(&same), rows),
+            precision: ratio(hits, total(&|guess, _| same(guess, positive))),
+            recall: ratio(hits, total(&|_, truth| same(truth, positive))),
             ..Metrics::default()
         });
     }

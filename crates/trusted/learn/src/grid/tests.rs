@@ -1,9 +1,9 @@
 use super::*;
-use crate::{BLOCK_ROWS, Block, Clock};
+use crate::{BLOCK_ROWS, Block, Clock, oblivious::Mode};
 
 const HOUR: i64 = 3_600_000_000;
 const START: i64 = 480_000 * HOUR;
-const LIMITS: Limits = Limits { memory_bytes: 1 << 20, oblivious: false };
+const LIMITS: Limits = Limits { memory_bytes: 1 << 20, mode: Mode::Oblivious };
 
 /// Of a device, a time and a value each.
 fn blocks(readings: &[(u32, i64, f64)]) -> Vec<Block> {
@@ -76,9 +76,11 @@ fn readings_after_a_cut_off_never_change_a_feature_before_it() {
         }
         let ended = i64::MIN..grid.calendar.period(cut_off);
         let [before, after] = [readings, changed].map(|readings| {
-            grid.newest(&mut blocks(&readings), &read(), ended.clone(), usize::MAX, LIMITS)
-                .unwrap()
-                .newest
+            let report =
+                grid.newest(&mut blocks(&readings), &read(), ended.clone(), usize::MAX, LIMITS);
+            Vec::from_iter(
+                report.unwrap().newest().map(|(period, values)| (period, values.to_vec())),
+            )
         });
         assert_eq!(before, after, "seed {seed}");
         compared += before.len();
@@ -122,7 +124,7 @@ fn stray_dates_cost_a_page_or_are_named() {
         (0, i64::MIN + 1, 1.0),
     ];
     let Gathered { values, report } = grid
-        .gather(&mut blocks(&readings), &read(), Limits { memory_bytes: 4_000, ..LIMITS })
+        .gather(&mut blocks(&readings), &read(), Limits { memory_bytes: 5_000, ..LIMITS })
         .unwrap();
     assert_eq!((values[0].len(), values[1].len()), (3, 0));
     assert_eq!((report.dated_1970, report.dated_in_future), (vec![(1, 2)], vec![(2, 1)]));

@@ -6,7 +6,7 @@ mod least_squares;
 
 use priviot_learn::{
     BLOCK_ROWS, Block, Column, ColumnKind, Condition, Fit, Limits, Line, Parameters, Training,
-    train,
+    oblivious::Mode, train,
 };
 
 /// The first of `names` is the target.
@@ -21,11 +21,14 @@ fn fit<R: AsRef<[f64]>>(names: &str, rows: &[R], training: &Training) -> Fit {
                 column[place] = *value;
             }
         }
-        Condition::All(Vec::new()).apply(&mut block);
+        Condition::ALWAYS.apply(&Condition::ALWAYS, &mut block);
         blocks.push(block);
     }
-    let limits = Limits { memory_bytes: 64 << 20, oblivious: false };
-    train(&mut blocks, &columns, training, limits).unwrap()
+    let [oblivious, plain] = [Mode::Oblivious, Mode::Plain].map(|mode| {
+        train(&mut blocks, &columns, training, Limits { memory_bytes: 64 << 20, mode }).unwrap()
+    });
+    assert_eq!(format!("{oblivious:?}"), format!("{plain:?}"));
+    oblivious
 }
 
 fn exact() -> Training {

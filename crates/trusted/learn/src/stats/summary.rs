@@ -1,0 +1,165 @@
+//! Statistics as they leave the engine: columns of figures, whose lengths depend on no reading.
+
+use serde::{Deserialize, Deserializer, Serialize};
+
+use super::GroupKey;
+use crate::oblivious::{Mask, Mode, compact, masked, opaque, reveal};
+
+pub const QUANTILES: [f64; 5] = [0.05, 0.25, 0.5, 0.75, 0.95];
+pub const BINS: usize = 10;
+
+/// The same number of figures for each group, or none at all. NaN, which JSON writes as null,
+/// stands for one that is not known.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Figures(pub Vec<f64>);
+
+/// Some of its groups may have no rows.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Summary {
+    pub device: Figures,
+    pub level: Figures,
+    /// Of the period, in microseconds.
+    pub start: Figures,
+    pub rows: Figures,
+    /// Empty if there is no group.
+    pub fields: Vec<FieldFigures>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct FieldFigures {
+    pub count: Figures,
+    pub mean: Figures,
+    /// Of the sample: divided by one less than the count.
+    pub deviation: Figures,
+    pub min: Figures,
+    pub max: Figures,
+    /// At each of [`QUANTILES`].
+    pub quantiles: Figures,
+    /// The counts between the edges that [`bin_edge`] gives.
+    pub bins: Figures,
+    /// The most by which a quantile's rank or a bin's edge can be off, as a share of the count.
+    pub rank_error: Figures,
+    /// The count of each level of a category.
+    pub levels: Figures,
+    /// It is the category that the rows are grouped by, so its levels are not counted.
+    pub is_key: bool,
+}
+
+/// Where a bin starts. It holds values up to the next edge, and only the last holds that too.
+pub fn bin_edge(min: f64, max: f64, bin: usize) -> f64 {
+    if bin == BINS { max } else { min + (max - min) / BINS as f64 * bin as f64 }
+}
+
+impl Figures {
+    /// Those of one among so many groups.
+    pub fn of(&self, group: usize, groups: usize) -> &[f64] {
+        let width = self.0.len() / groups.max(1);
+        self.0.get(group * width..(group + 1) * width).unwrap_or_default()
+    }
+}
+
+impl FromIterator<f64> for Figures {
+    fn from_iter<I: IntoIterator<Item = f64>>(figures: I) -> Self {
+        Self(figures.into_iter().collect())
+    }
+}
+
+impl<'de> Deserialize<'de> for Figures {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let figures = Vec::<Option<f64>>::deserialize(deserializer)?;
+        Ok(figures.into_iter().map(|figure| figure.unwrap_or(f64::NAN)).collect())
+    }
+}
+
+impl FieldFigures {
+    fn columns(&mut self) -> [&mut Figures; 9] {
+        let Self { count, mean, deviation, min, max, quantiles, bins, rank_error, levels, .. } =
+            self;
+        [count, mean, deviation, min, max, quantiles, bins, rank_error, levels]
+    }
+
+    /// Takes out the levels that no group has, and says of each whether it stays. That is revealed.
+    pub fn drop_absent_levels(&mut self, level_count: usize) -> Vec<bool> {
+        let counts = &mut self.levels.0;
+        let occurs = |level: usize| {
+            let own = counts.iter().skip(level).step_by(level_count);
+            reveal(own.fold(0, |any, count| any | opaque(*count > 0.0)) != 0)
+        };
+        let stays = Vec::from_iter((0..level_count).map(occurs));
+        let mut each = stays.iter().cycle();
+        counts.retain(|_| each.next() == Some(&true));
+        stays
+    }
+}
+
+impl Summary {
+    pub(super) fn new(
+        keys: impl Iterator<Item = GroupKey> + Clone,
+        rows: Figures,
+        fields: Vec<FieldFigures>,
+    ) -> Self {
+        let column = |part: fn(GroupKey) -> Option<f64>| {
+            keys.clone().map(|key| part(key).unwrap_or(f64::NAN)).collect()
+        };
+        Self {
+            device: column(|key| key.device.map(f64::from)),
+            level: column(|key| key.level.map(f64::from)),
+            start: column(|key| key.start.map(|start| start as f64)),
+            rows,
+            fields,
+        }
+    }
+
+    pub(super) fn followed_by(mut self, mut later: Self) -> Self {
+        if self.is_empty() {
+            return later;
+        }
+        self.columns().zip(later.columns()).for_each(|(own, later)| own.0.append(&mut later.0));
+        self
+    }
+
+    pub fn len(&self) -> usize {
+        self.rows.0.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Keys are public until groups are withheld.
+    pub fn key(&self, group: usize) -> GroupKey {
+        let part = |column: &Figures| column.0.get(group).copied().filter(|part| !part.is_nan());
+        GroupKey {
+            device: part(&self.device).map(|device| device as u32),
+            level: part(&self.level).map(|level| level as u32),
+            start: part(&self.start).map(|start| start as i64),
+        }
+    }
+
+    /// Blanks the groups that are thin or have no rows, so that not even their places show, and
+    /// returns how many of them had rows.
+    pub fn withhold(&mut self, mode: Mode, is_thin: impl Fn(GroupKey) -> Mask) -> f64 {
+        let groups = self.len();
+        let has_rows = |group: usize| opaque(self.rows.0[group] > 0.0);
+        let thin = Vec::from_iter((0..groups).map(|group| is_thin(self.key(group))));
+        let keep = Vec::from_iter((0..groups).map(|group| has_rows(group) & !thin[group]));
+        let withheld = (0..groups).map(|group| masked(has_rows(group) & thin[group], 1.0)).sum();
+        for column in self.columns() {
+            let width = column.0.len() / groups.max(1);
+            compact(mode, &mut column.0, width, &keep);
+            column.0.resize(width * groups.next_power_of_two(), f64::NAN);
+        }
+        withheld
+    }
+
+    /// Whether some group is of this level, which is revealed.
+    pub fn has_level(&self, level: usize) -> bool {
+        reveal(self.level.0.iter().fold(0, |any, own| any | opaque(*own == level as f64)) != 0)
+    }
+
+    fn columns(&mut self) -> impl Iterator<Item = &mut Figures> {
+        let Self { device, level, start, rows, fields } = self;
+        let of_fields = fields.iter_mut().flat_map(FieldFigures::columns);
+        [device, level, start, rows].into_iter().chain(of_fields)
+    }
+}
