@@ -1,12 +1,11 @@
-//! The worker runs each job twice, on readings of one shape whose values have nothing in common. From
+//! The worker runs each job twice, on readings of one shape whose values differ in every place. From
 //! the arrival of the keys to the sealed result, it must touch the same addresses in the same order.
 
 use priviot_frame::Cell;
 
 use crate::{given, support::Device, watched::Watched};
 
-const ROWS: usize = 1_500;
-const SITES: [&str; 3] = ["east", "north", "south"];
+const COMPLETE_ROWS: usize = 1_500;
 
 #[derive(Debug, PartialEq)]
 struct Trace {
@@ -37,24 +36,33 @@ fn twins() -> Watched {
     watched
 }
 
+/// Every device has the same cloud of points, so that solvers decide alike, but in another order,
+/// under other names, and at another scale.
 fn readings(device: &mut Device, scale: f64) -> Vec<Vec<u8>> {
-    let mut random = fastrand::Rng::with_seed(scale.to_bits());
-    let gap = random.usize(100..400);
-    let reading = |minute: usize| {
-        let [a, b, noise] = [(); 3].map(|()| random.f64() - 0.5);
-        let site = random.usize(..3);
-        let is_missing = (gap..gap + 30).contains(&minute);
+    let mut common = fastrand::Rng::with_seed(1);
+    let point =
+        |_| (Some(common.f64() - 0.5), common.f64() - 0.5, common.f64() - 0.5, common.usize(..3));
+    let mut points = Vec::from_iter((0..COMPLETE_ROWS).map(point));
+    let mut own = fastrand::Rng::with_seed(scale.to_bits());
+    let (training, held_out) = points.split_at_mut(COMPLETE_ROWS / 5 * 4);
+    own.shuffle(training);
+    own.shuffle(held_out);
+    let gap = own.usize(100..400);
+    points.splice(gap..gap, (0..30).map(|_| (None, own.f64(), own.f64(), own.usize(..3))));
+    let sites = if scale > 0.0 { ["east", "north", "south"] } else { ["east", "south", "north"] };
+    let reading = |(minute, (a, b, noise, site)): (i128, (Option<f64>, f64, f64, usize))| {
+        let known = a.unwrap_or(0.0);
         device.seal(&[
-            Cell::Time((1_767_225_600 + 60 * minute as i128) * 1_000_000_000),
-            if is_missing { Cell::Missing } else { Cell::Number(scale * a) },
+            Cell::Time((1_767_225_600 + 60 * minute) * 1_000_000_000),
+            a.map_or(Cell::Missing, |a| Cell::Number(scale * a)),
             Cell::Number(b / scale),
-            Cell::Number(scale * (2.0 * a - b + 0.1 * site as f64 + noise)),
-            Cell::Bool(a + 2.0 * noise > 0.0),
-            Cell::Text(SITES[site]),
-            Cell::Text(&"checked"[..random.usize(5..8)]),
+            Cell::Number(scale * (2.0 * known - b + 0.1 * site as f64 + noise)),
+            Cell::Bool(scale * (known + 2.0 * noise - 0.3) > 0.0),
+            Cell::Text(sites[site]),
+            Cell::Text(&"checked"[..own.usize(5..8)]),
         ])
     };
-    (0..ROWS).map(reading).collect()
+    (0..).zip(points).map(reading).collect()
 }
 
 fn traces(watched: &Watched, job: &str) -> [Trace; 2] {

@@ -337,8 +337,8 @@ impl<S: Scorer> Evaluator<S> {
         let metrics = |loss: f64, predicted: f64, hits: f64| Metrics {
             log_loss: ratio(loss, rows),
             accuracy: ratio(rows - predicted - positives + 2.0 * hits, rows),
-            precision: ratio(hits, predicted),
-            recall: ratio(hits, positives),
+            precision: secret_ratio(hits, predicted),
+            recall: secret_ratio(hits, positives),
             ..Metrics::default()
         };
         let loss = -positives * ln(training_mean) - (rows - positives) * ln(1.0 - training_mean);
@@ -361,6 +361,11 @@ impl<S: Scorer> Evaluator<S> {
         }
         scores
     }
+}
+
+/// One that is not defined is NaN, which reads back from the result as none.
+pub fn secret_ratio(above: f64, below: f64) -> Option<f64> {
+    Some(above / below)
 }
 
 /// Whether it is defined is revealed.

@@ -15,6 +15,7 @@ mod evaluate;
 mod fit;
 mod grid;
 mod kernel;
+mod latest;
 mod learner;
 mod linear;
 mod logistic;

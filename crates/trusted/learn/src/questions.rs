@@ -3,13 +3,13 @@
 use priviot_error::Result;
 
 use crate::{
-    Rows, dependence, design, evaluate, linear, logistic, regression,
+    Rows, dependence, design, evaluate, latest, linear, logistic, regression,
     scan::{Scan, decode, encode, malformed},
-    split, stats, survey,
+    stats, survey,
 };
 
 const QUESTIONS: &[Question] = &[
-    Question::of::<split::Timing>(),
+    Question::of::<latest::Timing>(),
     Question::of::<survey::Surveying>(),
     Question::of::<design::Factoring>(),
     Question::of::<linear::Correcting>(),

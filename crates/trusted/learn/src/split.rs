@@ -4,11 +4,10 @@ use priviot_error::{Code, Doubt, Result, Warning, setting::HOLDOUT};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    BLOCK_ROWS, Block, Limits, NO_TIME, Rows, Training,
-    kernel::{add_scaled, count, vectorized},
-    oblivious::{Mask, mask, masks, reveal, reveal_number},
-    scan::Scan,
-    sketch::{self, Sketch},
+    BLOCK_ROWS, Block, Limits, Rows, Training,
+    kernel::{add_scaled, vectorized},
+    latest::start_of_latest,
+    oblivious::{Mask, mask, masks},
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -42,58 +41,6 @@ pub struct Roles<T = Mask> {
     pub holdout: [T; BLOCK_ROWS],
 }
 
-/// Gathers the times of the complete rows.
-#[derive(Serialize, Deserialize)]
-pub struct Timing {
-    partition: Partition,
-    limits: Limits,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct Times {
-    count: f64,
-    sketch: Sketch,
-}
-
-impl Scan for Timing {
-    const NAME: &str = "times";
-    type Sums = Times;
-
-    fn fits(&self, columns: usize) -> bool {
-        self.partition.fits(columns)
-    }
-
-    fn could_give(&self, times: &Times) -> bool {
-        times.sketch.is_like(self.limits.mode, 1)
-    }
-
-    fn run(&self, rows: &mut dyn Rows) -> Result<Times> {
-        let mut times = Times { count: 0.0, sketch: Sketch::new(self.limits.mode, 1) };
-        rows.scan(&mut |blocks| {
-            for block in blocks {
-                let complete = self.partition.complete(block);
-                times.count += count(&complete);
-                times.sketch.add(
-                    &[],
-                    &block.time.map(|time| time as f64),
-                    &complete,
-                    &*block.eligible,
-                );
-                sketch::fit_into(self.limits.memory_bytes, [&mut times.sketch]);
-            }
-            Ok(())
-        })?;
-        Ok(times)
-    }
-
-    fn merge(&self, total: &mut Times, later: Times) -> Result<()> {
-        total.count += later.count;
-        total.sketch.merge(later.sketch);
-        sketch::fit_into(self.limits.memory_bytes, [&mut total.sketch]);
-        Ok(())
-    }
-}
-
 impl Partition {
     pub fn fits(&self, columns: usize) -> bool {
         self.columns <= columns
@@ -121,7 +68,7 @@ impl Partition {
             );
         }
         if let Split::Latest(share) = *split {
-            let start = partition.start_of_latest(rows, share, limits)?;
+            let start = start_of_latest(&partition, rows, share, limits)?;
             if start.is_none() {
                 let message = "too few different times to hold out the latest rows; a seeded sample is held out";
                 warnings.push(Doubt::HoldoutSampled.warning(message));
@@ -131,21 +78,7 @@ impl Partition {
         Ok(partition)
     }
 
-    fn start_of_latest(
-        &self,
-        rows: &mut dyn Rows,
-        share: f64,
-        limits: Limits,
-    ) -> Result<Option<i64>> {
-        let Times { count, sketch } = Timing { partition: self.clone(), limits }.over(rows)?;
-        let count = reveal_number(count);
-        let held_out = (count * share).round().max(1.0);
-        let times = sketch.sorted().at_ranks(&[0.0, count - held_out]);
-        let splits = count > 0.0 && reveal((times[1] > times[0]) & (times[1] > NO_TIME as f64));
-        Ok(splits.then(|| reveal_number(times[1]) as i64))
-    }
-
-    fn complete(&self, block: &Block) -> [Mask; BLOCK_ROWS] {
+    pub fn complete(&self, block: &Block) -> [Mask; BLOCK_ROWS] {
         vectorized!({
             // NaN spreads through a sum. Clearing masks in place would compile to masked stores,
             // whose addresses show which values are missing.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use priviot_error::{
     Code, Result,
-    setting::{EVERY, MEMORY},
+    setting::{BY, EVERY, FIELDS, MEMORY, NO_OBLIVIOUS},
 };
 use serde::{Deserialize, Serialize};
 
@@ -20,6 +20,7 @@ use crate::{
 
 /// A mean and a deviation are two equations, so they give away this many values among known ones.
 const SOLVABLE_VALUES: usize = 2;
+const COMPARISONS_MAX: usize = 100_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Minimum {
@@ -174,6 +175,19 @@ impl<'a> Census<'a> {
         }
     }
 
+    /// Obliviously, each row is held against each level of each field, for each slot.
+    fn check_work(&self, slots: usize) -> Result<()> {
+        let of_field = |column: &Column| levels(&column.kind) + 3 * SOLVABLE_VALUES;
+        let comparisons = slots.saturating_mul(self.columns.iter().map(of_field).sum());
+        if self.mode == Mode::Plain || comparisons <= COMPARISONS_MAX {
+            return Ok(());
+        }
+        Err(Code::Limit.error(
+            format!("to check the minimums in secret, each row would take {comparisons} comparisons; the limit is {COMPARISONS_MAX}"),
+            format!("choose {FIELDS} or a {BY} with fewer levels, or have every party join with {NO_OBLIVIOUS}"),
+        ))
+    }
+
     /// `used` is of the rows from `first_row` on.
     fn add(&mut self, key: GroupKey, block: &Block, first_row: usize, used: &[Mask]) -> Result<()> {
         let Self { columns, minimum, mode, .. } = *self;
@@ -227,7 +241,15 @@ impl Minimum {
         limits: Limits,
     ) -> Result<Option<ThinGroups>> {
         let buckets = Buckets::new(statistics.grouping.clone(), columns, limits.mode);
-        let mut census = Census::new(&columns[..statistics.columns], self, limits);
+        let key = statistics.grouping.by_column.and_then(|column| columns.get(column));
+        // Each group has only one level of its key, whose rows are those of the group.
+        let counted = |column: &Column| match key {
+            Some(key) if key.name == column.name => Column::new("", ColumnKind::Text),
+            _ => column.clone(),
+        };
+        let fields = Vec::from_iter(columns[..statistics.columns].iter().map(counted));
+        let mut census = Census::new(&fields, self, limits);
+        census.check_work(buckets.slots)?;
         let mut add_block = |block: &Block| {
             buckets.runs(block, |run| {
                 let mut added = Ok(());
@@ -255,6 +277,7 @@ impl Minimum {
     ) -> Result<bool> {
         let partition = Partition::new(rows, training, columns.len(), limits, &mut Vec::new())?;
         let mut census = Census::new(columns, self, limits);
+        census.check_work(2)?;
         let part = |level| GroupKey { level: Some(level), ..GroupKey::default() };
         rows.scan(&mut |blocks| {
             blocks.iter().try_for_each(|block| {

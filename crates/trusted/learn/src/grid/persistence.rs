@@ -3,7 +3,7 @@
 use super::examples::{Example, Examples};
 use crate::{
     Metrics,
-    evaluate::ratio,
+    evaluate::{ratio, secret_ratio},
     oblivious::{larger, masked, opaque, select},
 };
 
@@ -29,8 +29,8 @@ pub fn score(examples: &Examples<'_>, classifies: bool) -> Option<Metrics> {
         let hits = total(&|guess, truth| same(guess, positive) * same(truth, positive));
         return Some(Metrics {
             accuracy: ratio(total(&same), rows),
-            precision: ratio(hits, total(&|guess, _| same(guess, positive))),
-            recall: ratio(hits, total(&|_, truth| same(truth, positive))),
+            precision: secret_ratio(hits, total(&|guess, _| same(guess, positive))),
+            recall: secret_ratio(hits, total(&|_, truth| same(truth, positive))),
             ..Metrics::default()
         });
     }

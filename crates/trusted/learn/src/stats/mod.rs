@@ -64,6 +64,7 @@ impl Statistics {
             buckets: Buckets::new(self.grouping.clone(), columns, limits.mode),
             memory_bytes: limits.memory_bytes,
         };
+        scan.sketch_bytes(1, scan.bucket_bytes())?;
         let buckets = Vec::from_iter(scan.over(rows)?);
         let parts = buckets.into_par_iter().map(|(bucket, sums)| scan.summary(bucket, sums));
         Ok(parts.reduce(Summary::default, Summary::followed_by))
@@ -162,7 +163,7 @@ impl Summarising {
     }
 
     fn summary(&self, bucket: GroupKey, Sums { rows, fields }: Sums) -> Summary {
-        let keys = (0..self.buckets.slots).map(|slot| self.buckets.key(bucket, slot));
+        let keys = (0..self.buckets.slots).map(|slot| self.buckets.key(bucket, slot)).collect();
         let fields = fields.into_par_iter().zip(&self.shapes);
         let fields = fields.map(|(field, shape)| field.finish(*shape)).collect();
         Summary::new(keys, rows.finish().iter().map(|count| count.0).collect(), fields)

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::GroupKey;
-use crate::oblivious::{Mask, Mode, compact, masked, opaque, reveal};
+use crate::{kernel::count, oblivious::{Mask, Mode, compact, masked, opaque, reveal}};
 
 pub const QUANTILES: [f64; 5] = [0.05, 0.25, 0.5, 0.75, 0.95];
 pub const BINS: usize = 10;
@@ -23,6 +23,9 @@ pub struct Summary {
     pub rows: Figures,
     /// Empty if there is no group.
     pub fields: Vec<FieldFigures>,
+    /// Exact, and only in the engine that made the groups.
+    #[serde(skip)]
+    keys: Vec<GroupKey>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -94,12 +97,12 @@ impl FieldFigures {
 
 impl Summary {
     pub(super) fn new(
-        keys: impl Iterator<Item = GroupKey> + Clone,
+        keys: Vec<GroupKey>,
         rows: Figures,
         fields: Vec<FieldFigures>,
     ) -> Self {
         let column = |part: fn(GroupKey) -> Option<f64>| {
-            keys.clone().map(|key| part(key).unwrap_or(f64::NAN)).collect()
+            keys.iter().map(|key| part(*key).unwrap_or(f64::NAN)).collect()
         };
         Self {
             device: column(|key| key.device.map(f64::from)),
@@ -107,6 +110,7 @@ impl Summary {
             start: column(|key| key.start.map(|start| start as f64)),
             rows,
             fields,
+            keys,
         }
     }
 
@@ -114,6 +118,7 @@ impl Summary {
         if self.is_empty() {
             return later;
         }
+        self.keys.append(&mut later.keys);
         self.columns().zip(later.columns()).for_each(|(own, later)| own.0.append(&mut later.0));
         self
     }
@@ -126,7 +131,6 @@ impl Summary {
         self.len() == 0
     }
 
-    /// Keys are public until groups are withheld.
     pub fn key(&self, group: usize) -> GroupKey {
         let part = |column: &Figures| column.0.get(group).copied().filter(|part| !part.is_nan());
         GroupKey {
@@ -136,18 +140,20 @@ impl Summary {
         }
     }
 
-    /// Blanks the groups that are thin or have no rows, so that not even their places show, and
-    /// returns how many of them had rows.
+    /// Takes out the groups that are thin or have no rows, and returns how many of them had rows.
+    /// The number of those that stay is revealed, but only as the next power of two.
     pub fn withhold(&mut self, mode: Mode, is_thin: impl Fn(GroupKey) -> Mask) -> f64 {
         let groups = self.len();
         let has_rows = |group: usize| opaque(self.rows.0[group] > 0.0);
-        let thin = Vec::from_iter((0..groups).map(|group| is_thin(self.key(group))));
+        let thin = Vec::from_iter(std::mem::take(&mut self.keys).into_iter().map(is_thin));
         let keep = Vec::from_iter((0..groups).map(|group| has_rows(group) & !thin[group]));
         let withheld = (0..groups).map(|group| masked(has_rows(group) & thin[group], 1.0)).sum();
+        let shown = count(&keep);
+        let slots = (0..).map(|power| 1 << power).find(|slots| reveal(shown <= *slots as f64));
         for column in self.columns() {
             let width = column.0.len() / groups.max(1);
             compact(mode, &mut column.0, width, &keep);
-            column.0.resize(width * groups.next_power_of_two(), f64::NAN);
+            column.0.resize(width * slots.unwrap_or(groups), f64::NAN);
         }
         withheld
     }
@@ -158,7 +164,7 @@ impl Summary {
     }
 
     fn columns(&mut self) -> impl Iterator<Item = &mut Figures> {
-        let Self { device, level, start, rows, fields } = self;
+        let Self { device, level, start, rows, fields, .. } = self;
         let of_fields = fields.iter_mut().flat_map(FieldFigures::columns);
         [device, level, start, rows].into_iter().chain(of_fields)
     }
