@@ -21,6 +21,10 @@ class Timing:
     def median(self) -> float:
         return statistics.median(self.seconds)
 
+    @property
+    def best(self) -> float:
+        return min(self.seconds)
+
     def __str__(self) -> str:
         return f"{self.median:.3f} s ({min(self.seconds):.3f} to {max(self.seconds):.3f})"
 
@@ -66,7 +70,7 @@ class Results:
     targets: list[dict[str, object]] = field(default_factory=list)
 
     def row(self, label: str, text: object) -> None:
-        print(f"  {label:<58}{text}", flush=True)
+        print(f"  {label:<64} {text}", flush=True)
 
     def at_most(self, figure: str, value: float, target: float, note: str = "") -> None:
         self.judge(figure, value, target, value <= target, note)

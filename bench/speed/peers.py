@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -11,11 +11,15 @@ import numpy as np
 from glum import GeneralizedLinearRegressor
 from measure import once
 from numpy.typing import NDArray
+from scipy.sparse import csr_matrix
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 Array = NDArray[np.float64]
 Maker = Callable[[float], Any]
+Loss = Callable[[Array, Array], float]
+# Made once, since finding the libraries takes milliseconds that are no part of a fit.
+THREADS = ThreadpoolController()
 SAME_LOSS = 1e-8
 TOLERANCES = [1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-8]
 # A peer that takes longer is out of the race, and is not run again.
@@ -28,14 +32,18 @@ LINEAR: dict[str, Maker] = {
 }
 
 
-def logistic(solver: str, tolerance: float) -> Any:
-    return LogisticRegression(C=1e12, solver=solver, tol=tolerance, max_iter=1000, random_state=0)
+def logistic_makers(l2: float = 0, rows: int = 1) -> dict[str, Maker]:
+    def scikit_learn(solver: str, tolerance: float) -> Any:
+        return LogisticRegression(C=1 / l2 if l2 else 1e12, solver=solver, tol=tolerance, max_iter=1000, random_state=0)
+
+    solvers = ["newton-cholesky", "lbfgs", "newton-cg", "liblinear", "sag", "saga"]
+    makers: dict[str, Maker] = {solver: partial(scikit_learn, solver) for solver in solvers}
+    makers["glum"] = lambda tolerance: GeneralizedLinearRegressor(family="binomial", alpha=l2 / rows, gradient_tol=tolerance)
+    return makers
 
 
-LOGISTIC: dict[str, Maker] = {
-    solver: partial(logistic, solver) for solver in ["newton-cholesky", "lbfgs", "newton-cg", "liblinear", "sag", "saga"]
-}
-LOGISTIC["glum"] = lambda tolerance: GeneralizedLinearRegressor(family="binomial", alpha=0, gradient_tol=tolerance)
+def sparse(features: Array) -> Any:
+    return csr_matrix(features)
 
 
 def squared_loss(scores: Array, target: Array) -> float:
@@ -47,31 +55,52 @@ def log_loss(scores: Array, target: Array) -> float:
 
 
 @dataclass
+class Problem:
+    features: Any
+    target: Array
+    loss: Loss
+    # Coefficients and intercept.
+    ours: tuple[Array, float]
+    l2: float = 0
+
+    def objective(self, coefficients: Array, intercept: float) -> float:
+        penalty = self.l2 * float(coefficients @ coefficients) / (2 * len(self.target))
+        return self.loss(self.features @ coefficients + intercept, self.target) + penalty
+
+
+@dataclass
 class Peer:
-    fit: Callable[[], object]
-    seconds: float
-    setting: str
-    reaches_loss: bool
+    model: Any
+    features: Any
+    target: Array
+    threads: int
+    seconds: float = 0
+    setting: str = ""
+    reaches_loss: bool = False
 
-
-def tune(make: Maker, features: Array, target: Array, loss: Callable[[Array, Array], float], ours: float) -> Peer:
-    def fit(model: Any, threads: int) -> None:
-        with threadpool_limits(threads), warnings.catch_warnings():
+    def fit(self) -> None:
+        with THREADS.limit(limits=self.threads), warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            model.fit(features, target)
+            self.model.fit(self.features, self.target)
 
+    def on(self, features: Any, target: Array) -> "Peer":
+        return replace(self, features=features, target=target)
+
+
+def tune(make: Maker, problem: Problem) -> Peer:
     cores = os.cpu_count() or 1
+    ours = problem.objective(*problem.ours)
     for tolerance in TOLERANCES:
-        model = make(tolerance)
-        seconds = once(partial(fit, model, cores))
-        excess = loss(features @ np.ravel(model.coef_) + np.ravel(model.intercept_)[0], target) / ours - 1
+        peer = Peer(make(tolerance), problem.features, problem.target, cores)
+        seconds = once(peer.fit)
+        excess = problem.objective(np.ravel(peer.model.coef_), np.ravel(peer.model.intercept_)[0]) / ours - 1
         if excess < -SAME_LOSS:
             raise SystemExit(f"a peer found a loss {-excess:.1e} below ours")
         if excess <= SAME_LOSS or seconds > SLOW_SECONDS:
             break
     threads = cores
     if seconds <= SLOW_SECONDS:
-        tried = [(min(once(partial(fit, model, count)) for _ in range(2)), count) for count in {1, cores}]
+        tried = [(min(once(replace(peer, threads=count).fit) for _ in range(2)), count) for count in {1, cores}]
         seconds, threads = min(tried)
     setting = f"{threads} threads, tolerance {tolerance:g}, loss {excess:+.0e} from ours"
-    return Peer(partial(fit, model, threads), seconds, setting, excess <= SAME_LOSS)
+    return replace(peer, threads=threads, seconds=seconds, setting=setting, reaches_loss=excess <= SAME_LOSS)

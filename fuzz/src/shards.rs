@@ -6,7 +6,7 @@ use std::rc::Rc;
 use priviot_engine::{Coverage, Frames, Plan, Sender, shards, tasks::Context};
 use priviot_error::Result;
 use priviot_job::{Counts, Digest, decode, encode};
-use priviot_learn::{Block, Limits, Rows, Shards, oblivious::Mode};
+use priviot_learn::{Limits, Rows, Shards, Visit, oblivious::Mode};
 
 use crate::{Parser, parser};
 
@@ -49,7 +49,7 @@ impl Shard {
 }
 
 impl Rows for Cluster<'_> {
-    fn scan(&mut self, _: &mut dyn FnMut(&[Block]) -> Result<()>) -> Result<()> {
+    fn scan(&mut self, _: Visit<'_>) -> Result<()> {
         Err(priviot_error::Code::Usage.error("this scan cannot be sharded", ""))
     }
 

@@ -318,7 +318,7 @@ impl Fixture {
         let input = || input(&json(&self.plan(json!("coverage"))), &self.senders).unwrap();
         let readings = terms.work.columns(role).map(|_| Readings {
             input: input(),
-            frames: joint::commit(input(), &mut Chunk(&self.segments)).unwrap().frames,
+            frames: priviot_engine::survey(input(), &mut Chunk(&self.segments)).unwrap().frames,
             shortfall: joint::Shortfall::default(),
             units: joint::Units::default(),
             demands: Demands {

@@ -54,6 +54,7 @@ class Home(Queries, Members, Erasure, Sharing, Jobs):
         cipher: str | None = None,
         tag_bytes: int | None = None,
         rows_per_frame: int | None = None,
+        pad_text: bool = False,
         again: bool = False,
         on_conflict: Literal["keep", "replace", "both"] | None = None,
         fresh: bool = False,
@@ -67,7 +68,7 @@ class Home(Queries, Members, Erasure, Sharing, Jobs):
         """
         options = reading_options(reading, self.import_table)
         target = {"stream": single("stream", stream), "device": single("device", device)}
-        request = {**target, "again": again, "on_conflict": on_conflict, "fresh": fresh}
+        request = {**target, "again": again, "on_conflict": on_conflict, "fresh": fresh, "pad_text": pad_text}
         sealing = {"cipher": cipher, "tag_bytes": tag_bytes, "rows_per_frame": rows_per_frame, "dry_run": dry_run}
         with as_file(table, reading) as (file, categories):
             options["category"] += categories

@@ -38,16 +38,16 @@ def test_an_analyst_reads_only_their_stream_and_only_until_they_are_removed(home
 
 def test_an_erasure_says_what_it_would_take_until_it_is_confirmed(home, beds):
     home.import_table(beds, "beds", device="north")
-    with pytest.raises(priviot.UsageError, match="24 frames of stream beds, from north"):
+    with pytest.raises(priviot.UsageError, match="of stream beds, from north, with 24 imported rows"):
         home.erase_device("north", before=beds.time[24])
     assert len(home.read("beds")) == len(beds)
-    assert home.erase_device("north", before=beds.time[24], yes=True)[0]["frames"] == 24
+    assert home.erase_device("north", before=beds.time[24], yes=True)[0]["imported_rows"] == 24
     assert home.read("beds").time.min() == beds.time[24]
     assert home.set_retention("beds", timedelta(days=1))["retention_seconds"] == 86_400
-    assert home.expire(yes=True)[0]["frames"] == len(beds) - 24
+    assert home.expire(yes=True)[0]["imported_rows"] == len(beds) - 24
     assert home.set_retention("beds", None)["retention_seconds"] is None
     home.import_table(beds, "other")
-    assert home.undo_import(home.imports("other")[0]["id"], yes=True)[0]["frames"] == len(beds)
+    assert home.undo_import(home.imports("other")[0]["id"], yes=True)[0]["imported_rows"] == len(beds)
     home.delete_stream("beds", yes=True)
     assert "beds" not in [stream["name"] for stream in home.streams()]
 

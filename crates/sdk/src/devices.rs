@@ -3,7 +3,7 @@
 pub use priviot_catalogue::{DeviceInfo, DeviceStatus, LabelInfo};
 use std::path::PathBuf;
 
-use priviot_catalogue::{Catalogue, Enrolment, Senders, read_device_names};
+use priviot_catalogue::{Catalogue, Enrolment, read_device_names};
 use priviot_error::{Result, Warning};
 use priviot_firmware::lorawan::Link;
 use priviot_frame::Cipher;
@@ -97,15 +97,8 @@ impl Request for AddDevices {
                 owner.catalogue(user)?.numbered_names(&self.stream, &prefix, count)?
             }
         };
-        // Unless it is open already, the catalogue's older senders stay on disk.
-        let mut light;
-        let session = match &mut owner.session {
-            Some(session) => session,
-            None => {
-                light = owner.open(&owner.home()?.settings()?, Senders::Recent, user)?;
-                &mut light
-            }
-        };
+        let mut light = None;
+        let session = owner.light_session(&mut light, user)?;
         let mut enrolment = Enrolment::new(&self.stream, devices);
         enrolment.by_gateway = self.by_gateway;
         let fit = self.sealing.apply(&mut enrolment, session.catalogue())?;

@@ -91,7 +91,11 @@ pub fn describe(plans: &[Erasure]) -> String {
         let unnamed = plan.devices.len() - devices.len();
         devices.extend((unnamed > 0).then(|| format!("{unnamed} more")));
         let devices = if devices.is_empty() { "no device".into() } else { devices.join(", ") };
-        format!("{} frames of stream {}, from {devices}", plan.frames, plan.stream)
+        let rows = match plan.imported_rows {
+            0 => String::new(),
+            rows => format!(", with {rows} imported rows"),
+        };
+        format!("{} frames of stream {}, from {devices}{rows}", plan.frames, plan.stream)
     };
     Vec::from_iter(plans.iter().map(one)).join("; ")
 }

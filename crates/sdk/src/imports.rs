@@ -9,7 +9,7 @@ use priviot_error::{
     setting::{AGAIN, DEVICE, DEVICE_COLUMN, ON_CONFLICT, one_at_most},
 };
 use priviot_frame::{BatchBuilder, Cipher, Frame};
-use priviot_readings::ImportRequest;
+use priviot_readings::{ImportRequest, Readings};
 use priviot_table::Options;
 use serde::{Deserialize, Serialize};
 
@@ -33,6 +33,8 @@ pub struct ImportFiles {
     pub cipher: Option<Cipher>,
     pub tag_bytes: Option<u8>,
     pub rows_per_frame: Option<usize>,
+    /// Pad every text to the longest, even if that makes the rows many times as large.
+    pub pad_text: bool,
     /// Import every row, even if the stream has it already.
     pub again: bool,
     pub on_conflict: Option<OnConflict>,
@@ -60,13 +62,16 @@ impl Request for ImportFiles {
         one_at_most([(DEVICE, self.device.is_some()), (DEVICE_COLUMN, has_device_column)])?;
         one_at_most([(ON_CONFLICT, self.on_conflict.is_some()), (AGAIN, self.again)])?;
         let stream = self.stream.filter(|stream| !stream.is_empty());
+        // On a server that is AES-GCM for long frames, but it has only one length of tag.
+        let quickest = if self.tag_bytes.is_some() { Cipher::default() } else { Cipher::Aes128Gcm };
         let request = ImportRequest {
             stream: stream.clone().unwrap_or_default(),
             files: self.files,
             options: Options { usual_timezone: owner.timezone()?, ..self.reading },
             device: self.device,
-            suite: values::suite(self.cipher.unwrap_or_default(), self.tag_bytes)?,
+            suite: values::suite(self.cipher.unwrap_or(quickest), self.tag_bytes)?,
             rows_per_frame: self.rows_per_frame,
+            pad_text: self.pad_text,
             again: self.again,
             on_conflict: self.on_conflict,
             fresh: self.fresh,
@@ -75,7 +80,9 @@ impl Request for ImportFiles {
         let files = if self.dry_run && (stream.is_none() || !owner.has_home()) {
             request.inspect()?
         } else {
-            owner.readings(user)?.import(&request, &|progress| user.progress(progress))?
+            let mut light = None;
+            let mut readings = Readings::of(owner.light_session(&mut light, user)?);
+            readings.import(&request, &|progress| user.progress(progress))?
         };
         for file in &files {
             for warning in &file.warnings {

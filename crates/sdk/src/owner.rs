@@ -64,6 +64,18 @@ impl Owner {
         Ok(self.session.insert(session))
     }
 
+    /// The open session, or else one in `place` that leaves the catalogue's older senders on disk.
+    pub(crate) fn light_session<'s>(
+        &'s mut self,
+        place: &'s mut Option<Session>,
+        user: &dyn User,
+    ) -> Result<&'s mut Session> {
+        if self.session.is_some() {
+            return self.session(user);
+        }
+        Ok(place.insert(self.open(&self.home()?.settings()?, Senders::Recent, user)?))
+    }
+
     /// For a program that goes on with the session alone. The next request would open another.
     pub fn take_session(&mut self, user: &dyn User) -> Result<Session> {
         match self.session.take() {

@@ -3,7 +3,7 @@
 use priviot_error::{Mention, Message, Setting, setting};
 
 /// These are on or off, so they are given as `True`.
-const SWITCHES: [Setting; 13] = [
+const SWITCHES: [Setting; 14] = [
     setting::AGAIN,
     setting::DROP_TOTALS,
     setting::HEADER,
@@ -13,6 +13,7 @@ const SWITCHES: [Setting; 13] = [
     setting::NEAREST,
     setting::NO_HEADER,
     setting::NO_TIME_COLUMN,
+    setting::PAD_TEXT,
     setting::SHORT_ROWS,
     setting::SKIP_BAD_ROWS,
     setting::WAIT,

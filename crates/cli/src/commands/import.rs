@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
 use priviot_error::Result;
+use priviot_frame::Cipher;
 use priviot_sdk::{
     erasure::Erase,
     imports::{self, ImportFiles, Imported, ListImports, OnConflict, SealedFrames},
@@ -8,7 +9,7 @@ use priviot_sdk::{
 
 use crate::{
     context::Context,
-    flags::{Confirm, SuiteFlags},
+    flags::{self, Confirm},
     output,
 };
 
@@ -59,9 +60,16 @@ pub struct Import {
     /// The device of a file with no device column [default: the file's name]
     #[arg(long, value_name = "NAME")]
     device: Option<String>,
-    #[command(flatten)]
-    suite: SuiteFlags,
-    /// More rows to a frame take less room [default: 1]
+    /// The cipher that seals the frames [default: aes-128-gcm, or ascon-aead128 with --tag-bytes]
+    #[arg(long, value_name = "NAME", value_parser = flags::cipher())]
+    cipher: Option<Cipher>,
+    /// A shorter tag makes forging easier [default: the cipher's full length]
+    #[arg(long, value_name = "N")]
+    tag_bytes: Option<u8>,
+    /// Pad every text to the longest of its column, even if that makes the rows many times as large
+    #[arg(long)]
+    pad_text: bool,
+    /// How many of a device's rows are sealed together [default: as many as fit in 32 KiB]
     #[arg(long, value_name = "N")]
     rows_per_frame: Option<usize>,
     /// Import every row, even if the stream has it already
@@ -100,8 +108,9 @@ impl Import {
             files: self.files,
             reading: self.options,
             device: self.device,
-            cipher: Some(self.suite.cipher),
-            tag_bytes: self.suite.tag_bytes,
+            cipher: self.cipher,
+            tag_bytes: self.tag_bytes,
+            pad_text: self.pad_text,
             rows_per_frame: self.rows_per_frame,
             again: self.again,
             on_conflict: self.on_conflict.map(|choice| match choice {

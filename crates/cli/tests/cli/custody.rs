@@ -104,7 +104,9 @@ fn a_killed_import_is_listed_and_each_erasure_removes_it() {
     for line in ["import undo 1.1", "device erase data", "stream delete plane"] {
         let user = User::on(&proxy.invite);
         user.write("data.csv", plane(100, 1));
-        assert!(proxy.kill_after(3, user.command("import data.csv --stream plane")));
+        assert!(
+            proxy.kill_after(3, user.command("import data.csv --stream plane --rows-per-frame 1"))
+        );
         assert_eq!(user.json("import list")[0]["imported_at"], json!(null));
         assert_eq!(user.json(&format!("{line} --yes"))["erased"][0]["frames"], 100, "{line}");
         assert_eq!(user.json("import list"), json!([]));

@@ -24,8 +24,8 @@ impl Scene {
         let server = Server::on(None, flags);
         let proxy = Proxy::before(&server);
         let user = User::on(&proxy.invite);
-        user.import("plane", &plane(200, 1), "");
-        user.import("other", &plane(200, 2), "");
+        user.import("plane", &plane(200, 1), "--rows-per-frame 1");
+        user.import("other", &plane(200, 2), "--rows-per-frame 1");
         let honest = user.json(TRAIN);
         proxy.behave();
         Self { server, proxy, user, honest }

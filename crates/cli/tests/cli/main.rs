@@ -7,6 +7,7 @@ mod enrolment;
 mod fleet;
 mod forecasts;
 mod gateway;
+mod growth;
 mod hints;
 mod homes;
 mod hostile;

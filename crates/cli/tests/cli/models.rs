@@ -206,37 +206,53 @@ fn large_fits_agree_with_those_that_take_no_short_cut() {
         ]);
         row
     };
+    let table = csv("a,b,c,d,e,f,g,h,i,j,k,l,twin,y,high", (0..30_000).map(row));
+    let sites = ["site"].into_iter().chain(["north", "south", "west", "east"].into_iter().cycle());
+    let with_site = |(line, site)| format!("{line},{site}\n");
+    let table = String::from_iter(table.lines().zip(sites).map(with_site));
     let user = User::new();
-    user.import(
-        "s",
-        &csv("a,b,c,d,e,f,g,h,i,j,k,l,twin,y,high", (0..70_000).map(row)),
-        "--rows-per-frame 100",
-    );
-    for (flags, passes) in
-        [("--exclude twin,high", 1), ("--exclude twin,high --l2 5000", 1), ("--exclude high", 2)]
-    {
-        let quick = user.json(&format!("train s --target y {flags}"));
-        let plain = user.json(&format!("train s --target y {flags} --report usual-scans.html"));
-        assert_eq!(
-            (&quick["memory"]["passes"], &quick["memory"]["held"]),
-            (&json!(passes), &json!(passes > 1)),
-            "{flags}"
-        );
-        for table in ["coefficients", "standard_errors", "metrics"] {
-            plain[table].as_object().unwrap().iter().for_each(|(key, value)| {
-                assert_close(&quick[table][key], value.as_f64().unwrap(), 1e-9)
-            });
+    // So few rows go by QR. Five copies of them go by cross products, and have the same fit.
+    user.import("few", &table, "");
+    (0..5).for_each(|copy| user.import("many", &table, &format!("--again --device d{copy}")));
+    let agree = |quick: &Value, plain: &Value, relative| {
+        for (key, value) in plain.as_object().unwrap() {
+            assert_close(&quick[key], value.as_f64().unwrap(), relative)
         }
+    };
+    for (flags, [few_l2, many_l2], passes) in [
+        ("--target y --exclude twin,high", ["", ""], 1),
+        ("--target y --exclude twin,high", ["--l2 1000", "--l2 5000"], 1),
+        ("--target y --exclude high", ["", ""], 2),
+    ] {
+        let quick = user.json(&format!("train many {flags} {many_l2} --independent"));
+        let plain = user.json(&format!("train few {flags} {few_l2} --independent"));
+        assert_eq!(quick["memory"], json!({"held": passes > 1, "passes": passes}), "{flags}");
+        agree(&quick["coefficients"], &plain["coefficients"], 1e-8);
+        agree(&quick["metrics"], &plain["metrics"], 1e-9);
         assert_close(&quick["intercept"], plain["intercept"].as_f64().unwrap(), 1e-11);
+        let freedom =
+            |rows: f64| rows - 1.0 - plain["coefficients"].as_object().unwrap().len() as f64;
+        let shrinkage = (freedom(30_000.0) / freedom(150_000.0)).sqrt();
+        for (term, error) in plain["standard_errors"].as_object().unwrap() {
+            assert_close(
+                &quick["standard_errors"][term],
+                error.as_f64().unwrap() * shrinkage,
+                1e-8,
+            );
+        }
     }
-    let by_products = user.json("train s --target high --exclude twin,y");
-    let by_qr = user.json("train s --target high --exclude y");
-    assert_close(
-        &by_qr["coefficients"]["b"],
-        by_products["coefficients"]["b"].as_f64().unwrap(),
-        1e-3,
+    for flags in ["--target y --exclude twin,high", "--target high --exclude twin,y"] {
+        let held_out = "--holdout 0.2 --holdout-by device --report page.html --independent";
+        let quick = user.json(&format!("train many {flags} {held_out}"));
+        let plain = user.json(&format!("train few {flags} --independent"));
+        assert_eq!(quick["memory"]["passes"], 1, "{flags}");
+        agree(&quick["coefficients"], &plain["coefficients"], 1e-7);
+        agree(&quick["holdout"], &plain["metrics"], 1e-8);
+    }
+    assert_eq!(
+        warnings(&user.json("train many --target high --exclude y --independent")),
+        ["collinear"]
     );
-    assert_eq!((warnings(&by_products), warnings(&by_qr)), (vec![], vec!["collinear"]));
 }
 
 #[test]
@@ -305,7 +321,7 @@ fn a_report_stands_alone_and_keeps_names_as_text() {
             page.contains(chart)
                 && page.matches("<svg").count() == 2
                 && page.contains("No enclave")
-                && page.contains("300 used")
+                && page.contains("210 used")
         );
         assert!(!page.contains("src=") && !page.contains("href="));
     }

@@ -144,7 +144,7 @@ fn joint_training_equals_training_on_the_pooled_file() {
         );
         assert_eq!(
             parties.join(0, &job, "--stream mine --allow levels --expect p1=p1.json")["frames"]["used"],
-            1_500
+            2
         );
         parties.join(1, &job, "--stream ours --allow levels --min-rows 1000");
         assert_eq!(parties[1].json(&format!("job status {job}"))["missing"], json!(["p2"]));

@@ -118,7 +118,7 @@ fn a_restored_server_is_made_current_and_says_what_was_lost() {
     admin.fails("republish", 2, "--yes");
     let losses = admin.json("republish --yes");
     assert_eq!(
-        (&losses["files"], &losses["devices"], &losses["imports"][0]["frames"]),
+        (&losses["files"], &losses["devices"], &losses["imports"][0]["imported_rows"]),
         (&json!(["later.csv"]), &json!(["north"]), &json!(30))
     );
 

@@ -64,8 +64,8 @@ fn one_owners_token_reaches_nothing_of_anothers() {
     batch.push(None, &[&[1], &sender.0.to_be_bytes()[..], &[0; 30]].concat()).unwrap();
     mallory.ingest(batch.batch()).unwrap();
 
-    let frames = &alice.json("stats plane")["frames"];
-    assert_eq!([&frames["read"], &frames["used"]], [50, 50]);
+    let result = alice.json("stats plane");
+    assert_eq!([&result["frames"]["read"], &result["groups"][0]["rows"]], [1, 50]);
     assert_eq!(User::on(&server.invite).json("stream list"), serde_json::json!([]));
 }
 

@@ -261,7 +261,7 @@ fn what_cannot_be_divided_runs_in_one_enclave() {
 #[test]
 fn a_scheduler_that_drops_repeats_or_swaps_a_shard_is_caught() {
     let cluster = Cluster::start();
-    cluster.owner.import("s", &fields(400), COLUMNS);
+    cluster.owner.import("s", &fields(400), &format!("{COLUMNS} --rows-per-frame 1"));
     let train = "train s --target y --features a,b";
     for (conduct, status, cause) in [
         (Conduct::Drops(1), 1, "the scheduler dropped shard 1"),

@@ -16,7 +16,10 @@ const STREAMING: &str = "--memory 32MiB";
 const REPORT: &str = "--report report.html";
 
 fn watched(shards: u32) -> Watched {
-    Watched::new("valgrind --leak-check=no --num-callers=8", shards)
+    let verdicts = concat!(env!("CARGO_MANIFEST_DIR"), "/../wire/cipher/valgrind.supp");
+    let verdicts = shlex::try_quote(verdicts).unwrap();
+    let valgrind = format!("valgrind --leak-check=no --num-callers=8 --suppressions={verdicts}");
+    Watched::new(&valgrind, shards)
 }
 
 #[track_caller]

@@ -87,7 +87,7 @@ impl WorkerCommand {
         let spawn = || -> io::Result<_> {
             let (ours, theirs) = UnixStream::pair()?;
             // The system may grant less, which only costs speed.
-            let _ = rustix::net::sockopt::set_socket_send_buffer_size(&ours, wire::CHUNK_BYTES);
+            let _ = rustix::net::sockopt::set_socket_send_buffer_size(&ours, 4 * wire::CHUNK_BYTES);
             let is_stream_broken = Arc::default();
             let output =
                 Output { socket: ours.try_clone()?, is_broken: Arc::clone(&is_stream_broken) };

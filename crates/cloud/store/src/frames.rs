@@ -146,9 +146,12 @@ impl Store {
     ) -> Result<()> {
         let mut chunk = Vec::new();
         let mut add = |segment: &[u8]| -> Result<()> {
-            if chunk.len() + segment.len() > CHUNK_BYTES {
+            if chunk.len() + segment.len() > CHUNK_BYTES && !chunk.is_empty() {
                 visit(&chunk)?;
                 chunk.clear();
+            }
+            if chunk.is_empty() && segment.len() > CHUNK_BYTES / 2 {
+                return visit(segment);
             }
             chunk.extend_from_slice(segment);
             Ok(())

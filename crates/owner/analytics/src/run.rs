@@ -8,7 +8,7 @@ use priviot_engine::{
     Coverage, Input, Plan,
     tasks::{AnyTask, Circumstances, Task},
 };
-use priviot_error::{Code, Doubt, Result, Warning};
+use priviot_error::{Code, Doubt, Result, Warning, setting::MEMORY};
 use priviot_job::{
     Conclusion, Job, Outcome, Receipt, VerifiedEnclave, decode, encode,
     shards::{self, Mandate},
@@ -20,6 +20,10 @@ use serde::de::DeserializeOwned;
 use crate::{Attested, attesting::attest};
 
 pub const MEMORY_BYTES_DEFAULT: u64 = 1 << 30;
+const SENDER_BYTES: usize = 350;
+const PART_BYTES: usize = 450;
+/// So much fits in the margin of the engine's own memory.
+const HOME_BYTES_FREE: u64 = 4 << 20;
 
 #[derive(Clone, Copy)]
 pub struct RunOptions<'a> {
@@ -110,12 +114,13 @@ impl<'a> Analytics<'a> {
     ) -> Result<Ran<T::Outcome>> {
         let oblivious = options.oblivious.unwrap_or(options.engine != Engine::Local);
         let plan = Plan { oblivious, ..plan.erase() };
+        let memory_bytes = self.engine_memory(query, options)?;
         let mut release = self.readings.release(query)?;
         let mut input = Input::new(&plan, std::mem::take(&mut release.senders));
         let job = Job::new(
             plan.task.needs().kind,
             input.task_digest(),
-            options.memory_bytes,
+            memory_bytes,
             self.session().identity().public(),
         );
         let nonce = priviot_job::random();
@@ -176,6 +181,27 @@ impl<'a> Analytics<'a> {
             warnings,
             receipt: Receipt::new(job, conclusion, attestation, nonce, now),
         })
+    }
+
+    /// At home, the catalogue's senders and the walks along their keys share the engine's process.
+    fn engine_memory(&self, query: &Query<'_>, options: &RunOptions<'_>) -> Result<u64> {
+        let senders: usize =
+            self.catalogue().streams.iter().map(|stream| stream.senders.len()).sum();
+        let home_bytes = (senders * SENDER_BYTES + query.parts.len() * PART_BYTES) as u64;
+        if options.engine != Engine::Local || home_bytes <= HOME_BYTES_FREE {
+            return Ok(options.memory_bytes);
+        }
+        let least_bytes = home_bytes + priviot_engine::MEMORY_BYTES_MIN as u64;
+        if options.memory_bytes < least_bytes {
+            return Err(Code::Limit.error(
+                format!(
+                    "a job among {senders} senders takes at least {} MiB",
+                    least_bytes.div_ceil(1 << 20)
+                ),
+                format!("raise {MEMORY}"),
+            ));
+        }
+        Ok(options.memory_bytes - home_bytes)
     }
 
     fn run_remotely(

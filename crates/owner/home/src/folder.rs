@@ -13,6 +13,7 @@ use serde::{Serialize, de::DeserializeOwned};
 const FORMAT: u8 = 1;
 /// The file of what this home has authenticated of each live sender.
 pub const CHECKPOINTS: &str = "checkpoints.cache";
+pub const TALLIES: &str = "tallies.cache";
 const SEALED_BYTES_MAX: u64 = 4 << 30;
 
 #[derive(Clone, Debug)]
@@ -91,6 +92,7 @@ impl Home {
 
     /// They hold chain keys, which an erasure must not leave behind.
     pub fn forget_checkpoints(&self) -> Result<()> {
+        self.remove(TALLIES)?;
         self.remove(CHECKPOINTS)
     }
 

@@ -6,6 +6,6 @@ mod recovery;
 mod settings;
 mod timezone;
 
-pub use folder::{CHECKPOINTS, Home, file_key};
+pub use folder::{CHECKPOINTS, Home, TALLIES, file_key};
 pub use recovery::RecoveryKey;
 pub use settings::{EMBEDDED_STORE, Place, Settings, store_token};

@@ -36,7 +36,7 @@ pub struct Heard {
 }
 
 impl Readings<'_> {
-    /// Opens every live frame, so that forged ones do not count.
+    /// Opens each live frame once, so that forged ones do not count.
     pub fn activity(&self, stream: Option<&str>) -> Result<Activity> {
         let is_live = |origin: &Origin| {
             matches!(origin, Origin::Live | Origin::Replaced | Origin::Revoked(_))
@@ -50,7 +50,7 @@ impl Readings<'_> {
                 let scope = Scope::of(stream);
                 let mut query = Query::new(self.catalogue(), &scope)?;
                 query.parts.retain(|part| is_live(&part.sender.origin));
-                let surveyed = self.survey(&query)?;
+                let surveyed = self.tally(self.catalogue().stream(stream)?.0, &mut query)?;
                 for (part, seen) in query.parts.iter().zip(surveyed.coverage) {
                     let arrival = seen.last_arrival_ms.map(|time| time as i64);
                     let last_seen = arrival.and_then(|time| Timestamp::from_millisecond(time).ok());

@@ -197,26 +197,28 @@ impl Readings<'_> {
         progress: &dyn Fn(Progress),
         visit: &mut dyn FnMut(&Layout, &Row<'_>) -> Result<()>,
     ) -> Result<Checked> {
-        self.open_frames(query, progress, visit, true)
+        self.open_frames(query, progress, true, |input, frames| {
+            priviot_engine::export(input, frames, visit)
+        })
     }
 
     /// Authenticates the query's frames, and shows no row.
-    pub(crate) fn survey(&self, query: &Query<'_>) -> Result<Checked> {
-        self.open_frames(query, &|_| {}, &mut |_, _| Ok(()), false)
+    pub fn survey(&self, query: &Query<'_>) -> Result<Checked> {
+        self.open_frames(query, &|_| {}, false, priviot_engine::survey)
     }
 
     fn open_frames(
         &self,
         query: &Query<'_>,
         progress: &dyn Fn(Progress),
-        visit: &mut dyn FnMut(&Layout, &Row<'_>) -> Result<()>,
         uses_time: bool,
+        open: impl FnOnce(Input, &mut dyn priviot_engine::Frames) -> Result<Seen>,
     ) -> Result<Checked> {
         let plan = query.plan(Check, Vec::new())?.erase();
         let mut release = self.release(query)?;
         let input = Input::new(&plan, std::mem::take(&mut release.senders));
         let mut download = release.download(self.session.cloud(), progress);
-        let Seen { counts, coverage, .. } = priviot_engine::export(input, &mut download, visit)?;
+        let Seen { counts, coverage, .. } = open(input, &mut download)?;
         self.check(query, release, counts, coverage, uses_time)
     }
 }

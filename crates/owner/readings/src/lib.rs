@@ -20,6 +20,7 @@ mod release;
 mod revocation;
 pub mod sealing;
 mod sifting;
+mod tallies;
 mod walk;
 
 pub use activity::{Activity, DeviceActivity, Heard};

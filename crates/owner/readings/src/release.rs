@@ -48,6 +48,11 @@ pub struct Checked {
 }
 
 impl Release {
+    /// For each sender, whether its walk came to the last epoch that the store claims.
+    pub(crate) fn reaches_every_frame(&self) -> impl Iterator<Item = bool> {
+        self.walks.iter().map(|walk| walk.unreached == 0)
+    }
+
     pub fn download<'a>(
         &'a self,
         cloud: &'a dyn Cloud,
@@ -78,7 +83,14 @@ fn last_position(part: &Part<'_>) -> Option<Position> {
 
 impl Readings<'_> {
     pub fn release(&self, query: &Query<'_>) -> Result<Release> {
-        let checkpoints = self.checkpoints();
+        self.release_from(query, self.checkpoints())
+    }
+
+    pub(crate) fn release_from(
+        &self,
+        query: &Query<'_>,
+        checkpoints: Checkpoints,
+    ) -> Result<Release> {
         let mut walks = self.start_walks(query, &checkpoints)?;
         let cursor = self.find_epochs(query, &mut walks)?;
         self.count_under_erased_keys(query, &checkpoints, cursor, &mut walks)?;
@@ -279,7 +291,11 @@ impl Readings<'_> {
                 .flat_map(|cut| cut.runs.clone())
                 .collect(),
             commitment: sender.commitment(),
-            frames_expected: walk.expected,
+            frames_expected: match sender.origin {
+                // What a shard has to do goes by its rows, of which an import's frames have many.
+                Origin::Import(_, Some(sealed)) => sealed.rows,
+                _ => walk.expected,
+            },
             keys,
         }
     }

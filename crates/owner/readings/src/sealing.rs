@@ -14,6 +14,11 @@ use priviot_job::Digest;
 use priviot_table::Value;
 
 const BATCH_BYTES: usize = 8 << 20;
+/// By default a frame has as many rows as fit in this. Longer ones open no quicker.
+const PACKED_BYTES_MAX: usize = 32 << 10;
+/// The rows that wait for their frames take at most this, if that leaves each sender the least.
+const WAITING_BYTES: usize = 32 << 20;
+const PACKED_BYTES_MIN: usize = 512;
 
 struct Device {
     id: SenderId,
@@ -27,7 +32,8 @@ struct Device {
 
 pub struct Outbox {
     devices: Vec<Device>,
-    rows_per_frame: usize,
+    rows_per_frame: Option<usize>,
+    packed_bytes: usize,
     frame: Vec<u8>,
     batch: BatchBuilder,
     uploader: mpsc::SyncSender<BatchBuilder>,
@@ -64,7 +70,7 @@ pub fn unsealable(error: priviot_frame::Error) -> Error {
 pub fn upload(
     cloud: &dyn Cloud,
     senders: Vec<(NewSender, Suite)>,
-    rows_per_frame: usize,
+    rows_per_frame: Option<usize>,
     fill: impl FnOnce(&mut Outbox) -> Result<()>,
 ) -> Result<Vec<(SenderId, SealedRows)>> {
     let device = |(NewSender { id, root_key }, suite)| Device {
@@ -78,6 +84,8 @@ pub fn upload(
     };
     let (uploader, batches) = mpsc::sync_channel::<BatchBuilder>(1);
     let mut outbox = Outbox {
+        packed_bytes: (WAITING_BYTES / senders.len().max(1))
+            .clamp(PACKED_BYTES_MIN, PACKED_BYTES_MAX),
         devices: senders.into_iter().map(device).collect(),
         rows_per_frame,
         frame: Vec::new(),
@@ -108,11 +116,8 @@ impl Outbox {
         }
         device.rows += 1;
         device.payload.extend_from_slice(row);
-        if device.payload.len() > self.rows_per_frame * row.len() {
-            self.seal(place)
-        } else {
-            Ok(())
-        }
+        let rows_per_frame = self.rows_per_frame.unwrap_or(self.packed_bytes / row.len());
+        if device.payload.len() > rows_per_frame * row.len() { self.seal(place) } else { Ok(()) }
     }
 
     fn seal(&mut self, place: usize) -> Result<()> {

@@ -146,7 +146,7 @@ impl OpenShare {
                 Ok(())
             })
         };
-        let sealed = sealing::upload(session.cloud(), senders, 1, fill)?;
+        let sealed = sealing::upload(session.cloud(), senders, None, fill)?;
         session.commit(|draft| {
             for (import, (kind, &first)) in kinds.iter().zip(&firsts).enumerate() {
                 let senders = sealed[first..][..kind.devices.len()].to_vec();

@@ -29,6 +29,7 @@ pub enum Kind {
     },
     Text {
         bytes_max: usize,
+        bytes_total: u64,
     },
     /// A named column with no value at all.
     Empty,

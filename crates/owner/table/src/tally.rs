@@ -35,6 +35,7 @@ pub struct Tally {
     pub times: Option<(Timestamp, Timestamp)>,
     nanoseconds: bool,
     bytes_max: usize,
+    bytes_total: u64,
     /// `None` once the labels are known to be free text.
     levels: Option<HashSet<Box<str>>>,
     /// Guessed labels that are numbers or times.
@@ -53,6 +54,7 @@ impl Tally {
             times: None,
             nanoseconds: false,
             bytes_max: 0,
+            bytes_total: 0,
             levels,
             typed: 0,
         }
@@ -88,6 +90,7 @@ impl Tally {
 
     fn add_label(&mut self, text: &str, field: &Field, input: &Input) -> Result<()> {
         let Reader::Label(labels) = field.reader else { return Ok(()) };
+        self.bytes_total += text.len() as u64;
         self.bytes_max = self.bytes_max.max(text.len());
         if labels == Labels::Guessed && text.starts_with(|c: char| c.is_ascii_digit() || c == '-') {
             self.typed +=
@@ -162,7 +165,7 @@ impl Tally {
                         }));
                         Kind::Category { levels }
                     }
-                    None => Kind::Text { bytes_max: self.bytes_max },
+                    None => Kind::Text { bytes_max: self.bytes_max, bytes_total: self.bytes_total },
                 }
             }
         };

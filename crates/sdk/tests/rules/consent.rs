@@ -42,7 +42,7 @@ fn nothing_is_destroyed_unless_the_user_confirms() {
     };
     let before = state();
 
-    assert_asks(&site, Erase::Stream("s".into()), "2 frames of stream s");
+    assert_asks(&site, Erase::Stream("s".into()), "of stream s, from data, with 2 imported rows");
     assert_asks(
         &site,
         RemoveMembers { names: vec!["ana".into()], keep: Vec::new() },

@@ -2,12 +2,13 @@
 //! scans read those; if not, each later scan is another pass over the frames.
 
 use priviot_error::Result;
-use priviot_learn::{BLOCK_ROWS, Block, Rows};
+use priviot_learn::{BLOCK_ROWS, Block, Rows, Visit, VisitAndTell};
 use rayon::prelude::*;
 
 use crate::{Row, decode::Decoder, reader::Reader};
 
-const FILLING_BYTES: usize = 4 << 20;
+pub const FILLING_BYTES: usize = 4 << 20;
+const HELD_BLOCKS_AT_ONCE: usize = 256;
 
 pub struct Blocks<'s, 'a> {
     reader: &'s mut Reader<'a>,
@@ -30,8 +31,6 @@ struct Filling<'s> {
     declined: bool,
 }
 
-type BlockVisitor<'v> = dyn FnMut(&[Block]) -> Result<bool> + 'v;
-
 impl<'s, 'a> Blocks<'s, 'a> {
     pub fn new(reader: &'s mut Reader<'a>, decoder: &'s Decoder<'s>, hold_bytes: usize) -> Self {
         Self {
@@ -45,7 +44,7 @@ impl<'s, 'a> Blocks<'s, 'a> {
 }
 
 impl Rows for Blocks<'_, '_> {
-    fn scan(&mut self, visit: &mut dyn FnMut(&[Block]) -> Result<()>) -> Result<()> {
+    fn scan(&mut self, visit: Visit<'_>) -> Result<()> {
         self.scan_and_tell(&mut |blocks| visit(blocks).map(|()| true))
     }
 
@@ -57,11 +56,12 @@ impl Rows for Blocks<'_, '_> {
         self.held.is_some()
     }
 
-    fn scan_and_tell(&mut self, visit: &mut BlockVisitor<'_>) -> Result<()> {
+    fn scan_and_tell(&mut self, visit: VisitAndTell<'_>) -> Result<()> {
         if let Some(held) = &mut self.held {
-            return held.scan_and_tell(&mut |blocks| {
+            return held.chunks(HELD_BLOCKS_AT_ONCE).try_for_each(|blocks| {
                 self.reader.idle();
-                visit(blocks)
+                // On one of the pool's threads, so that its work needs no other thread woken first.
+                rayon::scope(|_| visit(blocks).map(drop))
             });
         }
         let hold_blocks_max = std::mem::take(&mut self.hold_blocks_max);
@@ -75,11 +75,14 @@ impl Rows for Blocks<'_, '_> {
             declined: false,
         };
         let rows_max = (FILLING_BYTES / Block::bytes(self.decoder.columns)).max(1) * BLOCK_ROWS;
-        self.reader.pass(&mut |rows| {
-            rows.chunks(rows_max).try_for_each(|rows| {
-                filling.fill(rows);
-                filling.emit(BLOCK_ROWS, visit)
-            })
+        self.reader.pass(&mut |mut rows| {
+            while let Some(some) = rows.split_off(..filling.room(rows_max).min(rows.len()))
+                && !some.is_empty()
+            {
+                filling.fill(some);
+                filling.emit(BLOCK_ROWS, visit)?;
+            }
+            Ok(())
         })?;
         filling.emit(1, visit)?;
         self.numbers.end = filling.next_number;
@@ -90,21 +93,25 @@ impl Rows for Blocks<'_, '_> {
 }
 
 impl Filling<'_> {
+    fn room(&self, rows_max: usize) -> usize {
+        rows_max - self.blocks.first().map_or(0, |block| block.rows)
+    }
+
     fn fill(&mut self, rows: &[Row<'_>]) {
-        let room = BLOCK_ROWS - self.blocks.first().map_or(0, |block| block.rows);
+        let room = self.room(BLOCK_ROWS);
         let (head, rest) = rows.split_at(room.min(rows.len()));
         let parts: Vec<_> = [head].into_iter().chain(rest.chunks(BLOCK_ROWS)).collect();
         let decoder = self.decoder;
         // On all cores, since the first touch of fresh memory costs about as much as decoding into it.
-        self.blocks.par_extend(
-            (self.blocks.len()..parts.len()).into_par_iter().map(|_| Block::new(decoder.columns)),
-        );
-        let tasks = self.blocks.par_iter_mut().zip(parts).with_max_len(1);
+        let together = Block::tasks_per_thread(parts.len(), decoder.columns);
+        let lacking = (self.blocks.len()..parts.len()).into_par_iter().with_min_len(together);
+        self.blocks.par_extend(lacking.map(|_| Block::new(decoder.columns)));
+        let tasks = self.blocks.par_iter_mut().zip(parts).with_max_len(1).with_min_len(together);
         tasks.for_each(|(block, rows)| decoder.append(rows, block));
     }
 
     /// Hands on the leading blocks that have at least `rows_min` rows.
-    fn emit(&mut self, rows_min: usize, visit: &mut BlockVisitor<'_>) -> Result<()> {
+    fn emit(&mut self, rows_min: usize, visit: VisitAndTell<'_>) -> Result<()> {
         let ready = self.blocks.iter().take_while(|block| block.rows >= rows_min).count();
         for block in &mut self.blocks[..ready] {
             block.number = self.next_number;

@@ -7,7 +7,7 @@ use priviot_frame::{Epoch, NO_TIME, Position, Record, RunId, Salt};
 use priviot_job::Digest;
 use serde::{Deserialize, Serialize};
 
-use crate::Sender;
+use crate::{Sender, bodies::Bodies};
 
 const FRAMES_PER_MARK: u64 = 16;
 /// A row that is dated so long after its arrival has a wrong time, whatever zone its clock is in.
@@ -83,7 +83,7 @@ pub struct FrameCheck<'a> {
     pub coverage: Coverage,
     /// The newest time that a row of this sender gave itself, and the newest that marks stand for.
     newest: [i64; 2],
-    bodies: blake3::Hasher,
+    pub bodies: Bodies,
     /// Positions, arrival times and the digest of each sender's bodies.
     everything: blake3::Hasher,
     unhashed: Vec<u8>,
@@ -104,7 +104,7 @@ impl<'a> FrameCheck<'a> {
             finished: Vec::with_capacity(senders.len()),
             coverage: Coverage::default(),
             newest: [NO_TIME; 2],
-            bodies: blake3::Hasher::new(),
+            bodies: Bodies::default(),
             everything: blake3::Hasher::new_derive_key("priviot 1 pass"),
             unhashed: Vec::new(),
             at_last_position: BTreeSet::new(),
@@ -195,11 +195,6 @@ impl<'a> FrameCheck<'a> {
         }
     }
 
-    /// The bodies of admitted frames, in order, in pieces of any size.
-    pub fn hash_bodies(&mut self, bodies: &[u8]) {
-        self.bodies.update(bodies);
-    }
-
     /// The chunk's buffer is about to be reused. `previous` is as for [`Self::admit`].
     pub fn end_chunk(&mut self, previous: Option<&[u8]>) {
         self.remember(previous);
@@ -235,7 +230,7 @@ impl<'a> FrameCheck<'a> {
     fn end_sender(&mut self) -> Result<()> {
         let sender = &self.senders[self.finished.len()];
         let mut coverage = std::mem::take(&mut self.coverage);
-        let bodies = Digest(self.bodies.finalize().into());
+        let bodies = self.bodies.finish();
         if let Some(commitment) = sender.commitment {
             let hint =
                 format!("restore the store from a backup, or import the file again with {AGAIN}");
@@ -264,7 +259,6 @@ impl<'a> FrameCheck<'a> {
         coverage.newest_time = Some(self.newest[0]).filter(|&time| time != NO_TIME);
         self.finished.push(coverage);
         self.newest = [NO_TIME; 2];
-        self.bodies.reset();
         self.at_last_position.clear();
         Ok(())
     }

@@ -3,11 +3,14 @@
 use priviot_error::{Result, name_key};
 use priviot_frame::{FieldType, Layout, Slot};
 use priviot_learn::{
-    Block, ColumnKind, Condition, Conversion,
+    BLOCK_ROWS, Block, ColumnKind, Condition, Conversion,
     oblivious::{Mode, look_up, opaque, select, smaller},
 };
 
 use crate::{Plan, Row, Selection, Timeline, input::malformed};
+
+/// So many rows stay in the first-level cache while each of their fields is read.
+const CACHED_ROWS: usize = 64;
 
 pub struct Decoder<'a> {
     /// For each layout, one for each selection.
@@ -16,6 +19,7 @@ pub struct Decoder<'a> {
     filter: &'a Condition,
     public_filter: Condition,
     mode: Mode,
+    rows_at_once: usize,
     pub columns: usize,
 }
 
@@ -54,8 +58,13 @@ impl<'a> Decoder<'a> {
             };
             plan.selections.iter().zip(&keys).map(bind).collect()
         };
+        let bindings: Vec<Vec<_>> = layouts.iter().enumerate().map(bind_all).collect();
+        // A look-up that hides its index costs less for each row, the more rows it takes.
+        let looks_up =
+            bindings.iter().flatten().any(|binding| matches!(binding, Binding::Levels(..)));
         Ok(Self {
-            bindings: layouts.iter().enumerate().map(bind_all).collect(),
+            bindings,
+            rows_at_once: if looks_up && plan.oblivious { BLOCK_ROWS } else { CACHED_ROWS },
             selections: &plan.selections,
             filter: &plan.filter,
             public_filter: plan
@@ -68,7 +77,8 @@ impl<'a> Decoder<'a> {
 
     /// Adds rows to a block that has room for them, and filters it.
     pub fn append(&self, rows: &[Row<'_>], block: &mut Block) {
-        for rows in rows.chunk_by(|a, b| a.layout == b.layout) {
+        let alike = rows.chunk_by(|a, b| a.layout == b.layout);
+        for rows in alike.flat_map(|rows| rows.chunks(self.rows_at_once)) {
             let places = block.rows..block.rows + rows.len();
             for (binding, column) in
                 self.bindings[rows[0].layout as usize].iter().zip(&mut block.columns)

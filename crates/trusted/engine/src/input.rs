@@ -81,7 +81,7 @@ pub struct Sender {
     pub erased_runs: Vec<NonZeroU32>,
     /// Set for an import.
     pub commitment: Option<Commitment>,
-    /// By the store's word. It only evens out shards.
+    /// By the store's word, or an import's rows. It only evens out shards.
     pub frames_expected: u64,
     /// By epoch.
     pub keys: Vec<(Epoch, FrameKey)>,

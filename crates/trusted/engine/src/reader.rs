@@ -1,40 +1,24 @@
-//! One pass over the frames: check their order, open them on all cores, and split them into rows.
+//! One pass over the frames: check their order, open them, and admit those that count.
 
 use std::num::NonZeroU32;
 
-use priviot_cipher::Opening;
+use priviot_cipher::{Cipher, Opening};
 use priviot_error::{Code, Error, Result, setting::MEMORY};
 use priviot_frame::{
-    Arrival, FrameKey, Header, Layout, NO_TIME, Position, Record, Salt, Segment, open_frames,
+    Arrival, FrameKey, Header, Layout, NO_TIME, Position, Record, Salt, Segment, Suite, open_frames,
 };
 use priviot_job::{Counts, Digest};
 use priviot_secrecy::{classify, declassified};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
-use zeroize::Zeroizing;
 
-use crate::{Coverage, Frames, Plan, Sender, coverage::FrameCheck, input::malformed};
-
-const FRAMES_PER_TASK: usize = 512;
-/// Bounds the memory of a chunk whose frames hold very many small rows.
-const ROWS_AT_ONCE: usize = 16 << 10;
-
-#[derive(Clone, Copy)]
-pub struct Row<'a> {
-    pub bytes: &'a [u8],
-    /// An index into the plan's schemas.
-    pub layout: u32,
-    pub device: u32,
-    /// An index into the job's senders.
-    pub sender: u32,
-    /// Of its frame.
-    pub position: Position,
-    /// Tells apart the starts of a sealer that salts its frames. One that was restored repeats positions.
-    pub run: Option<NonZeroU32>,
-    pub arrival: Arrival,
-    /// In microseconds: its own, or that of its arrival, or [`NO_TIME`].
-    pub time: i64,
-}
+use crate::{
+    Coverage, Frames, Plan, Sender,
+    coverage::FrameCheck,
+    feed::{in_turn, overlapped},
+    input::malformed,
+    opened::{Admitted, Opened, Row, RowVisitor, own_time},
+};
 
 /// What the first pass saw.
 #[derive(Default, Serialize, Deserialize)]
@@ -53,7 +37,7 @@ struct Committed<'a> {
     party: &'a str,
 }
 
-type RowVisitor<'v> = dyn FnMut(&[Row<'_>]) -> Result<()> + 'v;
+type SentRowVisitor<'v> = dyn FnMut(&[Row<'_>]) -> Result<()> + Send + 'v;
 
 pub struct Reader<'a> {
     frames: &'a mut dyn Frames,
@@ -67,6 +51,19 @@ struct Opener<'a> {
     senders: Vec<Sender>,
     layouts: &'a [Layout],
     version_tables: &'a [Vec<(u8, u32)>],
+}
+
+struct Pass<'a> {
+    opener: &'a Opener<'a>,
+    check: FrameCheck<'a>,
+    place: Place,
+}
+
+/// Where the admitted frames of a chunk are noted.
+struct Admissions<'a> {
+    frames: &'a mut Vec<Admitted>,
+    /// The address of the buffer that they were opened into.
+    plaintext: usize,
 }
 
 /// How far a pass has come.
@@ -113,19 +110,30 @@ impl<'a> Reader<'a> {
         Self { committed: Some(Committed { frames, party }), ..self }
     }
 
-    /// Fails, after the last row, unless the pass used exactly what the first one did.
-    pub fn pass(&mut self, visit: &mut RowVisitor<'_>) -> Result<()> {
-        let mut check = FrameCheck::new(&self.opener.senders);
-        let mut place = Place::default();
-        let mut plaintext = Zeroizing::new(Vec::new());
-        self.frames.pass(&mut |chunk| {
-            if plaintext.len() < chunk.len() {
-                plaintext = Zeroizing::new(vec![0; chunk.len().next_multiple_of(1 << 18)]);
-            }
-            let (pieces, openings) = self.opener.open(chunk, &mut plaintext, &mut place)?;
-            self.opener.split(&pieces, &openings, &mut check, visit)
+    /// Visits on other threads, while this one fetches and opens. It fails, after the last row, unless the pass
+    /// used exactly what the first one did.
+    pub fn pass(&mut self, visit: &mut SentRowVisitor<'_>) -> Result<()> {
+        let mut pass = Pass::new(&self.opener);
+        let layouts = self.opener.layouts;
+        overlapped(self.frames, &mut |chunk, opened| pass.take(chunk, opened), &mut |batches| {
+            Opened::show(batches, layouts, visit)
         })?;
-        let (digest, coverage) = check.finish()?;
+        let seen = pass.check.finish()?;
+        self.conclude(seen)
+    }
+
+    /// Likewise, for a visitor that must stay on this thread.
+    pub fn pass_here(&mut self, visit: &mut RowVisitor<'_>) -> Result<()> {
+        let mut pass = Pass::new(&self.opener);
+        let layouts = self.opener.layouts;
+        in_turn(self.frames, &mut |chunk, opened| pass.take(chunk, opened), &mut |batches| {
+            Opened::show(batches, layouts, visit)
+        })?;
+        let seen = pass.check.finish()?;
+        self.conclude(seen)
+    }
+
+    fn conclude(&mut self, (digest, coverage): (Digest, Vec<Coverage>)) -> Result<()> {
         self.passes += 1;
         if let Some(Committed { party, .. }) = self.committed.filter(|own| own.frames != digest) {
             return Err(Code::Tampered.error(
@@ -162,6 +170,32 @@ impl<'a> Reader<'a> {
         counts.read = counts.used + counts.duplicate + counts.rejected;
         Ok(Seen { counts, frames, coverage })
     }
+}
+
+impl<'a> Pass<'a> {
+    fn new(opener: &'a Opener<'a>) -> Self {
+        let check = FrameCheck::new(&opener.senders);
+        Self { opener, check, place: Place::default() }
+    }
+
+    fn take(&mut self, chunk: &[u8], opened: &mut Opened) -> Result<()> {
+        let Opened { plaintext, used_bytes, frames } = opened;
+        let room = *used_bytes..*used_bytes + chunk.len();
+        *used_bytes = room.end;
+        if plaintext.len() < room.end {
+            plaintext.resize(room.end.next_multiple_of(1 << 16), 0);
+        }
+        let mut admissions = Admissions { frames, plaintext: plaintext.as_ptr().addr() };
+        let (pieces, openings) = self.opener.open(chunk, &mut plaintext[room], &mut self.place)?;
+        self.opener.admit(&pieces, &openings, &mut self.check, &mut admissions)
+    }
+}
+
+/// Whether to open on the pool's threads. With two cores and a quick cipher, the other core has the
+/// rows to work on, and waking it would cost more than it saves.
+fn is_worth_sharing(suite: Suite) -> bool {
+    rayon::current_num_threads() > 2
+        || !matches!(suite.cipher(), Cipher::Aes128Gcm | Cipher::AsconAead128)
 }
 
 impl Opener<'_> {
@@ -208,20 +242,25 @@ impl Opener<'_> {
         for alike in pieces.chunk_by(|a, b| suite(a) == suite(b)) {
             let own;
             (own, rest) = rest.split_at_mut(alike.iter().map(|piece| piece.openings).sum());
-            tasks.extend(own.chunks_mut(FRAMES_PER_TASK).map(|task| (suite(&alike[0]), task)));
+            let suite = suite(&alike[0]);
+            if is_worth_sharing(suite) {
+                let frames = (own.len() / rayon::current_num_threads()).next_power_of_two();
+                tasks.extend(own.chunks_mut(frames).map(|task| (suite, task)));
+            } else {
+                open_frames(suite, own);
+            }
         }
         tasks.into_par_iter().for_each(|(suite, task)| open_frames(suite, task));
         Ok((pieces, openings))
     }
 
-    fn split(
+    fn admit(
         &self,
         pieces: &[Piece<'_>],
         openings: &[Opening<'_>],
         check: &mut FrameCheck<'_>,
-        visit: &mut RowVisitor<'_>,
+        admissions: &mut Admissions<'_>,
     ) -> Result<()> {
-        let mut rows = Vec::with_capacity(openings.len().min(ROWS_AT_ONCE));
         let mut openings = openings.iter().peekable();
         let mut previous = None;
         for piece in pieces {
@@ -238,34 +277,30 @@ impl Opener<'_> {
                 let opening = opening.filter(|_| !sender.is_erased(record.position, run));
                 check.coverage.rejected += u64::from(opening.is_none());
                 let Some(opening) = opening.filter(|_| check.admit(&record, salt, previous)) else {
-                    check.hash_bodies(&bodies[stretch.clone()]);
+                    check.bodies.add(&bodies[stretch.clone()]);
                     stretch = stretch.end + record.body.len()..stretch.end + record.body.len();
                     continue;
                 };
                 stretch.end += record.body.len();
                 previous = Some(record.body);
-                self.push_rows(piece.sender, &record, run, opening.plaintext, check, &mut rows);
+                self.note_rows(piece.sender, &record, run, opening.plaintext, check, admissions);
                 check.mark(record.position);
-                if rows.len() >= ROWS_AT_ONCE {
-                    visit(&rows)?;
-                    rows.clear();
-                }
             }
-            check.hash_bodies(&bodies[stretch]);
+            check.bodies.add(&bodies[stretch]);
         }
         check.end_chunk(previous);
-        visit(&rows)
+        Ok(())
     }
 
     #[inline]
-    fn push_rows<'p>(
+    fn note_rows(
         &self,
         place: usize,
         record: &Record<'_>,
         run: Option<NonZeroU32>,
-        payload: &'p [u8],
+        payload: &[u8],
         check: &mut FrameCheck<'_>,
-        rows: &mut Vec<Row<'p>>,
+        admissions: &mut Admissions<'_>,
     ) {
         let sender = &self.senders[place];
         let readable = payload.split_first().and_then(|(&version, bytes)| {
@@ -286,22 +321,23 @@ impl Opener<'_> {
         let live = sender.commitment.is_none();
         let arrival = if live { record.arrival.time_ms as i64 * 1_000 } else { NO_TIME };
         for bytes in bytes.chunks(layout.row_bytes()) {
-            let own =
-                layout.time_slot().map_or(NO_TIME, |slot| declassified(slot.microseconds(bytes)));
+            let own = own_time(layout, bytes);
             let time = if own == NO_TIME { arrival } else { own };
             check.coverage.rows_timed_by_arrival += u64::from(time != own);
             check.note_time(record, own, time);
-            rows.push(Row {
-                bytes,
-                layout: index,
-                device: sender.device,
-                sender: place as u32,
-                position: record.position,
-                run,
-                arrival: record.arrival,
-                time,
-            });
         }
+        let start = bytes.as_ptr().addr() - admissions.plaintext;
+        let common = Row {
+            bytes: &[],
+            layout: index,
+            device: sender.device,
+            sender: place as u32,
+            position: record.position,
+            run,
+            arrival: record.arrival,
+            time: arrival,
+        };
+        admissions.frames.push(Admitted { rows: start..start + bytes.len(), common });
     }
 }
 

@@ -34,7 +34,8 @@ pub fn run(
     }
     let salt = input.salt;
     let task = task.to_owned();
-    let Budget { task_bytes, spare_bytes } = Budget::new(memory_bytes(job), input.bytes());
+    let Budget { task_bytes, spare_bytes } =
+        Budget::new(memory_bytes(job), input.bytes(), plan.selections.len())?;
     let columns = Vec::from_iter(plan.selections.iter().map(|own| own.column.clone()));
     let limits = Limits { memory_bytes: task_bytes, mode: plan.mode() };
     let context = Context { columns: &columns, limits, spare_bytes };
@@ -81,6 +82,13 @@ fn run_alone(
     Ok(Solved { result, read: Merged { seen: reader.finish()?, shards: Vec::new() } })
 }
 
+/// Authenticates the frames, and decodes none.
+pub fn survey(input: Input, frames: &mut dyn Frames) -> Result<Seen> {
+    let (_, plan) = input.plan()?;
+    let layouts = plan.layouts()?;
+    Reader::new(&plan, &layouts, input.senders, frames)?.finish()
+}
+
 /// Shows each row that passes the plan's filter. Rows come before the checks at the end of the
 /// pass, so they are whole only if this succeeds.
 pub fn export(
@@ -93,7 +101,7 @@ pub fn export(
     let mut reader = Reader::new(&plan, &layouts, input.senders, frames)?;
     let decoder = Decoder::new(&plan, &layouts)?;
     let mut block = Block::new(plan.selections.len());
-    reader.pass(&mut |rows| {
+    reader.pass_here(&mut |rows| {
         for rows in rows.chunks(BLOCK_ROWS) {
             block.rows = 0;
             decoder.append(rows, &mut block);

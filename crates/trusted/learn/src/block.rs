@@ -3,8 +3,8 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    kernel::vectorized,
     oblivious::{Mask, mask},
+    processor::vectorized,
 };
 
 pub const BLOCK_ROWS: usize = 1024;
@@ -121,6 +121,12 @@ impl Block {
         BLOCK_ROWS * (columns * 8 + 8 + 4 + 8 + 1)
     }
 
+    /// The fewest tasks on so many blocks that one thread should take. Waking another costs more
+    /// than a few narrow blocks do.
+    pub fn tasks_per_thread(blocks: usize, columns: usize) -> usize {
+        if blocks < 6 && columns < 64 { usize::MAX } else { 1 }
+    }
+
     /// A copy with these rows, in this order.
     pub(crate) fn reordered(&self, order: &[usize]) -> Self {
         fn pick<T: Copy>(from: &[T; BLOCK_ROWS], order: &[usize], to: &mut [T; BLOCK_ROWS]) {
@@ -151,12 +157,16 @@ pub fn present(values: &[f64], used: &[Mask]) -> Vec<Mask> {
     present
 }
 
+/// It may be called on another thread.
+pub type Visit<'a> = &'a mut (dyn FnMut(&[Block]) -> Result<()> + Send);
+pub type VisitAndTell<'a> = &'a mut (dyn FnMut(&[Block]) -> Result<bool> + Send);
+
 pub trait Rows {
     /// Shows all blocks in order, a few at a time. Every scan that succeeds shows the same ones.
-    fn scan(&mut self, visit: &mut dyn FnMut(&[Block]) -> Result<()>) -> Result<()>;
+    fn scan(&mut self, visit: Visit<'_>) -> Result<()>;
 
     /// A scan whose visitor tells whether another is likely. Once it says no, rows need not be held.
-    fn scan_and_tell(&mut self, visit: &mut dyn FnMut(&[Block]) -> Result<bool>) -> Result<()> {
+    fn scan_and_tell(&mut self, visit: VisitAndTell<'_>) -> Result<()> {
         self.scan(&mut |blocks| visit(blocks).map(drop))
     }
 
@@ -183,7 +193,7 @@ pub trait Shards {
 }
 
 impl Rows for Vec<Block> {
-    fn scan(&mut self, visit: &mut dyn FnMut(&[Block]) -> Result<()>) -> Result<()> {
+    fn scan(&mut self, visit: Visit<'_>) -> Result<()> {
         // Sketches are fitted into memory between visits, so a visit stays small.
         self.chunks(8 * LANES).try_for_each(visit)
     }
@@ -194,20 +204,24 @@ pub fn add_to_lanes<A: Send>(
     blocks: &[Block],
     add: impl Fn(&mut A, &Block) + Sync,
 ) {
-    lanes.par_iter_mut().enumerate().with_max_len(1).for_each(|(lane, sums)| {
-        let own = blocks.iter().filter(|block| block.number as usize % LANES == lane);
-        own.for_each(|block| add(sums, block));
-    });
+    let count = lanes.len();
+    let columns = blocks.first().map_or(0, |block| block.columns.len());
+    let together = Block::tasks_per_thread(blocks.len(), columns);
+    lanes.par_iter_mut().enumerate().with_max_len(1).with_min_len(together).for_each(
+        |(lane, sums)| {
+            let own = blocks.iter().filter(|block| block.number as usize % count == lane);
+            own.for_each(|block| add(sums, block));
+        },
+    );
 }
 
 /// One scan on all cores. `merge` folds the lanes into the first, in order.
 pub fn accumulate<A: Send>(
     rows: &mut dyn Rows,
-    start: impl Fn() -> A,
+    mut lanes: Vec<A>,
     add: impl Fn(&mut A, &Block) + Sync,
     merge: impl Fn(&mut A, A),
 ) -> Result<A> {
-    let mut lanes: Vec<A> = (0..LANES).map(|_| start()).collect();
     rows.scan(&mut |blocks| {
         add_to_lanes(&mut lanes, blocks, &add);
         Ok(())

@@ -5,9 +5,10 @@ use priviot_error::Result;
 use crate::{
     Rows,
     design::Design,
-    kernel::{Strip, TILE_ROWS, ZEROS, add_scaled, combine, dot, logit, vectorized},
+    kernel::{Strip, TILE_ROWS, ZEROS, add_scaled, combine, dot, logit},
     logistic::misclassified,
     oblivious::reveal,
+    processor::vectorized,
     shuffle::Shuffler,
 };
 
@@ -56,7 +57,7 @@ pub fn descend(
     epochs: u32,
     start: Vec<f64>,
 ) -> Result<Descent> {
-    let classifies = design.target.level.is_some();
+    let classifies = design.classifies();
     let batch_rows = design.rows.min(TILE_ROWS as f64);
     let round_epochs = ((ROUND_STEPS_MIN * batch_rows / design.rows).ceil() as u32).min(epochs);
     // The curvature of a standardised design is at most its number of columns.

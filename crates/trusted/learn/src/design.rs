@@ -1,22 +1,32 @@
-//! The design matrix, made a tile at a time: a column of ones, the standardised features, and the
-//! target. A row that is not used is all zeros, so it adds nothing to any sum.
+//! The design matrix: a column of ones, the standardised features, and the target. A row that is not
+//! used is all zeros, so it adds nothing to any sum.
+
+use std::collections::BTreeMap;
 
 use priviot_error::{Code, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::{
     Block, Rows, Term,
-    block::accumulate,
-    kernel::{Strip, TILE_ROWS, ZEROS, vectorized},
+    block::{LANES, accumulate},
+    gram::{Gathering, Recast},
+    kernel::{Strip, TILE_ROWS, ZEROS},
     moments::Moments,
-    oblivious::{Mask, larger, mask, masked, opaque, reveal, select},
-    products::Gathering,
+    oblivious::{Mask, Mode, larger, mask, masked, opaque, reveal, select},
+    processor::{vectorized, widest},
     scan::Scan,
     split::Partition,
+    tile::Tile,
     triangle::Triangle,
 };
 
 pub const TERMS_MAX: usize = 2_000;
+/// Joint jobs merge the levels of many owners.
+const LEVELS_MAX: u32 = 1 << 24;
+/// So many rows make any design large.
+pub const LARGE_ROWS: f64 = 65_536.0;
+/// And so does this product of the rows and the square of the columns.
+pub const LARGE_WORK: f64 = 1e7;
 
 /// One column of the matrix: `(value - mean) / deviation`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -24,13 +34,22 @@ pub struct Feature {
     /// No shard needs it.
     #[serde(skip)]
     pub term: Term,
+    /// Of the block.
     pub column: usize,
-    /// If set, the value is whether the column equals this.
-    pub level: Option<f64>,
+    pub value: Value,
     pub mean: f64,
     /// One for a constant.
     pub deviation: f64,
     pub constant: bool,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub enum Value {
+    Number,
+    /// Whether a category has this level.
+    Level(u32),
+    /// Whether a classifier's target has its positive value, which is a secret.
+    Class(f64),
 }
 
 impl Feature {
@@ -38,7 +57,7 @@ impl Feature {
     pub fn number(column: usize, name: &str, moments: &Moments) -> Result<Self> {
         let feature = Self::standardising(column, moments);
         let Self { mean, deviation, .. } = feature;
-        if !reveal((deviation >= 1e-140) & (larger(deviation, mean.abs()) <= 1e140)) {
+        if !reveal((deviation >= 1e-140) & (larger(mean.abs(), deviation) <= 1e140)) {
             return Err(Code::Limit.error(
                 format!("the values of {name:?} are too large or too small to fit a model"),
                 "use a unit in which they lie between 1e-140 and 1e140, or leave the column out",
@@ -53,23 +72,68 @@ impl Feature {
         let varies = opaque(moments.min < moments.max);
         let deviation = select(varies, (moments.squares / moments.count).sqrt(), 1.0);
         let mean = select(opaque(moments.min == moments.max), moments.min, moments.mean);
-        Self { term: Term::default(), column, level: None, mean, deviation, constant: false }
+        Self { mean, deviation, ..Self::bare(column, Value::Number) }
+    }
+
+    pub fn bare_level(column: usize, level: u32) -> Self {
+        Self::bare(column, Value::Level(level))
     }
 
     /// The target of a classifier: 1 for the positive class, else 0.
     pub fn label(name: &str, positive: f64) -> Self {
         let term = Term { field: name.into(), level: None };
-        Self { term, column: 0, level: Some(positive), mean: 0.0, deviation: 1.0, constant: false }
+        Self { term, ..Self::bare(0, Value::Class(positive)) }
+    }
+
+    fn bare(column: usize, value: Value) -> Self {
+        Self { term: Term::default(), column, value, mean: 0.0, deviation: 1.0, constant: false }
+    }
+
+    fn level(&self) -> Option<u32> {
+        if let Value::Level(level) = self.value { Some(level) } else { None }
+    }
+
+    #[inline(always)]
+    fn stored<'b>(&self, block: &'b Block, tile: usize) -> &'b Strip {
+        &block.columns[self.column].as_chunks().0[tile]
     }
 
     /// The values of one tile of a block, in the file's units.
     #[inline(always)]
     pub fn raw(&self, block: &Block, tile: usize) -> Strip {
-        let mut values = block.columns[self.column].as_chunks().0[tile];
-        if let Some(level) = self.level {
-            values.iter_mut().for_each(|value| *value = masked(mask(*value == level), 1.0));
-        }
+        let stored = self.stored(block, tile);
+        let wanted = match self.value {
+            Value::Number => return *stored,
+            Value::Level(level) => level.into(),
+            Value::Class(positive) => positive,
+        };
+        let mut values = ZEROS;
         values
+            .iter_mut()
+            .zip(stored)
+            .for_each(|(own, stored)| *own = masked(mask(*stored == wanted), 1.0));
+        values
+    }
+
+    pub fn standardise(
+        &self,
+        block: &Block,
+        tile: usize,
+        used: &[Mask; TILE_ROWS],
+        strip: &mut Strip,
+    ) {
+        let indicators;
+        let raw = if let Value::Number = self.value {
+            self.stored(block, tile)
+        } else {
+            indicators = vectorized!(self.raw(block, tile));
+            &indicators
+        };
+        let mean = self.mean;
+        let scale = 1.0 / self.deviation;
+        widest!(for row in 0..TILE_ROWS {
+            strip[row] = masked(used[row], (raw[row] - mean) * scale);
+        });
     }
 }
 
@@ -81,50 +145,70 @@ pub struct Design {
     /// The number of training rows, which is public. No shard needs it.
     #[serde(skip)]
     pub rows: f64,
+    /// Its levels are 1 or 0 and not standardised, so most of their products are zero.
+    pub is_bare: bool,
+    pub mode: Mode,
 }
 
 impl Design {
     pub fn fits(&self, columns: usize) -> bool {
+        let fits = |own: &Feature| own.column < columns && own.level() < Some(LEVELS_MAX);
         self.partition.fits(columns)
             && self.features.len() <= TERMS_MAX
-            && self.features.iter().chain([&self.target]).all(|feature| feature.column < columns)
+            && self.features.is_sorted_by_key(|feature| feature.column)
+            && self.features.iter().chain([&self.target]).all(fits)
     }
 
-    /// The number of coefficients, which is also the index of the target's strip.
+    pub fn classifies(&self) -> bool {
+        matches!(self.target.value, Value::Class(_))
+    }
+
+    /// The number of coefficients, which is also the index of the target's column.
     pub fn unknowns(&self) -> usize {
         1 + self.features.len()
     }
 
-    pub fn new_tile(&self) -> Vec<Strip> {
-        vec![ZEROS; self.unknowns() + 1]
+    /// The columns of its factor: the unknowns', and then a regression's target.
+    pub fn factored_columns(&self) -> usize {
+        self.unknowns() + usize::from(!self.classifies())
     }
 
-    /// Fills `tile` with each part of the block in turn, and passes it on with its number.
-    pub fn tiles(
-        &self,
-        block: &Block,
-        used: &[Mask],
-        tile: &mut [Strip],
-        mut visit: impl FnMut(usize, &mut [Strip]),
-    ) {
-        let parts = used.as_chunks::<TILE_ROWS>().0.iter().take(block.rows.div_ceil(TILE_ROWS));
-        for (number, used) in parts.enumerate() {
-            vectorized!({
-                for (one, &used) in tile[0].iter_mut().zip(used) {
-                    *one = masked(used, 1.0);
-                }
-                for (strip, feature) in
-                    tile[1..].iter_mut().zip(self.features.iter().chain([&self.target]))
-                {
-                    let raw = feature.raw(block, number);
-                    let scale = 1.0 / feature.deviation;
-                    for row in 0..TILE_ROWS {
-                        strip[row] = masked(used[row], (raw[row] - feature.mean) * scale);
-                    }
-                }
-            });
-            visit(number, tile);
+    /// How many ways its sums are split. Those of a wide design are too large for many.
+    pub fn lanes(&self) -> usize {
+        (LANES * 500 / self.unknowns()).clamp(2, LANES)
+    }
+
+    /// The design that a scan works on, and how this one's factored columns follow from that.
+    pub fn scanned(&self, is_bare: bool) -> (Self, Vec<Recast>) {
+        if !is_bare {
+            return (self.clone(), (0..self.factored_columns()).map(Recast::unchanged).collect());
         }
+        let bare = |own: &Feature| {
+            own.level().map_or(own.clone(), |level| Feature::bare_level(own.column, level))
+        };
+        let features = self.features.iter().map(bare).collect();
+        let scanned = Self { features, is_bare, ..self.clone() };
+        let columns = self.recast_from(&scanned).expect("it has the same features");
+        (scanned, columns)
+    }
+
+    /// How its factored columns follow from another design's. None if that lacks one.
+    pub fn recast_from(&self, other: &Self) -> Option<Vec<Recast>> {
+        let key = |feature: &Feature| (feature.column, feature.level());
+        let all = other.features.iter().chain([&other.target]).zip(1..);
+        let places: BTreeMap<_, _> =
+            all.map(|(feature, from)| (key(feature), (feature, from))).collect();
+        let recast = |own: &Feature| {
+            let &(early, from) = places.get(&key(own))?;
+            let shift = (early.mean - own.mean) / own.deviation;
+            Some(Recast { from, scale: early.deviation / own.deviation, shift })
+        };
+        let columns = self.features.iter().chain([&self.target]).map(recast);
+        [Some(Recast::unchanged(0))]
+            .into_iter()
+            .chain(columns)
+            .take(self.factored_columns())
+            .collect()
     }
 
     /// One scan over the tiles of the training rows, on all cores.
@@ -132,37 +216,52 @@ impl Design {
         &self,
         rows: &mut dyn Rows,
         start: impl Fn() -> A,
-        add: impl Fn(&mut A, &mut [Strip], (&Block, usize)) + Sync,
+        add: impl Fn(&mut A, &mut Tile<'_>, (&Block, usize)) + Sync,
         merge: impl Fn(&mut A, A),
     ) -> Result<A> {
-        let add_block = |(sums, tile): &mut (A, Vec<Strip>), block: &Block| {
-            let used = self.partition.roles(block).training;
-            self.tiles(block, &used, tile, |number, tile| add(sums, tile, (block, number)));
+        let add_block = |(sums, tile): &mut (A, Tile<'_>), block: &Block| {
+            let (used, eligible) = self.partition.roles(block);
+            let visit = |number, tile: &mut Tile<'_>| add(sums, tile, (block, number));
+            tile.each(block, &used.training, &eligible.training, visit);
         };
-        let start = || (start(), self.new_tile());
-        Ok(accumulate(rows, start, add_block, |total, lane| merge(&mut total.0, lane.0))?.0)
+        let lanes = Vec::from_iter((0..self.lanes()).map(|_| (start(), Tile::new(self))));
+        Ok(accumulate(rows, lanes, add_block, |total, lane| merge(&mut total.0, lane.0))?.0)
     }
 
     /// Whether QR would take long enough for cross products to be worth a try.
     pub fn is_large(&self) -> bool {
-        self.rows * (self.unknowns() as f64).powi(2) > 1e7
+        self.rows > LARGE_ROWS || self.rows * (self.unknowns() as f64).powi(2) > LARGE_WORK
     }
 
     /// The error allowed in the factor. Only a linear model takes its coefficients from it.
     pub fn tolerance(&self) -> f64 {
-        if self.target.level.is_some() { 1e-9 } else { 1e-12 }
+        if self.classifies() { 1e-9 } else { 1e-12 }
     }
 
-    /// The R of the whole matrix, with the target, and with `penalty` on the features.
+    /// The R of the factored columns, with `penalty` on the features.
     pub fn factor(&self, rows: &mut dyn Rows, penalty: f64) -> Result<Triangle> {
         let mut by_products = self.is_large();
         loop {
-            let gathered = Factoring { design: self.clone(), by_products }.over(rows)?;
-            match gathered.finish(1..self.unknowns(), penalty, self.tolerance()) {
+            let (design, columns) = self.scanned(by_products);
+            let gathered = Factoring(design).over(rows)?;
+            match gathered.finish(&columns, 1..self.unknowns(), penalty, self.tolerance()) {
                 Some(factor) => return Ok(factor),
                 None => by_products = false,
             }
         }
+    }
+
+    /// A bare design is gathered by products, and any other by reflections.
+    pub fn gathering(&self) -> Gathering {
+        Gathering::new(self.gathered_columns(), self.is_bare)
+    }
+
+    pub fn could_gather(&self, gathering: &Gathering) -> bool {
+        gathering.is_like(self.gathered_columns(), self.is_bare)
+    }
+
+    fn gathered_columns(&self) -> usize {
+        if self.is_bare { self.unknowns() + 1 } else { self.factored_columns() }
     }
 
     /// The intercept in the file's units is this combination of the standardised weights.
@@ -184,28 +283,23 @@ impl Design {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Factoring {
-    design: Design,
-    by_products: bool,
-}
+pub struct Factoring(Design);
 
 impl Scan for Factoring {
     const NAME: &str = "factor";
     type Sums = Gathering;
 
     fn fits(&self, columns: usize) -> bool {
-        self.design.fits(columns)
+        self.0.fits(columns)
     }
 
     fn could_give(&self, sums: &Gathering) -> bool {
-        sums.is_like(self.design.unknowns() + 1, self.by_products)
+        self.0.could_gather(sums)
     }
 
     fn run(&self, rows: &mut dyn Rows) -> Result<Gathering> {
-        let start = || Gathering::new(self.design.unknowns() + 1, self.by_products);
-        let add =
-            |gathering: &mut Gathering, tile: &mut [Strip], _: (&Block, usize)| gathering.add(tile);
-        self.design.accumulate(rows, start, add, Gathering::merge)
+        let add = |sums: &mut Gathering, tile: &mut Tile<'_>, _: (&Block, usize)| tile.gather(sums);
+        self.0.accumulate(rows, || self.0.gathering(), add, Gathering::merge)
     }
 
     fn merge(&self, total: &mut Gathering, later: Gathering) -> Result<()> {

@@ -8,16 +8,18 @@ use crate::{
     BLOCK_ROWS, Block, Limits, Metrics, Plot, Rows, Scores,
     block::LANES,
     dependence::shows_dependence,
-    design::Design,
-    kernel::{Strip, TILE_ROWS, add_scaled, count, ln, logit, sum_of, vectorized},
+    design::{Design, Feature},
+    kernel::{Strip, TILE_ROWS, add_scaled, count, dot, ln, logits, sum_of},
     moments::{Moments, count_equal},
     oblivious::{
         Mask, Sieve, Total, larger, mask, masked, masks, opaque, reveal, reveal_number, select,
     },
+    processor::vectorized,
     roc::{Roc, roc},
+    sample::Sample,
     scan::Scan,
     sketch::{self, Sketch},
-    split::Roles,
+    tile::Tile,
 };
 
 const PLOT_POINTS: usize = 1000;
@@ -41,7 +43,12 @@ pub trait Scorer: Serialize + DeserializeOwned + Sync {
     fn fits(&self, design: &Design) -> bool;
 
     /// The standardised score of each row of a tile.
-    fn scores(&self, tile: &[Strip]) -> Strip;
+    fn scores(&self, tile: &Tile<'_>) -> Strip;
+
+    /// The form of the problem's design whose tiles it scores.
+    fn design(&self, design: &Design) -> Design {
+        design.clone()
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -100,6 +107,27 @@ struct Scored {
 }
 
 impl Sums {
+    #[inline(always)]
+    fn of_residuals(
+        block: &Block,
+        used: &[Mask; BLOCK_ROWS],
+        residuals: &[f64; BLOCK_ROWS],
+    ) -> Self {
+        let [mut own, mut lagged] = [[0.0; BLOCK_ROWS]; 2];
+        (0..BLOCK_ROWS).for_each(|row| own[row] = masked(used[row], residuals[row]));
+        for row in 1..BLOCK_ROWS {
+            lagged[row] = masked(mask(block.device[row - 1] == block.device[row]), own[row - 1]);
+        }
+        let [near_residuals, near_variance] = near_products(&own);
+        Self {
+            squared_residuals: dot(&own, &own),
+            lagged_residuals: dot(&lagged, &own),
+            near_residuals,
+            near_variance,
+            ..Self::default()
+        }
+    }
+
     fn merge(&mut self, other: &Self) {
         self.target.merge(other.target);
         self.squared_residuals += other.squared_residuals;
@@ -125,6 +153,7 @@ impl Sums {
 }
 
 /// [`Sums::near_residuals`] and [`Sums::near_variance`].
+#[inline(always)]
 fn near_products(residuals: &[f64; BLOCK_ROWS]) -> [f64; 2] {
     let mut totals = [0.0; 2];
     for run in residuals.as_chunks::<NEAR_ROWS>().0 {
@@ -153,13 +182,12 @@ impl<S: Scorer> Scan for Evaluator<S> {
         let mut parts = [self.new_part(), self.new_part()];
         let mut plotters = self.counts.map(|count| Plotter {
             points: Sieve::new(self.limits.mode, 2, PLOT_POINTS),
-            spacing: count.div_ceil(PLOT_POINTS as u64) as f64,
+            spacing: count.div_ceil(PLOT_POINTS as u64).max(1) as f64,
             rows_to_skip: 0.0,
         });
         rows.scan(&mut |blocks| {
-            for blocks in blocks.chunks(2 * LANES) {
-                let scored: Vec<_> =
-                    blocks.par_iter().map(|block| Box::new(self.score(block))).collect();
+            for blocks in blocks.chunks(4 * LANES) {
+                let scored: Vec<_> = blocks.par_iter().map(|block| self.score(block)).collect();
                 for scored in scored {
                     for (role, (part, plotter)) in parts.iter_mut().zip(&mut plotters).enumerate() {
                         let Scored { used, eligible, sums, scores, targets } = &*scored;
@@ -218,64 +246,89 @@ impl<S: Scorer> Evaluator<S> {
     }
 
     /// For a linear model whose residuals' `squares` are known without a scan. The sample is enough
-    /// to show their correlation.
-    pub fn evaluate_on_sample(&self, sample: &mut dyn Rows, squares: f64) -> Result<Evaluation> {
-        let rows = self.design.rows;
-        let mut part = self.new_part();
-        let is_autocorrelated = self.run(sample)?[0].sums.is_autocorrelated();
-        // The standardised target.
-        part.sums.target = Moments { count: rows, mean: 0.0, squares: rows, min: -1.0, max: 1.0 };
-        part.sums.squared_residuals = squares;
-        Ok(Evaluation { training: self.scores(part, rows, 0.0), holdout: None, is_autocorrelated })
+    /// to show their correlation, and mostly for the plots. None if it has too few rows for those.
+    pub fn evaluate_on_sample(
+        &mut self,
+        sample: &mut Sample,
+        squares: [f64; 2],
+        holdout_target: Moments,
+    ) -> Result<Option<Evaluation>> {
+        let counts = self.counts;
+        self.counts = counts.map(|count| count / sample.spacing);
+        let parts = self.run(sample);
+        self.counts = counts;
+        let [mut training, mut holdout] = parts?;
+        let has_few_points =
+            |(part, count): (&Part, u64)| part.points.len() < (count as usize).min(PLOT_POINTS / 2);
+        if self.plots && [&training, &holdout].into_iter().zip(counts).any(has_few_points) {
+            return Ok(None);
+        }
+        let is_autocorrelated = training.sums.is_autocorrelated();
+        let [rows, holdout_rows] = counts.map(|count| count as f64);
+        let Feature { mean, deviation, .. } = self.design.target;
+        // The target is standardised.
+        training.sums.target =
+            Moments { count: rows, mean: 0.0, squares: rows, min: -1.0, max: 1.0 };
+        holdout.sums.target = Moments {
+            mean: (holdout_target.mean - mean) / deviation,
+            squares: holdout_target.squares / (deviation * deviation),
+            ..holdout_target
+        };
+        [training.sums.squared_residuals, holdout.sums.squared_residuals] = squares;
+        Ok(Some(Evaluation {
+            training: self.scores(training, rows, 0.0),
+            holdout: (holdout_rows > 0.0).then(|| self.scores(holdout, holdout_rows, 0.0)),
+            is_autocorrelated,
+        }))
     }
 
-    fn score(&self, block: &Block) -> Scored {
-        let roles = self.design.partition.roles(block);
+    fn score(&self, block: &Block) -> Box<Scored> {
+        let (used, eligible) = self.design.partition.roles(block);
         let either: [Mask; BLOCK_ROWS] =
-            std::array::from_fn(|row| roles.training[row] | roles.holdout[row]);
-        let [mut scores, mut targets, mut residuals, mut losses] = [[0.0; BLOCK_ROWS]; 4];
-        self.design.tiles(block, &either, &mut self.design.new_tile(), |number, tile| {
-            scores.as_chunks_mut::<TILE_ROWS>().0[number] = self.model.scores(tile);
-            targets.as_chunks_mut::<TILE_ROWS>().0[number] = tile[tile.len() - 1];
+            std::array::from_fn(|row| used.training[row] | used.holdout[row]);
+        let mut scored = Box::new(Scored {
+            used: [used.training, used.holdout],
+            eligible: [eligible.training, eligible.holdout],
+            sums: Default::default(),
+            scores: [0.0; BLOCK_ROWS],
+            targets: [0.0; BLOCK_ROWS],
         });
-        vectorized!({
+        let [mut residuals, mut losses] = [[0.0; BLOCK_ROWS]; 2];
+        Tile::new(&self.design).each(block, &either, &*block.eligible, |number, tile| {
+            let rows = number * TILE_ROWS..(number + 1) * TILE_ROWS;
+            let scores = self.model.scores(tile);
+            scored.scores[rows.clone()].copy_from_slice(&scores);
+            scored.targets[rows.clone()].copy_from_slice(tile.target());
             if self.classes.is_some() {
-                for row in 0..BLOCK_ROWS {
-                    let logit = logit(scores[row], targets[row]);
-                    residuals[row] = logit.residual;
-                    losses[row] = logit.loss;
-                }
+                let logits = logits(&scores, tile.target());
+                residuals[rows.clone()].copy_from_slice(&logits.residuals);
+                losses[rows].copy_from_slice(&logits.losses);
             } else {
-                residuals = targets;
-                add_scaled(&mut residuals, -1.0, &scores);
+                residuals[rows.clone()].copy_from_slice(tile.target());
+                add_scaled(&mut residuals[rows], -1.0, &scores);
             }
         });
-        let used = [roles.training, roles.holdout];
-        let sums = used.each_ref().map(|used| {
-            let own: [f64; BLOCK_ROWS] =
-                std::array::from_fn(|row| masked(used[row], residuals[row]));
-            let lagged: [f64; BLOCK_ROWS - 1] = std::array::from_fn(|row| {
-                masked(mask(block.device[row] == block.device[row + 1]), own[row] * own[row + 1])
-            });
-            let mut positive = masks::<BLOCK_ROWS>(|row| scores[row] > 0.0);
-            positive.iter_mut().zip(used).for_each(|(positive, used)| *positive &= used);
-            let classes = self.classes.iter().flatten();
-            let [near_residuals, near_variance] = near_products(&own);
-            Sums {
-                target: Moments::of(&targets, used),
-                squared_residuals: sum_of(&own, &own, |a, b| a * b),
-                lagged_residuals: sum_of(&lagged, &lagged, |product, _| product),
-                near_residuals,
-                near_variance,
-                log_loss: sum_of(used, &losses, masked),
-                positive: sum_of(used, &targets, masked),
-                predicted_positive: count(&positive),
-                true_positive: sum_of(&positive, &targets, masked),
-                classified: classes.map(|&class| count_equal(&block.columns[0], used, class)).sum(),
+        for role in (0..2).filter(|&role| scored.eligible[role].contains(&true)) {
+            let Scored { used, scores, targets, .. } = &*scored;
+            let used = &used[role];
+            let mut sums = vectorized!(Sums::of_residuals(block, used, &residuals));
+            sums.target = Moments::of(targets, used);
+            for &class in self.classes.iter().flatten() {
+                sums.classified += count_equal(&block.columns[0], used, class);
             }
-        });
-        let Roles { training, holdout } = self.design.partition.eligible(block);
-        Scored { used, eligible: [training, holdout], sums, scores, targets }
+            if self.classes.is_some() {
+                vectorized!({
+                    let mut positive = masks::<BLOCK_ROWS>(|row| scores[row] > 0.0);
+                    positive.iter_mut().zip(used).for_each(|(positive, used)| *positive &= used);
+                    sums.log_loss = sum_of(used, &losses, masked);
+                    sums.positive = sum_of(used, targets, masked);
+                    sums.predicted_positive = count(&positive);
+                    sums.true_positive = sum_of(&positive, targets, masked);
+                });
+            }
+            scored.sums[role] = sums;
+        }
+        scored
     }
 
     fn plot(&self, plotter: &mut Plotter, scored: &Scored, role: usize) {

@@ -1,7 +1,10 @@
-//! Branch-free arithmetic on tiles. Sums have a fixed order and nothing is fused, so every
+//! Branch-free arithmetic on tiles. Sums have a fixed order, so every
 //! processor gives the same bits, with vector instructions or without.
 
-use crate::oblivious::{Mask, larger, masked};
+use crate::{
+    oblivious::{Mask, larger, masked},
+    processor::widest,
+};
 
 pub const TILE_ROWS: usize = 128;
 /// One column of a tile: small enough that a tile of twenty stays in the first-level cache.
@@ -10,24 +13,6 @@ pub const ZEROS: Strip = [0.0; TILE_ROWS];
 
 /// Adding this leaves a rounded integer in the low bits.
 const ROUNDER: f64 = 1.5 * (1_u64 << 52) as f64;
-
-/// Runs the body with the widest vector instructions that this processor has.
-macro_rules! vectorized {
-    ($body:expr) => {
-        crate::kernel::dispatch(
-            #[inline(always)]
-            || $body,
-        )
-    };
-}
-pub(crate) use vectorized;
-
-/// The bound makes the closure `FnOnce` from the start. Otherwise it is called through a shim that
-/// is not inlined, and so is compiled without the wider instructions.
-#[inline(always)]
-pub fn dispatch<T>(work: impl FnOnce() -> T) -> T {
-    pulp::Arch::new().dispatch(work)
-}
 
 /// Combines `term` of each pair, along independent chains that the compiler can vectorise.
 #[inline(always)]
@@ -126,6 +111,25 @@ pub fn logit(score: f64, label: f64) -> Logit {
     }
 }
 
+/// [`logit`] of each row of a tile.
+pub struct Logits {
+    pub residuals: Strip,
+    /// Of the variances.
+    pub roots: Strip,
+    pub losses: Strip,
+}
+
+pub fn logits(scores: &Strip, labels: &Strip) -> Logits {
+    let mut all = Logits { residuals: ZEROS, roots: ZEROS, losses: ZEROS };
+    widest!(for row in 0..TILE_ROWS {
+        let Logit { residual, variance, loss } = logit(scores[row], labels[row]);
+        all.residuals[row] = residual;
+        all.roots[row] = variance.sqrt();
+        all.losses[row] = loss;
+    });
+    all
+}
+
 #[inline(always)]
 fn exp_of_negative(x: f64) -> f64 {
     /// ln 2 in two parts. The first has so few bits that its multiples are exact.
@@ -180,6 +184,7 @@ fn polynomial(coefficients: &[f64; 16], x: f64) -> f64 {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::processor::vectorized;
 
     #[test]
     fn logit_agrees_with_the_system_library() {
@@ -210,5 +215,6 @@ mod tests {
             vectorized!(sum_of(&numbers, &numbers, |a, b| logit(a * b, 1.0).loss)),
             portable
         );
+        assert_eq!(widest!(sum_of(&numbers, &numbers, |a, b| logit(a * b, 1.0).loss)), portable);
     }
 }

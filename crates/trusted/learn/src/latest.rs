@@ -79,8 +79,10 @@ impl Scan for Timing {
         rows.scan(&mut |blocks| {
             for block in blocks {
                 let complete = self.partition.complete(block);
-                let counts = |&row: &usize| block.eligible[row] && self.times.contains(&block.time[row]);
-                let count = |row: usize| (block.time[row] >> spans.width, masked(complete[row], 1.0));
+                let counts =
+                    |&row: &usize| block.eligible[row] && self.times.contains(&block.time[row]);
+                let count =
+                    |row: usize| (block.time[row] >> spans.width, masked(complete[row], 1.0));
                 spans.counts.extend((0..block.rows).filter(counts).map(count));
                 if spans.counts.len() / 2 > self.spans_max {
                     spans.settle(self.spans_max);

@@ -10,6 +10,7 @@ use crate::{
     Limits, Rows, Uncertainty,
     design::Design,
     evaluate::{Evaluation, Evaluator, Scorer},
+    moments::Moments,
     sample::Sample,
     single_scan::{EarlyProducts, Shortcut},
 };
@@ -54,6 +55,8 @@ pub struct Problem<'a> {
     /// A classifier's negative and positive value of the target.
     pub classes: Option<[f64; 2]>,
     pub holdout_rows: f64,
+    /// In the file's units.
+    pub holdout_target: Moments,
     /// The standardised score of the model that knows only the mean.
     pub base_score: f64,
     pub sample: Sample,
@@ -81,18 +84,25 @@ impl Problem<'_> {
         (rows_seen / self.design.rows).clamp(20.0, most) as u32
     }
 
-    /// Takes a scan, unless the sum of the squared residuals is known.
-    pub fn evaluate(&mut self, model: impl Scorer, squares: Option<f64>) -> Result<Evaluation> {
-        let evaluator = Evaluator {
-            design: self.design.clone(),
+    /// Takes a scan, unless the sums of the squared residuals are known, of the training rows and of
+    /// the held-out ones.
+    pub fn evaluate(
+        &mut self,
+        model: impl Scorer,
+        squares: Option<[f64; 2]>,
+    ) -> Result<Evaluation> {
+        let mut evaluator = Evaluator {
+            design: model.design(&self.design),
             model,
             classes: self.classes,
             counts: [self.design.rows, self.holdout_rows].map(|count| count as u64),
             plots: self.plots,
             limits: self.limits,
         };
-        let evaluation = match squares {
-            Some(squares) => evaluator.evaluate_on_sample(&mut self.sample, squares)?,
+        let on_sample =
+            |squares| evaluator.evaluate_on_sample(&mut self.sample, squares, self.holdout_target);
+        let evaluation = match squares.map(on_sample).transpose()?.flatten() {
+            Some(evaluation) => evaluation,
             None => evaluator.evaluate(self.rows, &mut self.warnings)?,
         };
         let metrics = &evaluation.training.metrics;

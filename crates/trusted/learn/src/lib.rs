@@ -13,6 +13,7 @@ mod design;
 mod diagnose;
 mod evaluate;
 mod fit;
+mod gram;
 mod grid;
 mod kernel;
 mod latest;
@@ -23,6 +24,7 @@ mod models;
 mod moments;
 pub mod oblivious;
 mod perceptron;
+mod processor;
 mod products;
 mod questions;
 mod regression;
@@ -36,10 +38,13 @@ mod split;
 mod stats;
 mod support;
 mod survey;
+mod tile;
 mod train;
 mod triangle;
 
-pub use block::{BLOCK_ROWS, Block, Column, ColumnKind, NO_TIME, Rows, Shards};
+pub use block::{
+    BLOCK_ROWS, Block, Column, ColumnKind, NO_TIME, Rows, Shards, Visit, VisitAndTell,
+};
 pub use clock::{Clock, Period};
 pub use condition::{Comparison, Condition};
 pub use conversion::Conversion;

@@ -6,8 +6,9 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Rows, Uncertainty,
     design::Design,
-    kernel::{Strip, TILE_ROWS, ZEROS, add_scaled, vectorized},
+    kernel::{Strip, TILE_ROWS, ZEROS, add_scaled},
     oblivious::{all, larger, masked, masks, reveal},
+    processor::vectorized,
     scan::Scan,
     triangle::Triangle,
 };
@@ -108,7 +109,7 @@ impl Scan for Correcting {
             || vec![Compensated::ZERO; design.unknowns()],
             |sums, tile, (block, number)| {
                 vectorized!({
-                    let ones = &tile[0];
+                    let ones = &tile.strips()[0];
                     let is_used = masks::<TILE_ROWS>(|row| ones[row] > 0.0);
                     let used = |mut values: Strip| {
                         values

@@ -6,11 +6,13 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Rows,
     design::Design,
-    kernel::{Strip, TILE_ROWS, ZEROS, add_scaled, combine, dot, logit, sum_of, vectorized},
+    gram::{Gathering, Recast},
+    kernel::{Logits, Strip, add_scaled, dot, logit, logits, sum_of},
     oblivious::{all, mask, masked, reveal, smaller},
-    products::Gathering,
+    processor::vectorized,
     sample::Sample,
     scan::Scan,
+    tile::Tile,
     triangle::Triangle,
 };
 
@@ -22,12 +24,16 @@ const GAIN_SHARE_MIN: f64 = 0.25;
 const RETRY_SCORE_MAX: f64 = 4.0;
 /// Past this inflation of a coefficient's variance, rounding errors would soon steer the steps.
 const FLAT_INFLATION: f64 = 1e12;
+/// Where classes separate, each step gains 1/e of the last. So many are then taken at once: first
+/// these, and from then on those.
+const LEAPS: [f64; 2] = [8.0, 20.0];
 
 pub enum Outcome {
     /// With the factor of the Hessian there.
     Converged(Vec<f64>, Triangle),
-    /// Some direction improves the fit without end. Only without a penalty.
-    Separable,
+    /// Some direction improves the fit without end. Only without a penalty. It may come with the
+    /// weights from before they ran off, which are near those of a fit with a small one.
+    Separable(Option<Vec<f64>>),
     NotConverged,
 }
 
@@ -49,23 +55,25 @@ pub struct Probe<Hessian> {
 }
 
 impl Newton<'_> {
-    /// The early steps, which only get near, are taken on the sample.
+    /// The early steps, which only get `near`, are taken on the sample unless that is known.
     pub fn solve(
         &self,
         rows: &mut dyn Rows,
         sample: &mut Sample,
         start: Vec<f64>,
+        mut near: Option<Vec<f64>>,
     ) -> Result<Outcome> {
-        if self.design.is_large() && !sample.is_empty() {
+        if near.is_none() && self.design.is_large() && !sample.is_empty() {
             // The further penalty keeps the weights modest where a small sample is separable.
             let rough = Self { penalty: self.penalty / sample.spacing as f64 + 1.0, ..*self };
-            if let Outcome::Converged(near, _) = rough.iterate(sample, start.clone(), None, 1e-2)? {
-                let mut step = near;
-                add_scaled(&mut step, -1.0, &start);
-                return self.iterate(rows, start, Some(step), 1e-7);
+            if let Outcome::Converged(weights, _) =
+                rough.iterate(sample, start.clone(), None, 1e-2)?
+            {
+                near = Some(weights);
             }
         }
-        self.iterate(rows, start, None, 1e-7)
+        near.iter_mut().for_each(|step| add_scaled(step, -1.0, &start));
+        self.iterate(rows, start, near, 1e-7)
     }
 
     /// Tries `first_step` from `start`, and ends with a step that is nowhere above `step_min`. Each
@@ -87,12 +95,14 @@ impl Newton<'_> {
         let mut best = start;
         let mut by_products = design.is_large();
         let mut promised_gain = 0.0;
+        let mut before_leaps = None;
+        let mut has_leapt = false;
         for _ in 0..SCANS_MAX {
             let mut weights = best.clone();
             add_scaled(&mut weights, 1.0, &step);
             let probe = Probe::take(rows, design, &weights, penalty, &mut by_products)?;
             if penalty == 0.0 && reveal(probe.misclassified == 0.0) {
-                return Ok(Outcome::Separable);
+                return Ok(Outcome::Separable(before_leaps));
             }
             // Near the optimum the gain is below the rounding of the loss.
             let loss_max = best_loss * (1.0 + 1e-12) - GAIN_SHARE_MIN * promised_gain;
@@ -111,15 +121,25 @@ impl Newton<'_> {
             if !reveal(gain <= f64::MAX) {
                 break;
             }
-            promised_gain = gain;
+            let last_gain = std::mem::replace(&mut promised_gain, gain);
             // Newton's step moves separable rows by at least one unit of score, for ever.
             let is_moving = penalty == 0.0 && reveal(plain.squared_norm(&step) > 0.25);
             if is_moving && self.has_free_weight(&probe.hessian, &best, &step, gain) {
-                return Ok(Outcome::Separable);
+                return Ok(Outcome::Separable(before_leaps));
             }
             if reveal(all(step.iter().map(|part| part.abs() < step_min)) | (gain < 1e-16)) {
                 add_scaled(&mut best, 1.0, &step);
                 return Ok(Outcome::Converged(best, probe.hessian));
+            }
+            // A leap unsettles the other weights, so a plain step follows each.
+            has_leapt = is_moving
+                && !has_leapt
+                && (before_leaps.is_some()
+                    || reveal((gain > 0.3 * last_gain) & (gain < 0.45 * last_gain)));
+            if has_leapt {
+                let leap = LEAPS[usize::from(before_leaps.is_some())];
+                step.iter_mut().for_each(|part| *part *= leap);
+                before_leaps.get_or_insert_with(|| best.clone());
             }
         }
         Ok(Outcome::NotConverged)
@@ -176,17 +196,17 @@ impl Probe<Triangle> {
         penalty: f64,
         by_products: &mut bool,
     ) -> Result<Self> {
-        let probing =
-            Probing { design: design.clone(), weights: weights.into(), by_products: *by_products };
-        let sums = probing.over(rows)?;
-        let Some(hessian) = sums.hessian.finish(1..weights.len(), penalty, 1e-9) else {
+        let (scanned, columns) = design.scanned(*by_products);
+        let scanned_weights = Recast::gathered_weights(&columns, weights, weights.len());
+        let sums = Probing { design: scanned, weights: scanned_weights }.over(rows)?;
+        let Some(hessian) = sums.hessian.finish(&columns, 1..weights.len(), penalty, 1e-9) else {
             *by_products = false;
             return Self::take(rows, design, weights, penalty, by_products);
         };
         let mut probe = Self {
             loss: sums.loss,
             misclassified: sums.misclassified,
-            gradient: sums.gradient,
+            gradient: columns.iter().map(|column| column.product(&sums.gradient)).collect(),
             hessian,
         };
         probe.loss += penalty / 2.0 * dot(&weights[1..], &weights[1..]);
@@ -199,7 +219,6 @@ impl Probe<Triangle> {
 pub struct Probing {
     design: Design,
     weights: Vec<f64>,
-    by_products: bool,
 }
 
 impl Scan for Probing {
@@ -207,12 +226,11 @@ impl Scan for Probing {
     type Sums = Probe<Gathering>;
 
     fn fits(&self, columns: usize) -> bool {
-        self.design.fits(columns) && (1..=self.design.unknowns()).contains(&self.weights.len())
+        self.design.fits(columns) && self.weights.len() == self.design.unknowns()
     }
 
     fn could_give(&self, sums: &Self::Sums) -> bool {
-        sums.gradient.len() == self.weights.len()
-            && sums.hessian.is_like(self.weights.len(), self.by_products)
+        sums.gradient.len() == self.weights.len() && self.design.could_gather(&sums.hessian)
     }
 
     fn run(&self, rows: &mut dyn Rows) -> Result<Self::Sums> {
@@ -221,7 +239,7 @@ impl Scan for Probing {
             loss: 0.0,
             misclassified: 0.0,
             gradient: vec![0.0; weights.len()],
-            hessian: Gathering::new(weights.len(), self.by_products),
+            hessian: self.design.gathering(),
         };
         self.design.accumulate(rows, start, |probe, tile, _| probe.add(tile, weights), Probe::merge)
     }
@@ -233,28 +251,17 @@ impl Scan for Probing {
 }
 
 impl Probe<Gathering> {
-    fn add(&mut self, tile: &mut [Strip], weights: &[f64]) {
+    fn add(&mut self, tile: &mut Tile<'_>, weights: &[f64]) {
+        let Logits { mut residuals, roots, losses } = logits(&tile.scores(weights), tile.target());
         vectorized!({
-            let scores = combine(tile, weights);
-            let used = tile[0];
-            let labels = tile[weights.len()];
-            let mut losses = ZEROS;
-            let mut residuals = ZEROS;
-            let mut roots = ZEROS;
-            for row in 0..TILE_ROWS {
-                let logit = logit(scores[row], labels[row]);
-                losses[row] = logit.loss;
-                residuals[row] = logit.residual * used[row];
-                roots[row] = logit.variance.sqrt();
-            }
-            self.loss += dot(&losses, &used);
+            let used = &tile.strips()[0];
+            residuals.iter_mut().zip(used).for_each(|(residual, used)| *residual *= used);
+            self.loss += dot(&losses, used);
             self.misclassified += misclassified(&residuals);
-            for (total, strip) in self.gradient.iter_mut().zip(tile.iter_mut()) {
-                *total += dot(strip, &residuals);
-                strip.iter_mut().zip(&roots).for_each(|(value, root)| *value *= root);
-            }
         });
-        self.hessian.add(tile);
+        tile.add_products_with(&residuals, &mut self.gradient);
+        tile.weigh(&roots);
+        tile.gather(&mut self.hessian);
     }
 
     fn merge(&mut self, other: Self) {

@@ -1,8 +1,9 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    kernel::{count, reduce, sum_of, vectorized},
+    kernel::{count, reduce, sum_of},
     oblivious::{Mask, Total, larger, mask, masked, select, smaller},
+    processor::{vectorized, widest},
 };
 
 /// Count, mean, spread and range, merged as Chan, Golub and LeVeque do, so that a large mean costs
@@ -27,7 +28,7 @@ impl Total for Moments {
     const KEYS_MAX: usize = 48;
 
     fn of(values: &[f64], used: &[Mask]) -> Self {
-        vectorized!({
+        widest!({
             let count = count(used);
             let mean = sum_of(values, used, |x, used| masked(used, x)) / larger(count, 1.0);
             let squares = sum_of(values, used, |x, used| masked(used, (x - mean) * (x - mean)));

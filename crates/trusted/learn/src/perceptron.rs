@@ -10,11 +10,13 @@ use crate::{
     descent::residuals,
     design::Design,
     evaluate::Scorer,
-    kernel::{Strip, TILE_ROWS, ZEROS, combine, dot, vectorized},
+    kernel::{Strip, TILE_ROWS, ZEROS, combine, dot},
     learner::{Formula, Goal, Learned, Learner, Needs, Problem},
     oblivious::{mask, masked},
+    processor::vectorized,
     shuffle::Shuffler,
     single_scan::Shortcut,
+    tile::Tile,
 };
 
 pub const UNITS_MAX: u32 = 1_024;
@@ -51,7 +53,7 @@ impl Learner for Perceptron {
     type Fitted = Network;
 
     fn needs(&self) -> Needs {
-        Needs { goal: Goal::Either, is_divisible: false, shortcut: Shortcut::Never }
+        Needs { goal: Goal::Either, is_divisible: false, shortcut: Shortcut::Nothing }
     }
 
     fn fit(&self, problem: &mut Problem<'_>) -> Result<Learned<Network>> {
@@ -92,13 +94,14 @@ impl Scorer for Layers {
     const SCAN_NAME: &str = "network's scores";
 
     fn fits(&self, design: &Design) -> bool {
-        self.inputs == design.unknowns()
+        !design.is_bare
+            && self.inputs == design.unknowns()
             && self.units <= UNITS_MAX as usize
             && self.weights.len() == self.units * (self.inputs + 1) + 1
     }
 
-    fn scores(&self, tile: &[Strip]) -> Strip {
-        self.forward(tile, &mut Vec::new())
+    fn scores(&self, tile: &Tile<'_>) -> Strip {
+        self.forward(tile.strips(), &mut Vec::new())
     }
 }
 
@@ -169,7 +172,7 @@ impl Layers {
         for _ in 0..epochs {
             shuffler.epoch(rows, |batch| {
                 let scores = self.forward(batch, &mut hidden);
-                let (residuals, _) = residuals(batch, &scores, design.target.level.is_some());
+                let (residuals, _) = residuals(batch, &scores, design.classifies());
                 self.backward(batch, &hidden, &residuals, &mut gradient);
                 let schedule = (1.0 + (PI * step / steps).cos()) / 2.0;
                 step += 1.0;

@@ -60,7 +60,7 @@ mod tests {
     struct Twins<'a>(Vec<Block>, &'a mut dyn FnMut(&mut Vec<u8>));
 
     impl Rows for Twins<'_> {
-        fn scan(&mut self, visit: &mut dyn FnMut(&[Block]) -> Result<()>) -> Result<()> {
+        fn scan(&mut self, visit: crate::Visit<'_>) -> Result<()> {
             self.0.scan(visit)
         }
 

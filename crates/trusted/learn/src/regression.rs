@@ -8,13 +8,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Uncertainty,
-    block::LANES,
     dependence::Residuals,
     descent::{Descent, descend},
     design::Design,
     diagnose,
     evaluate::Scorer,
-    kernel::{Strip, TILE_ROWS, combine, vectorized},
+    gram::Recast,
+    kernel::{Strip, TILE_ROWS},
     learner::{Formula, Goal, Learned, Learner, Needs, Problem, fewer_terms},
     linear,
     logistic::{self, Newton, Outcome},
@@ -22,6 +22,7 @@ use crate::{
     sample::Sample,
     shuffle::Shuffler,
     single_scan::{EarlyProducts, Shortcut},
+    tile::Tile,
     triangle::Triangle,
 };
 
@@ -52,7 +53,7 @@ pub struct Line {
     pub coefficients: Vec<f64>,
 }
 
-/// Standardised, the intercept's first.
+/// Of the bare design, the intercept's first.
 #[derive(Serialize, Deserialize)]
 pub struct Weights(Vec<f64>);
 
@@ -76,9 +77,9 @@ impl Learner for Regression {
             // A descent takes its rows one after another.
             is_divisible: is_exact,
             shortcut: match self.goal {
-                Goal::Number if is_exact => Shortcut::Always,
-                Goal::Either if is_exact => Shortcut::UnlessTwoClasses,
-                _ => Shortcut::Never,
+                Goal::Number if is_exact => Shortcut::WholeFit,
+                Goal::Either if is_exact => Shortcut::WholeFitUnlessTwoClasses,
+                _ => Shortcut::Factor,
             },
         }
     }
@@ -106,15 +107,19 @@ impl Scorer for Weights {
         self.0.len() == design.unknowns()
     }
 
-    fn scores(&self, tile: &[Strip]) -> Strip {
-        vectorized!(combine(tile, &self.0))
+    fn scores(&self, tile: &Tile<'_>) -> Strip {
+        tile.scores(&self.0)
+    }
+
+    fn design(&self, design: &Design) -> Design {
+        design.scanned(true).0
     }
 }
 
 fn check_memory(Problem { design, limits, .. }: &Problem<'_>) -> Result<()> {
     let terms = design.features.len();
     let strips = design.unknowns() + 1;
-    let bytes = 8 * (LANES + 3) * strips * (strips + TILE_ROWS) + Sample::BYTES_MAX;
+    let bytes = 8 * (design.lanes() + 4) * strips * (strips + TILE_ROWS) + Sample::BYTES_MAX;
     if bytes > limits.memory_bytes {
         let cause =
             format!("{terms} terms need {} MiB for their sums alone", bytes.div_ceil(1 << 20));
@@ -127,30 +132,27 @@ fn check_memory(Problem { design, limits, .. }: &Problem<'_>) -> Result<()> {
 impl Solving<'_, '_> {
     fn solve(mut self) -> Result<Learned<Line>> {
         let Problem { rows, design, early_products, penalty, dropped, warnings, .. } = self.problem;
-        let early_factor = EarlyProducts::factor(std::mem::take(early_products), design);
-        let mut factor = match early_factor.clone() {
-            Some(mut factor) => {
-                factor.penalise(1..design.unknowns(), *penalty);
-                factor
-            }
-            None => design.factor(*rows, *penalty)?,
-        };
+        let early = EarlyProducts::gram(early_products, design, 0).filter(|_| design.is_large());
+        let unknowns = design.unknowns();
+        let early_factor =
+            early.and_then(|gram| gram.factor(1..unknowns, *penalty, design.tolerance()));
+        let mut factor = early_factor.map_or_else(|| design.factor(*rows, *penalty), Ok)?;
         let penalised = *penalty > 0.0;
         if !penalised {
             *dropped = diagnose::drop_determined(design, &mut factor, warnings);
         }
         let condition = diagnose::conditioning(design, &factor, penalised, warnings);
-        let least_squares = self.settings.solver == Solver::Exact && design.target.level.is_none();
+        let least_squares = self.settings.solver == Solver::Exact && !design.classifies();
         let weights = match self.settings.solver {
             Solver::Exact if least_squares => linear::weights(design, &factor),
-            Solver::Exact => self.newton(&factor)?,
+            Solver::Exact => self.newton(&factor, None)?,
             Solver::Sgd => self.descent(&factor)?,
         };
 
-        let Problem { rows, design, dropped, .. } = self.problem;
-        let squares = early_factor
-            .filter(|_| dropped.is_empty())
-            .map(|factor| factor.squared_norm(&[&weights[..], &[-1.0]].concat()));
+        let squares = self.known_squares(&weights);
+        let Problem { rows, design, .. } = self.problem;
+        let bare_weights =
+            Recast::gathered_weights(&design.scanned(true).1, &weights, weights.len());
         let mut coefficients = design.in_file_units(&weights);
         coefficients[0] += design.target.mean;
         if least_squares && !penalised {
@@ -163,12 +165,24 @@ impl Solving<'_, '_> {
             self.curvature = Some(factor);
         }
 
-        let evaluation = self.problem.evaluate(Weights(weights.clone()), squares)?;
+        let evaluation = self.problem.evaluate(Weights(bare_weights), squares)?;
         if evaluation.is_autocorrelated && !self.settings.are_rows_independent {
             self.allow_for_dependence(weights)?;
         }
         let fitted = Line { intercept: coefficients.remove(0), coefficients };
         Ok(Learned { fitted, evaluation, uncertainty: self.uncertainty })
+    }
+
+    /// Of the residuals of the training rows and the held-out ones, if the survey's products tell.
+    fn known_squares(&self, weights: &[f64]) -> Option<[f64; 2]> {
+        let Problem { design, early_products, holdout_rows, .. } = &*self.problem;
+        if design.classifies() || !design.is_large() || !design.partition.known_levels.is_empty() {
+            return None;
+        }
+        let residual = [weights, &[-1.0]].concat();
+        let squares =
+            |role| EarlyProducts::gram(early_products, design, role)?.squared_norm(&residual);
+        Some([squares(0)?, if *holdout_rows > 0.0 { squares(1)? } else { 0.0 }])
     }
 
     /// The standardised weights of the model that knows only the mean.
@@ -187,10 +201,10 @@ impl Solving<'_, '_> {
         Ok(())
     }
 
-    fn newton(&mut self, plain: &Triangle) -> Result<Vec<f64>> {
+    fn newton(&mut self, plain: &Triangle, near: Option<Vec<f64>>) -> Result<Vec<f64>> {
         let start = self.start();
         let newton = Newton { design: &self.problem.design, plain, penalty: self.problem.penalty };
-        match newton.solve(self.problem.rows, &mut self.problem.sample, start)? {
+        match newton.solve(self.problem.rows, &mut self.problem.sample, start, near)? {
             Outcome::Converged(weights, hessian) => {
                 self.uncertainty = (self.problem.penalty == 0.0).then(|| Uncertainty {
                     standard_errors: linear::standard_errors(&self.problem.design, &hessian, 1.0),
@@ -200,9 +214,9 @@ impl Solving<'_, '_> {
                 self.curvature = Some(hessian);
                 Ok(weights)
             }
-            Outcome::Separable => {
+            Outcome::Separable(near) => {
                 self.penalise_for_separation();
-                self.newton(plain)
+                self.newton(plain, near)
             }
             Outcome::NotConverged => Err(Code::NoResult.error(
                 "Newton's method did not settle, so there are no coefficients to give",
@@ -232,14 +246,14 @@ impl Solving<'_, '_> {
             return self.descent(factor);
         }
         // A descent that slows down looks like one that has arrived. The curvature tells them apart.
-        let excess = match self.problem.design.target.level {
-            Some(_) => logistic::excess_loss(
+        let excess = match self.problem.design.classifies() {
+            true => logistic::excess_loss(
                 self.problem.rows,
                 &self.problem.design,
                 &weights,
                 self.problem.penalty,
             )?,
-            None => linear::excess_loss(&self.problem.design, factor, &weights),
+            false => linear::excess_loss(&self.problem.design, factor, &weights),
         };
         if !reveal(excess <= EXCESS_LOSS_MAX) {
             let cause = "the descent ended more than 1% above the lowest loss";

@@ -13,11 +13,6 @@ pub struct Sample {
     pub spacing: u64,
 }
 
-struct Drawing<'a> {
-    sample: &'a mut Sample,
-    rows: &'a mut dyn Rows,
-}
-
 impl Sample {
     /// Fixed, so that the memory of a job does not change its digits.
     pub const BYTES_MAX: usize = 6 << 20;
@@ -37,11 +32,6 @@ impl Sample {
         self.blocks.truncate(Self::BYTES_MAX / Block::bytes(columns));
     }
 
-    /// The same rows. Scanning them fills the sample.
-    pub fn drawn_from<'a>(&'a mut self, rows: &'a mut dyn Rows) -> impl Rows + 'a {
-        Drawing { sample: self, rows }
-    }
-
     pub fn has_columns(&self, columns: usize) -> bool {
         self.blocks.iter().all(|block| block.columns.len() >= columns)
     }
@@ -50,7 +40,7 @@ impl Sample {
         self.blocks.is_empty()
     }
 
-    fn offer(&mut self, block: &Block) {
+    pub fn offer(&mut self, block: &Block) {
         if is_kept(block, self.spacing) && self.blocks.len() == self.blocks_max {
             self.spacing = self.spacing.saturating_mul(2);
             self.blocks.retain(|block| is_kept(block, self.spacing));
@@ -67,16 +57,7 @@ fn is_kept(block: &Block, spacing: u64) -> bool {
 }
 
 impl Rows for Sample {
-    fn scan(&mut self, visit: &mut dyn FnMut(&[Block]) -> Result<()>) -> Result<()> {
+    fn scan(&mut self, visit: crate::Visit<'_>) -> Result<()> {
         self.blocks.scan(visit)
-    }
-}
-
-impl Rows for Drawing<'_> {
-    fn scan(&mut self, visit: &mut dyn FnMut(&[Block]) -> Result<()>) -> Result<()> {
-        self.rows.scan(&mut |blocks| {
-            blocks.iter().for_each(|block| self.sample.offer(block));
-            visit(blocks)
-        })
     }
 }

@@ -8,6 +8,8 @@ use crate::{
     design::Design,
     kernel::{Strip, TILE_ROWS, ZEROS, count},
     oblivious::{Mode, compact, opaque, reveal},
+    split::Roles,
+    tile::Tile,
 };
 
 const WINDOW_ROWS_MAX: usize = 1 << 17;
@@ -44,7 +46,11 @@ impl<'a> Shuffler<'a> {
     }
 
     /// Shows each training row once. A batch is a tile, whose unused rows are zeros.
-    pub fn epoch(&mut self, rows: &mut dyn Rows, mut step: impl FnMut(&[Strip])) -> Result<()> {
+    pub fn epoch(
+        &mut self,
+        rows: &mut dyn Rows,
+        mut step: impl FnMut(&[Strip]) + Send,
+    ) -> Result<()> {
         let training_rows = self.design.rows as usize;
         self.rows_shown = 0;
         if self.holds_all {
@@ -74,11 +80,11 @@ impl<'a> Shuffler<'a> {
 
     /// Returns how many slots it filled.
     fn add(&mut self, block: &Block, step: &mut impl FnMut(&[Strip])) -> usize {
-        let design = self.design;
-        let used = design.partition.roles(block).training;
-        let eligible = design.partition.eligible(block).training;
+        let (Roles { training: used, .. }, Roles { training: eligible, .. }) =
+            self.design.partition.roles(block);
         let mut slots = 0;
-        design.tiles(block, &used, &mut design.new_tile(), |number, tile| {
+        Tile::new(self.design).each(block, &used, &eligible, |number, tile| {
+            let tile = tile.strips();
             let rows = number * TILE_ROWS..(number + 1) * TILE_ROWS;
             for row in self.mode.rows(&used[rows.clone()], &eligible[rows]) {
                 if self.waiting.len() == 2 * self.window_rows * tile.len() {
@@ -114,8 +120,8 @@ impl<'a> Shuffler<'a> {
     }
 
     fn show(&mut self, slots: std::ops::Range<usize>, step: &mut impl FnMut(&[Strip])) {
-        let mut batch = self.design.new_tile();
-        let width = batch.len();
+        let width = self.width();
+        let mut batch = vec![ZEROS; width];
         self.rows_shown += slots.len();
         let window = &self.waiting[slots.start * width..slots.end * width];
         let mut order = Vec::from_iter(window.chunks_exact(width));

@@ -5,9 +5,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     BLOCK_ROWS, Block, Limits, Rows, Training,
-    kernel::{add_scaled, vectorized},
+    kernel::add_scaled,
     latest::start_of_latest,
     oblivious::{Mask, mask, masks},
+    processor::{vectorized, widest},
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -79,13 +80,13 @@ impl Partition {
     }
 
     pub fn complete(&self, block: &Block) -> [Mask; BLOCK_ROWS] {
+        // NaN spreads through a sum. Clearing masks in place would compile to masked stores,
+        // whose addresses show which values are missing.
+        let mut zeros = [0.0; BLOCK_ROWS];
+        widest!(for column in &block.columns[..self.columns] {
+            add_scaled(&mut zeros, 0.0, column);
+        });
         vectorized!({
-            // NaN spreads through a sum. Clearing masks in place would compile to masked stores,
-            // whose addresses show which values are missing.
-            let mut zeros = [0.0; BLOCK_ROWS];
-            for column in &block.columns[..self.columns] {
-                add_scaled(&mut zeros, 0.0, column);
-            }
             let mut complete = [0; BLOCK_ROWS];
             for ((complete, keep), zero) in complete.iter_mut().zip(&*block.keep).zip(&zeros) {
                 *complete = keep & mask(!zero.is_nan());
@@ -112,15 +113,11 @@ impl Partition {
         }
     }
 
-    /// The rows that may have each role, by what is public.
-    pub fn eligible(&self, block: &Block) -> Roles<bool> {
-        let held_out = self.held_out(block);
-        let own = |role| std::array::from_fn(|row| block.eligible[row] && held_out[row] == role);
-        Roles { training: own(0), holdout: own(!0) }
-    }
-
-    pub fn roles(&self, block: &Block) -> Roles {
+    /// The rows that have each role, and those that may have it by what is public.
+    pub fn roles(&self, block: &Block) -> (Roles, Roles<bool>) {
         let mut holdout = self.held_out(block);
+        let may_be = |role| std::array::from_fn(|row| block.eligible[row] & (holdout[row] == role));
+        let eligible = Roles { training: may_be(0), holdout: may_be(!0) };
         let mut training = self.complete(block);
         for (training, holdout) in training.iter_mut().zip(std::hint::black_box(&mut holdout)) {
             *holdout &= *training;
@@ -134,6 +131,6 @@ impl Partition {
             }
             holdout.iter_mut().zip(is_known).for_each(|(holdout, is_known)| *holdout &= is_known);
         }
-        Roles { training, holdout }
+        (Roles { training, holdout }, eligible)
     }
 }

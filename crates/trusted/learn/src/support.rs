@@ -12,8 +12,9 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Block, Column, ColumnKind, GroupKey, Limits, Rows, Statistics, Training,
     block::present,
-    kernel::{count, reduce, vectorized},
+    kernel::{count, reduce},
     oblivious::{Mask, Mode, by_key, larger, mask, masked, opaque, reveal, select, smaller},
+    processor::vectorized,
     split::Partition,
     stats::Buckets,
 };
@@ -281,7 +282,7 @@ impl Minimum {
         let part = |level| GroupKey { level: Some(level), ..GroupKey::default() };
         rows.scan(&mut |blocks| {
             blocks.iter().try_for_each(|block| {
-                let roles = partition.roles(block);
+                let (roles, _) = partition.roles(block);
                 census.add(part(0), block, 0, &roles.training[..block.rows])?;
                 census.add(part(1), block, 0, &roles.holdout[..block.rows])
             })

@@ -4,19 +4,20 @@ use priviot_error::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Block, Column, ColumnKind, Rows, Split, Term,
-    block::accumulate,
-    design::Feature,
-    kernel::{count, sum_of, vectorized},
+    BLOCK_ROWS, Block, Column, ColumnKind, Rows, Split, Term,
+    block::{LANES, add_to_lanes},
+    design::{Feature, LARGE_ROWS, LARGE_WORK, Value},
+    kernel::{count, sum_of},
     moments::Moments,
     oblivious::{
         Count, Groups, Mask, Mode, Total, larger, mask, masked, opaque, reveal, reveal_number,
         smaller,
     },
+    processor::vectorized,
     sample::Sample,
     scan::{SHARD_BYTES_MAX, Scan},
-    single_scan::{EarlyProducts, Shortcut, SingleScan},
-    split::Partition,
+    single_scan::{EarlyProducts, Shortcut},
+    split::{Partition, Roles},
 };
 
 #[derive(Serialize, Deserialize)]
@@ -37,9 +38,15 @@ pub struct Surveyed {
     pub early_products: Vec<Option<EarlyProducts>>,
 }
 
+struct Lane {
+    sums: SurveySums,
+    early: Option<EarlyProducts>,
+}
+
 #[derive(Clone, Serialize, Deserialize)]
 pub struct SurveySums {
     counts: Counts,
+    holdout_target: Moments,
     columns: Vec<ColumnSums>,
     target_values: TwoValues,
 }
@@ -55,6 +62,7 @@ struct ColumnSums {
 pub struct Survey {
     /// Revealed.
     pub counts: Counts,
+    pub holdout_target: Moments,
     /// Over the training rows. The target is the first.
     pub columns: Vec<ColumnSurvey>,
     target_values: TwoValues,
@@ -107,17 +115,34 @@ impl Scan for Surveying {
         sums.columns.len() == self.level_counts.len()
             && self.level_counts.iter().zip(&sums.columns).all(has_its_levels)
             && sample.has_columns(self.level_counts.len())
-            && early_products.iter().flatten().all(|early| early.fits(&self.level_counts))
+            && early_products
+                .iter()
+                .flatten()
+                .all(|early| early.fits(&self.level_counts, &self.partition))
     }
 
     fn run(&self, rows: &mut dyn Rows) -> Result<Surveyed> {
         let mut sample = Sample::new(self.level_counts.len(), self.shards);
-        let mut scan = SingleScan::new(rows, &self.level_counts, self.shortcut);
-        let start = || SurveySums::new(&self.level_counts);
-        let add =
-            |sums: &mut SurveySums, block: &Block| sums.add(block, &self.partition, self.mode);
-        let sums = accumulate(&mut sample.drawn_from(&mut scan), start, add, SurveySums::merge)?;
-        Ok(Surveyed { sums, sample, early_products: vec![scan.finish()] })
+        let lane = || Lane { sums: SurveySums::new(&self.level_counts), early: None };
+        let mut lanes = Vec::from_iter(std::iter::repeat_with(lane).take(LANES));
+        let mut held_blocks_max = None;
+        rows.scan_and_tell(&mut |blocks| {
+            let Some(first) = blocks.first() else { return Ok(true) };
+            let held_blocks_max =
+                *held_blocks_max.get_or_insert_with(|| self.start(first, &mut lanes));
+            blocks.iter().for_each(|block| sample.offer(block));
+            add_to_lanes(&mut lanes, blocks, |Lane { sums, early }, block| {
+                let (used, eligible) = self.partition.roles(block);
+                sums.add(block, &used, eligible.holdout.contains(&true), self.mode);
+                early.iter_mut().for_each(|early| early.add(block, &used, &eligible));
+            });
+            Ok(first.number < held_blocks_max)
+        })?;
+        let early =
+            lanes.iter_mut().filter_map(|lane| lane.early.take()).reduce(EarlyProducts::merged);
+        let mut sums = SurveySums::new(&self.level_counts);
+        lanes.into_iter().for_each(|lane| sums.merge(lane.sums));
+        Ok(Surveyed { sums, sample, early_products: vec![early] })
     }
 
     fn merge(&self, total: &mut Surveyed, later: Surveyed) -> Result<()> {
@@ -130,6 +155,22 @@ impl Scan for Surveying {
     /// A seeded sample follows the rows' places in the whole scan, which no shard knows.
     fn is_divisible(&self) -> bool {
         !matches!(self.partition.split, Split::Sample(_))
+    }
+}
+
+impl Surveying {
+    /// Starts the cross products, if they are of use, and returns how many blocks are worth holding.
+    fn start(&self, first: &Block, lanes: &mut [Lane]) -> u64 {
+        let Self { level_counts, partition, shortcut, mode, .. } = self;
+        let start = || EarlyProducts::start(first, level_counts, partition, *mode);
+        let Some(early) = (*shortcut != Shortcut::Nothing).then(start).flatten() else {
+            return u64::MAX;
+        };
+        lanes.iter_mut().for_each(|lane| lane.early = Some(early.clone()));
+        // A fit that is not large goes by QR, and so scans again. A filter may drop half the rows.
+        let small_rows = LARGE_ROWS.min(LARGE_WORK / (level_counts.len() as f64).powi(2));
+        let small_blocks = (2.0 * small_rows / BLOCK_ROWS as f64) as u64 + 1;
+        if shortcut.is_whole_fit(first, partition) { small_blocks } else { u64::MAX }
     }
 }
 
@@ -164,7 +205,7 @@ impl Survey {
                 features.push(Feature {
                     term: Term { field: column.name.clone(), level: Some(levels[level].clone()) },
                     column: index,
-                    level: Some(level as f64),
+                    value: Value::Level(level as u32),
                     mean,
                     deviation: (mean * (1.0 - mean)).sqrt(),
                     constant: false,
@@ -191,6 +232,7 @@ impl SurveySums {
         };
         Self {
             counts: Counts::default(),
+            holdout_target: Moments::default(),
             columns: level_counts.iter().map(column).collect(),
             target_values: TwoValues { low: f64::INFINITY, high: f64::NEG_INFINITY, between: 0.0 },
         }
@@ -216,12 +258,12 @@ impl SurveySums {
         Survey {
             counts: Counts { kept, training, holdout, neighbours },
             columns: self.columns.into_iter().map(column).collect(),
+            holdout_target: self.holdout_target,
             target_values: self.target_values,
         }
     }
 
-    fn add(&mut self, block: &Block, partition: &Partition, mode: Mode) {
-        let roles = partition.roles(block);
+    fn add(&mut self, block: &Block, roles: &Roles, may_hold_out: bool, mode: Mode) {
         let pairs = block.rows.saturating_sub(1);
         self.counts.kept += count(&block.keep[..]);
         self.counts.training += count(&roles.training);
@@ -237,8 +279,11 @@ impl SurveySums {
             column.increments +=
                 vectorized!(sum_of(&values[..pairs], &values[1..=pairs], increment));
             column.training_levels.add(mode, values, values, &roles.training);
-            column.holdout_levels.add(mode, values, values, &roles.holdout);
+            if may_hold_out {
+                column.holdout_levels.add(mode, values, values, &roles.holdout);
+            }
         }
+        self.holdout_target.merge(Moments::of(&block.columns[0], &roles.holdout));
     }
 
     fn merge(&mut self, other: Self) {
@@ -246,6 +291,7 @@ impl SurveySums {
         self.counts.training += other.counts.training;
         self.counts.holdout += other.counts.holdout;
         self.counts.neighbours += other.counts.neighbours;
+        self.holdout_target.merge(other.holdout_target);
         self.target_values.merge(other.target_values);
         for (column, other) in self.columns.iter_mut().zip(other.columns) {
             column.moments.merge(other.moments);

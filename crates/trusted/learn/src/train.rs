@@ -15,7 +15,6 @@ use crate::{
     learner::{Goal, Learned, Problem, fewer_terms},
     oblivious::{Mode, reveal, reveal_number, sort},
     scan::Scan,
-    single_scan::Shortcut,
     split::Partition,
     survey::{ColumnSurvey, Survey, Surveyed, Surveying},
 };
@@ -58,13 +57,11 @@ pub fn train(
     let mut warnings = Vec::new();
     let mut partition = Partition::new(rows, training, columns.len(), limits, &mut warnings)?;
     let learner = training.learner();
-    // Held-out rows and plots need a scan with the model.
-    let needs_more = training.split != Split::None || training.plots;
     let surveying = Surveying {
         level_counts: columns.iter().map(|column| column.levels().len()).collect(),
         mode: limits.mode,
         partition: partition.clone(),
-        shortcut: if needs_more { Shortcut::Never } else { learner.needs.shortcut },
+        shortcut: learner.needs.shortcut,
         shards: rows.shards().map_or(1, |shards| shards.count()),
     };
     let Surveyed { sums, sample, early_products } = surveying.over(rows)?;
@@ -83,6 +80,8 @@ pub fn train(
             None => Feature::number(0, &target.name, moments)?,
         },
         rows: survey.counts.training,
+        is_bare: false,
+        mode: limits.mode,
     };
     check_size(&design, &mut warnings)?;
     let log_odds =
@@ -93,6 +92,7 @@ pub fn train(
         design,
         classes,
         holdout_rows: counts.holdout,
+        holdout_target: survey.holdout_target,
         base_score: classes.map_or(0.0, log_odds),
         sample,
         early_products,

@@ -1,11 +1,13 @@
 //! The R of a QR factorisation, built a tile at a time by Householder reflections. It has the
 //! accuracy of QR on the whole matrix, in memory that does not grow with the rows.
 
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    kernel::{Strip, TILE_ROWS, ZEROS, add_scaled, dot, vectorized},
+    kernel::{Strip, TILE_ROWS, ZEROS, add_scaled, dot},
     oblivious::{larger, masked, opaque, select},
+    processor::{vectorized, widest},
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -22,7 +24,7 @@ impl Triangle {
 
     /// Cholesky's factor of the upper triangle of XᵀX. Unless that is positive definite, it has a NaN.
     pub fn from_products(size: usize, mut entries: Vec<f64>) -> Self {
-        for pivot in 0..size {
+        widest!(for pivot in 0..size {
             let (row, later) = entries[pivot * size..].split_at_mut(size);
             let root = row[pivot].sqrt();
             row[..pivot].fill(0.0);
@@ -30,7 +32,7 @@ impl Triangle {
             for (index, later) in (pivot + 1..).zip(later.chunks_exact_mut(size)) {
                 add_scaled(&mut later[index..], -row[index], &row[index..]);
             }
-        }
+        });
         Self { size, entries }
     }
 
@@ -85,15 +87,12 @@ impl Triangle {
 
     /// Adds `penalty` to the diagonal of RᵀR in `columns`.
     pub fn penalise(&mut self, columns: std::ops::Range<usize>, penalty: f64) {
+        if penalty == 0.0 {
+            return;
+        }
         let mut diagonal = Self::new(self.size);
         columns.for_each(|column| diagonal.entries[column * (self.size + 1)] = penalty.sqrt());
         self.merge(&diagonal);
-    }
-
-    /// Becomes the factor of the same rows with `column` times `scale`, plus `shift` times the first.
-    pub fn rescale(&mut self, column: usize, scale: f64, shift: f64) {
-        self.entries.iter_mut().skip(column).step_by(self.size).for_each(|entry| *entry *= scale);
-        self.entries[column] += shift * self.entries[0];
     }
 
     /// Becomes the factor of the same rows without `column`, by Givens rotations.
@@ -133,12 +132,17 @@ impl Triangle {
 
     /// Solves Rᵀ x = b likewise.
     pub fn solve_transposed(&self, mut b: Vec<f64>) -> Vec<f64> {
-        for row in 0..b.len() {
+        self.solve_transposed_from(0, &mut b);
+        b
+    }
+
+    /// `b` is zero before `first`.
+    fn solve_transposed_from(&self, first: usize, b: &mut [f64]) {
+        widest!(for row in first..b.len() {
             b[row] /= self.at(row, row);
             let solved = b[row];
             add_scaled(&mut b[row + 1..], -solved, &self.entries[row * self.size + row + 1..]);
-        }
-        b
+        });
     }
 
     /// cᵀ (RᵀR)⁻¹ c: the variance of the combination `c` of the coefficients, at unit noise.
@@ -149,7 +153,13 @@ impl Triangle {
 
     /// The diagonal of (RᵀR)⁻¹ over the first `columns` columns.
     pub fn variances(&self, columns: usize) -> Vec<f64> {
-        let unit = |column| (0..columns).map(|index| f64::from(index == column)).collect();
-        (0..columns).map(|column| self.variance(unit(column))).collect()
+        let variance = |column: usize| {
+            let mut half = vec![0.0; columns];
+            half[column] = 1.0;
+            self.solve_transposed_from(column, &mut half);
+            dot(&half, &half)
+        };
+        // Narrow designs are not worth a second thread.
+        (0..columns).into_par_iter().with_min_len(128).map(variance).collect()
     }
 }

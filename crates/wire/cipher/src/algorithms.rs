@@ -5,7 +5,7 @@ use aead::{AeadCore, AeadInOut, KeyInit, KeySizeUser, TagPosition, consts::U16, 
 use crate::mode::{Direction, Mode, Nonce, Tag};
 
 pub type AsconAead128 = Algorithm<crate::ascon::Aead128>;
-pub type Aes128Gcm = Algorithm<crate::stream::Gcm>;
+pub type Aes128Gcm = Algorithm<crate::gcm::Gcm>;
 pub type Aes128Ccm<TagSize = U16> = Algorithm<crate::stream::Ccm<TagSize>>;
 pub type Ascon128V12 = Algorithm<crate::ascon::Ascon128V12>;
 pub type Dumbo = Algorithm<crate::elephant::Dumbo>;

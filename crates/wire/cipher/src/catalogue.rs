@@ -55,7 +55,7 @@ macro_rules! with_mode {
     ($suite:expr, $mode:ident => $body:expr) => {
         with_mode!($suite, $mode, $body;
             (AsconAead128, _) => crate::ascon::Aead128,
-            (Aes128Gcm, _) => crate::stream::Gcm,
+            (Aes128Gcm, _) => crate::gcm::Gcm,
             // CCM authenticates its tag length, so a short tag is not a prefix of the long one.
             (Aes128Ccm, 8) => crate::stream::Ccm<aead::consts::U8>,
             (Aes128Ccm, 10) => crate::stream::Ccm<aead::consts::U10>,

@@ -8,6 +8,7 @@ mod bits;
 mod block;
 mod catalogue;
 mod elephant;
+mod gcm;
 mod gift_cofb;
 mod grain;
 mod mode;

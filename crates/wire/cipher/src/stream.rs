@@ -7,7 +7,6 @@ use crate::{
     mode::{Direction, Mode, Nonce, Tag},
 };
 
-pub type Gcm = Stream<aes_gcm::Aes128Gcm>;
 pub type Ccm<TagSize> = Stream<ccm::Ccm<aes::Aes128, TagSize, consts::U13>>;
 pub type Isap = Stream<isap_aead::IsapAscon128A>;
 

@@ -277,10 +277,17 @@ impl Slot {
         numbers: &mut [f64],
         value: impl Fn(&[u8]) -> f64,
     ) {
-        for (row, number) in rows.zip(numbers) {
+        let finite = |row: &[u8]| {
             let value = value(row);
-            *number =
-                f64::from_bits((value + (value - value)).to_bits() | !self.presence_mask(row));
+            (value + (value - value)).to_bits()
+        };
+        let places = rows.zip(numbers);
+        if self.presence_bit.is_none() {
+            places.for_each(|(row, number)| *number = f64::from_bits(finite(row)));
+        } else {
+            places.for_each(|(row, number)| {
+                *number = f64::from_bits(finite(row) | !self.presence_mask(row))
+            });
         }
     }
 
@@ -290,7 +297,7 @@ impl Slot {
         self.presence_bit.map_or(!0, |bit| mask(row[bit / 8] >> (bit % 8) & 1 == 1))
     }
 
-    #[inline]
+    #[inline(always)]
     fn stored(&self, width: Width, row: &[u8]) -> i64 {
         macro_rules! load {
             ($integer:ty) => {{

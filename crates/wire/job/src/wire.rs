@@ -5,10 +5,10 @@ use std::io::{self, Read, Write};
 
 use priviot_error::{Code, Error, Result, setting::MEMORY};
 
-/// Segments are sent in chunks of about this size.
-pub const CHUNK_BYTES: usize = 2 << 20;
+/// Segments are sent in chunks of about this size, which stay in a core's own cache.
+pub const CHUNK_BYTES: usize = 256 << 10;
 /// The most that a host may send at once.
-pub const REQUEST_BYTES_MAX: usize = 2 * CHUNK_BYTES;
+pub const REQUEST_BYTES_MAX: usize = 4 << 20;
 /// The most that a worker may send at once.
 pub const REPLY_BYTES_MAX: usize = 257 << 20;
 

@@ -232,7 +232,6 @@ impl Change {
         matches!(
             self,
             MemberRemoved { .. }
-                | ImportFinished { .. }
                 | SenderRevoked { .. }
                 | SenderReplaced { .. }
                 | KeysRewrapped { .. }
@@ -385,7 +384,12 @@ impl Catalogue {
             }
             Change::ImportFinished { stream, import, senders } => {
                 let stream = self.streams.get_mut(stream)?;
-                stream.imports.get_mut(import)?.finished_at.get_or_insert(occasion.time);
+                let finished_at = &mut stream.imports.get_mut(import)?.finished_at;
+                // A first finish shows in the import itself.
+                if finished_at.is_some() {
+                    self.senders_changed_at = self.length + 1;
+                }
+                finished_at.get_or_insert(occasion.time);
                 stream.edit_senders(senders, |sender, sealed| {
                     if matches!(sender.origin, Origin::Import(own, None) if own == import) {
                         sender.origin = Origin::Import(import, Some(sealed));

@@ -14,6 +14,7 @@ use priviot_job::{Identity, SecretKey, decode, encode};
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
+use super::outline::Outline;
 use crate::chain::{Catalogue, OlderSenders, Sender};
 
 const SMALL_FILE: &str = "catalogue.cache";
@@ -31,6 +32,9 @@ pub struct Base {
     /// For each stream, how many of its senders.
     counts: Vec<usize>,
     bytes: u64,
+    /// It lies among the registers. Without one, the large file is written anew.
+    #[serde(skip)]
+    outline: Option<Outline>,
 }
 
 /// The catalogue's registers follow these, except in a file of format 1. They are JSON, so that they can grow.
@@ -48,7 +52,9 @@ impl SmallFile {
             return home.load(identity, SMALL_FILE).ok()?;
         };
         let (mut file, registers) = file?;
-        file.catalogue.registers = serde_json::from_str(&registers).ok()?;
+        let mut registers: serde_json::Map<_, _> = serde_json::from_str(&registers).ok()?;
+        file.base.outline = serde_json::from_value(registers.remove("outline").into()).ok()?;
+        file.catalogue.registers = serde_json::from_value(registers.into()).ok()?;
         Some(file)
     }
 }
@@ -126,13 +132,21 @@ impl Base {
             .collect()
     }
 
+    pub fn may_have_rows(&self, stream: usize, times: (i64, i64)) -> bool {
+        self.outline.as_ref().is_none_or(|outline| outline.may_have_rows(stream, times))
+    }
+
+    /// Whether an entry has changed a sender of the large file.
+    pub fn is_outdated(&self, catalogue: &Catalogue) -> bool {
+        catalogue.senders_changed_at > self.length
+            || self.outline.as_ref().is_none_or(|outline| outline.is_outdated(catalogue))
+    }
+
     /// An erased key must not outlast the entry that erases it, and the index knows no changed sender.
     pub fn is_stale(&self, catalogue: &Catalogue, loaded: bool) -> bool {
         let recent: usize =
             self.recent(catalogue, loaded).iter().map(|senders| senders.len()).sum();
-        self.length == 0
-            || catalogue.senders_changed_at > self.length
-            || recent > RECENT_SENDERS_MAX
+        self.is_outdated(catalogue) || recent > RECENT_SENDERS_MAX
     }
 
     /// Saves the snapshot, unless that takes senders that are not loaded. The caller holds the lock.
@@ -149,8 +163,9 @@ impl Base {
             }
             *self = Self::write(home, identity, catalogue)?;
         }
-        let registers = serde_json::json!(catalogue.registers).to_string();
-        let file = (catalogue, &*self, self.recent(catalogue, loaded), registers);
+        let mut registers = serde_json::json!(catalogue.registers);
+        registers["outline"] = serde_json::json!(self.outline);
+        let file = (catalogue, &*self, self.recent(catalogue, loaded), registers.to_string());
         home.save(identity, SMALL_FILE, &file).map(|()| true)
     }
 
@@ -176,7 +191,13 @@ impl Base {
         file.with(&(sealed.len() as u64).to_be_bytes())?.with(&sealed)?.with(&index)?.replace()?;
         let counts = senders.iter().map(|senders| senders.len()).collect();
         let bytes = (HEAD_BYTES + sealed.len() + index.len()) as u64;
-        Ok(Self { id, length: catalogue.length, counts, bytes })
+        Ok(Self {
+            id,
+            length: catalogue.length,
+            counts,
+            bytes,
+            outline: Some(Outline::of(catalogue)),
+        })
     }
 }
 

@@ -1,6 +1,7 @@
 //! Keeps the home's copy of the catalogue in step with the store's, and appends to it.
 
 mod cache;
+mod outline;
 
 use std::{collections::HashMap, time::Duration};
 
@@ -39,7 +40,7 @@ pub type OpenLog = fn(&Home) -> Result<Box<dyn Log>>;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Senders {
     All,
-    /// Enough to enrol, in a time that does not grow with the fleet.
+    /// Enough to enrol or import, in a time that does not grow with the fleet or its history.
     Recent,
 }
 
@@ -164,6 +165,19 @@ impl Replica {
         Ok(())
     }
 
+    pub fn has_all_senders(&self) -> bool {
+        self.unloaded.is_none()
+    }
+
+    /// Whether an entry has changed senders that are left on disk.
+    pub fn has_missed_changes(&self) -> bool {
+        self.unloaded.is_some() && self.base.is_outdated(&self.catalogue)
+    }
+
+    pub fn may_lack_rows(&self, stream: usize, times: (i64, i64)) -> bool {
+        self.unloaded.is_some() && self.base.may_have_rows(stream, times)
+    }
+
     fn needs_snapshot(&self) -> bool {
         self.base.is_stale(&self.catalogue, self.unloaded.is_none())
             || self.catalogue.erased_at > self.snapshot_length
@@ -214,6 +228,9 @@ impl Replica {
         mut build: impl FnMut(&mut Draft<'_>) -> Result<T>,
     ) -> Result<T> {
         for attempt in 0..ATTEMPTS_MAX {
+            if self.has_missed_changes() {
+                break;
+            }
             let older = self.unloaded.as_ref().map(|older| older as &dyn OlderSenders);
             let mut draft = Draft::new(&self.catalogue, author, older);
             let built = build(&mut draft)?;

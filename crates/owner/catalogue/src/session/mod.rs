@@ -17,7 +17,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use crate::{
     Catalogue, Receipts,
     chain::{Draft, Witness},
-    replica::{self, Log, OpenLog, Replica},
+    replica::{self, Log, OpenLog, Replica, Senders},
 };
 
 pub use notes::Note;
@@ -84,10 +84,31 @@ impl Session {
     }
 
     /// Appends the entry that `build` drafts. It drafts again if another member came first.
-    pub fn commit<T>(&mut self, build: impl FnMut(&mut Draft<'_>) -> Result<T>) -> Result<T> {
-        let Connection { cloud, identity, .. } = &self.connection;
-        let built = self.replica.append(&**cloud, identity, build)?;
-        self.remember().map(|()| built)
+    pub fn commit<T>(&mut self, mut build: impl FnMut(&mut Draft<'_>) -> Result<T>) -> Result<T> {
+        loop {
+            let Connection { cloud, identity, .. } = &self.connection;
+            match self.replica.append(&**cloud, identity, &mut build) {
+                Err(error) if error.code == Code::Conflict && self.replica.has_missed_changes() => {
+                    self.load_all_senders()?
+                }
+                built => return built.and_then(|built| self.remember().map(|()| built)),
+            }
+        }
+    }
+
+    /// Whether a sender that is left on disk may have rows of these times, in microseconds.
+    pub fn may_lack_rows(&self, stream: usize, times: (i64, i64)) -> bool {
+        self.replica.may_lack_rows(stream, times)
+    }
+
+    pub fn load_all_senders(&mut self) -> Result<()> {
+        if !self.replica.has_all_senders() {
+            let Connection { home, identity, cloud, .. } = &self.connection;
+            let id = self.catalogue().id;
+            self.replica =
+                Replica::current(home, identity, &**cloud, &*self.log()?, id, Senders::All)?;
+        }
+        Ok(())
     }
 
     /// The store's last batch in which frames of the sender count, if its key has ended.

@@ -211,7 +211,7 @@ impl Jobs<'_> {
         let feed = release.feed.clone();
         let mut download = release.download(self.session().cloud(), progress);
         let Seen { counts, frames: digest, coverage } =
-            priviot_engine::joint::commit(Input::new(&plan, senders.clone()), &mut download)?;
+            priviot_engine::survey(Input::new(&plan, senders.clone()), &mut download)?;
         let Checked { frames, warnings: doubts, .. } =
             self.readings.check(&query, release, counts, coverage, plan.uses_time())?;
         let shortfall = super::shortfall::of(&frames, &doubts);

@@ -65,6 +65,8 @@ pub struct Erasure {
     pub cause: Cause,
     pub devices: BTreeSet<String>,
     pub frames: u64,
+    /// A frame of an import holds many.
+    pub imported_rows: u64,
     /// Erased frames that come after a kept one or share its epoch, so that their key lives on.
     pub frames_whose_key_is_kept: u64,
     /// Older rows that share a live device's frame with a newer one, and that therefore stay.

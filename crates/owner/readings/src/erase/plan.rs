@@ -18,6 +18,7 @@ impl Erasure {
             cause,
             devices: BTreeSet::new(),
             frames: 0,
+            imported_rows: 0,
             frames_whose_key_is_kept: 0,
             older_rows_kept: 0,
             warnings: Vec::new(),
@@ -50,7 +51,9 @@ impl Erasure {
 
     fn add_imported(&mut self, sender: &Sender, sealed: SealedRows, rows: u64) {
         self.resealed.extend((rows < sealed.rows).then_some(sender.id));
-        self.add(sender, whole(sender, rows.min(sealed.commitment.frames)));
+        self.imported_rows += rows;
+        let share = u128::from(rows) * u128::from(sealed.commitment.frames);
+        self.add(sender, whole(sender, share.div_ceil(sealed.rows.max(1).into()) as u64));
     }
 
     fn add(&mut self, sender: &Sender, erased: Erased) {
@@ -146,7 +149,7 @@ impl Readings<'_> {
             match (sender.origin, cutoff) {
                 (Origin::Import(_, None), _) => uncounted.push(sender),
                 (Origin::Import(_, Some(sealed)), None) => {
-                    plan.add(sender, whole(sender, sealed.commitment.frames))
+                    plan.add_imported(sender, sealed, sealed.rows)
                 }
                 (Origin::Import(_, Some(sealed)), Some(cutoff))
                     if !cutoff.reaches(sealed.times.map(|(earliest, _)| earliest)) => {}

@@ -78,7 +78,7 @@ impl Readings<'_> {
         })?;
         let stream = &self.catalogue().streams[plan.index];
         let scanned = Vec::from_iter(old.iter().map(|(_, sender)| sender));
-        let sealed = sealing::upload(self.session.cloud(), new, 1, |outbox| {
+        let sealed = sealing::upload(self.session.cloud(), new, None, |outbox| {
             let scan = self.scan_senders(&plan.stream, &scanned, &mut |place, layout, row| {
                 let goes = plan.rows.includes(stream, scanned[place], row);
                 if goes { Ok(()) } else { outbox.add(place, layout, row.bytes) }

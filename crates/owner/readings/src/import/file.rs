@@ -3,7 +3,10 @@
 use std::{collections::HashMap, path::Path};
 
 use priviot_catalogue::{Import, fields};
-use priviot_error::{Code, Result, Warning};
+use priviot_error::{
+    Code, Result, Warning,
+    setting::{COLUMNS, PAD_TEXT},
+};
 use priviot_frame::{Field, FieldType, Schema, TimeUnit, Width};
 use priviot_job::Digest;
 use priviot_table::{Column, Kind, Options, Table, Value};
@@ -88,6 +91,34 @@ impl File {
             repeated_rows: 0,
             conflicting_rows: 0,
         })
+    }
+
+    /// A frame's length must not depend on a value, so every text takes the room of the longest.
+    pub fn check_padding(&self) -> Result<()> {
+        const PADDING_BYTES_FREE: u64 = 1 << 20;
+        const GROWTH_MAX: u64 = 10;
+        let rows = self.table.row_count();
+        let padded = self.table.columns().iter().filter_map(|column| match column.kind {
+            Kind::Text { bytes_max, bytes_total } => Some((
+                (rows * bytes_max as u64).saturating_sub(bytes_total),
+                bytes_max,
+                &column.name,
+            )),
+            _ => None,
+        });
+        let padding: u64 = padded.clone().map(|(padding, ..)| padding).sum();
+        let stored = rows * fields::layout(&self.import.schema)?.row_bytes() as u64;
+        let is_inflated =
+            padding > PADDING_BYTES_FREE && stored > GROWTH_MAX * stored.saturating_sub(padding);
+        let Some((_, longest, name)) = padded.max().filter(|_| is_inflated) else { return Ok(()) };
+        Err(Code::Limit.error(
+            format!(
+                "{}: the longest text of {name:?} has {longest} bytes, and every row is padded to that so as to hide its length; the rows would take {} MB, nearly all of it padding",
+                self.import.file,
+                stored.div_ceil(1_000_000)
+            ),
+            format!("import the rows with long texts from a file of their own, leave the column out with {COLUMNS}, or pass {PAD_TEXT}"),
+        ))
     }
 
     pub fn new_rows(&self) -> u64 {
@@ -189,7 +220,7 @@ fn field(column: &Column) -> Field {
         Kind::Time { nanoseconds: false } => FieldType::Time(TimeUnit::Microseconds),
         Kind::Category { levels } => FieldType::Category { levels: levels.clone() },
         // Rounded up, so that the size of a frame does not give the longest text's length.
-        Kind::Text { bytes_max } => {
+        Kind::Text { bytes_max, .. } => {
             FieldType::Text { bytes_max: bytes_max.max(&1).next_multiple_of(16) as u16 }
         }
         Kind::Empty => fields::EMPTY,

@@ -32,8 +32,10 @@ pub struct ImportRequest {
     /// The device of a file with no device column. The default is the file's name.
     pub device: Option<String>,
     pub suite: Suite,
-    /// One, unless set.
+    /// As many as fill a long frame, unless set.
     pub rows_per_frame: Option<usize>,
+    /// Pad every text to the longest, even if that makes the rows many times as large.
+    pub pad_text: bool,
     /// Import every row, even if the stream has it already.
     pub again: bool,
     /// Without it, a row that has other values than the stream for its device and time is an error.
@@ -86,10 +88,13 @@ impl ImportRequest {
             let mut seen = HashSet::new();
             options.expected.retain(|(name, _)| seen.insert(name_key(name)));
             let mut file = File::open(path, &options, self)?;
+            if !self.pad_text {
+                file.check_padding()?;
+            }
             file.warnings = units::admit(&schemas, &file.import.schema)?;
             sealing::check_frame_size(
                 &fields::layout(&file.import.schema)?,
-                self.rows_per_frame(),
+                self.rows_per_frame.unwrap_or(1),
                 self.suite,
             )?;
             schemas.push(file.import.schema.clone());
@@ -97,10 +102,6 @@ impl ImportRequest {
             files.push(file);
         }
         Ok(files)
-    }
-
-    fn rows_per_frame(&self) -> usize {
-        self.rows_per_frame.unwrap_or(1)
     }
 
     /// Checked again with each entry, since another import may have landed meanwhile.
@@ -135,6 +136,10 @@ impl Readings<'_> {
         let schemas = existing.iter().flat_map(|(_, stream)| stream.schemas()).cloned().collect();
         let recipe = existing.and_then(|(index, _)| self.catalogue().registers.recipes.get(&index));
         let mut files = request.open(schemas, recipe.cloned())?;
+        if self.concerns_older_senders(&request.stream, &files) {
+            self.session.load_all_senders()?;
+            self.settle_replaced_keys()?;
+        }
         request.check_fits(self.catalogue(), &files)?;
         let compared = overlap::Compared::new(self.catalogue(), &request.stream);
         let replacement = self.settle_overlaps(request, &mut files)?;
@@ -183,6 +188,16 @@ impl Readings<'_> {
         landed.map(|()| reports)
     }
 
+    /// They may have some of the files' rows, or be left from an attempt that was abandoned.
+    fn concerns_older_senders(&self, stream: &str, files: &[File]) -> bool {
+        let Some(stream) = self.catalogue().stream_index(stream) else { return false };
+        let imports = &self.catalogue().streams[stream].imports;
+        files.iter().any(|file| {
+            file.times().is_some_and(|times| self.session.may_lack_rows(stream, times))
+                || imports.iter().any(|import| import.digest == file.import.digest)
+        })
+    }
+
     fn seal_files(
         &self,
         request: &ImportRequest,
@@ -195,7 +210,7 @@ impl Readings<'_> {
             let fill = |outbox: &mut sealing::Outbox| file.seal(outbox, progress);
             Ok((
                 import,
-                sealing::upload(self.session.cloud(), senders, request.rows_per_frame(), fill)?,
+                sealing::upload(self.session.cloud(), senders, request.rows_per_frame, fill)?,
             ))
         };
         files.iter().zip(reserved).map(upload).collect()

@@ -82,7 +82,7 @@ fn meets(one: Option<(i64, i64)>, other: Option<(i64, i64)>) -> bool {
 
 impl File {
     /// In microseconds.
-    fn times(&self) -> Option<(i64, i64)> {
+    pub(super) fn times(&self) -> Option<(i64, i64)> {
         self.table.times().map(|(first, last)| (first.as_microsecond(), last.as_microsecond()))
     }
 

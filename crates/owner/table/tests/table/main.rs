@@ -72,7 +72,7 @@ fn spell(value: Value<'_>, kind: &Kind) -> String {
         {
             format!("'{text}'")
         }
-        (Value::Text(text), Kind::Text { bytes_max }) if text.len() <= *bytes_max => {
+        (Value::Text(text), Kind::Text { bytes_max, .. }) if text.len() <= *bytes_max => {
             format!("'{text}'")
         }
         _ => panic!("{value:?} is not of kind {kind:?}"),

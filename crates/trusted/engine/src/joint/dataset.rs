@@ -9,8 +9,8 @@ use priviot_error::{
 };
 use priviot_job::Counts;
 use priviot_learn::{
-    Block, Clock, Column, ColumnKind, Figures, Grouping, Limits, Minimum, Rows, Statistics,
-    Summary, ThinGroups, Training, oblivious::Mode,
+    Clock, Column, ColumnKind, Figures, Grouping, Limits, Minimum, Rows, Statistics, Summary,
+    ThinGroups, Training, Visit, oblivious::Mode,
 };
 use serde::{Deserialize, Serialize};
 
@@ -63,8 +63,10 @@ impl Meeting<'_> {
         let units = Vec::from_iter(readings.iter().map(|own| &own.units));
         let units_assumed = super::units::align(self.terms, dataset, &mut plans, &units)?;
         let columns = merge(self.terms, dataset, &mut plans)?;
+        let input_bytes = readings.iter().map(|own| own.input.bytes()).sum();
+        let widest = plans.iter().map(|plan| plan.selections.len()).max().unwrap_or(0);
         let Budget { task_bytes, spare_bytes } =
-            Budget::new(self.memory_bytes, readings.iter().map(|own| own.input.bytes()).sum());
+            Budget::new(self.memory_bytes, input_bytes, widest)?;
         let demands = Vec::from_iter(readings.iter().map(|own| own.demands));
         let shortfalls = readings.iter().map(|own| own.shortfall.clone()).collect();
 
@@ -167,7 +169,7 @@ fn merge(terms: &Terms, dataset: &Dataset, plans: &mut [Plan]) -> Result<Vec<Col
 }
 
 impl Rows for Owners<'_, '_, '_> {
-    fn scan(&mut self, visit: &mut dyn FnMut(&[Block]) -> Result<()>) -> Result<()> {
+    fn scan(&mut self, visit: Visit<'_>) -> Result<()> {
         self.each(|_, rows| rows.scan(visit).map(|()| true))
     }
 

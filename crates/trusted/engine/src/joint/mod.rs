@@ -23,7 +23,7 @@ pub use rule::{RuleRecords, RuleRow, RuleStatus};
 pub use terms::{Dataset, RuleBody, Terms, Wiring, Work};
 pub use units::Units;
 
-use crate::{Frames, Input, Plan, Seen, reader::Reader, tasks::AnyTask};
+use crate::{Frames, Input, Plan, tasks::AnyTask};
 
 /// What the host brings to a job.
 pub trait Supplies {
@@ -172,13 +172,6 @@ pub fn run(
         Vec::new(),
         Vec::new(),
     ))
-}
-
-/// What a party commits to when it joins, with what it saw of each sender.
-pub fn commit(input: Input, frames: &mut dyn Frames) -> Result<Seen> {
-    let (_, plan) = input.plan()?;
-    let layouts = plan.layouts()?;
-    Reader::new(&plan, &layouts, input.senders, frames)?.finish()
 }
 
 impl Meeting<'_> {

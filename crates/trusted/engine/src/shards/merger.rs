@@ -9,7 +9,7 @@ use priviot_job::{
         Candidate, Handover, Mandate, Offer, Partial, PartialKey, Round, SHARDS_MAX, ShardRecord,
     },
 };
-use priviot_learn::{Block, Rows, Shards};
+use priviot_learn::{Rows, Shards, Visit};
 
 use super::{Report, Work};
 use crate::{Arrival, Cluster, Input, Seen, Sender};
@@ -192,7 +192,7 @@ impl Shards for Merger<'_> {
 }
 
 impl Rows for Merger<'_> {
-    fn scan(&mut self, _: &mut dyn FnMut(&[Block]) -> Result<()>) -> Result<()> {
+    fn scan(&mut self, _: Visit<'_>) -> Result<()> {
         self.is_indivisible = true;
         Err(Code::Usage.error("this scan cannot be sharded", "run it in one enclave"))
     }

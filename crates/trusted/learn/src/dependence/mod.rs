@@ -18,9 +18,10 @@ use crate::{
     BLOCK_ROWS, Rows, Uncertainty,
     descent::residuals,
     design::Design,
-    kernel::{Strip, TILE_ROWS, combine, vectorized},
+    kernel::{Strip, TILE_ROWS},
     oblivious::{all, larger, reveal},
     scan::Scan,
+    tile::Tile,
     triangle::Triangle,
 };
 
@@ -79,19 +80,26 @@ impl Residuals {
     }
 
     fn fits(&self, columns: usize) -> bool {
-        self.design.fits(columns) && self.weights.len() == self.design.unknowns()
+        self.design.fits(columns)
+            && !self.design.is_bare
+            && self.weights.len() == self.design.unknowns()
     }
 
-    fn for_each_row(&self, rows: &mut dyn Rows, mut visit: impl FnMut(Row<'_>)) -> Result<()> {
+    fn for_each_row(
+        &self,
+        rows: &mut dyn Rows,
+        mut visit: impl FnMut(Row<'_>) + Send,
+    ) -> Result<()> {
         let Self { design, weights } = self;
-        let mut tile = design.new_tile();
+        let mut tile = Tile::new(design);
         let mut last_device = None;
         rows.scan(&mut |blocks| {
             for block in blocks {
-                let used = design.partition.roles(block).training;
-                design.tiles(block, &used, &mut tile, |number, tile| {
-                    let scores = vectorized!(combine(tile, weights));
-                    let (residuals, _) = residuals(tile, &scores, design.target.level.is_some());
+                let used = design.partition.roles(block).0.training;
+                tile.each(block, &used, &[true; BLOCK_ROWS][..block.rows], |number, tile| {
+                    let scores = tile.scores(weights);
+                    let tile = tile.strips();
+                    let (residuals, _) = residuals(tile, &scores, design.classifies());
                     let devices = &block.device[number * TILE_ROWS..block.rows];
                     for (place, (device, residual)) in devices.iter().zip(residuals).enumerate() {
                         let starts_device = last_device.replace(*device) != Some(*device);

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::{Residuals, Row};
 use crate::{
     Rows,
+    gram::{Gathering, Recast},
     kernel::{Strip, TILE_ROWS, ZEROS},
-    products::Gathering,
     scan::Scan,
     triangle::Triangle,
 };
@@ -48,9 +48,10 @@ impl Windowing {
         rows: &mut dyn Rows,
     ) -> Result<Triangle> {
         let by_products = residuals.design.is_large();
+        let columns = Vec::from_iter((0..residuals.weights.len()).map(Recast::unchanged));
         let mut scan = Self { residuals, window_rows, by_products };
         loop {
-            match scan.over(rows)?.finish(0..0, 0.0, 1e-9) {
+            match scan.over(rows)?.finish(&columns, 0..0, 0.0, 1e-9) {
                 Some(factor) => return Ok(factor),
                 None => scan.by_products = false,
             }

@@ -159,7 +159,7 @@ impl<'a> Examples<'a> {
 }
 
 impl Rows for Examples<'_> {
-    fn scan(&mut self, visit: &mut dyn FnMut(&[Block]) -> Result<()>) -> Result<()> {
+    fn scan(&mut self, visit: crate::Visit<'_>) -> Result<()> {
         const WAVE_BYTES: usize = 4 << 20;
         let columns = 1 + self.grid.features.len() + self.grid.calendar_features.len();
         let wave = (WAVE_BYTES / Block::bytes(columns)).clamp(1, LANES);

@@ -3,7 +3,7 @@
 use std::hint::black_box;
 
 use super::{Mask, Mode, masked, opaque, select};
-use crate::kernel::vectorized;
+use crate::processor::vectorized;
 
 /// Keeps the order of the kept rows, of `width` numbers each, and leaves NaN after them.
 pub fn compact(mode: Mode, numbers: &mut [f64], width: usize, keep: &[Mask]) {

@@ -5,7 +5,7 @@ use std::{hint::black_box, ops::Range};
 use serde::{Deserialize, Serialize};
 
 use super::{Mask, Mode, compact, mask, masked, opaque, select, sort};
-use crate::kernel::{count, vectorized};
+use crate::{kernel::count, processor::vectorized};
 
 /// Shows each key with some rows, and the masks of those among them that are used and have it.
 #[inline(always)]

@@ -1,7 +1,7 @@
 //! Reading a table at secret places.
 
 use super::{Mode, mask, masked, opaque, select, sort};
-use crate::kernel::vectorized;
+use crate::processor::vectorized;
 
 /// Past this many comparisons for each entry and query, sorting them together is quicker.
 const COMPARISONS_MAX: usize = 1_000;

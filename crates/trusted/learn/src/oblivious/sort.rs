@@ -5,7 +5,7 @@ use std::hint::black_box;
 use rayon::slice::ParallelSliceMut;
 
 use super::{Mode, larger, masks, select, smaller};
-use crate::kernel::vectorized;
+use crate::processor::vectorized;
 
 /// Rows that one step of vector code compares.
 const WIDTH: usize = 8;

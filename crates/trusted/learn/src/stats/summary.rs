@@ -3,7 +3,10 @@
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::GroupKey;
-use crate::{kernel::count, oblivious::{Mask, Mode, compact, masked, opaque, reveal}};
+use crate::{
+    kernel::count,
+    oblivious::{Mask, Mode, compact, masked, opaque, reveal},
+};
 
 pub const QUANTILES: [f64; 5] = [0.05, 0.25, 0.5, 0.75, 0.95];
 pub const BINS: usize = 10;
@@ -96,11 +99,7 @@ impl FieldFigures {
 }
 
 impl Summary {
-    pub(super) fn new(
-        keys: Vec<GroupKey>,
-        rows: Figures,
-        fields: Vec<FieldFigures>,
-    ) -> Self {
+    pub(super) fn new(keys: Vec<GroupKey>, rows: Figures, fields: Vec<FieldFigures>) -> Self {
         let column = |part: fn(GroupKey) -> Option<f64>| {
             keys.iter().map(|key| part(*key).unwrap_or(f64::NAN)).collect()
         };

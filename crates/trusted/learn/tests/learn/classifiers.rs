@@ -39,7 +39,11 @@ fn several_separating_features_give_a_modest_fit() {
         let rows = Vec::from_iter((0..3_000).map(row));
         let [model, penalised] = [exact(), ridge(0.01)].map(|how| fit("y,a,b,c,d,x", &rows, &how));
         assert!(warnings(&model) == ["separation"] && model.uncertainty.is_none(), "{model:?}");
-        assert_eq!(line(&model).coefficients, line(&penalised).coefficients);
+        for (found, expected) in
+            line(&model).coefficients.iter().zip(&line(&penalised).coefficients)
+        {
+            assert_close(*found, *expected, 1e-12);
+        }
     }
 }
 
