@@ -39,7 +39,7 @@ def cluster(tmp_path_factory):
     with Cluster(PRIVIOT, Path(os.environ["PRIVIOT_PACKAGE"]), [flags, flags], f"{worker} {PRIVIOT}") as cluster:
         (cluster.folder / "started").mkdir()
         (cluster.folder / "beds.csv").write_text(readings(1, 16_000))
-        cluster.run("import", "beds.csv", "--stream", "beds", "--device-column", "device")
+        cluster.run("import", "beds.csv", "--stream", "beds", "--rows-per-frame", "1", "--device-column", "device")
         yield cluster
 
 
