@@ -15,7 +15,8 @@ use priviot_sdk::{
     homes::Init,
     imports::ImportFiles,
     members::{AddMember, MemberRequest, RequestMembership, RoleName, Welcome},
-    statistics::Stats,
+    queries::Query,
+    statistics::{JobSettings, Stats},
     training::{Fit, Grid, Train},
 };
 use priviot_table::{Format, Options};
@@ -27,6 +28,13 @@ const FILTERS: [&str; 3] = [
     "temp > 20 and (site = north or 'yield' is missing)",
     "not wet = true or site in (north, \"south\")",
     "time >= '2024-03-01 02:00' and temp is not missing",
+];
+const QUERIES: [&str; 5] = [
+    "SELECT device, time::date, avg(temp), corr(temp, yield), median(yield) FROM beds WHERE site LIKE 'n%' GROUP BY 1, 2 HAVING count(DISTINCT wet) > 0",
+    "SELECT time_bucket_gapfill('1 hour', time) AS t, locf(last(site)), interpolate(increase(yield)), duration(wet, '2 h') FROM beds GROUP BY t",
+    "WITH a AS (SELECT *, round(temp / 3, 1) r FROM beds) SELECT DISTINCT ON (site) r, lag(r) OVER (ORDER BY time) FROM a ORDER BY site, r DESC LIMIT 3",
+    "SELECT to_char(time - interval '1 month', 'YYYY-MM'), CASE WHEN temp IN (1, 2) THEN upper(site) END FROM beds b FULL JOIN (VALUES (20.5)) v (temp) USING (temp)",
+    "EXPLAIN SELECT extract(hour FROM time AT TIME ZONE 'Asia/Tokyo') FROM beds WHERE temp > (SELECT avg(temp) FROM beds) UNION SELECT * FROM generate_series(1, 3)",
 ];
 const FIELDS: [&str; 2] = [
     "at:time t:i16,scale=0.01,offset=-3,unit=C,optional",
@@ -87,12 +95,23 @@ pub fn parsers() -> Vec<Parser> {
     let owner = Rc::new(RefCell::new(owner));
     let forecaster = owner.clone();
     let follower = owner.clone();
+    let asker = owner.clone();
 
     vec![
         text_parser("filter", FILTERS, move |input| {
             let rows = Rows { filters: vec![input.into()], ..Rows::default() };
             let request = Stats { stream: STREAM.into(), rows, ..Stats::default() };
             owner.borrow_mut().perform(request, &Unattended).ok().map(drop)
+        }),
+        text_parser("sql", QUERIES, move |input| {
+            let job = JobSettings {
+                memory: Some(64 << 20),
+                oblivious: Some(input.len() % 2 == 0),
+                is_view: true,
+            };
+            let request = Query { sql: input.into(), job, ..Query::default() };
+            let answer = asker.borrow_mut().perform(request, &Unattended).ok()?;
+            answer.table.write(&mut sink(), priviot_sdk::Style::plain(Format::Csv)).ok()
         }),
         text_parser("lags", ["1h;temp", "temp=1h;beds.temp,a/yield;temp=max"], move |input| {
             forecaster.borrow_mut().perform(forecast(input), &Unattended).ok().map(drop)

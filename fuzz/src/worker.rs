@@ -120,9 +120,33 @@ fn tasks() -> impl Iterator<Item = Value> {
     });
     let every = json!({"microseconds": 8 * HOUR});
     let grouping = json!({"by_device": true, "by_column": 2, "every": every, "clock": clock});
+    let steps = json!([
+        {"column": 1}, {"column": 2}, {"label": 4}, "time", "device", {"constant": 2},
+        {"calendar": [{"start": every}, 0, 3]}, {"calendar": [{"part": "iso_week"}, 0, 3]},
+        {"calendar": [{"bin": {"origin": 5, "width": 9 * HOUR}}, 0, 3]}, {"calendar": [{"add_months": 1}, 0, 3]},
+        {"binary": ["power", 0, 5]}, {"unary": ["ln", 10]}, {"table": [1, [[0, null], [2, 1]]]},
+        {"choose": {"condition": 12, "then": 11, "otherwise": 9}}, {"binary": [{"compare": "less"}, 2, 5]},
+    ]);
+    let in_sequence = [
+        steps.as_array().unwrap().clone(),
+        vec![json!({"previous": 0}), json!("span"), json!("is_reading")],
+    ]
+    .concat();
+    let aggregation = |steps: &Value, last: usize| {
+        let quantiles = json!({"quantiles": {"shares": [0.5], "are_discrete": false}});
+        let totals = json!([
+            {"of": [13, "squares"]}, {"of": [last, "sum"]}, {"of": [0, quantiles]}, {"of": [0, "distinct"]}, {"of": [0, "bins"]},
+            {"products": [0, 13]}, {"first": {"value": 0, "order": 3}}, {"levels": [1, 3]},
+        ]);
+        let keys = json!([{"value": 4}, {"value": 6}, {"value": 1, "levels": 3}]);
+        let program = json!({"steps": steps, "clocks": [clock], "conditions": [14]});
+        json!({"aggregation": {"program": program, "groupings": [{"keys": keys, "totals": totals}]}})
+    };
     [
         json!("coverage"),
         json!({"statistics": {"columns": 4, "grouping": grouping}}),
+        aggregation(&steps, 8),
+        aggregation(&json!(in_sequence), 16),
         train(training("linear", "exact", json!({"latest": 0.25}))),
         train(training("logistic", "exact", json!({"sample": 0.25}))),
         train(training("logistic", "sgd", json!({"devices": [true, false]}))),
@@ -213,8 +237,11 @@ impl Fixture {
         let number = json!("number");
         let levels = json!({"category": ["a", "b", "c"]});
         let truth = json!("bool");
-        let compare = json!({"compare": {"column": 5, "comparison": "equal", "value": 1}});
-        let during = json!({"during": {"from": 0, "to": i64::MAX}});
+        let steps = json!([
+            {"column": 5}, {"label": 4}, "time", {"constant": 1},
+            {"binary": [{"compare": "equal"}, 0, 3]}, {"binary": [{"compare": "at_least"}, 2, 3]},
+            {"unary": ["is_missing", 1]}, {"binary": ["or", 5, 6]},
+        ]);
         json!({
             "task": task,
             "selections": [
@@ -225,7 +252,7 @@ impl Fixture {
                 {"column": column("bed", &levels), "timelines": [[[0, 0]], [[0, 1], [5, null]]]},
                 {"column": column("note", &number), "equals": "ok"},
             ],
-            "filter": {"all": [compare, {"any": [during, {"present": {"column": 1, "present": true}}]}]},
+            "filter": {"steps": steps, "clocks": [], "conditions": [4, 7]},
             "schemas": [self.schema], "version_tables": [[[1, 0]]], "oblivious": true,
         })
     }

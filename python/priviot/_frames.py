@@ -108,12 +108,40 @@ def check_library(library: Library) -> None:
         raise UsageError("usage", f"there is no library {library!r}", "choose pandas, polars or arrow")
 
 
-def as_frame(parquet: bytes, library: Library) -> Any:
+def _read(parquet: bytes) -> Any:
     import pyarrow.parquet
 
-    table = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(parquet)).read()
+    return pyarrow.parquet.ParquetFile(pyarrow.BufferReader(parquet)).read()
+
+
+def _of_library(table: Any, library: Library) -> Any:
     if library == "polars":
         import polars
 
         return polars.from_arrow(table)
     return table.to_pandas() if library == "pandas" else table
+
+
+def as_frame(parquet: bytes, library: Library) -> Any:
+    return _of_library(_read(parquet), library)
+
+
+def as_answer(parquet: bytes, types: list[str], timezone: str, library: Library) -> Any:
+    """With the types of SQL that the file holds as text, as seconds or in UTC."""
+    import pyarrow.compute
+
+    table = _read(parquet)
+    times = {
+        "timestamp with time zone": pyarrow.timestamp("us", timezone),
+        "timestamp without time zone": pyarrow.timestamp("us"),
+        "date": pyarrow.date32(),
+    }
+    for place, kind in enumerate(types):
+        column = table.column(place)
+        if kind in times:
+            column = column.cast(times[kind])
+        elif kind == "interval":
+            microseconds = pyarrow.compute.round(pyarrow.compute.multiply(column, 1e6))
+            column = microseconds.cast("int64", safe=False).cast(pyarrow.duration("us"))
+        table = table.set_column(place, table.column_names[place], column)
+    return _of_library(table, library)

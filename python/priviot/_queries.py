@@ -1,12 +1,12 @@
 """The calls that only read."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, Unpack
 
 from priviot._caller import Caller
 from priviot._convert import Document, Path, encode, given, listed, path_or_none, separated, single, text_or_none
-from priviot._frames import Library, as_frame, check_library
+from priviot._frames import Library, as_answer, as_frame, check_library
 from priviot._keywords import Length, Moment, Names, Rows, Size, chosen_rows
 from priviot._model import Model
 
@@ -31,6 +31,36 @@ class Queries(Caller):
     def latest(self, stream: str, *, device: Names = ()) -> list[Document]:
         """Each device's newest reading."""
         return list(self._ask("show_latest", {"stream": single("stream", stream), "devices": listed(device)})["readings"])
+
+    def query(
+        self,
+        sql: str,
+        parameters: Sequence[object] = (),
+        *,
+        timezone: str | None = None,
+        library: Library = "pandas",
+        memory: Size | None = None,
+        oblivious: bool | None = None,
+        receipt: Path | None = None,
+    ) -> Any:
+        """The rows of an SQL query, with `parameters` for $1, $2 and so on.
+
+        The `attrs` of a pandas frame say where it was computed, as `priviot query --json` does.
+        """
+        check_library(library)
+        request = {
+            "sql": sql,
+            "parameters": parameters,
+            "timezone": text_or_none(timezone),
+            "job": {"memory": text_or_none(memory), "oblivious": oblivious},
+            "receipt": path_or_none(receipt),
+        }
+        parquet, about = self._native.query(encode(request))
+        shape, origin = json.loads(about)
+        frame = as_answer(parquet, shape["types"], shape["timezone"], library)
+        if library == "pandas":
+            frame.attrs.update(origin)
+        return frame
 
     def stats(
         self,

@@ -136,13 +136,13 @@ impl JobFlags {
 pub struct RowsOutput {
     /// [default: by the output's extension, else csv]
     #[arg(long)]
-    format: Option<Format>,
+    pub format: Option<Format>,
     /// Write to this file, not to standard output
     #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
+    pub output: Option<PathBuf>,
     /// Leave text that a spreadsheet would run as a formula as it is
     #[arg(long)]
-    no_escape: bool,
+    pub no_escape: bool,
 }
 
 impl RowsOutput {

@@ -65,6 +65,13 @@ pub fn table<R: IntoIterator<Item = C>, C: AsRef<str>>(
     rows: impl IntoIterator<Item = R>,
     numbers_from: usize,
 ) -> String {
+    aligned(rows, |column| column >= numbers_from)
+}
+
+pub fn aligned<R: IntoIterator<Item = C>, C: AsRef<str>>(
+    rows: impl IntoIterator<Item = R>,
+    is_right: impl Fn(usize) -> bool,
+) -> String {
     let mut table = Table::new();
     table.load_preset(presets::NOTHING);
     for row in rows {
@@ -72,10 +79,10 @@ pub fn table<R: IntoIterator<Item = C>, C: AsRef<str>>(
     }
     for (index, column) in table.column_iter_mut().enumerate() {
         column.set_padding((0, 2));
-        column.set_cell_alignment(if index < numbers_from {
-            CellAlignment::Left
-        } else {
+        column.set_cell_alignment(if is_right(index) {
             CellAlignment::Right
+        } else {
+            CellAlignment::Left
         });
     }
     table.trim_fmt()

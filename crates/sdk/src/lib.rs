@@ -17,6 +17,7 @@ pub mod jobs;
 pub mod members;
 mod owner;
 pub mod predictions;
+pub mod queries;
 pub mod receipts;
 mod request;
 mod rows;

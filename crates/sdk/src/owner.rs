@@ -40,14 +40,17 @@ impl Owner {
 
     /// On the catalogue as it is now, since a notebook or a dashboard stays open for days.
     pub fn perform<R: Request>(&mut self, request: R, user: &dyn User) -> Result<R::Reply> {
-        if let Some(session) = &mut self.session {
-            // A write would go with the scratch home, whose keys must not lock anything that stays.
-            if session.home().is_scratch() && !R::IS_QUERY {
-                return Err(Code::Usage.error("a share is only read", "open a home for this"));
-            }
-            Readings::of(session).refresh()?;
+        // A write would go with the scratch home, whose keys must not lock anything that stays.
+        if self.session.as_ref().is_some_and(|session| session.home().is_scratch()) && !R::IS_QUERY
+        {
+            return Err(Code::Usage.error("a share is only read", "open a home for this"));
         }
+        self.refresh()?;
         request.perform(self, user)
+    }
+
+    pub(crate) fn refresh(&mut self) -> Result<()> {
+        self.session.as_mut().map_or(Ok(()), |session| Readings::of(session).refresh())
     }
 
     pub fn home(&self) -> Result<Home> {

@@ -11,7 +11,7 @@ use priviot_host::WorkerCommand;
 use priviot_model::Model;
 use priviot_sdk::{
     Request, Style, authority, devices, erasure, exports, homes, imports, jobs, members,
-    predictions, shares, statistics, streams, training,
+    predictions, queries, shares, statistics, streams, training,
 };
 use priviot_table::Format;
 use pyo3::prelude::*;
@@ -155,6 +155,20 @@ impl Owner {
             )?;
             Ok(table)
         })
+    }
+
+    /// Its rows, and as JSON their types and where they were computed.
+    fn query(&self, python: Python<'_>, request: &str) -> PyResult<(Vec<u8>, String)> {
+        let answer = self.with(python, |owner, caller| {
+            owner.perform(parse::<queries::Query>(request)?, caller)
+        })?;
+        let mut table = Vec::new();
+        answer
+            .table
+            .write(&mut table, Style::plain(Format::Parquet))
+            .map_err(Error::output)
+            .raise()?;
+        Ok((table, json(&(answer.table.shape(), &answer.origin))?))
     }
 
     fn predict_stream(

@@ -168,6 +168,7 @@ settings! {
     PROGRAM = "program",
     QUOTING = "quoting",
     REPEATED_HOUR = "repeated-hour",
+    RECEIPT = "receipt",
     ROWS_KEY = "rows-key",
     ROWS_PER_FRAME = "rows-per-frame",
     RTMR = "rtmr",

@@ -57,6 +57,7 @@ doubts! {
     ConvertedUnit = "converted_unit",
     DamagedReceipt = "damaged_receipt",
     DecimalMark = "decimal_mark",
+    DecryptedAtHome = "decrypted_at_home",
     EarlierContribution = "earlier_contribution",
     EmptyEpochs = "empty_epochs",
     ErasedKeys = "erased_keys",

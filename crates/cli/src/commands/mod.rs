@@ -20,6 +20,7 @@ mod key;
 mod latest;
 mod member;
 mod predict;
+mod query;
 mod receipt;
 mod shard;
 mod share;
@@ -68,6 +69,8 @@ pub enum Command {
     Latest(latest::Latest),
     /// Publish readings and predictions to your own MQTT broker, and as Prometheus metrics
     Bridge(bridge::Bridge),
+    /// Answer SQL over the streams, or serve it to psql and Grafana
+    Query(query::Query),
     /// Summarise each field, by device and time if asked
     Stats(stats::Stats),
     /// Fit a model to a stream
@@ -162,6 +165,7 @@ impl Command {
             Self::Export(command) => command.run(context),
             Self::Latest(command) => command.run(context),
             Self::Bridge(command) => command.run(context),
+            Self::Query(command) => command.run(context),
             Self::Stats(command) => command.run(context),
             Self::Train(command) => command.run(context),
             Self::Predict(command) => command.run(context),

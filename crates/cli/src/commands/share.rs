@@ -87,12 +87,7 @@ impl ShareKey {
         let mut call = context.call()?;
         let path = Path::new(stream);
         if let Some(key) = self.key.clone() {
-            let share =
-                call.perform(ReadShare { file: path.into(), key, stream: stream.into() })?;
-            output::note(&format!(
-                "note: the share's owner last added to it at {}",
-                share.last_added_at
-            ));
+            read(&mut call, ReadShare { file: path.into(), key, stream: stream.into() })?;
         } else if flags::has_extension(path, "share")
             && path.is_file()
             && call.perform(ShowStream { name: stream.into() }).is_err()
@@ -101,4 +96,11 @@ impl ShareKey {
         }
         Ok(call)
     }
+}
+
+/// From then on, the call's one stream is the share.
+pub fn read(call: &mut Call<'_>, request: ReadShare) -> Result<()> {
+    let share = call.perform(request)?;
+    output::note(&format!("note: the share's owner last added to it at {}", share.last_added_at));
+    Ok(())
 }

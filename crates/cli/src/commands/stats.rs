@@ -2,11 +2,14 @@ use jiff::{Timestamp, tz::TimeZone};
 use priviot_error::Result;
 use priviot_learn::Period;
 use priviot_model::short;
-use priviot_sdk::statistics::{self, Bin, FieldStats, Statistics};
+use priviot_sdk::{
+    Style,
+    statistics::{self, Bin, FieldStats, Statistics},
+};
 
 use crate::{
     context::Context,
-    flags::{self, JobFlags, ScopeFlags},
+    flags::{self, JobFlags, RowsOutput, ScopeFlags},
     output,
 };
 
@@ -30,6 +33,8 @@ pub struct Stats {
     no_quantiles: bool,
     #[command(flatten)]
     job: JobFlags,
+    #[command(flatten, next_help_heading = "As a table, with a row for each group")]
+    table: RowsOutput,
 }
 
 impl Stats {
@@ -45,7 +50,23 @@ impl Stats {
             job: self.job.settings(),
             receipt: self.job.receipt,
         };
-        call.show(request, text)
+        let is_table = self.table.format.is_some() || self.table.output.is_some();
+        if !is_table || self.table.is_in_document(context) {
+            return call.show(request, text);
+        }
+        let statistics = call.perform(request)?;
+        self.table.write(|out, format, escapes_formulas| {
+            statistics.write(out, Style { format, escapes_formulas })
+        })?;
+        let Some(path) = self.table.file() else { return Ok(()) };
+        context.print(&statistics, |Statistics { groups, provenance, .. }| {
+            format!(
+                "Wrote {} groups to {}.\n\n{}",
+                groups.len(),
+                path.display(),
+                output::facts(provenance.facts())
+            )
+        })
     }
 }
 

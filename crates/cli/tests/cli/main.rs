@@ -23,6 +23,7 @@ mod parties;
 mod pooling;
 mod postgres;
 mod proxy;
+mod queries;
 mod readings;
 mod reference;
 mod released;

@@ -140,7 +140,7 @@ impl Cluster {
         let alone = self.owner.json(line);
         let sharded = self.owner.json(&format!("{line} {ENGINE} --receipt receipt.json"));
         for (key, expected) in alone.as_object().unwrap() {
-            if !["trust", "oblivious", "job", "receipt", "memory", "warnings"]
+            if !["trust", "oblivious", "job", "jobs", "receipt", "receipts", "memory", "warnings"]
                 .contains(&key.as_str())
             {
                 assert_alike(&sharded[key], expected, &format!("{line}: {key}"));
@@ -210,6 +210,8 @@ fn shards_give_the_result_of_one_engine() {
     for line in [
         "stats small",
         "stats small --by device --every 1d --where 'b > 0.5'",
+        "query 'SELECT soil, time::date, avg(a), corr(a, y), median(b), last(c), count(DISTINCT wet) FROM small GROUP BY 1, 2 ORDER BY 1, 2'",
+        "query 'SELECT extract(hour FROM time), increase(a), duration(wet = 1) FROM small GROUP BY 1 ORDER BY 1'",
         "train small --target y",
         "train small --target y --exclude year --l2 3 --holdout 0.2",
         "train small --target wet --features a,b,soil --holdout 0.25",
@@ -256,6 +258,18 @@ fn what_cannot_be_divided_runs_in_one_enclave() {
     ] {
         assert_eq!(cluster.agrees_with_one_engine(line), 0, "{line}");
     }
+    // A second import, of earlier rows, gives each device a sender in another shard.
+    cluster.owner.import("s", &fields(400).replace(",1700", ",1600"), COLUMNS);
+    assert_eq!(cluster.agrees_with_one_engine("query 'SELECT increase(a) FROM s'"), 0);
+    // With newest rows first, each shard reads its own twice.
+    let rows = fields(400);
+    let (header, rows) = rows.split_once('\n').unwrap();
+    cluster.owner.import(
+        "back",
+        &Vec::from_iter([header].into_iter().chain(rows.lines().rev())).join("\n"),
+        COLUMNS,
+    );
+    assert_eq!(cluster.agrees_with_one_engine("query 'SELECT increase(a) FROM back'"), 4);
 }
 
 #[test]

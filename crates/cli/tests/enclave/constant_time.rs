@@ -174,6 +174,26 @@ fn statistics() {
     watched.assert_control("stats s --fields a", "sort");
 }
 
+#[test]
+fn queries() {
+    let watched = imported(1);
+    let query = |outputs: &str, rest: &str| format!("query \"SELECT {outputs} FROM s {rest}\"");
+    let functions = "sum(round(a, 1) + floor(y) % 3 + trunc(a / b) + abs(b)::int + a::int), avg(sqrt(a) * exp(-a) + ln(y) + log(a) + power(a, y / 9)), \
+        max(sin(a) + cos(b) + atan2(a, b)), min(greatest(a, b) + least(a, y) + coalesce(a, b) + CASE WHEN fan THEN a WHEN NOT high THEN b END)";
+    let totals = "count(*), count(note), stddev(a), corr(a, y), first(site), last(y), median(y), percentile_disc(0.9) WITHIN GROUP (ORDER BY b), \
+        count(DISTINCT b), count(DISTINCT site), bool_or(a >= 9 AND b <> 0)";
+    let sensors = "increase(a), time_avg(y), duration(fan, interval '90 s'), circular_avg(b)";
+    watched.assert_oblivious(&[
+        &query(functions, "WHERE (a <= 8 OR b IS NULL) AND note <> 'note 7'"),
+        &query(totals, "WHERE site LIKE '%th' OR site || device > 'f' GROUP BY device, fan, time_bucket('2 hours', time)"),
+        &query(sensors, "WHERE a > 1 GROUP BY site, width_bucket(y, 0, 20, 30), extract(hour FROM time)"),
+    ]);
+    // The same device again, with earlier rows, which are then held and sorted.
+    watched.user.import("s", "time,a\n2025-12-31T00:00:00Z,1\n", "--device one");
+    watched.assert_oblivious(&[&query(sensors, "GROUP BY device")]);
+    watched.assert_control(&query("avg(a)", "GROUP BY site"), "aggregate");
+}
+
 /// With so many levels, totals and look-ups go by sorting.
 #[test]
 fn categories_with_many_levels() {
@@ -184,7 +204,11 @@ fn categories_with_many_levels() {
         let table = format!("tag,bed,x\n{}", String::from_iter((0..4_000).map(row)));
         watched.user.import("s", &table, "--category tag --category bed");
     }
-    watched.assert_oblivious(&["stats s --fields tag", "stats s --by bed --fields x"]);
+    watched.assert_oblivious(&[
+        "stats s --fields tag",
+        "stats s --by bed --fields x",
+        "query \"SELECT right(tag, 1), avg(x) FROM s GROUP BY 1\"",
+    ]);
 }
 
 #[test]
@@ -217,6 +241,7 @@ fn sharded_jobs() {
     let watched = imported(2);
     for job in [
         "stats s --by site --every 2h --where 'b < 40'",
+        "query 'SELECT site, floor(extract(epoch FROM time) / 3600), increase(a), corr(a, b), last(y) FROM s WHERE b < 40 GROUP BY 1, 2'",
         &format!("train s --target y --holdout 0.2 {REPORT}"),
         "train s --target high --features a --l2 100",
     ] {

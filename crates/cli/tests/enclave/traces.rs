@@ -67,7 +67,10 @@ fn readings(device: &mut Device, scale: f64) -> Vec<Vec<u8>> {
 
 fn traces(watched: &Watched, job: &str) -> [Trace; 2] {
     ["small", "large"].map(|name| {
-        let (_, reports) = watched.watch(&format!("{job} --device {}", watched.user.read(name)));
+        let (_, reports) = watched.watch(&match watched.user.read(name) {
+            device if job.contains("DEVICE") => job.replace("DEVICE", &device),
+            device => format!("{job} --device {device}"),
+        });
         let [events, addresses, decisions] =
             Vec::from_iter(reports[0].lines().last().unwrap().split(' '))[..]
         else {
@@ -100,6 +103,14 @@ fn statistics() {
     assert_same_traces(&[
         "stats s --where 'a > 0 or note = checked'",
         "stats s --by site --every 6h --where 'b < 0 and site != east'",
+    ]);
+}
+
+#[test]
+fn queries() {
+    assert_same_traces(&[
+        "query \"SELECT avg(sqrt(a) / b), corr(a, y), median(round(y)), last(site) FROM s WHERE device = 'DEVICE' AND b < 0 GROUP BY site, high\"",
+        "query \"SELECT increase(y), duration(a > 0) FROM s WHERE device = 'DEVICE' GROUP BY time_bucket('6 hours', time)\"",
     ]);
 }
 

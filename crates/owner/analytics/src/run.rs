@@ -48,7 +48,13 @@ impl Default for RunOptions<'_> {
     }
 }
 
-pub(crate) struct Ran<O> {
+impl RunOptions<'_> {
+    pub fn is_oblivious(&self) -> bool {
+        self.oblivious.unwrap_or(self.engine != Engine::Local)
+    }
+}
+
+pub struct Ran<O> {
     pub outcome: O,
     pub provenance: Provenance,
     pub warnings: Vec<Warning>,
@@ -91,7 +97,7 @@ impl<'a> Analytics<'a> {
         self.readings.catalogue()
     }
 
-    pub(crate) fn run_with_receipt<T: Task + Into<AnyTask>>(
+    pub fn run_with_receipt<T: Task + Into<AnyTask>>(
         &self,
         query: &Query<'_>,
         plan: Plan<T>,
@@ -112,8 +118,7 @@ impl<'a> Analytics<'a> {
         plan: Plan<T>,
         options: &RunOptions<'_>,
     ) -> Result<Ran<T::Outcome>> {
-        let oblivious = options.oblivious.unwrap_or(options.engine != Engine::Local);
-        let plan = Plan { oblivious, ..plan.erase() };
+        let plan = Plan { oblivious: options.is_oblivious(), ..plan.erase() };
         let memory_bytes = self.engine_memory(query, options)?;
         let mut release = self.readings.release(query)?;
         let mut input = Input::new(&plan, std::mem::take(&mut release.senders));

@@ -66,6 +66,25 @@ pub fn mode_fact(trust: Trust, oblivious: bool) -> Option<(&'static str, String)
     Some(("mode", words.into()))
 }
 
+impl Frames {
+    /// With those of another pass.
+    pub fn beside(self, other: Self) -> Self {
+        Self {
+            read: self.read.saturating_add(other.read),
+            used: self.used.saturating_add(other.used),
+            duplicate: self.duplicate.saturating_add(other.duplicate),
+            rejected: self.rejected.saturating_add(other.rejected),
+            unreached: self.unreached.saturating_add(other.unreached),
+            revoked: self.revoked.saturating_add(other.revoked),
+            erased: self.erased.saturating_add(other.erased),
+            gaps: self.gaps.saturating_add(other.gaps),
+            empty_epochs: self.empty_epochs.saturating_add(other.empty_epochs),
+            early_ends: self.early_ends.saturating_add(other.early_ends),
+            newest: self.newest.max(other.newest),
+        }
+    }
+}
+
 impl fmt::Display for Frames {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(

@@ -7,7 +7,7 @@ use priviot_catalogue::{
     Action,
     units::{self, Gathered},
 };
-use priviot_engine::{Input, Row, Seen, tasks::Check};
+use priviot_engine::{Input, Plan, Row, Seen, tasks::Check};
 use priviot_error::{Error, Result, Warning, unused_name};
 use priviot_frame::{Cell, FieldType, Layout, Slot};
 use priviot_learn::{ColumnKind, Conversion};
@@ -197,24 +197,42 @@ impl Readings<'_> {
         progress: &dyn Fn(Progress),
         visit: &mut dyn FnMut(&Layout, &Row<'_>) -> Result<()>,
     ) -> Result<Checked> {
-        self.open_frames(query, progress, true, |input, frames| {
+        self.read_planned(query, query.plan(Check, Vec::new())?, progress, visit)
+    }
+
+    /// Likewise for the rows that pass a plan's filter.
+    pub fn read_planned(
+        &self,
+        query: &Query<'_>,
+        plan: Plan<Check>,
+        progress: &dyn Fn(Progress),
+        visit: &mut dyn FnMut(&Layout, &Row<'_>) -> Result<()>,
+    ) -> Result<Checked> {
+        self.open_frames(query, plan, progress, true, |input, frames| {
             priviot_engine::export(input, frames, visit)
         })
     }
 
     /// Authenticates the query's frames, and shows no row.
     pub fn survey(&self, query: &Query<'_>) -> Result<Checked> {
-        self.open_frames(query, &|_| {}, false, priviot_engine::survey)
+        self.open_frames(
+            query,
+            query.plan(Check, Vec::new())?,
+            &|_| {},
+            false,
+            priviot_engine::survey,
+        )
     }
 
     fn open_frames(
         &self,
         query: &Query<'_>,
+        plan: Plan<Check>,
         progress: &dyn Fn(Progress),
         uses_time: bool,
         open: impl FnOnce(Input, &mut dyn priviot_engine::Frames) -> Result<Seen>,
     ) -> Result<Checked> {
-        let plan = query.plan(Check, Vec::new())?.erase();
+        let plan = plan.erase();
         let mut release = self.release(query)?;
         let input = Input::new(&plan, std::mem::take(&mut release.senders));
         let mut download = release.download(self.session.cloud(), progress);

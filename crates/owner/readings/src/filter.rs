@@ -1,8 +1,12 @@
 //! The language of `--where`: comparisons joined by `and`, `or`, `not` and parentheses.
 
-use priviot_engine::Selection;
 use priviot_error::{Code, Error, Result, setting::WHERE};
-use priviot_learn::{Column, ColumnKind, Comparison, Condition};
+use priviot_learn::{
+    Column, ColumnKind,
+    expression::{Binary, Comparison, Operand, Program, STEPS_MAX, Step, Unary},
+};
+
+use crate::{Query, Selected};
 
 const NO_LEVEL: f64 = -1.0;
 const CHARACTERS_MAX: usize = 10_000;
@@ -31,38 +35,35 @@ pub struct Terms<'a> {
 struct Parser<'a> {
     text: &'a str,
     rest: &'a str,
-    find: &'a dyn Fn(&str) -> Result<Column>,
+    query: &'a Query<'a>,
     terms: Terms<'a>,
-    /// Columns that the filter reads are added here.
-    selections: &'a mut Vec<Selection>,
+    selected: &'a mut Selected,
+    program: &'a mut Program,
 }
 
+/// Adds the condition to `program`, and the columns that it reads to `selected`.
 pub fn parse(
     text: &str,
-    find: &dyn Fn(&str) -> Result<Column>,
+    query: &Query<'_>,
     terms: Terms<'_>,
-    selections: &mut Vec<Selection>,
-) -> Result<Condition> {
+    selected: &mut Selected,
+    program: &mut Program,
+) -> Result<()> {
     if text.chars().count() > CHARACTERS_MAX {
         return Err(Code::Limit
             .error(format!("{WHERE} has more than {CHARACTERS_MAX} characters"), "shorten it"));
     }
-    let mut parser = Parser { text, rest: text.trim(), find, terms, selections };
-    let condition = parser.alternatives(false, 0)?;
-    if parser.rest.is_empty() {
-        Ok(condition)
-    } else {
-        Err(parser.expected("`and`, `or` or the end"))
+    let mut parser = Parser { text, rest: text.trim(), query, terms, selected, program };
+    let condition = parser.alternatives(0)?;
+    if !parser.rest.is_empty() {
+        return Err(parser.expected("`and`, `or` or the end"));
     }
-}
-
-/// By De Morgan's laws, a negated "all" is an "any" of negated parts.
-fn join(mut parts: Vec<Condition>, all: bool) -> Condition {
-    match parts.len() {
-        1 => parts.remove(0),
-        _ if all => Condition::All(parts),
-        _ => Condition::Any(parts),
+    program.conditions.push(condition);
+    if program.steps.len() > STEPS_MAX {
+        let cause = format!("the conditions of {WHERE} take more than {STEPS_MAX} steps");
+        return Err(Code::Limit.error(cause, "shorten them"));
     }
+    Ok(())
 }
 
 impl<'a> Parser<'a> {
@@ -109,24 +110,42 @@ impl<'a> Parser<'a> {
             .ok_or_else(|| self.expected(what))
     }
 
-    fn alternatives(&mut self, negated: bool, depth: usize) -> Result<Condition> {
-        let mut alternatives = Vec::new();
-        loop {
-            let mut all = vec![self.single(negated, depth)?];
-            while self.keyword("and") {
-                all.push(self.single(negated, depth)?);
-            }
-            alternatives.push(join(all, !negated));
-            if !self.keyword("or") {
-                return Ok(join(alternatives, negated));
-            }
-        }
+    fn join(&mut self, how: Binary, left: Operand, right: Operand) -> Operand {
+        self.program.push(Step::Binary(how, left, right))
     }
 
-    fn single(&mut self, mut negated: bool, depth: usize) -> Result<Condition> {
-        while self.keyword("not") {
-            negated = !negated;
+    fn negated_if(&mut self, is_negated: bool, condition: Operand) -> Operand {
+        if is_negated { self.program.push(Step::Unary(Unary::Not, condition)) } else { condition }
+    }
+
+    fn alternatives(&mut self, depth: usize) -> Result<Operand> {
+        let mut any = self.conjunction(depth)?;
+        while self.keyword("or") {
+            let next = self.conjunction(depth)?;
+            any = self.join(Binary::Or, any, next);
         }
+        Ok(any)
+    }
+
+    fn conjunction(&mut self, depth: usize) -> Result<Operand> {
+        let mut all = self.negation(depth)?;
+        while self.keyword("and") {
+            let next = self.negation(depth)?;
+            all = self.join(Binary::And, all, next);
+        }
+        Ok(all)
+    }
+
+    fn negation(&mut self, depth: usize) -> Result<Operand> {
+        let mut is_negated = false;
+        while self.keyword("not") {
+            is_negated = !is_negated;
+        }
+        let condition = self.single(depth)?;
+        Ok(self.negated_if(is_negated, condition))
+    }
+
+    fn single(&mut self, depth: usize) -> Result<Operand> {
         if self.symbol("(") {
             if depth == DEPTH_MAX {
                 return Err(Code::Limit.error(
@@ -134,35 +153,41 @@ impl<'a> Parser<'a> {
                     "simplify it",
                 ));
             }
-            let inner = self.alternatives(negated, depth + 1)?;
+            let inner = self.alternatives(depth + 1)?;
             return if self.symbol(")") { Ok(inner) } else { Err(self.expected("`)`")) };
         }
-        let column = (self.find)(self.phrase("a field")?)?;
+        let column = self.query.column(self.phrase("a field")?)?;
         if self.keyword("is") {
-            let present = self.keyword("not") != negated;
+            let is_negated = self.keyword("not");
             if !self.keyword("missing") && !self.keyword("null") {
                 return Err(self.expected("`missing`"));
             }
-            return Ok(Condition::Present { column: self.select(&column, None), present });
+            let value = self.program.push(self.selected.read(self.query, column, None));
+            let is_missing = self.program.push(Step::Unary(Unary::IsMissing, value));
+            return Ok(self.negated_if(is_negated, is_missing));
         }
         if let Some((_, comparison)) =
             COMPARISONS.into_iter().find(|(symbol, _)| self.symbol(symbol))
         {
-            return self.compare(&column, if negated { comparison.opposite() } else { comparison });
+            return self.compare(column, comparison);
         }
-        negated ^= self.keyword("not");
+        let is_negated = self.keyword("not");
         if !self.keyword("in") || !self.symbol("(") {
             return Err(self.expected("a comparison, `is missing` or `in (...)`"));
         }
-        let comparison = if negated { Comparison::Unequal } else { Comparison::Equal };
-        let mut listed = vec![self.compare(&column, comparison)?];
+        let mut any = self.compare(column, Comparison::Equal)?;
         while self.symbol(",") {
-            listed.push(self.compare(&column, comparison)?);
+            let next = self.compare(column, Comparison::Equal)?;
+            any = self.join(Binary::Or, any, next);
         }
-        if self.symbol(")") { Ok(join(listed, negated)) } else { Err(self.expected("`)`")) }
+        if self.symbol(")") {
+            Ok(self.negated_if(is_negated, any))
+        } else {
+            Err(self.expected("`)`"))
+        }
     }
 
-    fn compare(&mut self, column: &Column, comparison: Comparison) -> Result<Condition> {
+    fn compare(&mut self, column: &Column, comparison: Comparison) -> Result<Operand> {
         let name = &column.name;
         let text = self.phrase("a value")?;
         let mut equals = None;
@@ -200,18 +225,7 @@ impl<'a> Parser<'a> {
                 1.0
             }
         };
-        Ok(Condition::Compare { column: self.select(column, equals), comparison, value })
-    }
-
-    fn select(&mut self, column: &Column, equals: Option<String>) -> usize {
-        let same = |selection: &Selection| {
-            selection.column.name == column.name
-                && selection.column.unit == column.unit
-                && selection.equals == equals
-        };
-        self.selections.iter().position(same).unwrap_or_else(|| {
-            self.selections.push(Selection { equals, ..Selection::of(column.clone()) });
-            self.selections.len() - 1
-        })
+        let read = self.program.push(self.selected.read(self.query, column, equals));
+        Ok(self.program.compare(read, comparison, value))
     }
 }

@@ -13,9 +13,9 @@ use priviot_error::{
     setting::{DEVICE, FROM, INTERVAL, START, TIME_COLUMN, TO},
 };
 use priviot_frame::{Field, IMPORT_SCHEMA_VERSION, Position, Schema};
-use priviot_learn::{Column, Condition, Conversion};
+use priviot_learn::{Column, Conversion, expression::Program};
 
-use crate::{filter, labels};
+use crate::{Selected, filter, labels};
 
 const ENROLMENT_ORDER_MAX: usize = 2_000;
 
@@ -73,7 +73,7 @@ pub struct Query<'a> {
     pub units: Units<'a>,
     /// By the key of each column that has one.
     pub shown_units: HashMap<String, String>,
-    labels: Vec<Selection>,
+    pub labels: Vec<Selection>,
     pub erased_frames: u64,
     /// The name and place of a file's device column, if a selected import had one.
     pub device_column: Option<&'a (String, usize)>,
@@ -317,36 +317,37 @@ impl<'a> Query<'a> {
     }
 
     pub fn plan<T: Task>(&self, task: T, columns: Vec<&Column>) -> Result<Plan<T>> {
-        self.plan_with(task, columns.into_iter().map(selection).collect(), false)
+        let all = columns.into_iter().map(selection).collect();
+        self.plan_with(task, Selected { all, reserved: 0 }, Program::default())
     }
 
     /// The filter reads columns of its own, so that an enclave may renumber the levels of the task's.
+    /// Several owners apply it.
     pub fn plan_apart<T: Task>(&self, task: T, columns: Vec<&Column>) -> Result<Plan<T>> {
-        // No field has an empty name, so the filter takes none of these for its own.
-        let blank = Column::new("", priviot_learn::ColumnKind::Number);
-        let mut plan = self.plan_with(task, vec![selection(&blank); columns.len()], true)?;
-        for (place, column) in plan.selections.iter_mut().zip(columns) {
-            self.units.check(column)?;
-            *place = self.bound(selection(column));
-        }
-        Ok(plan)
+        let selected =
+            Selected { reserved: columns.len(), all: columns.into_iter().map(selection).collect() };
+        self.plan_filtered(task, selected, Program::default(), true)
+    }
+
+    /// The scope's conditions are added to those of `filter`.
+    pub fn plan_with<T: Task>(
+        &self,
+        task: T,
+        selected: Selected,
+        filter: Program,
+    ) -> Result<Plan<T>> {
+        self.plan_filtered(task, selected, filter, false)
     }
 
     /// Narrows a plan by a filter that several owners have agreed on, with its own zone.
     pub fn add_agreed_filter(&self, plan: &mut Plan, text: &str, zone: Option<&str>) -> Result<()> {
-        // As in `plan_apart`, it takes none of the earlier columns for its own.
-        let blank = Column::new("", priviot_learn::ColumnKind::Number);
-        let mut selections = vec![selection(&blank); plan.selections.len()];
-        let find = |name: &str| self.column(name).cloned();
+        let reserved = plan.selections.len();
+        let mut selected = Selected { all: plan.selections.clone(), reserved };
         let terms = filter::Terms { timezone: zone, is_shared: true };
-        let agreed = filter::parse(text, &find, terms, &mut selections)?;
-        for added in selections.split_off(plan.selections.len()) {
+        filter::parse(text, self, terms, &mut selected, &mut plan.filter)?;
+        for added in selected.all.split_off(reserved) {
             self.units.check(&added.column)?;
             plan.selections.push(self.bound(added));
-        }
-        match &mut plan.filter {
-            Condition::All(conditions) => conditions.push(agreed),
-            other => *other = Condition::All(vec![other.clone(), agreed]),
         }
         Ok(())
     }
@@ -361,22 +362,21 @@ impl<'a> Query<'a> {
         }
     }
 
-    fn plan_with<T: Task>(
+    fn plan_filtered<T: Task>(
         &self,
         task: T,
-        mut selections: Vec<Selection>,
+        mut selected: Selected,
+        mut filter: Program,
         is_shared: bool,
     ) -> Result<Plan<T>> {
-        let mut conditions =
-            Vec::from_iter(self.scope.times().map(|(from, to)| Condition::During { from, to }));
-        for text in &self.scope.filters {
-            conditions.push(filter::parse(
-                text,
-                &|name| self.column(name).cloned(),
-                filter::Terms { timezone: self.scope.timezone.as_deref(), is_shared },
-                &mut selections,
-            )?);
+        if let Some((from, to)) = self.scope.times() {
+            filter.require_times(from, to);
         }
+        let terms = filter::Terms { timezone: self.scope.timezone.as_deref(), is_shared };
+        for text in &self.scope.filters {
+            filter::parse(text, self, terms, &mut selected, &mut filter)?;
+        }
+        let selections = selected.all;
         // A grid checks each series against its own stream, and other streams may reuse a name.
         if !task.needs().mixes_streams {
             selections.iter().try_for_each(|selection| self.units.check(&selection.column))?;
@@ -384,14 +384,7 @@ impl<'a> Query<'a> {
         let selections = selections.into_iter().map(|selection| self.bound(selection)).collect();
         let schemas = self.schemas.iter().copied().cloned().collect();
         let version_tables = self.version_tables.clone();
-        Ok(Plan {
-            task,
-            selections,
-            filter: Condition::All(conditions),
-            schemas,
-            version_tables,
-            oblivious: false,
-        })
+        Ok(Plan { task, selections, filter, schemas, version_tables, oblivious: false })
     }
 }
 

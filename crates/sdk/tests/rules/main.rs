@@ -4,4 +4,5 @@ mod consent;
 mod erasure;
 mod forecasts;
 mod overlaps;
+mod queries;
 mod site;

@@ -3,11 +3,12 @@
 use priviot_error::{Result, name_key};
 use priviot_frame::{FieldType, Layout, Slot};
 use priviot_learn::{
-    BLOCK_ROWS, Block, ColumnKind, Condition, Conversion,
+    BLOCK_ROWS, Block, ColumnKind, Conversion,
+    expression::Filter,
     oblivious::{Mode, look_up, opaque, select, smaller},
 };
 
-use crate::{Plan, Row, Selection, Timeline, input::malformed};
+use crate::{Plan, Row, Selection, input::malformed};
 
 /// So many rows stay in the first-level cache while each of their fields is read.
 const CACHED_ROWS: usize = 64;
@@ -16,8 +17,7 @@ pub struct Decoder<'a> {
     /// For each layout, one for each selection.
     bindings: Vec<Vec<Binding<'a>>>,
     selections: &'a [Selection],
-    filter: &'a Condition,
-    public_filter: Condition,
+    filter: Filter,
     mode: Mode,
     rows_at_once: usize,
     pub columns: usize,
@@ -31,7 +31,7 @@ enum Binding<'a> {
     SameLevels(&'a Slot, usize),
     Levels(&'a Slot, LevelMap),
     TextEquals(&'a Slot, &'a str),
-    Label(&'a [Timeline]),
+    Label(&'a Selection),
 }
 
 /// The column's value for each level of a field, and then NaN for any other.
@@ -42,8 +42,10 @@ struct LevelMap {
 
 impl<'a> Decoder<'a> {
     pub fn new(plan: &'a Plan, layouts: &'a [Layout]) -> Result<Self> {
-        if !plan.filter.fits(plan.selections.len()) {
-            return Err(malformed("the filter reads a column that is not selected"));
+        let filter = &plan.filter;
+        let is_sound = filter.fits(plan.selections.len()) && !filter.is_sequential();
+        if !is_sound || plan.oblivious && !filter.can_be_oblivious() {
+            return Err(malformed("the filter cannot run on the selected columns"));
         }
         let keys: Vec<_> =
             plan.selections.iter().map(|selection| name_key(&selection.column.name)).collect();
@@ -51,7 +53,7 @@ impl<'a> Decoder<'a> {
             let slots: std::collections::BTreeMap<_, _> =
                 layout.slots().iter().map(|slot| (name_key(&slot.field().name), slot)).collect();
             let bind = |(selection, key): (&'a Selection, _)| match &selection.timelines {
-                Some(timelines) => Binding::Label(timelines),
+                Some(_) => Binding::Label(selection),
                 None => slots
                     .get(key)
                     .map_or(Binding::Absent, |slot| Binding::new(selection, schema, slot)),
@@ -66,10 +68,7 @@ impl<'a> Decoder<'a> {
             bindings,
             rows_at_once: if looks_up && plan.oblivious { BLOCK_ROWS } else { CACHED_ROWS },
             selections: &plan.selections,
-            filter: &plan.filter,
-            public_filter: plan
-                .filter
-                .public_part(&|column| plan.selections[column].timelines.is_some()),
+            filter: Filter::new(filter.clone(), plan.mode()),
             mode: plan.mode(),
             columns: keys.len(),
         })
@@ -96,7 +95,7 @@ impl<'a> Decoder<'a> {
             }
             block.rows += rows.len();
         }
-        self.filter.apply(&self.public_filter, block);
+        self.filter.apply(block);
     }
 }
 
@@ -145,12 +144,9 @@ impl<'a> Binding<'a> {
                 let found = look_up(mode, [stored; 2], merged, [values; 2]);
                 values.copy_from_slice(&found);
             }
-            Self::Label(timelines) => {
+            Self::Label(label) => {
                 for (value, row) in values.iter_mut().zip(rows) {
-                    let timeline =
-                        timelines.get(row.device as usize).map_or(&[][..], Vec::as_slice);
-                    let past = &timeline[..timeline.partition_point(|(from, _)| *from <= row.time)];
-                    *value = past.last().and_then(|(_, level)| *level).map_or(f64::NAN, f64::from);
+                    *value = label.level_at(row).map_or(f64::NAN, f64::from);
                 }
             }
             Self::TextEquals(slot, wanted) => slot.equals(wanted, bytes, values),

@@ -5,10 +5,10 @@ use std::{collections::BTreeMap, num::NonZeroU32};
 use priviot_error::{Code, Error, Result};
 use priviot_frame::{Epoch, FrameKey, Layout, Position, Schema, SenderId, Suite};
 use priviot_job::{Digest, shards::Mandate};
-use priviot_learn::{Column, Condition, Conversion, oblivious::Mode};
+use priviot_learn::{Column, Conversion, expression::Program, oblivious::Mode};
 use serde::{Deserialize, Serialize};
 
-use crate::{Holes, Wave, tasks::AnyTask};
+use crate::{Holes, Row, Wave, tasks::AnyTask};
 
 const PLAN_BYTES_MIN: usize = 16 << 10;
 
@@ -28,7 +28,8 @@ pub struct Plan<T = AnyTask> {
     pub task: T,
     /// The task's columns, then those that only the filter reads.
     pub selections: Vec<Selection>,
-    pub filter: Condition,
+    /// Its conditions choose the rows.
+    pub filter: Program,
     pub schemas: Vec<Schema>,
     /// Each lists the schema versions that a sender may use, with their indices in `schemas`.
     pub version_tables: Vec<Vec<(u8, u32)>>,
@@ -56,6 +57,13 @@ impl Selection {
     /// The field as it is stored.
     pub fn of(column: Column) -> Self {
         Self { column, equals: None, timelines: None, conversions: BTreeMap::new(), wave: None }
+    }
+
+    /// Of a label.
+    #[inline]
+    pub fn level_at(&self, row: &Row<'_>) -> Option<u32> {
+        let timeline = self.timelines.as_ref()?.get(row.device as usize)?;
+        timeline[..timeline.partition_point(|(from, _)| *from <= row.time)].last()?.1
     }
 }
 

@@ -28,5 +28,6 @@ pub use input::{Commitment, Input, Plan, Selection, Sender, Timeline};
 pub use memory::{MEMORY_BYTES_MIN, input_bytes_max};
 pub use opened::Row;
 pub use reader::Seen;
+pub use result::Packed;
 pub use run::{export, run, survey};
 pub use wave::Wave;

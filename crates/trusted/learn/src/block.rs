@@ -121,6 +121,14 @@ impl Block {
         BLOCK_ROWS * (columns * 8 + 8 + 4 + 8 + 1)
     }
 
+    /// Lets each of its rows pass.
+    pub fn keep_all(&mut self) {
+        self.keep[..self.rows].fill(!0);
+        self.keep[self.rows..].fill(0);
+        self.eligible[..self.rows].fill(true);
+        self.eligible[self.rows..].fill(false);
+    }
+
     /// The fewest tasks on so many blocks that one thread should take. Waking another costs more
     /// than a few narrow blocks do.
     pub fn tasks_per_thread(blocks: usize, columns: usize) -> usize {

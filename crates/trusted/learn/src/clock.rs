@@ -1,12 +1,13 @@
 //! Local time, and the periods that statistics cut it into. An enclave has no database of zones, so
 //! the owner sends the offsets. All times are microseconds.
 
-use std::num::{NonZeroU32, NonZeroU64};
+use std::{
+    num::{NonZeroU32, NonZeroU64},
+    ops::Range,
+};
 
 use jiff::{Timestamp, civil::Date, tz::Offset};
 use serde::{Deserialize, Serialize};
-
-use crate::NO_TIME;
 
 pub const SECOND: i64 = 1_000_000;
 pub const HOUR: i64 = 3_600 * SECOND;
@@ -24,7 +25,7 @@ pub struct Clock {
     pub offsets: Vec<(i64, i32)>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Period {
     Microseconds(NonZeroU64),
@@ -55,36 +56,56 @@ impl Clock {
         }
     }
 
-    /// The start of each time's period. None for a row with no time.
-    pub(crate) fn starts(&self, every: Period, times: &[i64]) -> Vec<Option<i64>> {
-        // Neighbouring rows mostly share a period, and finding its start is the costly part.
-        let mut last = None;
-        let mut remembered = |local: i64, start: &dyn Fn() -> i64| {
-            last.take_if(|(known, _)| *known != local);
-            last.get_or_insert_with(|| (local, start())).1
-        };
-        let mut start = |time: i64| {
-            let offset = self.offset(time);
-            let length = match every {
-                Period::Microseconds(length) => length.get().try_into().unwrap_or(i64::MAX),
-                Period::Months(months) => {
-                    let day = floor(time.saturating_add(offset), DAY);
-                    let month = || first_of_months(day, months).unwrap_or(day);
-                    return remembered(day, &|| self.first_reaches(month()));
-                }
-            };
-            let on_clock = |offset: i64| floor(time.saturating_add(offset), length);
-            if HOUR % length == 0 {
-                // An hour that the clocks repeat is a period of its own.
-                on_clock(offset).saturating_sub(offset)
-            } else if DAY % length == 0 || length % DAY == 0 {
-                let local = on_clock(offset);
-                remembered(local, &|| self.first_reaches(local))
-            } else {
-                on_clock(self.standard_offset()).saturating_sub(self.standard_offset())
+    /// When the clock shows this local time. As in PostgreSQL, one that it shows twice is the later,
+    /// and one that it skips is read by the offset before.
+    pub(crate) fn instant(&self, local: i64) -> i64 {
+        let [before, after] = [-DAY, DAY].map(|step| self.offset(local.saturating_add(step)));
+        let later = local.saturating_sub(after);
+        if self.offset(later) == after { later } else { local.saturating_sub(before) }
+    }
+
+    /// Of the period that holds this time.
+    pub(crate) fn start(&self, every: Period, time: i64) -> i64 {
+        let offset = self.offset(time);
+        let length = match every {
+            Period::Microseconds(length) => length.get().try_into().unwrap_or(i64::MAX),
+            Period::Months(months) => {
+                let day = floor(time.saturating_add(offset), DAY);
+                return self.first_reaches(first_of_months(day, months).unwrap_or(day));
             }
         };
-        times.iter().map(|&time| (time != NO_TIME).then(|| start(time))).collect()
+        let on_clock = |offset: i64| floor(time.saturating_add(offset), length);
+        if HOUR % length == 0 {
+            // An hour that the clocks repeat is a period of its own.
+            on_clock(offset).saturating_sub(offset)
+        } else if DAY % length == 0 || length % DAY == 0 {
+            self.first_reaches(on_clock(offset))
+        } else {
+            on_clock(self.standard_offset()).saturating_sub(self.standard_offset())
+        }
+    }
+
+    /// Times around this one that are surely in its period.
+    pub(crate) fn stretch_around(&self, every: Period, time: i64) -> Range<i64> {
+        let next_change = self.offsets.partition_point(|(from, _)| *from <= time);
+        let from = self.offsets[..next_change].last().map_or(i64::MIN, |(from, _)| *from);
+        let to = self.offsets.get(next_change).map_or(i64::MAX, |(from, _)| *from);
+        let (length, offset) = match every {
+            Period::Months(_) => (DAY, self.offset(time)),
+            Period::Microseconds(length) => match length.get().try_into().unwrap_or(i64::MAX) {
+                length if DAY % length == 0 || length % DAY == 0 => (length, self.offset(time)),
+                length => (length, self.standard_offset()),
+            },
+        };
+        let start = floor(time.saturating_add(offset), length).saturating_sub(offset);
+        start.max(from)..start.saturating_add(length).min(to)
+    }
+}
+
+impl Period {
+    /// None unless the microseconds are positive.
+    pub fn of_length(microseconds: i64) -> Option<Self> {
+        NonZeroU64::new(microseconds.try_into().ok()?).map(Self::Microseconds)
     }
 }
 

@@ -268,7 +268,7 @@ impl<S: Scorer> Evaluator<S> {
         let Feature { mean, deviation, .. } = self.design.target;
         // The target is standardised.
         training.sums.target =
-            Moments { count: rows, mean: 0.0, squares: rows, min: -1.0, max: 1.0 };
+            Moments { count: rows, sum: 0.0, mean: 0.0, squares: rows, min: -1.0, max: 1.0 };
         holdout.sums.target = Moments {
             mean: (holdout_target.mean - mean) / deviation,
             squares: holdout_target.squares / (deviation * deviation),

@@ -80,10 +80,14 @@ pub fn round(x: f64) -> f64 {
 }
 
 /// Of a positive, normal number.
+#[inline(always)]
 pub fn ln(x: f64) -> f64 {
     const FRACTION_BITS: u64 = (1 << 52) - 1;
-    let twos = (x.to_bits() >> 52) as i32 - 1023;
-    let fraction = f64::from_bits(x.to_bits() & FRACTION_BITS | 1.0_f64.to_bits());
+    // A fraction between √½ and √2 keeps the digits of a number near 1.
+    const LEAST_FRACTION: u64 = std::f64::consts::FRAC_1_SQRT_2.to_bits();
+    let shifted = x.to_bits().wrapping_add(1.0_f64.to_bits() - LEAST_FRACTION);
+    let twos = ((shifted >> 52) as i32).wrapping_sub(1023);
+    let fraction = f64::from_bits((shifted & FRACTION_BITS).wrapping_add(LEAST_FRACTION));
     f64::from(twos) * std::f64::consts::LN_2 + ln_of_one_plus(fraction - 1.0)
 }
 
@@ -100,7 +104,8 @@ pub struct Logit {
 #[inline(always)]
 pub fn logit(score: f64, label: f64) -> Logit {
     let margin = score * (2.0 * label - 1.0);
-    let small = exp_of_negative(-margin.abs());
+    // Stopping well short of subnormal numbers keeps the time of later products constant.
+    let small = exp(larger(-margin.abs(), -300.0));
     let likelier = 1.0 / (1.0 + small);
     let is_wrong = (margin.to_bits() as i64 >> 63) as Mask;
     let error = likelier * larger(small, masked(is_wrong, 1.0));
@@ -130,8 +135,9 @@ pub fn logits(scores: &Strip, labels: &Strip) -> Logits {
     all
 }
 
+/// For `x` from -708 to 709.
 #[inline(always)]
-fn exp_of_negative(x: f64) -> f64 {
+pub fn exp(x: f64) -> f64 {
     /// ln 2 in two parts. The first has so few bits that its multiples are exact.
     const LN_2_HIGH: f64 = 0.693_147_180_369_123_8;
     const LN_2_LOW: f64 = 1.908_214_929_270_587_7e-10;
@@ -144,15 +150,13 @@ fn exp_of_negative(x: f64) -> f64 {
         }
         terms
     };
-    // Stopping well short of subnormal numbers also keeps the time of later products constant.
-    let x = larger(x, -300.0);
     let shifted = x * std::f64::consts::LOG2_E + ROUNDER;
     let twos = shifted - ROUNDER;
     let rest = x - twos * LN_2_HIGH - twos * LN_2_LOW;
     polynomial(&TAYLOR, rest) * f64::from_bits(shifted.to_bits().wrapping_add(1023) << 52)
 }
 
-/// For `x` from 0 to 1, as 2 atanh(x / (2 + x)).
+/// For `x` from -0.3 to 1, as 2 atanh(x / (2 + x)).
 #[inline(always)]
 fn ln_of_one_plus(x: f64) -> f64 {
     const SERIES: [f64; 16] = {

@@ -143,7 +143,7 @@ pub fn start_of_latest(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{BLOCK_ROWS, Block, Condition, oblivious::Mode};
+    use crate::{BLOCK_ROWS, Block, oblivious::Mode};
 
     #[test]
     fn the_start_is_exact_however_little_memory_there_is() {
@@ -156,7 +156,7 @@ mod tests {
                 block.columns[0][row] = if random.bool() { 1.0 } else { f64::NAN };
                 times.extend((block.columns[0][row] == 1.0).then_some(block.time[row]));
             }
-            Condition::ALWAYS.apply(&Condition::ALWAYS, &mut block);
+            block.keep_all();
             block
         };
         let mut blocks = Vec::from_iter((0..20).map(&mut block));

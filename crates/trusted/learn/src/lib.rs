@@ -3,15 +3,16 @@
 //!
 //! No branch or address depends on a reading: see [`oblivious`]. A skipped row is a row of zeros.
 
+pub mod aggregate;
 mod block;
 mod clock;
-mod condition;
 mod conversion;
 mod dependence;
 mod descent;
 mod design;
 mod diagnose;
 mod evaluate;
+pub mod expression;
 mod fit;
 mod gram;
 mod grid;
@@ -42,11 +43,11 @@ mod tile;
 mod train;
 mod triangle;
 
+pub use aggregate::{BINS, bin_edge};
 pub use block::{
     BLOCK_ROWS, Block, Column, ColumnKind, NO_TIME, Rows, Shards, Visit, VisitAndTell,
 };
-pub use clock::{Clock, Period};
-pub use condition::{Comparison, Condition};
+pub use clock::{Clock, DAY, HOUR, Period, SECOND};
 pub use conversion::Conversion;
 pub use dependence::shows_dependence;
 pub use design::TERMS_MAX;
@@ -59,9 +60,7 @@ pub use questions::answer;
 pub use regression::{Line, Solver};
 pub use scan::SHARD_BYTES_MAX;
 pub use split::Split;
-pub use stats::{
-    BINS, FieldFigures, Figures, GroupKey, Grouping, QUANTILES, Statistics, Summary, bin_edge,
-};
+pub use stats::{FieldFigures, Figures, GroupKey, Grouping, QUANTILES, Statistics, Summary};
 pub use support::{Minimum, Support, ThinGroups};
 pub use train::{Fit, train};
 

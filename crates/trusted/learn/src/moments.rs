@@ -11,6 +11,7 @@ use crate::{
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Moments {
     pub count: f64,
+    pub sum: f64,
     pub mean: f64,
     /// The sum of squared distances from the mean.
     pub squares: f64,
@@ -20,7 +21,14 @@ pub struct Moments {
 
 impl Default for Moments {
     fn default() -> Self {
-        Self { count: 0.0, mean: 0.0, squares: 0.0, min: f64::INFINITY, max: f64::NEG_INFINITY }
+        Self {
+            count: 0.0,
+            sum: 0.0,
+            mean: 0.0,
+            squares: 0.0,
+            min: f64::INFINITY,
+            max: f64::NEG_INFINITY,
+        }
     }
 }
 
@@ -30,12 +38,13 @@ impl Total for Moments {
     fn of(values: &[f64], used: &[Mask]) -> Self {
         widest!({
             let count = count(used);
-            let mean = sum_of(values, used, |x, used| masked(used, x)) / larger(count, 1.0);
+            let sum = sum_of(values, used, |x, used| masked(used, x));
+            let mean = sum / larger(count, 1.0);
             let squares = sum_of(values, used, |x, used| masked(used, (x - mean) * (x - mean)));
             let Self { min, max, .. } = Self::default();
             let min = reduce(values, used, min, smaller, |x, used| select(used, x, min));
             let max = reduce(values, used, max, larger, |x, used| select(used, x, max));
-            Self { count, mean, squares, min, max }
+            Self { count, sum, mean, squares, min, max }
         })
     }
 
@@ -46,13 +55,14 @@ impl Total for Moments {
         self.squares += other.squares + shift * share * self.count * shift;
         self.mean += shift * share;
         self.count = count;
+        self.sum += other.sum;
         self.min = smaller(self.min, other.min);
         self.max = larger(self.max, other.max);
     }
 
     fn numbers(&mut self) -> impl ExactSizeIterator<Item = &mut f64> {
-        let Self { count, mean, squares, min, max } = self;
-        [count, mean, squares, min, max].into_iter()
+        let Self { count, sum, mean, squares, min, max } = self;
+        [count, sum, mean, squares, min, max].into_iter()
     }
 }
 

@@ -3,9 +3,9 @@
 use priviot_error::Result;
 
 use crate::{
-    Rows, dependence, design, evaluate, latest, linear, logistic, regression,
+    Rows, aggregate, dependence, design, evaluate, latest, linear, logistic, regression,
     scan::{Scan, decode, encode, malformed},
-    stats, survey,
+    survey,
 };
 
 const QUESTIONS: &[Question] = &[
@@ -17,7 +17,7 @@ const QUESTIONS: &[Question] = &[
     Question::of::<evaluate::Evaluator<regression::Weights>>(),
     Question::of::<dependence::Batching>(),
     Question::of::<dependence::Windowing>(),
-    Question::of::<stats::Summarising>(),
+    Question::of::<aggregate::Aggregating>(),
 ];
 
 type Answerer = fn(scan: &[u8], columns: usize, rows: &mut dyn Rows) -> Result<Vec<u8>>;
@@ -52,8 +52,7 @@ fn run<S: Scan>(scan: &[u8], columns: usize, rows: &mut dyn Rows) -> Result<Vec<
 mod tests {
     use super::*;
     use crate::{
-        Block, Column, ColumnKind, Condition, Limits, Shards, Split, Statistics, Training,
-        oblivious::Mode,
+        Block, Column, ColumnKind, Limits, Shards, Split, Statistics, Training, oblivious::Mode,
     };
 
     /// Two shards with the same rows. `edit` may change each question, and each first answer.
@@ -96,7 +95,7 @@ mod tests {
             block.columns.iter_mut().for_each(|column| column[row] = random.u8(..2).into());
             block.time[row] = row as i64;
         }
-        Condition::ALWAYS.apply(&Condition::ALWAYS, &mut block);
+        block.keep_all();
         let columns = ["y", "a", "b"].map(|name| Column::new(name, ColumnKind::Number));
         let limits = Limits { memory_bytes: 16 << 20, mode: Mode::Oblivious };
         let solve = |task: usize, edit: &mut dyn FnMut(&mut Vec<u8>)| {

@@ -257,6 +257,20 @@ impl Sorted {
         look_up(self.mode, [starts; 2], &self.values, [&queries; 2])
     }
 
+    /// For each count, how many of so many first values differ in their group or their value.
+    pub fn distinct_among_first(&self, counts: &[f64]) -> Vec<f64> {
+        let differs = |column: &[f64], slot: usize| {
+            column.get(slot).map_or(0, |own| opaque(slot == 0 || *own != column[slot - 1]))
+        };
+        let mut distinct = 0.0;
+        let so_far = Vec::from_iter((0..self.values.len()).map(|slot| {
+            distinct += masked(differs(&self.values, slot) | differs(&self.groups, slot), 1.0);
+            distinct
+        }));
+        let queries = Vec::from_iter(counts.iter().map(|count| count + 0.5));
+        look_up(self.mode, [&self.ends; 2], &so_far, [&queries; 2])
+    }
+
     /// For each group and value, how many values of that group or an earlier one are below it.
     pub fn ranks_of(&self, groups: &[f64], values: &[f64]) -> Vec<f64> {
         let values = Vec::from_iter(values.iter().map(|value| smaller(*value, f64::MAX)));

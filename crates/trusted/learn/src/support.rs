@@ -11,12 +11,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Block, Column, ColumnKind, GroupKey, Limits, Rows, Statistics, Training,
+    aggregate::{Buckets, Grouper},
     block::present,
+    expression::{Filter, Program},
     kernel::{count, reduce},
     oblivious::{Mask, Mode, by_key, larger, mask, masked, opaque, reveal, select, smaller},
     processor::vectorized,
     split::Partition,
-    stats::Buckets,
 };
 
 /// A mean and a deviation are two equations, so they give away this many values among known ones.
@@ -241,7 +242,11 @@ impl Minimum {
         may_withhold: bool,
         limits: Limits,
     ) -> Result<Option<ThinGroups>> {
-        let buckets = Buckets::new(statistics.grouping.clone(), columns, limits.mode);
+        let mut program = Program::default();
+        let keys = statistics.grouping.keys(columns, &mut program);
+        let grouper = Grouper::new(&keys, &program.publicity(), limits.mode);
+        let program = Filter::new(program, limits.mode);
+        let mut evaluator = program.evaluator(keys.iter().map(|key| key.value));
         let key = statistics.grouping.by_column.and_then(|column| columns.get(column));
         // Each group has only one level of its key, whose rows are those of the group.
         let counted = |column: &Column| match key {
@@ -250,19 +255,29 @@ impl Minimum {
         };
         let fields = Vec::from_iter(columns[..statistics.columns].iter().map(counted));
         let mut census = Census::new(&fields, self, limits);
-        census.check_work(buckets.slots)?;
+        census.check_work(grouper.slots)?;
         let mut add_block = |block: &Block| {
-            buckets.runs(block, |run| {
-                let mut added = Ok(());
-                let keep = &run.block.keep[run.rows.clone()];
-                by_key(limits.mode, run.slots, keep, buckets.slots, |slot, rows, used| {
-                    let key = buckets.key(run.bucket, slot);
+            let mut buckets = Buckets::new();
+            let division = grouper.divide(
+                evaluator.evaluate(block),
+                &block.keep,
+                &block.eligible,
+                &mut buckets,
+            );
+            let reordered = division.order.as_ref().map(|order| block.reordered(order));
+            let block = reordered.as_ref().unwrap_or(block);
+            let names = BTreeMap::from_iter(buckets.iter().map(|(name, number)| (number, name)));
+            let mut added = Ok(());
+            for (bucket, run) in &division.runs {
+                let (slots, keep) = (&division.slots[run.clone()], &division.keep[run.clone()]);
+                by_key(limits.mode, slots, keep, grouper.slots, |slot, rows, used| {
+                    let key = GroupKey::of(grouper.keys_of(names[bucket], slot));
                     if added.is_ok() {
-                        added = census.add(key, run.block, run.rows.start + rows.start, used);
+                        added = census.add(key, block, run.start + rows.start, used);
                     }
                 });
-                added
-            })
+            }
+            added
         };
         rows.scan(&mut |blocks| blocks.iter().try_for_each(&mut add_block))?;
         Ok(census.thin_groups(may_withhold))

@@ -1,8 +1,10 @@
 //! A result as JSON. Obliviously, no figure in it steers how it is written.
 
 mod digits;
+mod packed;
 mod steady;
 
+pub use packed::Packed;
 use priviot_learn::oblivious::Mode;
 use priviot_secrecy::declassify;
 use serde::Serialize;
@@ -23,7 +25,11 @@ pub fn json(mode: Mode, circumstances: impl Serialize, outcome: impl Serialize) 
             declassify(&mut text[..]);
             text
         }),
-        Mode::Plain => serde_json::to_vec(&both),
+        Mode::Plain => {
+            let mut serializer =
+                serde_json::Serializer::with_formatter(Vec::new(), packed::BytesQuoted);
+            both.serialize(&mut serializer).map(|()| serializer.into_inner())
+        }
     };
     String::from_utf8(written.expect("a result has only string keys")).expect("JSON is UTF-8")
 }

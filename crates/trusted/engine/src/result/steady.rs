@@ -11,7 +11,7 @@ use serde::{
     },
 };
 
-use super::digits::digits;
+use super::{digits::digits, packed::quoted};
 
 pub fn to_vec(value: &impl Serialize) -> serde_json::Result<Vec<u8>> {
     let mut serializer = serde_json::Serializer::with_formatter(Vec::new(), BytesAsTheyAre);
@@ -77,7 +77,7 @@ impl<S: Serializer> Serializer for Steady<S> {
     }
 
     fn serialize_bytes(self, bytes: &[u8]) -> Result<S::Ok, S::Error> {
-        self.0.collect_seq(bytes)
+        self.0.serialize_bytes(&quoted(bytes))
     }
 
     plain! {

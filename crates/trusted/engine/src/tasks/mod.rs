@@ -1,15 +1,17 @@
 //! The list of what one owner can have the engine do.
 
+mod aggregate;
 mod check;
 mod grid;
 mod summarise;
 mod task;
 mod train;
 
+pub use aggregate::Aggregated;
 pub use check::{Check, NoOutcome};
 pub use grid::{FindFeatures, FittedOnGrid, FoundFeatures, TrainOnGrid};
 use priviot_error::Result;
-use priviot_learn::{Rows, Statistics, oblivious::Mode};
+use priviot_learn::{Rows, Statistics, aggregate::Aggregation, oblivious::Mode};
 use serde::{Deserialize, Serialize};
 pub use task::{Context, Needs, Task};
 pub use train::{Fitted, Train};
@@ -55,6 +57,7 @@ tasks! {
     Training(Train),
     GridTraining(TrainOnGrid),
     GridFeatures(FindFeatures),
+    Aggregation(Aggregation),
 }
 
 impl From<Check> for AnyTask {

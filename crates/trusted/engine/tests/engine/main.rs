@@ -13,7 +13,7 @@ use priviot_frame::{
     Sealer, SegmentBuilder, SenderId, Suite,
 };
 use priviot_job::{Conclusion, Counts, Digest, Identity, Job};
-use priviot_learn::{Column, ColumnKind, Condition, Training};
+use priviot_learn::{Column, ColumnKind, Training};
 
 const ROOMY: u64 = 1 << 30;
 /// No row is held in so little.
@@ -46,7 +46,7 @@ fn plan<T>(task: T) -> Plan<T> {
     Plan {
         task,
         selections: vec![select("y"), select("x")],
-        filter: Condition::All(Vec::new()),
+        filter: Default::default(),
         schemas: vec![schema()],
         version_tables: vec![vec![(1, 0)]],
         oblivious: true,

@@ -1,6 +1,6 @@
 use crate::{
-    BLOCK_ROWS, Block, Column, ColumnKind, Condition, Fit, Limits, Parameters, Training,
-    oblivious::Mode, train,
+    BLOCK_ROWS, Block, Column, ColumnKind, Fit, Limits, Parameters, Training, oblivious::Mode,
+    train,
 };
 
 #[derive(Clone, Copy)]
@@ -37,7 +37,7 @@ fn fit(readings: &[Reading]) -> Fit {
             block.columns[0][row] = reading.y;
             block.columns[1][row] = reading.x;
         }
-        Condition::ALWAYS.apply(&Condition::ALWAYS, &mut block);
+        block.keep_all();
         block
     };
     let mut blocks = Vec::from_iter((0..).zip(readings.chunks(BLOCK_ROWS)).map(block));

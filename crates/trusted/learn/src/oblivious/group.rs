@@ -85,21 +85,45 @@ impl<T: Total> Groups<T> {
         self.totals.len() == key_count && self.waiting[0].len() == self.waiting[1].len()
     }
 
+    pub fn grow(&mut self, key_count: usize) {
+        self.totals.resize(key_count, T::default());
+    }
+
     pub fn add(&mut self, mode: Mode, keys: &[f64], values: &[f64], used: &[Mask]) {
-        let key_count = self.totals.len();
-        if key_count == 0 {
+        self.add_among(mode, 0..self.totals.len(), keys, values, used);
+    }
+
+    /// For rows whose keys are known to lie in a range, and count from its start.
+    pub fn add_among(
+        &mut self,
+        mode: Mode,
+        among: Range<usize>,
+        keys: &[f64],
+        values: &[f64],
+        used: &[Mask],
+    ) {
+        if among.is_empty() {
             return;
         }
-        if mode == Mode::Plain || key_count <= T::KEYS_MAX {
-            return by_key(mode, keys, used, key_count, |key, rows, used| {
-                self.totals[key].merge(T::of(&values[rows], used));
+        if mode == Mode::Plain || among.len() <= T::KEYS_MAX {
+            return by_key(mode, keys, used, among.len(), |key, rows, used| {
+                self.totals[among.start + key].merge(T::of(&values[rows], used));
             });
         }
         let rows = || used.iter().zip(keys.iter().zip(values));
-        self.waiting[0].extend(rows().map(|(used, (key, _))| select(*used, *key, f64::INFINITY)));
+        let key = |used: Mask, key: f64| select(used, among.start as f64 + key, f64::INFINITY);
+        self.waiting[0].extend(rows().map(|(used, (own, _))| key(*used, *own)));
         self.waiting[1].extend(rows().map(|(used, (_, value))| masked(*used, *value)));
-        if self.waiting[0].len() >= key_count {
+        if self.waiting[0].len() >= self.totals.len() {
             self.settle();
+        }
+    }
+
+    /// The other's keys come in runs of `width`, and `places` has the run here for each.
+    pub fn merge_at(&mut self, other: Self, places: &[usize], width: usize) {
+        for (others, place) in other.finish().chunks(width.max(1)).zip(places) {
+            let own = self.totals[place * width..].iter_mut();
+            own.zip(others).for_each(|(own, other)| own.merge(*other));
         }
     }
 

@@ -4,12 +4,12 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use super::GroupKey;
 use crate::{
+    aggregate::{Figure, Total},
     kernel::count,
     oblivious::{Mask, Mode, compact, masked, opaque, reveal},
 };
 
 pub const QUANTILES: [f64; 5] = [0.05, 0.25, 0.5, 0.75, 0.95];
-pub const BINS: usize = 10;
 
 /// The same number of figures for each group, or none at all. NaN, which JSON writes as null,
 /// stands for one that is not known.
@@ -26,9 +26,6 @@ pub struct Summary {
     pub rows: Figures,
     /// Empty if there is no group.
     pub fields: Vec<FieldFigures>,
-    /// Exact, and only in the engine that made the groups.
-    #[serde(skip)]
-    keys: Vec<GroupKey>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -41,7 +38,7 @@ pub struct FieldFigures {
     pub max: Figures,
     /// At each of [`QUANTILES`].
     pub quantiles: Figures,
-    /// The counts between the edges that [`bin_edge`] gives.
+    /// The counts between the edges that [`crate::bin_edge`] gives.
     pub bins: Figures,
     /// The most by which a quantile's rank or a bin's edge can be off, as a share of the count.
     pub rank_error: Figures,
@@ -49,11 +46,6 @@ pub struct FieldFigures {
     pub levels: Figures,
     /// It is the category that the rows are grouped by, so its levels are not counted.
     pub is_key: bool,
-}
-
-/// Where a bin starts. It holds values up to the next edge, and only the last holds that too.
-pub fn bin_edge(min: f64, max: f64, bin: usize) -> f64 {
-    if bin == BINS { max } else { min + (max - min) / BINS as f64 * bin as f64 }
 }
 
 impl Figures {
@@ -78,6 +70,34 @@ impl<'de> Deserialize<'de> for Figures {
 }
 
 impl FieldFigures {
+    /// Its count comes first.
+    pub(super) fn new<'t>(
+        totals: impl Iterator<Item = (&'t Total, Vec<f64>)>,
+        is_key: bool,
+    ) -> Self {
+        let mut field = Self { is_key, ..Self::default() };
+        for (total, mut figures) in totals {
+            let column = match total {
+                Total::Of(_, Figure::Count) => &mut field.count,
+                Total::Of(_, Figure::Mean) => &mut field.mean,
+                Total::Of(_, Figure::Least) => &mut field.min,
+                Total::Of(_, Figure::Greatest) => &mut field.max,
+                Total::Of(_, Figure::Quantiles { .. }) => &mut field.quantiles,
+                Total::Of(_, Figure::Bins) => &mut field.bins,
+                Total::Of(_, Figure::RankError) => &mut field.rank_error,
+                Total::Of(_, Figure::Squares) => {
+                    for (squares, count) in figures.iter_mut().zip(&field.count.0) {
+                        *squares = (*squares / (count - 1.0)).sqrt();
+                    }
+                    &mut field.deviation
+                }
+                _ => &mut field.levels,
+            };
+            *column = Figures(figures);
+        }
+        field
+    }
+
     fn columns(&mut self) -> [&mut Figures; 9] {
         let Self { count, mean, deviation, min, max, quantiles, bins, rank_error, levels, .. } =
             self;
@@ -99,27 +119,12 @@ impl FieldFigures {
 }
 
 impl Summary {
-    pub(super) fn new(keys: Vec<GroupKey>, rows: Figures, fields: Vec<FieldFigures>) -> Self {
-        let column = |part: fn(GroupKey) -> Option<f64>| {
-            keys.iter().map(|key| part(*key).unwrap_or(f64::NAN)).collect()
-        };
-        Self {
-            device: column(|key| key.device.map(f64::from)),
-            level: column(|key| key.level.map(f64::from)),
-            start: column(|key| key.start.map(|start| start as f64)),
-            rows,
-            fields,
-            keys,
-        }
-    }
-
-    pub(super) fn followed_by(mut self, mut later: Self) -> Self {
-        if self.is_empty() {
-            return later;
-        }
-        self.keys.append(&mut later.keys);
-        self.columns().zip(later.columns()).for_each(|(own, later)| own.0.append(&mut later.0));
-        self
+    /// `keys` has a column for each part of a key.
+    pub(super) fn new(keys: Vec<Vec<f64>>, rows: Vec<f64>, mut fields: Vec<FieldFigures>) -> Self {
+        let [device, level, start] =
+            keys.try_into().map(|keys: [_; 3]| keys.map(Figures)).unwrap_or_default();
+        fields.retain(|_| !rows.is_empty());
+        Self { device, level, start, rows: Figures(rows), fields }
     }
 
     pub fn len(&self) -> usize {
@@ -131,12 +136,8 @@ impl Summary {
     }
 
     pub fn key(&self, group: usize) -> GroupKey {
-        let part = |column: &Figures| column.0.get(group).copied().filter(|part| !part.is_nan());
-        GroupKey {
-            device: part(&self.device).map(|device| device as u32),
-            level: part(&self.level).map(|level| level as u32),
-            start: part(&self.start).map(|start| start as i64),
-        }
+        let parts = [&self.device, &self.level, &self.start];
+        GroupKey::of(parts.map(|column| column.0.get(group).copied().unwrap_or(f64::NAN)))
     }
 
     /// Takes out the groups that are thin or have no rows, and returns how many of them had rows.
@@ -144,7 +145,7 @@ impl Summary {
     pub fn withhold(&mut self, mode: Mode, is_thin: impl Fn(GroupKey) -> Mask) -> f64 {
         let groups = self.len();
         let has_rows = |group: usize| opaque(self.rows.0[group] > 0.0);
-        let thin = Vec::from_iter(std::mem::take(&mut self.keys).into_iter().map(is_thin));
+        let thin = Vec::from_iter((0..groups).map(|group| is_thin(self.key(group))));
         let keep = Vec::from_iter((0..groups).map(|group| has_rows(group) & !thin[group]));
         let withheld = (0..groups).map(|group| masked(has_rows(group) & thin[group], 1.0)).sum();
         let shown = count(&keep);

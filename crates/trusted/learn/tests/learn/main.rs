@@ -3,9 +3,10 @@
 mod classifiers;
 mod descents;
 mod least_squares;
+mod sequences;
 
 use priviot_learn::{
-    BLOCK_ROWS, Block, Column, ColumnKind, Condition, Fit, Limits, Line, Parameters, Training,
+    BLOCK_ROWS, Block, Column, ColumnKind, Fit, Limits, Line, Parameters, Training,
     oblivious::Mode, train,
 };
 
@@ -21,7 +22,7 @@ fn fit<R: AsRef<[f64]>>(names: &str, rows: &[R], training: &Training) -> Fit {
                 column[place] = *value;
             }
         }
-        Condition::ALWAYS.apply(&Condition::ALWAYS, &mut block);
+        block.keep_all();
         blocks.push(block);
     }
     let [oblivious, plain] = [Mode::Oblivious, Mode::Plain].map(|mode| {
