@@ -173,7 +173,7 @@ impl<'l, 'a> Lowering<'l, 'a> {
                     value,
                 ));
             }
-            _ => return Err(on_texts(value)),
+            _ => return self.number(&choice_first(value).ok_or_else(|| on_texts(value))?),
         };
         Ok(self.program.push(step))
     }
@@ -368,7 +368,7 @@ impl<'l, 'a> Lowering<'l, 'a> {
             Kind::Binary(Binary::Coalesce | Binary::Least | Binary::Greatest) => {
                 value.arguments().iter().collect()
             }
-            _ => return Ok(None),
+            _ => return choice_first(value).map_or(Ok(None), |choice| self.coded(&choice)),
         };
         let parts =
             parts.into_iter().map(|part| self.coded(part)).collect::<Lowered<Option<_>>>()?;
@@ -407,6 +407,36 @@ impl<'l, 'a> Lowering<'l, 'a> {
         };
         self.table_step(index, values.iter().map(place).collect())
     }
+}
+
+/// A function of texts that has a `CASE` among them, as a `CASE` of that function, which can then be
+/// worked out for each level. None if there is no such, or if that would grow too large.
+fn choice_first(value: &Expr) -> Option<Expr> {
+    /// Each choice may double the work.
+    const CHOICES_MAX: usize = 8;
+    fn results(value: &Expr) -> usize {
+        let own = usize::from(*value.kind() == Kind::Choose) * (value.arguments().len() / 2);
+        own + value.arguments().iter().map(results).sum::<usize>()
+    }
+    if !matches!(value.kind(), Kind::Sqlite(_)) || results(value) > CHOICES_MAX {
+        return None;
+    }
+    let as_choice = |own: &Expr| match own.kind() {
+        Kind::Choose => Some(own.clone()),
+        _ => choice_first(own),
+    };
+    let (place, choice) =
+        value.arguments().iter().enumerate().find_map(|(place, own)| Some((place, as_choice(own)?)))?;
+    let last = choice.arguments().len() - 1;
+    let applied = choice.arguments().iter().enumerate().map(|(index, part)| {
+        if index % 2 == 0 && index < last {
+            return part.clone();
+        }
+        let mut arguments = value.arguments().to_vec();
+        arguments[place] = part.clone();
+        value.with_arguments(arguments)
+    });
+    Some(Expr::new(Kind::Choose, value.ty, Vec::from_iter(applied)))
 }
 
 fn on_texts(value: &Expr) -> Refusal {
