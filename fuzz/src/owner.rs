@@ -76,7 +76,7 @@ fn forecast(text: &str) -> Train {
     let mut parts = text.split(';').map(String::from);
     let lag = Vec::from_iter(parts.next());
     let features = Vec::from_iter(parts.next());
-    let horizon = Some(Duration::from_secs(3_600));
+    let horizon = vec![Duration::from_secs(3_600)];
     let grid = Grid { horizon, lag, aggregate: parts.collect(), ..Grid::default() };
     Train { grid, features, ..training("yield") }
 }

@@ -3,6 +3,7 @@ from collections.abc import Iterable
 from typing import Literal, Unpack
 
 from priviot import _native
+from priviot._alerts import Alerts
 from priviot._caller import Caller, Engine, owner, passphrase_or_usual
 from priviot._convert import Document, Path, expanded, listed, single
 from priviot._custody import Erasure, Members
@@ -13,7 +14,7 @@ from priviot._queries import Queries
 from priviot._sharing import Sharing
 
 
-class Home(Queries, Members, Erasure, Sharing, Jobs):
+class Home(Queries, Members, Erasure, Sharing, Jobs, Alerts):
     """One member's keys. `priviot.open` and `priviot.init` make one.
 
     Keywords are the command's flags, and dictionaries are what its `--json` prints. Rows are chosen by

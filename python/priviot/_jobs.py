@@ -47,13 +47,18 @@ class Jobs(Caller):
         *,
         parties: Cards,
         recipients: Cards,
-        model: Literal["linear", "logistic", "mlp"] | None = None,
+        model: Literal["linear", "logistic", "mlp", "trees"] | None = None,
         solver: Literal["exact", "sgd"] = "exact",
         l2: float = 0,
         seed: int = 0,
         epochs: int | None = None,
         units: int | None = None,
         independent: bool = False,
+        classify: bool = False,
+        class_weight: Literal["balanced"] | Mapping[Any, float] | None = None,
+        trees: int | None = None,
+        leaves: int | None = None,
+        learning_rate: float | None = None,
         holdout: float | None = None,
         timeout: Length | None = None,
         memory: Size | None = None,
@@ -61,11 +66,13 @@ class Jobs(Caller):
     ) -> str:
         """One model of all the `parties`' readings. Returns the job's hash; its maker joins like any other."""
         fit = {"model": model, "solver": solver, "l2": l2, "seed": seed, "epochs": epochs, "units": units}
+        boosting = {"trees": trees, "leaves": leaves, "learning_rate": learning_rate}
+        classes = {"classify": classify, "class_weight": listed(class_weight)}
         work = {
             "target": target,
             "features": separated(features),
             "holdout": holdout,
-            "fit": {**fit, "independent": independent},
+            "fit": {**fit, **boosting, **classes, "independent": independent},
             "rows": chosen_rows(rows, self.new_train_job),
         }
         return self._propose({"train": work}, parties, recipients, timeout, memory)

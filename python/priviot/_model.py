@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 from priviot import _native
 from priviot._caller import owner
 from priviot._convert import Document, Path, encode, expanded
-from priviot._errors import InputError
+from priviot._errors import InputError, UsageError
 from priviot._frames import as_file, as_frame
 from priviot._keywords import Reading, reading_options
 
@@ -61,7 +61,7 @@ class Model:
 
     @property
     def terms_(self) -> list[str]:
-        """The names of the coefficients. A category has one for each level but its first."""
+        """The names of the coefficients. A category has one for each level but its first, or in trees for each."""
         return [term["field"] if term["level"] is None else f"{term['field']}={term['level']}" for term in self.document["terms"]]
 
     @property
@@ -69,15 +69,27 @@ class Model:
         return _array([column["name"] for column in self.document["inputs"]]).astype(object)
 
     @property
-    def intercept_(self) -> float:
+    def intercept_(self) -> Any:
+        """A number, or with more than two classes an array of one for each."""
+        if "by_class" in self.document:
+            return _array([line["intercept"] for line in self.document["by_class"]])
         if self.document["intercept"] is None:
-            raise AttributeError("a perceptron has no coefficients; its weights are in document['network']")
+            raise AttributeError("this model has no coefficients; see document['network'] or document['forest']")
         return float(self.document["intercept"])
 
     @property
     def coef_(self) -> NDArray[Any]:
-        """In the order of `terms_`, and in the readings' units."""
+        """In the order of `terms_`, and in the readings' units. With more than two classes, a row for each."""
+        if "by_class" in self.document:
+            return _array([list(line["coefficients"].values()) for line in self.document["by_class"]])
         return _array([self.intercept_, *self.document["coefficients"].values()])[1:]
+
+    @property
+    def importances_(self) -> dict[str, float]:
+        """Each field's share of what the trees gained, the largest first."""
+        if "forest" not in self.document:
+            raise AttributeError("only trees have importances")
+        return dict(self.document.get("importances", {}))
 
     @property
     def classes_(self) -> NDArray[Any]:
@@ -97,13 +109,19 @@ class Model:
             rows = self._by_name(rows)
         with as_file(rows, reading, only=list(self.feature_names_in_)) as (file, _):
             table = owner().predict_file(encode(self.document), file, encode(reading_options(reading, self.predict)))
-        added = as_frame(table, "arrow").columns[-2 if self.document["classes"] else -1 :]
-        return [column.to_numpy() for column in added]
+        return [column.to_numpy() for column in as_frame(table, "arrow").columns[-1 - self._figures() :]]
+
+    def _figures(self) -> int:
+        """The number of columns that follow a prediction."""
+        classes = self.document["classes"]
+        if classes is None:
+            return 2 if "interval" in self.document else 0
+        return 1 if len(classes) == 2 else 1 + len(classes)
 
     def predict(self, rows: object, **reading: Unpack[Reading]) -> NDArray[Any]:
         """Of a frame or a file with the model's fields, or of an array in the order of `feature_names_in_`.
 
-        A row that misses an input, or has a level that training never saw, gets NaN or None.
+        A row that misses an input, or has a level that training never saw, gets NaN or None. Trees take both.
         """
         return self._columns(rows, reading)[0]
 
@@ -111,8 +129,14 @@ class Model:
         """One column for each of `classes_`."""
         if self.document["classes"] is None:
             raise AttributeError("only a classifier gives probabilities")
-        positive = self._columns(rows, reading)[1]
-        return _array([1 - positive, positive]).T
+        _, positive, *of_each = self._columns(rows, reading)
+        return _array(of_each or [1 - positive, positive]).T
+
+    def predict_interval(self, rows: object, **reading: Unpack[Reading]) -> NDArray[Any]:
+        """A column of lower bounds and one of upper."""
+        if "interval" not in self.document:
+            raise AttributeError("only a model that was trained with coverage= has intervals")
+        return _array(self._columns(rows, reading)[1:]).T
 
     def to_sklearn(self) -> Any:
         """A fitted scikit-learn pipeline that takes a pandas frame, and needs no priviot.
@@ -121,4 +145,7 @@ class Model:
         """
         from priviot._sklearn import pipeline
 
+        if any(key in self.document for key in ("forest", "derived", "threshold")):
+            cause = "a scikit-learn pipeline would lack this model's trees, derived features or threshold"
+            raise UsageError("usage", cause, "use predict(), or save it as ONNX")
         return pipeline(self.document)

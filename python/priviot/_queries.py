@@ -95,18 +95,30 @@ class Queries(Caller):
         *,
         features: Names = (),
         exclude: Names = (),
-        model: Literal["linear", "logistic", "mlp"] | None = None,
+        derive: Names | Mapping[str, str] = (),
+        model: Literal["linear", "logistic", "mlp", "trees"] | None = None,
         solver: Literal["exact", "sgd"] = "exact",
         l2: float = 0,
         seed: int = 0,
         epochs: int | None = None,
         units: int | None = None,
         independent: bool = False,
+        classify: bool = False,
+        class_weight: Literal["balanced"] | Mapping[Any, float] | None = None,
+        trees: int | None = None,
+        leaves: int | None = None,
+        learning_rate: float | None = None,
         holdout: float | None = None,
         holdout_by: Literal["time", "sample", "device"] | None = None,
         test: str | None = None,
+        folds: int | None = None,
+        recall: float | None = None,
+        precision: float | None = None,
+        coverage: float | None = None,
+        replace_if_better: Path | None = None,
         every: Length | None = None,
-        horizon: Length | None = None,
+        horizon: Length | Iterable[Length] | None = None,
+        rolling: Names | Mapping[str, Names] = (),
         lag: Length | Iterable[Length] | Mapping[str, Length | Iterable[Length]] = (),
         aggregate: Names | Mapping[str, str] = (),
         nearest: bool = False,
@@ -121,18 +133,27 @@ class Queries(Caller):
     ) -> Model:
         """Fits a model, as `priviot train` does. With `every` or `horizon` it works on a grid of time."""
         fit = {"model": model, "solver": solver, "l2": l2, "seed": seed, "epochs": epochs, "units": units}
-        grid = {"every": every, "horizon": horizon, "nearest": nearest, "fill": fill, "calendar": separated(calendar)}
+        boosting = {"trees": trees, "leaves": leaves, "learning_rate": learning_rate}
+        classes = {"classify": classify, "class_weight": listed(class_weight)}
+        horizons = ",".join(listed(horizon)) or None
+        grid = {"every": every, "horizon": horizons, "nearest": nearest, "fill": fill, "calendar": separated(calendar)}
         request = {
             "stream": single("stream", stream),
             "rows": chosen_rows(rows, self.train),
             "target": single("target", target),
             "features": listed(features),
             "exclude": listed(exclude),
-            "fit": {**fit, "independent": independent},
+            "derive": listed(derive),
+            "fit": {**fit, **boosting, **classes, "independent": independent},
             "holdout": holdout,
             "holdout_by": holdout_by,
             "test": single("test", test),
-            "grid": {**grid, "lag": listed(lag), "aggregate": listed(aggregate), "join": listed(join)},
+            "folds": folds,
+            "recall": recall,
+            "precision": precision,
+            "coverage": coverage,
+            "replace_if_better": path_or_none(replace_if_better),
+            "grid": {**grid, "lag": listed(lag), "rolling": listed(rolling), "aggregate": listed(aggregate), "join": listed(join)},
             "job": {"memory": text_or_none(memory), "oblivious": oblivious},
             "files": {"report": path_or_none(report), "receipt": path_or_none(receipt)},
         }
@@ -152,4 +173,32 @@ class Queries(Caller):
         job = {"memory": text_or_none(memory), "oblivious": oblivious}
         newest = encode(given({"last": last, "at": single("at", at), "job": job}))
         return list(json.loads(self._native.predict_stream(encode(model.document), str(stream), newest))["predictions"])
+
+    def predict_history(
+        self,
+        model: Model,
+        stream: str,
+        *,
+        library: Library = "pandas",
+        memory: Size | None = None,
+        oblivious: bool | None = None,
+        **rows: Unpack[Rows],
+    ) -> Any:
+        """A frame of the model's predictions beside the real values. The engine makes them."""
+        check_library(library)
+        span = {"rows": chosen_rows(rows, self.predict_history), "job": {"memory": text_or_none(memory), "oblivious": oblivious}}
+        return as_frame(self._native.predict_history(encode(model.document), str(stream), encode(span)), library)
+
+    def anomalies(
+        self,
+        stream: str,
+        model: Model,
+        *,
+        memory: Size | None = None,
+        oblivious: bool | None = None,
+        **rows: Unpack[Rows],
+    ) -> list[Document]:
+        """The episodes in which the model's target was out of the ordinary, the worst first."""
+        span = {"rows": chosen_rows(rows, self.anomalies), "job": {"memory": text_or_none(memory), "oblivious": oblivious}}
+        return list(json.loads(self._native.anomalies(encode(model.document), str(stream), encode(span)))["episodes"])
 

@@ -43,10 +43,11 @@ def encoder(document: Document) -> Any:
 def perceptron(network: Document, classes: list[object] | None) -> Any:
     weights = np.array(network["hidden_weights"]) / network["deviations"]
     estimator = (MLPClassifier if classes else MLPRegressor)(hidden_layer_sizes=[len(weights)])
+    targets = classes or np.zeros(2)
     # One step makes it count as fitted, and its weights are then replaced.
-    estimator.partial_fit(np.zeros((2, weights.shape[1])), classes or np.zeros(2), **({"classes": classes} if classes else {}))
-    estimator.coefs_ = [weights.T, np.array(network["output_weights"])[:, None]]
-    estimator.intercepts_ = [network["hidden_biases"] - weights @ network["means"], np.array([network["output_bias"]])]
+    estimator.partial_fit(np.zeros((len(targets), weights.shape[1])), targets, **({"classes": classes} if classes else {}))
+    estimator.coefs_ = [weights.T, np.atleast_2d(network["output_weights"]).T]
+    estimator.intercepts_ = [network["hidden_biases"] - weights @ network["means"], np.atleast_1d(network["output_bias"])]
     return estimator
 
 
@@ -56,8 +57,9 @@ def pipeline(document: Document) -> Any:
         estimator = perceptron(document["network"], document["classes"])
     elif document["classes"]:
         estimator = LogisticRegression()
-        estimator.coef_ = coefficients[None]
-        estimator.intercept_ = np.array([document["intercept"]])
+        lines = document.get("by_class", [document])
+        estimator.coef_ = np.array([list(line["coefficients"].values()) for line in lines])
+        estimator.intercept_ = np.array([line["intercept"] for line in lines])
         estimator.classes_ = np.array(document["classes"])
     else:
         estimator = LinearRegression()

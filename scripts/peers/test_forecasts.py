@@ -80,3 +80,27 @@ def test_periods_and_calendars_follow_the_local_clock(priviot, zone, every, rule
     grid = (local.tz_localize(None) if every == "1d" else local).resample(rule).sum()
     dates = pd.get_dummies((grid.index + pd.Timedelta(rule)).strftime(label).str.lower(), drop_first=True)
     compare(model, pd.concat([grid, dates.set_index(grid.index)], axis=1), grid.rain.shift(-1), 0)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_rolling_features_over_gaps(priviot, engine):
+    random = np.random.default_rng(0)
+    readings = pd.DataFrame({"time": pd.date_range("2024-02-01", periods=900, freq="1h", tz="UTC"), "x": random.random(900), "y": random.random(900)})
+    readings = readings.assign(x=readings.x.mask(random.random(900) < 0.1)).sample(frac=0.8, random_state=0)
+    readings.to_csv("s.csv", index=False)
+    priviot("import", "s.csv", "--stream", "s")
+    rolling = ["--rolling", "x=mean:6h,min:3h,max:1d,diff:2h"]
+    model = priviot("train", "s", "--target", "y", "--features", "x", "--every", "1h", *rolling, "--engine", engine)
+
+    grid = readings.resample("1h", on="time").mean()
+    windows = {"x[mean 6h]": grid.x.rolling("6h").mean(), "x[min 3h]": grid.x.rolling("3h").min(), "x[max 1d]": grid.x.rolling("24h").max()}
+    compare(model, pd.DataFrame({"x": grid.x, **windows, "x[diff 2h]": grid.x.diff(2)}), grid.y, 0)
+
+
+@pytest.mark.parametrize("every", ["10m", "1h", "24h"])
+@pytest.mark.parametrize("kind", ["linear", "trees"])
+def test_no_baseline_beats_the_default_forecast_of_an_office(priviot, dataset, every, kind):
+    priviot("import", *(dataset(f"occupancy/{name}.txt") for name in ["datatraining", "datatest", "datatest2"]), "--stream", "office")
+    holdout = priviot("train", "office", "--target", "Temperature", "--horizon", "24h", "--every", every, "--model", kind)["holdout"]
+    print(f"RMSE {holdout['rmse']:.3f}, and of no change {holdout['no_change']['rmse']:.3f}")
+    assert holdout["rmse"] <= holdout["no_change"]["rmse"] * (1 + 1e-9)

@@ -112,6 +112,10 @@ impl ModeFlags {
     pub fn oblivious(&self) -> Option<bool> {
         (self.oblivious || self.no_oblivious).then_some(self.oblivious)
     }
+
+    pub fn job(&self, memory: u64) -> JobSettings {
+        JobSettings { memory: Some(memory), oblivious: self.oblivious(), is_view: false }
+    }
 }
 
 #[derive(clap::Args)]
@@ -128,7 +132,7 @@ pub struct JobFlags {
 
 impl JobFlags {
     pub fn settings(&self) -> JobSettings {
-        JobSettings { memory: Some(self.memory), oblivious: self.mode.oblivious(), is_view: false }
+        self.mode.job(self.memory)
     }
 }
 

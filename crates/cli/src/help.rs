@@ -19,7 +19,7 @@ const GROUPS: &[(&str, &[&str])] = &[
         ],
     ),
     ("Readings", &["stream", "device", "import", "ingest", "export", "latest", "bridge"]),
-    ("Analysis", &["query", "stats", "train", "predict", "he", "ui"]),
+    ("Analysis", &["query", "stats", "train", "predict", "anomalies", "alert", "he", "ui"]),
     ("Sharing", &["share", "abe", "agent"]),
     ("Several parties", &["job", "circuit"]),
     ("Trust", &["receipt", "trust", "attest"]),

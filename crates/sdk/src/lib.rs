@@ -3,6 +3,7 @@
 //!
 //! A request holds what a user would say, such as `"24h"` for a start, and checks it itself.
 
+pub mod alerts;
 pub mod audit;
 pub mod authority;
 pub mod backups;

@@ -1,17 +1,17 @@
-//! Applying a model to a stream's newest readings, or to a file.
+//! Applying a model to a stream's newest readings, to its history, or to a file.
 
 use std::{io::Write, path::PathBuf};
 
-use priviot_analytics::PredictRequest;
+use priviot_analytics::{PredictRequest, Predicted};
 use priviot_error::{Result, Warning};
-use priviot_model::{Model, Prediction, Predictor, json_value};
+use priviot_model::{Model, Predictor};
 use priviot_readings::Style;
 use priviot_table::Options;
 use serde::{Deserialize, Serialize};
 
-use crate::{Owner, Request, User, statistics::JobSettings, values};
+use crate::{Owner, Request, Rows, User, statistics::JobSettings, values};
 
-pub use priviot_analytics::Predictions;
+pub use priviot_analytics::{Anomalies, Episode, Predictions};
 
 pub struct PredictStream<'a> {
     pub model: &'a Model,
@@ -46,6 +46,55 @@ impl Request for PredictStream<'_> {
     }
 }
 
+/// Which part of a stream's history a model is applied to.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Span {
+    pub rows: Rows,
+    pub job: JobSettings,
+}
+
+/// The predictions stand beside the real values.
+pub struct PredictHistory<'a> {
+    pub model: &'a Model,
+    pub stream: String,
+    pub span: Span,
+}
+
+impl Request for PredictHistory<'_> {
+    type Reply = Predictions;
+    const IS_QUERY: bool = true;
+
+    fn perform(self, owner: &mut Owner, user: &dyn User) -> Result<Predictions> {
+        let scope = self.span.rows.scope(self.stream, owner)?;
+        let found = self.span.job.run(owner, user, |analytics, options| {
+            analytics.predict_history(self.model, &scope, options)
+        })?;
+        user.warn_all(&found.warnings);
+        Ok(found)
+    }
+}
+
+pub struct FindAnomalies<'a> {
+    pub model: &'a Model,
+    pub stream: String,
+    pub span: Span,
+}
+
+impl Request for FindAnomalies<'_> {
+    type Reply = Anomalies;
+    const IS_QUERY: bool = true;
+
+    fn perform(self, owner: &mut Owner, user: &dyn User) -> Result<Anomalies> {
+        let scope = self.span.rows.scope(self.stream, owner)?;
+        let found = self.span.job.run(owner, user, |analytics, options| {
+            analytics.anomalies(self.model, &scope, options)
+        })?;
+        user.warn_all(&found.warnings);
+        Ok(found)
+    }
+}
+
 /// It needs no home.
 pub struct PredictFile<'a> {
     pub model: &'a Model,
@@ -69,6 +118,13 @@ pub struct FilePredictions {
 pub struct RowPrediction {
     pub prediction: serde_json::Value,
     pub probability: Option<f64>,
+    /// Of each class, if there are more than two.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub probabilities: Vec<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lower: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub upper: Option<f64>,
 }
 
 impl Request for PredictFile<'_> {
@@ -83,8 +139,16 @@ impl Request for PredictFile<'_> {
             warnings = predictor.write(out, self.style.format, self.style.escapes_formulas)?;
         }
         if self.lists {
-            warnings = predictor.run(|_, Prediction { value, probability }| {
-                predictions.push(RowPrediction { prediction: json_value(value), probability });
+            warnings = predictor.run(|_, found| {
+                let Predicted { prediction, probability, probabilities, lower, upper, .. } =
+                    found.into();
+                predictions.push(RowPrediction {
+                    prediction,
+                    probability,
+                    probabilities,
+                    lower,
+                    upper,
+                });
                 Ok(())
             })?;
         }

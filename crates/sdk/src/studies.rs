@@ -193,7 +193,8 @@ impl Request for ConcludeStudy {
         };
         let pooled = Pooled::open(&home, &key, &total, formula.as_ref())?;
         if let Some((model, path)) = pooled.model.as_ref().zip(self.model_file) {
-            values::finish(file, || model.bytes_for(&path))?;
+            let bytes = model.bytes_for(&path)?;
+            values::finish(file, || bytes)?;
         }
         user.warn_all(pooled.model.as_ref().map_or(&pooled.warnings, |model| &model.warnings));
         Ok(pooled)

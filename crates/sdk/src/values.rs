@@ -118,3 +118,8 @@ pub(crate) fn period<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Perio
 pub(crate) fn cipher<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Cipher>, D::Error> {
     written(input, parse_cipher)
 }
+
+/// With commas between them.
+pub(crate) fn durations<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Duration>, D::Error> {
+    Ok(written(input, |list| list.split(',').map(parse_duration).collect())?.unwrap_or_default())
+}

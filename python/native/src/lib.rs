@@ -45,7 +45,7 @@ fn load_model(path: PathBuf) -> PyResult<String> {
 #[pyfunction]
 fn save_model(model: &str, path: PathBuf) -> PyResult<()> {
     Model::from_json(model.as_bytes())
-        .and_then(|model| priviot_files::write_output(&path, &model.bytes_for(&path)))
+        .and_then(|model| priviot_files::write_output(&path, &model.bytes_for(&path)?))
         .raise()
 }
 

@@ -10,7 +10,7 @@ use priviot_error::{Code, Error, Result};
 use priviot_host::WorkerCommand;
 use priviot_model::Model;
 use priviot_sdk::{
-    Request, Style, authority, devices, erasure, exports, homes, imports, jobs, members,
+    Request, Style, alerts, authority, devices, erasure, exports, homes, imports, jobs, members,
     predictions, queries, shares, statistics, streams, training,
 };
 use priviot_table::Format;
@@ -42,6 +42,9 @@ fn operation(name: &str) -> Option<Operation> {
         "show_latest" => Owner::ask::<exports::ShowLatest>,
         "stats" => Owner::ask::<statistics::Stats>,
         "train" => Owner::ask::<training::Train>,
+        "add_alert" => Owner::ask::<alerts::AddAlert>,
+        "list_alerts" => Owner::ask::<alerts::ListAlerts>,
+        "remove_alert" => Owner::ask::<alerts::RemoveAlert>,
         "erase" => Owner::ask::<erasure::Erase>,
         "request_membership" => Owner::ask::<members::RequestMembership>,
         "add_member" => Owner::ask::<members::AddMember>,
@@ -184,6 +187,39 @@ impl Owner {
                 predictions::PredictStream { model, stream, newest: parse(newest)? },
                 caller,
             )
+        })?)
+    }
+
+    /// As Parquet.
+    fn predict_history(
+        &self,
+        python: Python<'_>,
+        model: &str,
+        stream: String,
+        span: &str,
+    ) -> PyResult<Vec<u8>> {
+        self.with(python, |owner, caller| {
+            let model = &Model::from_json(model.as_bytes())?;
+            let found = owner.perform(
+                predictions::PredictHistory { model, stream, span: parse(span)? },
+                caller,
+            )?;
+            let mut table = Vec::new();
+            found.write(&mut table, Format::Parquet, false).map_err(Error::output)?;
+            Ok(table)
+        })
+    }
+
+    fn anomalies(
+        &self,
+        python: Python<'_>,
+        model: &str,
+        stream: String,
+        span: &str,
+    ) -> PyResult<String> {
+        json(&self.with(python, |owner, caller| {
+            let model = &Model::from_json(model.as_bytes())?;
+            owner.perform(predictions::FindAnomalies { model, stream, span: parse(span)? }, caller)
         })?)
     }
 

@@ -29,6 +29,8 @@ pub struct Subject {
     pub last_seen: Option<Timestamp>,
     /// By model.
     pub predictions: BTreeMap<String, Predicted>,
+    /// Whether each fires.
+    pub alerts: BTreeMap<String, bool>,
 }
 
 impl Board {
@@ -105,7 +107,14 @@ fn of_models(
         .collect()
 }
 
-const FAMILIES: [(&str, &str, Samples); 6] = [
+const FAMILIES: [(&str, &str, Samples); 7] = [
+    ("priviot_alert", "Whether an alert fires.", |subject| {
+        subject
+            .alerts
+            .iter()
+            .map(|(name, fires)| (vec![("alert", name.as_str())], f64::from(*fires)))
+            .collect()
+    }),
     ("priviot_reading", "A number or bool in a device's newest reading.", |subject| {
         fields(subject)
             .filter_map(|(name, value)| Some((vec![("field", name)], number(value)?)))
@@ -152,7 +161,10 @@ impl Status for Board {
     fn measure(&self, metrics: &mut Metrics) {
         let values = self.lock();
         metrics
-            .family("priviot_bridge_healthy", "Whether the store and the broker both answer.")
+            .family(
+                "priviot_bridge_healthy",
+                "Whether the store and the broker answer, and alerts work.",
+            )
             .value(u8::from(values.problems.is_empty()));
         for (name, help, samples) in FAMILIES {
             metrics.family(name, help);

@@ -19,6 +19,7 @@ use priviot_service::{
 use zeroize::Zeroizing;
 
 use crate::{
+    alerts::Notice,
     board::Subject,
     discovery,
     topics::{check_prefix, topic},
@@ -165,6 +166,13 @@ impl Broker {
         let topic = topic(&self.settings.prefix, "reading", [stream, &reading.device]);
         self.with_publisher(|publisher| {
             publisher.publish(&topic, &serde_json::to_vec(reading)?, false)
+        });
+    }
+
+    pub fn send_notice(&mut self, notice: &Notice) {
+        let topic = topic(&self.settings.prefix, "notice", [notice.stream.as_str(), &notice.alert]);
+        self.with_publisher(|publisher| {
+            publisher.publish(&topic, &serde_json::to_vec(notice)?, false)
         });
     }
 

@@ -16,7 +16,8 @@ struct Entity {
     name: String,
     value: Value,
     unit: Option<String>,
-    is_time: bool,
+    /// Home Assistant's `device_class`.
+    class: Option<&'static str>,
 }
 
 fn id(text: &str) -> String {
@@ -29,7 +30,7 @@ fn entities(prefix: &str, whose: &[&str], subject: &Subject) -> Vec<Entity> {
         name,
         value,
         unit: None,
-        is_time: false,
+        class: None,
     };
     let mut entities = Vec::new();
     if let Some(reading) = &subject.reading {
@@ -41,7 +42,7 @@ fn entities(prefix: &str, whose: &[&str], subject: &Subject) -> Vec<Entity> {
         }
     }
     entities.extend(subject.last_seen.map(|time| Entity {
-        is_time: true,
+        class: Some("timestamp"),
         ..entity("last_seen", None, "last seen".into(), json!(time))
     }));
     for (model, predicted) in &subject.predictions {
@@ -55,6 +56,10 @@ fn entities(prefix: &str, whose: &[&str], subject: &Subject) -> Vec<Entity> {
             entity("probability", Some(model), format!("{model} probability"), json!(probability))
         }));
     }
+    entities.extend(subject.alerts.iter().map(|(alert, fires)| Entity {
+        class: Some("problem"),
+        ..entity("alert", Some(alert), alert.clone(), json!(fires))
+    }));
     entities
 }
 
@@ -76,9 +81,9 @@ impl Entity {
                 config["state_class"] = "measurement".into();
                 self.unit.iter().for_each(|unit| config["unit_of_measurement"] = json!(unit));
             }
-            _ if self.is_time => config["device_class"] = "timestamp".into(),
             _ => {}
         }
+        self.class.iter().for_each(|class| config["device_class"] = json!(class));
         let component = if self.value.is_boolean() { "binary_sensor" } else { "sensor" };
         Some((format!("{discovery}/{component}/{entity}/config"), config.to_string()))
     }

@@ -2,10 +2,13 @@
 //!
 //! `relay` follows the streams. It keeps the newest values on the `board`, which is also the metrics
 //! page, and sends them to the `broker` under `topics`, with `discovery` for Home Assistant.
+//! `alerts` judges them by the catalogue's rules.
 
+mod alerts;
 mod board;
 mod broker;
 mod discovery;
+mod outlets;
 mod relay;
 mod topics;
 
@@ -29,7 +32,7 @@ pub struct Settings {
     pub models: Vec<(String, Model)>,
     pub broker: Option<BrokerSettings>,
     pub metrics: Option<SocketAddr>,
-    /// The folder of the cursors.
+    /// The folder of the cursors, and of the state of alerts.
     pub state: PathBuf,
 }
 
@@ -40,9 +43,14 @@ pub fn run(
     settings: Settings,
     ready: impl FnOnce(Option<SocketAddr>) -> Result<()>,
 ) -> Result<()> {
-    if settings.broker.is_none() && settings.metrics.is_none() {
-        return Err(Code::Usage
-            .error("the bridge has nowhere to publish", "pass --mqtt, --metrics or both"));
+    let has_webhook = session.catalogue().alerts().any(|(stream, alert)| {
+        alert.webhook.is_some() && settings.streams.iter().any(|own| own == stream)
+    });
+    if settings.broker.is_none() && settings.metrics.is_none() && !has_webhook {
+        return Err(Code::Usage.error(
+            "the bridge has nowhere to publish",
+            "pass --mqtt, --metrics or both, or add an alert with a --webhook",
+        ));
     }
     let mut service = Service::new(BLOCKING_THREADS_MAX)?;
     let board = Arc::new(Board::default());

@@ -8,33 +8,26 @@ use std::{
     time::{Duration, Instant},
 };
 
-use priviot_analytics::Analytics;
+use priviot_analytics::{Analytics, Predicted, predict_reading};
 use priviot_catalogue::Session;
-use priviot_error::{Code, Doubt, Error, Result, Warning};
+use priviot_error::{Code, Doubt, Error, Result};
 use priviot_job::Digest;
 use priviot_model::Model;
 use priviot_readings::{Cursor, Reading, Readings, Scope};
 use priviot_service::{Backoff, Stop};
 
-use crate::{Settings, board::Board, broker::Broker};
+use crate::{Settings, alerts::Alerts, board::Board, broker::Broker, outlets::Outlets};
 
 /// A forecast is made again this often, which takes in late readings, or each period if that is shorter.
 const FORECAST_TIME: Duration = Duration::from_secs(60);
 /// A busy store is asked no more often.
 const ROUND_TIME_MIN: Duration = Duration::from_millis(25);
-const WARNINGS_REMEMBERED_MAX: usize = 10_000;
 
 pub struct Relay<'a> {
     session: Session,
     feeds: Vec<Feed<'a>>,
     outlets: Outlets,
     _lock: Option<File>,
-}
-
-struct Outlets {
-    board: Arc<Board>,
-    broker: Option<Broker>,
-    warned: HashSet<String>,
 }
 
 struct Feed<'a> {
@@ -44,8 +37,42 @@ struct Feed<'a> {
     delivered: Cursor,
     cursor_file: PathBuf,
     /// Each with its name, and when it is due if it is a forecast.
-    models: Vec<(&'a str, &'a Model, Instant)>,
+    models: Vec<(String, &'a Model, Instant)>,
     erasures: u64,
+    alerts: Option<Alerts>,
+}
+
+/// How long a forecast stands before it is made again.
+pub fn forecast_time(model: &Model) -> Duration {
+    let periods =
+        model.recipe.iter().map(|own| Duration::from_micros(own.every_microseconds.unsigned_abs()));
+    periods.fold(FORECAST_TIME, Duration::min)
+}
+
+/// Of the model's first horizon. None if the last period misses a feature.
+pub fn current_forecast(
+    analytics: &Analytics<'_>,
+    model: &Model,
+    stream: &str,
+) -> Result<Option<Predicted>> {
+    let found = match analytics.forecast_while_following(model, stream) {
+        Err(error) if error.code == Code::NoResult => None,
+        found => found?,
+    };
+    let current =
+        found.filter(|own| own.warnings.iter().all(|warning| warning.code != Doubt::Stale));
+    Ok(current.and_then(|mut own| own.predictions.pop()))
+}
+
+/// A later horizon is named by how far ahead it looks.
+fn horizons<'a>(
+    name: &str,
+    model: &'a Model,
+) -> impl Iterator<Item = (String, &'a Model, Instant)> {
+    model.horizons().enumerate().map(move |(place, own)| {
+        let lead = own.recipe.as_ref().and_then(|recipe| recipe.lead()).filter(|_| place > 0);
+        (lead.map_or(name.into(), |lead| format!("{name} {lead}")), own, Instant::now())
+    })
 }
 
 fn lock(settings: &Settings) -> Result<File> {
@@ -69,7 +96,7 @@ impl<'a> Relay<'a> {
         broker: Option<Broker>,
     ) -> Result<Self> {
         let _lock = broker.as_ref().map(|_| lock(settings)).transpose()?;
-        let mut outlets = Outlets { board, broker, warned: HashSet::new() };
+        let mut outlets = Outlets::new(board, broker);
         let mut analytics = Analytics::of(Readings::of(&mut session));
         let mut feeds = Vec::new();
         let mut homes = Vec::new();
@@ -84,9 +111,7 @@ impl<'a> Relay<'a> {
         }
         for stream in BTreeSet::from_iter(&settings.streams) {
             let own = settings.models.iter().zip(&homes).filter(|(_, home)| **home == Some(stream));
-            let models = Vec::from_iter(
-                own.map(|((name, model), _)| (name.as_str(), model, Instant::now())),
-            );
+            let models = Vec::from_iter(own.flat_map(|((name, model), _)| horizons(name, model)));
             let scope = Scope::of(stream);
             analytics.begin_following(
                 &scope,
@@ -115,6 +140,7 @@ impl<'a> Relay<'a> {
                 delivered,
                 cursor_file,
                 models,
+                alerts: None,
             };
             feed.show_latest(&analytics, &mut outlets)?;
             feeds.push(feed);
@@ -135,6 +161,7 @@ impl<'a> Relay<'a> {
                     place == 0,
                 )
             });
+            let swept = swept.map(|()| self.watch_alerts());
             self.outlets.board.report("store", swept.as_ref().err().map(|error| error.to_string()));
             match swept {
                 Ok(()) => backoff = Backoff::default(),
@@ -150,39 +177,21 @@ impl<'a> Relay<'a> {
             }
             stop.pause(ROUND_TIME_MIN.saturating_sub(started.elapsed()));
         }
-        Ok(())
-    }
-}
-
-impl Outlets {
-    fn tend(&mut self) {
-        let Some(broker) = &mut self.broker else { return };
-        let is_new = broker.tend();
-        self.board.report("broker", broker.problem());
-        let all = is_new.then(|| self.board.lock().subjects.clone());
-        for (stream, subjects) in all.iter().flatten() {
-            subjects.keys().for_each(|device| self.show(stream, device.as_deref()));
-        }
+        self.feeds.iter_mut().flat_map(|feed| &mut feed.alerts).try_for_each(Alerts::close)
     }
 
-    fn show(&mut self, stream: &str, device: Option<&str>) {
-        if let Some(broker) = &mut self.broker {
-            broker.show(
-                &Vec::from_iter([stream].into_iter().chain(device)),
-                &self.board.edit(stream, device, |subject| subject.clone()),
-            );
+    /// What goes wrong with them holds up no reading.
+    fn watch_alerts(&mut self) {
+        let mut analytics = Analytics::of(Readings::of(&mut self.session));
+        let mut problem = None;
+        for feed in &mut self.feeds {
+            let failure = feed.watch_alerts(&mut analytics, &mut self.outlets).err();
+            let own = failure
+                .map(|error| error.to_string())
+                .or(feed.alerts.as_ref().and_then(Alerts::problem));
+            problem = problem.or(own);
         }
-    }
-
-    fn warn(&mut self, warnings: impl IntoIterator<Item = Warning>) {
-        if self.warned.len() > WARNINGS_REMEMBERED_MAX {
-            self.warned.clear();
-        }
-        for Warning { code, message } in
-            warnings.into_iter().filter(|warning| self.warned.insert(warning.message.to_string()))
-        {
-            tracing::warn!(code = code.name(), cause = &*message, "readings are in doubt");
-        }
+        self.outlets.board.report("alerts", problem);
     }
 }
 
@@ -234,6 +243,14 @@ impl Feed<'_> {
         self.forecast(analytics, outlets)
     }
 
+    fn watch_alerts(&mut self, analytics: &mut Analytics<'_>, outlets: &mut Outlets) -> Result<()> {
+        if self.alerts.is_none() {
+            let stem = self.cursor_file.with_extension("");
+            self.alerts = Alerts::open(analytics, &self.scope.stream, stem, &self.seen, outlets)?;
+        }
+        self.alerts.as_mut().map_or(Ok(()), |alerts| alerts.advance(analytics, outlets, &self.seen))
+    }
+
     fn show_device(&self, analytics: &Analytics<'_>, outlets: &mut Outlets, device: &str) {
         let stream = &self.scope.stream;
         outlets.board.edit(stream, Some(device), |subject| {
@@ -241,7 +258,10 @@ impl Feed<'_> {
                 self.models.iter().filter(|(_, model, _)| model.recipe.is_none())
             {
                 subject.predictions.extend(subject.reading.as_ref().map(|reading| {
-                    (name.to_string(), analytics.predict_reading(model, stream, reading))
+                    (
+                        name.clone(),
+                        predict_reading(&model.scorer(), analytics.labels(stream), reading),
+                    )
                 }));
             }
         });
@@ -250,22 +270,13 @@ impl Feed<'_> {
 
     fn forecast(&mut self, analytics: &Analytics<'_>, outlets: &mut Outlets) -> Result<()> {
         let stream = &self.scope.stream;
-        for (name, model, due) in
-            self.models.iter_mut().filter(|(_, _, due)| *due <= Instant::now())
+        for (name, model, due) in self
+            .models
+            .iter_mut()
+            .filter(|(_, model, due)| model.recipe.is_some() && *due <= Instant::now())
         {
-            let Some(recipe) = &model.recipe else { continue };
-            *due = Instant::now()
-                + FORECAST_TIME
-                    .min(Duration::from_micros(recipe.every_microseconds.unsigned_abs()));
-            let predicted = match analytics.forecast_while_following(model, stream) {
-                Ok(found) => found.and_then(|mut found| {
-                    found.predictions.pop().filter(|_| {
-                        found.warnings.iter().all(|warning| warning.code != Doubt::Stale)
-                    })
-                }),
-                Err(error) if error.code == Code::NoResult => None,
-                Err(error) => return Err(error),
-            };
+            *due = Instant::now() + forecast_time(model);
+            let predicted = current_forecast(analytics, model, stream)?;
             // A dashboard would show an old forecast as if it were current.
             outlets.warn(predicted.is_none().then(|| {
                 Doubt::Stale.warning(format!(
@@ -273,7 +284,7 @@ impl Feed<'_> {
                 ))
             }));
             outlets.board.edit(stream, None, |subject| {
-                subject.predictions.insert(name.to_string(), predicted.unwrap_or_default())
+                subject.predictions.insert(name.clone(), predicted.unwrap_or_default())
             });
             outlets.show(stream, None);
         }
@@ -300,9 +311,7 @@ impl Feed<'_> {
                 .extract_if(.., is_gone),
         );
         for (device, subject) in gone {
-            outlets.broker.iter_mut().for_each(|broker| {
-                broker.withdraw(&[stream, &device.clone().unwrap_or_default()], &subject)
-            });
+            outlets.withdraw(stream, device.as_deref(), &subject);
         }
     }
 }

@@ -35,8 +35,8 @@ pub struct Bridge {
     /// Do not announce devices to Home Assistant
     #[arg(long, help_heading = "MQTT")]
     no_discovery: bool,
-    /// The folder that records what the broker has had [default: bridge in the home]
-    #[arg(long, value_name = "DIR", help_heading = "MQTT")]
+    /// The folder that records what the broker has had, and which alerts fire [default: bridge in the home]
+    #[arg(long, value_name = "DIR")]
     state: Option<PathBuf>,
 }
 
@@ -80,6 +80,8 @@ impl Bridge {
             let metrics_url = metrics.map(|address| format!("http://{address}/metrics"));
             let places =
                 Vec::from_iter(self.mqtt.clone().into_iter().chain(metrics_url)).join(" and ");
+            let places =
+                if places.is_empty() { "the webhooks of its alerts".into() } else { places };
             let text = format!("Publishing {} to {places}.", self.streams.join(", "));
             context.print(&Publishing { streams: self.streams, mqtt: self.mqtt, metrics }, |_| text)
         })

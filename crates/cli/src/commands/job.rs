@@ -89,8 +89,8 @@ fn status_text(status: &JointStatus) -> String {
 }
 
 fn show_result(context: &Context, result: &JointResult, rows: &RowsOutput) -> Result<()> {
-    let save = |bytes: &dyn Fn(&Path) -> Vec<u8>| {
-        rows.file().iter().try_for_each(|path| priviot_files::write_output(path, &bytes(path)))
+    let save = |bytes: &dyn Fn(&Path) -> Result<Vec<u8>>| {
+        rows.file().iter().try_for_each(|path| priviot_files::write_output(path, &bytes(path)?))
     };
     let note_trust = |trust| output::note(&format!("trust: {}", Trust::statement(trust)));
     let text = match result {
@@ -101,11 +101,11 @@ fn show_result(context: &Context, result: &JointResult, rows: &RowsOutput) -> Re
         }
         JointResult::Statistics(statistics) => {
             let json = output::pretty(statistics)? + "\n";
-            save(&|_| json.clone().into())?;
+            save(&|_| Ok(json.clone().into()))?;
             super::stats::text(statistics)
         }
         JointResult::Outputs(circuit) => {
-            save(&|_| (circuit.outputs.join("\n") + "\n").into())?;
+            save(&|_| Ok((circuit.outputs.join("\n") + "\n").into()))?;
             note_trust(circuit.trust);
             circuit.outputs.join("\n")
         }

@@ -1,6 +1,8 @@
 mod abe;
 mod agent;
 mod agent_trust;
+mod alert;
+mod anomalies;
 mod attest;
 mod audit;
 mod backup;
@@ -67,7 +69,7 @@ pub enum Command {
     Export(export::Export),
     /// Show each device's newest reading, and its age
     Latest(latest::Latest),
-    /// Publish readings and predictions to your own MQTT broker, and as Prometheus metrics
+    /// Publish readings, predictions and alerts to your own MQTT broker, and as Prometheus metrics
     Bridge(bridge::Bridge),
     /// Answer SQL over the streams, or serve it to psql and Grafana
     Query(query::Query),
@@ -75,8 +77,13 @@ pub enum Command {
     Stats(stats::Stats),
     /// Fit a model to a stream
     Train(train::Train),
-    /// Apply a model to a file, or to a stream's newest readings
+    /// Apply a model to a file, or to a stream's newest readings or its history
     Predict(predict::Predict),
+    /// Rank the episodes in which a model's target was out of the ordinary
+    Anomalies(anomalies::Anomalies),
+    /// Add, list and remove the rules that the bridge watches
+    #[command(subcommand)]
+    Alert(alert::Alert),
     /// Pool several owners' statistics under homomorphic encryption, with no enclave
     #[command(subcommand)]
     He(he::He),
@@ -169,6 +176,8 @@ impl Command {
             Self::Stats(command) => command.run(context),
             Self::Train(command) => command.run(context),
             Self::Predict(command) => command.run(context),
+            Self::Anomalies(command) => command.run(context),
+            Self::Alert(command) => command.run(context),
             Self::He(command) => command.run(context),
             Self::Share(command) => command.run(context),
             Self::Abe(command) => command.run(context),

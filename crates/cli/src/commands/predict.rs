@@ -3,8 +3,8 @@ use std::{io::Write, path::PathBuf};
 use priviot_error::Result;
 use priviot_model::Model;
 use priviot_sdk::{
-    predictions::{Newest, PredictFile, PredictStream},
-    statistics::JobSettings,
+    Rows,
+    predictions::{Newest, PredictFile, PredictHistory, PredictStream, Span},
 };
 
 use crate::{
@@ -18,13 +18,15 @@ pub struct Predict {
     /// A JSON model from `priviot train -o`
     model: PathBuf,
     /// A file with the model's fields, in any form that `import` reads
-    #[arg(required_unless_present = "stream", conflicts_with_all = ["last", "at", "memory", "oblivious", "no_oblivious"])]
+    #[arg(required_unless_present = "stream", conflicts_with_all = ["last", "at", "history", "from", "to", "filter", "device", "memory", "oblivious", "no_oblivious"])]
     file: Option<PathBuf>,
     /// Apply it to this stream's newest readings instead
     #[arg(long, value_name = "NAME", conflicts_with = "file")]
     stream: Option<String>,
     #[command(flatten)]
     newest: NewestFlags,
+    #[command(flatten)]
+    history: HistoryFlags,
     #[command(flatten)]
     rows: RowsOutput,
     #[command(flatten)]
@@ -46,6 +48,40 @@ struct NewestFlags {
     mode: ModeFlags,
 }
 
+#[derive(clap::Args)]
+#[group(multiple = true, conflicts_with_all = ["last", "at"])]
+struct HistoryFlags {
+    /// Apply it to all of the stream, beside the real values. The next four imply this
+    #[arg(long, help_heading = "History")]
+    history: bool,
+    /// Only rows from this time on, or from this long ago
+    #[arg(long, value_name = "TIME", help_heading = "History")]
+    from: Option<String>,
+    /// Only rows before this time
+    #[arg(long, value_name = "TIME", help_heading = "History")]
+    to: Option<String>,
+    /// Only rows where this holds
+    #[arg(long = "where", value_name = "CONDITION", help_heading = "History")]
+    filter: Vec<String>,
+    /// Only this device; may be repeated
+    #[arg(long, value_name = "NAME", help_heading = "History")]
+    device: Vec<String>,
+}
+
+impl HistoryFlags {
+    /// None unless one of them is given.
+    fn rows(self, timezone: Option<String>) -> Option<Rows> {
+        let rows = Rows {
+            from: self.from,
+            to: self.to,
+            filters: self.filter,
+            devices: self.device,
+            ..Rows::default()
+        };
+        (self.history || rows != Rows::default()).then_some(Rows { timezone, ..rows })
+    }
+}
+
 impl Predict {
     pub fn run(mut self, context: &Context) -> Result<()> {
         let model = Model::read(&self.model)?;
@@ -57,13 +93,18 @@ impl Predict {
 
     fn on_stream(self, context: &Context, model: &Model, stream: String) -> Result<()> {
         let NewestFlags { last, at, memory, mode } = self.newest;
-        let job = JobSettings { memory: Some(memory), oblivious: mode.oblivious(), is_view: false };
+        let job = mode.job(memory);
         let mut call = context.call()?;
-        let found = call.perform(PredictStream {
-            model,
-            stream,
-            newest: Newest { last: Some(last), at, job },
-        })?;
+        let found = match self.history.rows(self.options.timezone) {
+            Some(rows) => {
+                call.perform(PredictHistory { model, stream, span: Span { rows, job } })?
+            }
+            None => call.perform(PredictStream {
+                model,
+                stream,
+                newest: Newest { last: Some(last), at, job },
+            })?,
+        };
         if !self.rows.is_in_document(context) {
             self.rows.write(|out, format, escapes| found.write(out, format, escapes))?;
         }

@@ -1,9 +1,9 @@
 use std::{path::PathBuf, time::Duration};
 
 use priviot_error::Result;
-use priviot_model::Model;
+use priviot_model::{Model, short};
 use priviot_sdk::training::{
-    self, CalendarFeature, Fit, Grid, HoldoutBy, ModelFiles, ModelKind, Solver,
+    self, CalendarFeature, Contest, Fit, Grid, HoldoutBy, ModelFiles, ModelKind, Solver,
 };
 
 use crate::{
@@ -24,6 +24,12 @@ pub struct Train {
     /// Score the model on all of this other stream
     #[arg(long, value_name = "STREAM")]
     test: Option<String>,
+    /// Cross-validate in so many folds, each scored by a model of the rows before it
+    #[arg(long, value_name = "N")]
+    folds: Option<u32>,
+    /// Write the model here, unless the one that is here predicts the held-out rows as well
+    #[arg(long, value_name = "MODEL")]
+    replace_if_better: Option<PathBuf>,
     #[command(flatten)]
     model: ModelFlags,
     #[command(flatten)]
@@ -36,12 +42,15 @@ struct GridFlags {
     /// Align readings on periods of this length; names are then [STREAM/][DEVICE.|LABEL=VALUE.]FIELD
     #[arg(long, value_name = "DURATION", value_parser = flags::duration)]
     every: Option<Duration>,
-    /// Predict the target this far ahead; it is also the default of --every
-    #[arg(long, value_name = "DURATION", value_parser = flags::duration)]
-    horizon: Option<Duration>,
+    /// Predict the target this far ahead, such as 1h or 1h,6h,1d; it also gives the default of --every
+    #[arg(long, value_name = "DURATIONS", value_delimiter = ',', value_parser = flags::duration)]
+    horizon: Vec<Duration>,
     /// Add each feature, or one, as it was this long before, such as 1h,2h or north.temperature=1d
     #[arg(long, value_name = "[NAME=]TIMES")]
     lag: Vec<String>,
+    /// Add each number's mean, min, max or diff over a window, or one's, such as mean:6h or rain=max:1d
+    #[arg(long, value_name = "[NAME=]HOW:TIME")]
+    rolling: Vec<String>,
     /// mean, last, min, max or sum; for all numbers, or for one as in rain=sum [default: mean]
     #[arg(long, value_name = "[NAME=]HOW")]
     aggregate: Vec<String>,
@@ -61,8 +70,9 @@ struct GridFlags {
 
 impl From<GridFlags> for Grid {
     fn from(flags: GridFlags) -> Self {
-        let GridFlags { every, horizon, lag, aggregate, nearest, fill, calendar, join } = flags;
-        Self { every, horizon, lag, aggregate, nearest, fill, calendar, join }
+        let GridFlags { every, horizon, lag, rolling, aggregate, nearest, fill, calendar, join } =
+            flags;
+        Self { every, horizon, lag, rolling, aggregate, nearest, fill, calendar, join }
     }
 }
 
@@ -74,6 +84,18 @@ pub struct ModelFlags {
     /// All but these fields
     #[arg(long, value_name = "A,B")]
     exclude: Vec<String>,
+    /// Add a column in the expressions of `query`, such as 'power=torque*speed'; may be repeated
+    #[arg(long, value_name = "NAME=EXPRESSION")]
+    derive: Vec<String>,
+    /// Choose a classifier's threshold to find this share of the positive held-out rows
+    #[arg(long, value_name = "SHARE")]
+    recall: Option<f64>,
+    /// Or so that this share of the held-out rows that it calls positive are
+    #[arg(long, value_name = "SHARE")]
+    precision: Option<f64>,
+    /// Give each prediction an interval that holds this share of real values [default: 0.9 for a forecast]
+    #[arg(long, value_name = "SHARE")]
+    coverage: Option<f64>,
     /// Keep this share of the rows from training, and score the model on them [default: 0.2 for a forecast]
     #[arg(long, value_name = "SHARE")]
     holdout: Option<f64>,
@@ -94,7 +116,7 @@ pub struct ModelFlags {
 
 #[derive(clap::Args)]
 pub struct FitFlags {
-    /// [default: logistic for a target with two values, else linear]
+    /// [default: logistic for a category or a target with two values, else linear]
     #[arg(long, value_parser = flags::choice::<ModelKind>(ModelKind::ALL.iter().map(|kind| kind.about().name)))]
     model: Option<ModelKind>,
     /// A ridge penalty on the standardised coefficients
@@ -115,11 +137,41 @@ pub struct FitFlags {
     /// The rows are independent and their order means nothing, so give the classical standard errors
     #[arg(long)]
     independent: bool,
+    /// Take each value of a target that is a number as a class
+    #[arg(long)]
+    classify: bool,
+    /// `balanced`, or how much the rows of one class count; may be repeated
+    #[arg(long, value_name = "CLASS=WEIGHT", allow_hyphen_values = true)]
+    class_weight: Vec<String>,
+    /// Grow so many trees [default: as many as help on a validation part]
+    #[arg(long, value_name = "N")]
+    trees: Option<u32>,
+    /// The most leaves of a tree [default: 31]
+    #[arg(long, value_name = "N")]
+    leaves: Option<u32>,
+    /// The share of each tree's step that is taken [default: 0.1]
+    #[arg(long, value_name = "X")]
+    learning_rate: Option<f64>,
 }
 
 impl From<FitFlags> for Fit {
-    fn from(FitFlags { model, l2, solver, seed, epochs, units, independent }: FitFlags) -> Self {
-        Self { model, solver, l2, seed, epochs, units, independent }
+    fn from(flags: FitFlags) -> Self {
+        let FitFlags { model, l2, solver, seed, epochs, units, independent, .. } = flags;
+        let FitFlags { classify, class_weight, trees, leaves, learning_rate, .. } = flags;
+        Self {
+            model,
+            solver,
+            l2,
+            seed,
+            epochs,
+            units,
+            independent,
+            classify,
+            class_weight,
+            trees,
+            leaves,
+            learning_rate,
+        }
     }
 }
 
@@ -130,7 +182,11 @@ impl ModelFlags {
             target,
             features: self.features,
             exclude: self.exclude,
+            derive: self.derive,
             fit: self.fit.into(),
+            recall: self.recall,
+            precision: self.precision,
+            coverage: self.coverage,
             holdout: self.holdout,
             holdout_by: self.holdout_by,
             job: self.job.settings(),
@@ -151,14 +207,36 @@ impl Train {
             rows: self.scope.rows(),
             stream: self.scope.stream,
             test: self.test,
+            folds: self.folds,
+            replace_if_better: self.replace_if_better,
             grid: self.grid.into(),
             ..self.model.request(self.target)
         };
-        call.show(request, |trained| text(&trained.model))
+        call.show(request, |trained| {
+            let parts =
+                [text(&trained.model)].into_iter().chain(trained.contest.as_ref().map(verdict));
+            Vec::from_iter(parts).join("\n\n")
+        })
     }
 }
 
+fn verdict(Contest { replaced, metric, rows, old, new }: &Contest) -> String {
+    let Some((old, new)) = old.zip(*new) else {
+        return "Wrote the new model, since no old one predicts these rows.".into();
+    };
+    let outcome = if *replaced { "Replaced the old model" } else { "Kept the old model" };
+    format!(
+        "{outcome}: on {rows} held-out rows its {metric} is {}, and the new one's is {}.",
+        short(old),
+        short(new)
+    )
+}
+
 pub fn text(model: &Model) -> String {
+    Vec::from_iter(model.horizons().map(text_of_horizon)).join("\n\n")
+}
+
+fn text_of_horizon(model: &Model) -> String {
     let facts = model
         .facts()
         .into_iter()
@@ -167,6 +245,7 @@ pub fn text(model: &Model) -> String {
         model.title(),
         output::table(model.estimates_table(), 1),
         output::table(model.metrics_table(), 1),
+        output::table(model.confusion_table(), 1),
         output::facts(facts),
     ];
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")

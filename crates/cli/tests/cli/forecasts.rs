@@ -79,7 +79,10 @@ fn streams_are_aligned_and_the_model_file_is_the_whole_recipe() {
         user.json(&format!("predict model.json --stream beds --at {}", START + 50 * HOUR + 900));
     assert_close(&earlier["predictions"][0]["prediction"], 1.0 + 2.0 * outdoors[50], 1e-9);
     assert!(warnings(&earlier).is_empty());
-    assert!(user.ok("predict model.json --stream beds").starts_with("time,as_of,prediction\n"));
+    assert!(
+        user.ok("predict model.json --stream beds")
+            .starts_with("time,as_of,prediction,lower,upper\n")
+    );
     assert!(user.ok(FORECAST).contains("1h ahead"));
 
     let last = user.json(&format!("{FORECAST} --aggregate weather/wind=last"));
@@ -87,7 +90,10 @@ fn streams_are_aligned_and_the_model_file_is_the_whole_recipe() {
     let sum = user.json(&format!("{FORECAST} --aggregate sum"));
     assert_close(&sum["coefficients"]["weather/roof.wind[-1h]"], 1.0, 1e-9);
     let joined = user.json("train beds --target t --join weather --horizon 2h --every 1h");
-    assert_eq!(names(&joined["coefficients"]), ["t", "weather/wind"]);
+    assert_eq!(
+        names(&joined["coefficients"]),
+        ["t", "weather/wind", "t[-1h]", "t[-2h]", "t[-22h]", "t[-1d]"]
+    );
 }
 
 #[test]

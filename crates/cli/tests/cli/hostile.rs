@@ -302,7 +302,7 @@ fn no_value_or_name_reaches_the_server() {
             .to_string();
         user.ok(&format!("stats hidden-cellar --by device --engine {engine}"));
         user.fails(
-            &format!("train secret-garden --target cultivar_name --engine {engine}"),
+            &format!("train secret-garden --target cultivar_name --model linear --engine {engine}"),
             1,
             "cultivar_name",
         );

@@ -100,7 +100,7 @@ fn unusable_requests_are_explained() {
         ("--target X --features why", 1, "no field named \"why\""),
         ("--target sam", 1, "did you mean \"same\""),
         ("--target same --features x", 1, "one value"),
-        ("--target g --features x", 1, "more than two values"),
+        ("--target g --features x --solver sgd", 2, "two classes"),
         ("--target x --features hole", 2, "free text or empty"),
         ("--target x --features x", 2, "both the target and a feature"),
         ("--target x", 1, "too large"),
@@ -402,20 +402,20 @@ fn autocorrelated_rows_get_errors_that_hold_or_none() {
 }
 
 #[test]
-fn the_hint_for_a_category_as_target_leads_to_a_model() {
+fn a_category_as_target_gives_a_probability_for_each_level() {
     let user = User::new();
     let row =
         |row: usize| format!("{},{}\n", row * 7 % 11, ["dry soil", "wet", "icy", "wet"][row % 4]);
     user.import("s", &format!("x,ground state\n{}", String::from_iter((0..60).map(row))), "");
     let train = "train s --target 'ground state'";
-    for model in ["", "--model linear", "--model logistic", "--model mlp"] {
-        let refusal = user.run(&format!("{train} {model}")).stderr;
-        let hint = refusal.split_once("hint: ").unwrap().1.trim();
-        let model = if hint.contains("--model logistic") { "--model logistic" } else { model };
-        let filter = &hint[hint.find("--where").unwrap()..];
-        assert_eq!(
-            user.json(&format!("{train} {model} {filter}"))["classes"],
-            json!(["dry soil", "wet"])
-        );
+    user.fails(&format!("{train} --model linear"), 1, "--model logistic");
+    user.fails(&format!("{train} --model trees --oblivious"), 2, "--no-oblivious");
+    user.write("new.csv", "x\n3\n");
+    for model in ["", "--model logistic", "--model mlp", "--model trees"] {
+        let trained = user.json(&format!("{train} {model} -o model.json"));
+        assert_eq!(trained["classes"], json!(["dry soil", "icy", "wet"]));
+        let header =
+            "x,prediction,probability,probability_dry soil,probability_icy,probability_wet\n";
+        assert!(user.ok("predict model.json new.csv").starts_with(header));
     }
 }

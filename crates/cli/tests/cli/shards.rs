@@ -215,6 +215,8 @@ fn shards_give_the_result_of_one_engine() {
         "train small --target y",
         "train small --target y --exclude year --l2 3 --holdout 0.2",
         "train small --target wet --features a,b,soil --holdout 0.25",
+        "train small --target soil --features a,b,square --derive square=a*a --folds 2 --class-weight balanced",
+        "train small --target y --model trees --trees 20 --holdout 0.25 --no-oblivious",
     ] {
         assert_eq!(cluster.agrees_with_one_engine(line), 4, "{line}");
     }

@@ -120,6 +120,41 @@ fn logistic_models() {
 }
 
 #[test]
+fn classes_thresholds_and_intervals() {
+    let watched = imported(1);
+    let derive = "--derive 'c=CASE WHEN fan THEN a * b ELSE length(site) END'";
+    watched.assert_oblivious(&[
+        "train s --target site --features a,b --class-weight east=2 --holdout 0.2",
+        "train s --target site --features a,b --model mlp --units 5 --epochs 3 --class-weight balanced",
+        "train s --target k --features b,y --derive 'k=floor(a / 3)' --classify --l2 1",
+        "train s --target high --features a --class-weight 1=2 --recall 0.9 --folds 2",
+        "train s --target high --features a --class-weight balanced --precision 0.7 --solver sgd --epochs 3",
+        &format!("train s --target y --features a,c {derive} --coverage 0.8"),
+    ]);
+}
+
+#[test]
+fn histories() {
+    let watched = imported(1);
+    for (model, file) in [
+        ("--target site --model trees --trees 3", "trees.json"),
+        ("--target y --model mlp --units 5 --epochs 3 --where 'b < 40'", "mlp.json"),
+        (
+            "--target y --features a,y --horizon 1m --rolling mean:5m,min:3m,max:3m,diff:2m",
+            "ahead.json",
+        ),
+    ] {
+        watched.user.ok(&format!("train s {model} --engine local -o {file}"));
+    }
+    watched.assert_oblivious(&[
+        "predict trees.json --stream s --history",
+        &format!("anomalies s --model mlp.json {FROM}"),
+        "predict ahead.json --stream s --history",
+        "train s --target y --exclude site --horizon 1m",
+    ]);
+}
+
+#[test]
 fn descents() {
     let watched = imported(1);
     watched.assert_oblivious(&[
@@ -179,7 +214,7 @@ fn queries() {
     let watched = imported(1);
     let query = |outputs: &str, rest: &str| format!("query \"SELECT {outputs} FROM s {rest}\"");
     let functions = "sum(round(a, 1) + floor(y) % 3 + trunc(a / b) + abs(b)::int + a::int), avg(sqrt(a) * exp(-a) + ln(y) + log(a) + power(a, y / 9)), \
-        max(sin(a) + cos(b) + atan2(a, b)), min(greatest(a, b) + least(a, y) + coalesce(a, b) + CASE WHEN fan THEN a WHEN NOT high THEN b END)";
+        max(sin(a) + cos(b) + atan2(a, b)), min(greatest(a, b) + least(a, y) + coalesce(a, b) + CASE WHEN fan THEN a WHEN high = 0 THEN b END)";
     let totals = "count(*), count(note), stddev(a), corr(a, y), first(site), last(y), median(y), percentile_disc(0.9) WITHIN GROUP (ORDER BY b), \
         count(DISTINCT b), count(DISTINCT site), bool_or(a >= 9 AND b <> 0)";
     let sensors = "increase(a), time_avg(y), duration(fan, interval '90 s'), circular_avg(b)";
@@ -191,7 +226,7 @@ fn queries() {
     // The same device again, with earlier rows, which are then held and sorted.
     watched.user.import("s", "time,a\n2025-12-31T00:00:00Z,1\n", "--device one");
     watched.assert_oblivious(&[&query(sensors, "GROUP BY device")]);
-    watched.assert_control(&query("avg(a)", "GROUP BY site"), "aggregate");
+    watched.assert_control(&query("avg(a)", "GROUP BY fan"), "aggregate");
 }
 
 /// With so many levels, totals and look-ups go by sorting.

@@ -1,15 +1,58 @@
 //! Models that are applied to the newest readings, once or as those arrive.
 
-use priviot_catalogue::units;
-use priviot_error::{Code, Doubt, Result, name_key, setting::LAST};
-use priviot_learn::ColumnKind;
-use priviot_model::{Model, converted, json_value, table_value, unit};
+use priviot_catalogue::{Label, units};
+use priviot_error::{
+    Code, Doubt, Result, name_key,
+    setting::{FROM, LAST},
+};
+use priviot_learn::{ColumnKind, Input};
+use priviot_model::{Model, Scorer, converted, table_value, unit};
 use priviot_readings::{Latest, Query, Reading, Scope, name_some};
 use priviot_table::Value;
 
 use crate::{Analytics, PredictRequest, Predicted, Predictions, RunOptions, forecast};
 
+/// A field or a label of a reading, in the input's unit. `labels` are its stream's.
+pub fn value_in<'v>(labels: &'v [Label], reading: &'v Reading, input: &Input) -> Value<'v> {
+    let time = reading.time.map_or(i64::MIN, |time| time.as_microsecond());
+    let key = name_key(&input.name);
+    match reading.values.iter().find(|(name, _)| name_key(name) == key) {
+        Some((_, serde_json::Value::String(text))) if input.kind == ColumnKind::Time => {
+            text.parse().map_or(Value::Missing, Value::Time)
+        }
+        Some((name, other)) => {
+            let own = reading.units.get(name).map(String::as_str);
+            unit::conversion(own, input.unit.as_deref())
+                .map_or(Value::Missing, |conversion| converted(table_value(other), conversion))
+        }
+        None if input.kind == ColumnKind::Time => reading.time.map_or(Value::Missing, Value::Time),
+        None => {
+            let own = labels.iter().filter(|label| {
+                label.device == reading.device && name_key(&label.name) == key && label.from <= time
+            });
+            own.max_by_key(|label| label.from)
+                .and_then(|label| label.value.as_deref())
+                .map_or(Value::Missing, Value::Text)
+        }
+    }
+}
+
+/// For a model of single rows.
+pub fn predict_reading(scorer: &Scorer<'_>, labels: &[Label], reading: &Reading) -> Predicted {
+    let inputs = scorer.model.inputs.iter().map(|input| value_in(labels, reading, input));
+    Predicted {
+        device: Some(reading.device.clone()),
+        time: reading.time,
+        as_of: reading.time,
+        ..scorer.predict(&Vec::from_iter(inputs)).into()
+    }
+}
+
 impl Analytics<'_> {
+    pub fn labels(&self, stream: &str) -> &[Label] {
+        self.catalogue().stream(stream).map_or(&[], |(_, stream)| &stream.labels)
+    }
+
     pub(crate) fn predict_latest(
         &mut self,
         model: &Model,
@@ -18,14 +61,17 @@ impl Analytics<'_> {
         if request.last > 1 {
             return Err(Code::Usage.error(
                 format!("{LAST} counts periods, and this model reads single rows"),
-                "apply it to a file from `priviot export`",
+                format!("choose a span of its history with {FROM}"),
             ));
         }
         self.check_inputs(model, &request.stream)?;
         let Latest { readings, mut warnings, .. } =
             self.readings.latest(&Scope { to: request.at, ..Scope::of(&request.stream) })?;
+        let scorer = model.scorer();
         let predictions = Vec::from_iter(
-            readings.iter().map(|aged| self.predict_reading(model, &request.stream, &aged.reading)),
+            readings
+                .iter()
+                .map(|aged| predict_reading(&scorer, self.labels(&request.stream), &aged.reading)),
         );
         let failed = Vec::from_iter(
             predictions
@@ -39,14 +85,18 @@ impl Analytics<'_> {
                 name_some(failed)
             )));
         }
-        Ok(Predictions { target: model.target.clone(), provenance: None, predictions, warnings })
+        Ok(Predictions::new(model, None, predictions, warnings))
     }
 
     /// Fails unless a stream has all that a model of single rows reads.
     pub fn check_inputs(&self, model: &Model, stream: &str) -> Result<()> {
         let scope = Scope::of(stream);
         let query = Query::new(self.catalogue(), &scope)?;
-        model.inputs.iter().filter(|_| model.recipe.is_none()).try_for_each(|input| {
+        let is_own_time =
+            |name: &String| model.derived.iter().any(|own| own.time.as_ref() == Some(name));
+        let mut fields =
+            model.inputs.iter().filter(|input| model.recipe.is_none() && !is_own_time(&input.name));
+        fields.try_for_each(|input| {
             query.column(&input.name)?;
             query.units.check_against(
                 input,
@@ -54,48 +104,6 @@ impl Analytics<'_> {
                 "train a model on this stream",
             )
         })
-    }
-
-    /// For a model of single rows.
-    pub fn predict_reading(&self, model: &Model, stream: &str, reading: &Reading) -> Predicted {
-        let time = reading.time.map_or(i64::MIN, |time| time.as_microsecond());
-        let labels = self.catalogue().stream(stream).map_or(&[][..], |(_, stream)| &stream.labels);
-        let input = |input: &priviot_learn::Input| {
-            let key = name_key(&input.name);
-            match reading.values.iter().find(|(name, _)| name_key(name) == key) {
-                Some((_, serde_json::Value::String(text))) if input.kind == ColumnKind::Time => {
-                    text.parse().map_or(Value::Missing, Value::Time)
-                }
-                Some((name, other)) => {
-                    let own = reading.units.get(name).map(String::as_str);
-                    unit::conversion(own, input.unit.as_deref())
-                        .map_or(Value::Missing, |conversion| {
-                            converted(table_value(other), conversion)
-                        })
-                }
-                None if input.kind == ColumnKind::Time => {
-                    reading.time.map_or(Value::Missing, Value::Time)
-                }
-                None => {
-                    let own = labels.iter().filter(|label| {
-                        label.device == reading.device
-                            && name_key(&label.name) == key
-                            && label.from <= time
-                    });
-                    own.max_by_key(|label| label.from)
-                        .and_then(|label| label.value.as_deref())
-                        .map_or(Value::Missing, Value::Text)
-                }
-            }
-        };
-        let prediction = model.scorer().predict(&Vec::from_iter(model.inputs.iter().map(input)));
-        Predicted {
-            device: Some(reading.device.clone()),
-            time: reading.time,
-            as_of: reading.time,
-            prediction: json_value(prediction.value),
-            probability: prediction.probability,
-        }
     }
 
     /// Puts a follower, and the models that it will apply, on record in the audit trail.
@@ -106,7 +114,7 @@ impl Analytics<'_> {
         self.readings.begin_following(scope, &Vec::from_iter(others))
     }
 
-    /// A forecast for a follower, which leaves neither a receipt nor an entry in the audit trail.
+    /// The first horizon of a forecast for a follower, which leaves neither a receipt nor an entry in the audit trail.
     pub fn forecast_while_following(
         &self,
         model: &Model,

@@ -5,15 +5,17 @@ use priviot_catalogue::Action;
 use priviot_engine::tasks::{Fitted, Train};
 use priviot_error::{
     Code, Doubt, Result, Warning, name_key,
-    setting::{CATEGORY, DEVICE_COLUMN, EXCLUDE, FEATURES, HOLDOUT, HOLDOUT_BY, TEST},
+    setting::{
+        CATEGORY, COVERAGE, DEVICE_COLUMN, EXCLUDE, FEATURES, FOLDS, HOLDOUT, HOLDOUT_BY, TEST,
+    },
 };
 use priviot_job::{Digest, Receipt};
-use priviot_learn::{Column, ColumnKind, Split, Training};
-use priviot_model::{Model, Plots};
+use priviot_learn::{Column, ColumnKind, Split, Training, oblivious::Mode};
+use priviot_model::{Model, Plots, TrainedOn};
 use priviot_readings::{Query, Scope};
 use serde::Serialize;
 
-use crate::{Analytics, GridRequest, RunOptions, run::Ran, sparse};
+use crate::{Analytics, Contest, GridRequest, RunOptions, history::HeldOut, run::Ran, sparse};
 
 #[derive(Clone, Debug, Default)]
 pub struct TrainRequest {
@@ -41,9 +43,14 @@ pub enum Holdout {
 }
 
 #[derive(Serialize)]
-#[serde(transparent)]
 pub struct Trained {
+    #[serde(flatten)]
     pub model: Model,
+    /// With a model that it was to replace.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub contest: Option<Contest>,
+    #[serde(skip)]
+    pub(crate) held_out: HeldOut,
     #[serde(skip)]
     pub plots: Plots,
     #[serde(skip)]
@@ -53,9 +60,29 @@ pub struct Trained {
 impl Analytics<'_> {
     pub fn train(&mut self, request: &TrainRequest, options: &RunOptions<'_>) -> Result<Trained> {
         request.training.check()?;
-        if let Some(grid) = &request.grid {
-            return self.train_on_grid(request, grid, options);
+        request.training.check_mode(Mode::new(options.is_oblivious()))?;
+        let trained = match &request.grid {
+            Some(grid) => self.train_on_grid(request, grid, options)?,
+            None => self.train_on_rows(request, options)?,
+        };
+        if request.training.interval.is_some()
+            && trained.model.horizons().any(|own| own.interval.is_none())
+        {
+            return Err(Code::NoResult.error(
+                format!(
+                    "{COVERAGE} needs a regression, and enough held-out rows to tell its errors"
+                ),
+                format!("leave it out or lower it, or raise {HOLDOUT}"),
+            ));
         }
+        Ok(trained)
+    }
+
+    fn train_on_rows(
+        &mut self,
+        request: &TrainRequest,
+        options: &RunOptions<'_>,
+    ) -> Result<Trained> {
         let test = if let Some(Holdout::Stream(name)) = &request.holdout {
             Some(name.as_str())
         } else {
@@ -75,9 +102,13 @@ impl Analytics<'_> {
             Some(holdout) => holdout.split(&mut query, request.training.seed)?,
         };
         let training = Training { split, ..request.training.clone() };
+        training.folds.map_or(Ok(()), |_| query.require_time(FOLDS))?;
         let mut outcome = self.fit(&query, &names, &training, options);
         let mut sparse = Vec::new();
-        if request.features.is_empty() && sparse::may_have_spoilt(&outcome) {
+        if request.features.is_empty()
+            && !training.takes_gaps()
+            && sparse::may_have_spoilt(&outcome)
+        {
             sparse = self.sparse_features(&query, &names, options)?;
         }
         if !sparse.is_empty() {
@@ -89,7 +120,7 @@ impl Analytics<'_> {
         ran.warnings.extend(sparse.iter().map(|name| sparse::warning(name)));
 
         let fit = ran.outcome.fit;
-        let held_out = match (&fit.split, &request.holdout) {
+        let chosen = match (&fit.split, &request.holdout) {
             (_, Some(Holdout::Stream(name))) => format!("stream {name:?}"),
             (Split::From(start), _) => format!(
                 "the rows from {} on",
@@ -111,7 +142,9 @@ impl Analytics<'_> {
             }
             _ => format!("a sample with seed {}", request.training.seed),
         };
-        let (mut model, plots) = Model::new(fit, ran.provenance, left_out, held_out)?;
+        let held_out = HeldOut { split: fit.split.clone(), seed: training.seed };
+        let (mut model, plots) = Model::new(fit, ran.provenance, left_out, chosen)?;
+        set_rows(&mut model, &request.scope);
         model.warnings.extend(
             names
                 .iter()
@@ -119,7 +152,7 @@ impl Analytics<'_> {
                 .filter_map(|name| new_field(&query, name)),
         );
         model.warnings.extend(ran.warnings);
-        Ok(Trained { model, plots, receipt: ran.receipt })
+        Ok(Trained { model, contest: None, held_out, plots, receipt: ran.receipt })
     }
 
     /// `names` are those of the target and the features.
@@ -136,6 +169,14 @@ impl Analytics<'_> {
         let task = Train { columns: columns.len(), training: training.clone() };
         self.run_with_receipt(query, query.plan(task, columns)?, options)
     }
+}
+
+pub(crate) fn set_rows(model: &mut Model, scope: &Scope) {
+    let Scope { stream, devices, filters, from, to, timezone, derived, .. } = scope.clone();
+    model.set_rows(
+        TrainedOn { stream: Some(stream), devices, filters, from, to, timezone },
+        &derived,
+    );
 }
 
 fn new_field(query: &Query<'_>, name: &str) -> Option<Warning> {
@@ -173,12 +214,15 @@ fn choose_columns(query: &Query<'_>, request: &TrainRequest) -> Result<(Vec<Stri
     }
     let by_default = features.is_empty();
     if by_default {
-        features = query.columns.iter().collect();
+        features =
+            query.columns.iter().chain(query.scope.derived.iter().map(|own| &own.column)).collect();
     }
     features
         .retain(|feature| excluded.iter().chain([&target]).all(|other| other.name != feature.name));
+    let target_sources = query.derived(&target.name).map_or(&[][..], |own| &own.sources);
     let is_left_out = |column: &mut &Column| {
-        by_default && matches!(column.kind, ColumnKind::Time | ColumnKind::Text)
+        let gives_target = target_sources.iter().any(|source| source.column.name == column.name);
+        by_default && (gives_target || matches!(column.kind, ColumnKind::Time | ColumnKind::Text))
     };
     let mut left_out: Vec<_> =
         features.extract_if(.., is_left_out).map(|column| column.name.clone()).collect();

@@ -1,6 +1,7 @@
 //! The [`Catalogue`] is what an owner's signed entries add up to: streams, devices, members and keys.
 //! A [`Draft`] is the next entry. A [`Session`] keeps one member's copy in step with the store's.
 
+mod alerts;
 mod chain;
 mod devices;
 pub mod fields;
@@ -16,6 +17,7 @@ mod trail;
 mod trust;
 pub mod units;
 
+pub use alerts::Alert;
 pub use chain::{
     Action, Catalogue, Cause, Change, Cut, Draft, Erased, Import, Label, NewSender, NewSenders,
     Origin, Role, SchemaRef, SealedRows, Sender, Stream, check_name, has_levels,

@@ -70,6 +70,8 @@ fn describe(catalogue: &Catalogue, change: &Change) -> Option<(String, Vec<usize
         Change::MemberRemoved { member, .. } => {
             ("member_removed", vec![], catalogue.members.get(*member)?.name.clone())
         }
+        Change::AlertAdded { stream, alert } => ("alert_added", vec![*stream], alert.name.clone()),
+        Change::AlertRemoved { stream, name } => ("alert_removed", vec![*stream], name.clone()),
         Change::RetentionSet { stream, seconds } => (
             "retention_set",
             vec![*stream],

@@ -14,8 +14,11 @@ impl Model {
     }
 
     /// What a file of this name holds: ONNX if it ends in `.onnx`, else JSON.
-    pub fn bytes_for(&self, path: &Path) -> Vec<u8> {
-        let is_onnx = path.extension().is_some_and(|own| own.eq_ignore_ascii_case("onnx"));
-        if is_onnx { self.to_onnx() } else { self.to_json() }
+    pub fn bytes_for(&self, path: &Path) -> Result<Vec<u8>> {
+        if is_onnx(path) { self.to_onnx() } else { Ok(self.to_json()) }
     }
+}
+
+pub fn is_onnx(path: &Path) -> bool {
+    path.extension().is_some_and(|own| own.eq_ignore_ascii_case("onnx"))
 }

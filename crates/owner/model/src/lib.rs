@@ -1,6 +1,9 @@
 //! Results as owners keep and use them. None of this runs in an enclave.
 
+mod assessment;
+mod derived;
 mod file;
+mod inference;
 mod model;
 mod onnx;
 mod plots;
@@ -11,13 +14,17 @@ mod report;
 mod score;
 mod text;
 
-pub use model::{Holdout, Inference, Model, NeweyWest, Rows};
+pub use assessment::{Confusion, Fold, Holdout};
+pub use derived::{Derived, Source, value_of};
+pub use file::is_onnx;
+pub use inference::{Inference, NeweyWest};
+pub use model::{ClassLine, Model, Rows, TrainedOn};
 pub use plots::{Plots, extent};
 pub use predict::Predictor;
 pub use priviot_unit as unit;
 pub use provenance::{Frames, Memory, Provenance, mode_fact};
-pub use recipe::{Ingredient, Recipe, Signal, period_name};
-pub use score::{Prediction, Scorer, converted, json_value, table_value};
+pub use recipe::{Ingredient, Recipe, Signal, Start, period_name};
+pub use score::{Prediction, Scorer, class_index, converted, json_value, table_value};
 
 /// A JSON object whose keys keep their order.
 pub type Named<T> = indexmap::IndexMap<String, T>;

@@ -6,7 +6,7 @@ use priviot_error::{
     Code, Doubt, Error, Result, Warning, name_key,
     setting::{NAMES, STREAM, UNIT},
 };
-use priviot_learn::{Class, ColumnKind, Conversion, Input};
+use priviot_learn::{ColumnKind, Conversion, Input};
 use priviot_table::{Options, Table, Value, ValueType};
 
 use crate::{Model, Prediction, converted, unit};
@@ -105,7 +105,7 @@ impl<'a> Predictor<'a> {
         Ok(self.table.warnings().iter().cloned().chain(missing).chain(unseen).collect())
     }
 
-    /// Writes the file's rows with `prediction`, and a classifier's `probability`, after them.
+    /// Writes the file's rows with `prediction` and its figures after them.
     pub fn write(
         &self,
         out: impl std::io::Write,
@@ -114,24 +114,23 @@ impl<'a> Predictor<'a> {
     ) -> Result<Vec<Warning>> {
         let mut names: Vec<_> =
             self.table.columns().iter().map(|column| column.name.clone()).collect();
-        let classifies = self.model.classes.is_some();
-        for name in ["prediction"].into_iter().chain(classifies.then_some("probability")) {
+        let figures = self.model.figure_names();
+        for name in ["prediction"].into_iter().chain(figures.iter().map(String::as_str)) {
             names.push(priviot_error::unused_name(name, &names));
         }
-        let predicted = match &self.model.classes {
-            Some([Class::Bool(_), _]) => ValueType::Bool,
-            Some([Class::Level(_), _]) => ValueType::Text,
-            _ => ValueType::Number,
-        };
+        let added = [self.model.prediction_type()]
+            .into_iter()
+            .chain(figures.iter().map(|_| ValueType::Number));
         let types = self.table.columns().iter().map(|column| (&column.kind).into());
         let mut writer = priviot_table::Writer::new(out, format, &names, escape_formulas)
             .map_err(Error::output)?
-            .with_types(types.chain([predicted, ValueType::Number]));
-        let warnings = self.run(|row, Prediction { value, probability }| {
-            let added = [value, probability.map_or(Value::Missing, Value::Number)];
-            writer
-                .write_row(&[row, &added[..names.len() - row.len()]].concat())
-                .map_err(Error::output)
+            .with_types(types.chain(added));
+        let warnings = self.run(|row, prediction| {
+            let added =
+                [prediction.value].into_iter().chain(prediction.figures().map(Value::Number));
+            let mut row = Vec::from_iter(row.iter().copied().chain(added));
+            row.resize(names.len(), Value::Missing);
+            writer.write_row(&row).map_err(Error::output)
         })?;
         writer.finish().and_then(|mut out| out.flush()).map_err(Error::output)?;
         Ok(warnings)

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use jiff::SignedDuration;
-use priviot_learn::{Aggregate, CalendarFeature};
+use priviot_learn::{Aggregate, CalendarFeature, Window};
 use serde::{Deserialize, Serialize};
 
 use crate::Named;
@@ -26,6 +26,19 @@ pub struct Recipe {
     pub target: Signal,
     pub features: Named<Ingredient>,
     pub calendar: Named<CalendarFeature>,
+    /// Whether its lags were chosen for it.
+    #[serde(default)]
+    pub automatic: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub start: Option<Start>,
+}
+
+/// The forecast is this feature plus a share of the change that was modelled. Its parameters
+/// already hold both.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Start {
+    pub feature: String,
+    pub share: f64,
 }
 
 /// One field, of all devices unless a device or a label's value is named.
@@ -44,6 +57,11 @@ pub struct Ingredient {
     #[serde(flatten)]
     pub source: Signal,
     pub lag: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub window: Option<Window>,
+    /// In a gap it has the last value, however old.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub carried: bool,
 }
 
 /// As people write it: `90s` is `1m30s`, and `48h` is `2d`.
@@ -58,6 +76,16 @@ pub fn period_name(microseconds: i64) -> String {
 impl Recipe {
     pub fn length_of(&self, periods: u32) -> String {
         period_name(self.every_microseconds.saturating_mul(periods.into()))
+    }
+
+    /// How many periods before its own a period's features reach.
+    pub fn reach(&self) -> i64 {
+        let fill = i64::from(self.fill);
+        let own = |feature: &Ingredient| {
+            i64::from(feature.lag)
+                + feature.window.map_or(0, |window| i64::from(window.periods) + fill)
+        };
+        self.features.values().map(own).max().unwrap_or(0) + fill
     }
 
     /// How far ahead it looks, if it does.

@@ -19,6 +19,9 @@ impl Model {
     /// The facts, warnings, scores and estimates, to go into a page.
     pub fn findings(&self, plots: Option<&Plots>) -> Markup {
         let estimates = self.estimates_table();
+        let confusion = self.confusion_table();
+        let heading =
+            if self.forest.is_some() { "Importances" } else { "Estimates, in the file's units" };
         html! {
             @if self.provenance.trust == Trust::Simulated {
                 p.simulated { "Simulated. No enclave protected this result." }
@@ -33,10 +36,14 @@ impl Model {
             h2 { "Scores" }
             (table(&self.metrics_table()))
             p.note { "The baseline always predicts the training rows' mean. Scores on training rows flatter a model." }
+            @if !confusion.is_empty() { h2 { "Confusion matrix" } (table(&confusion)) }
             @for (title, caption, svg) in plots.iter().flat_map(|plots| plots.charts(self)) {
                 h2 { (title) } (PreEscaped(svg)) p.note { (caption) }
             }
-            @if !estimates.is_empty() { h2 { "Estimates, in the file's units" } (table(&estimates)) }
+            @if !estimates.is_empty() { h2 { (heading) } (table(&estimates)) }
+            @for further in &self.further_horizons {
+                h2 { (further.title()) } (table(&further.metrics_table()))
+            }
         }
     }
 

@@ -46,3 +46,13 @@ pub fn selections(devices: &[(&Stream, &str)]) -> Vec<Selection> {
     };
     by_name.into_values().map(selection).collect()
 }
+
+/// A label's timelines with indices into `levels`, which a model may have had before the label changed.
+pub fn timelines_in(label: &Selection, levels: &[String]) -> Option<Vec<priviot_engine::Timeline>> {
+    let mut timelines = label.timelines.clone()?;
+    for (_, level) in timelines.iter_mut().flatten() {
+        let name = level.and_then(|level| label.column.levels().get(level as usize));
+        *level = name.and_then(|name| Some(levels.binary_search(name).ok()? as u32));
+    }
+    Some(timelines)
+}

@@ -4,6 +4,7 @@
 mod activity;
 mod checkpoints;
 mod completeness;
+mod derived;
 mod download;
 mod engine;
 mod erase;
@@ -32,7 +33,7 @@ pub use erase::{Erasure, parse_cutoff, parse_retention};
 pub use export::{Columns, Exported, Style, value};
 pub use exposure::{Exposure, StoredFrame};
 pub use import::{FileReport, ImportRequest, OnConflict};
-pub use live::{Aged, CLOCK_SLACK_MICROSECONDS, Cursor, Latest, Reading, Tail};
+pub use live::{Aged, CLOCK_SLACK_MICROSECONDS, Cursor, Latest, Reading, Recency, Tail};
 pub use losses::Losses;
 pub use query::{Query, Scope};
 pub use readings::Readings;

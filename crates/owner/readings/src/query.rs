@@ -14,8 +14,9 @@ use priviot_error::{
 };
 use priviot_frame::{Field, IMPORT_SCHEMA_VERSION, Position, Schema};
 use priviot_learn::{Column, Conversion, expression::Program};
+use priviot_model::Derived;
 
-use crate::{Selected, filter, labels};
+use crate::{Selected, derived, filter, labels};
 
 const ENROLMENT_ORDER_MAX: usize = 2_000;
 
@@ -33,6 +34,8 @@ pub struct Scope {
     pub timezone: Option<String>,
     /// How many empty epochs to walk past a sender's last authenticated one.
     pub walk: Option<u32>,
+    /// Further columns. The first of a name hides any other, and a field.
+    pub derived: Vec<Derived>,
 }
 
 impl Scope {
@@ -277,8 +280,14 @@ impl<'a> Query<'a> {
         self.labels.iter().any(|label| label.column.name == column.name)
     }
 
+    pub fn derived(&self, name: &str) -> Option<&'a Derived> {
+        self.scope.derived.iter().find(|own| own.column.name == name)
+    }
+
     pub fn column(&self, name: &str) -> Result<&Column> {
-        let all = || self.columns.iter().chain(self.labels.iter().map(|label| &label.column));
+        let derived = || self.scope.derived.iter().map(|own| &own.column);
+        let all =
+            || derived().chain(&self.columns).chain(self.labels.iter().map(|label| &label.column));
         all().find(|column| name_key(&column.name) == name_key(name)).ok_or_else(|| {
             if self.is_device_column(name) {
                 return Code::Usage.error(
@@ -356,7 +365,8 @@ impl<'a> Query<'a> {
     fn bound(&self, selection: Selection) -> Selection {
         let label = self.labels.iter().find(|label| label.column.name == selection.column.name);
         Selection {
-            timelines: label.and_then(|label| label.timelines.clone()),
+            timelines: label
+                .and_then(|label| labels::timelines_in(label, selection.column.levels())),
             conversions: self.units.conversions(&selection.column),
             ..selection
         }
@@ -375,6 +385,9 @@ impl<'a> Query<'a> {
         let terms = filter::Terms { timezone: self.scope.timezone.as_deref(), is_shared };
         for text in &self.scope.filters {
             filter::parse(text, self, terms, &mut selected, &mut filter)?;
+        }
+        if !self.scope.derived.is_empty() {
+            filter = derived::computed(self, &mut selected, &filter);
         }
         let selections = selected.all;
         // A grid checks each series against its own stream, and other streams may reuse a name.

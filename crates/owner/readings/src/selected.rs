@@ -13,6 +13,10 @@ pub struct Selected {
 }
 
 impl Selected {
+    pub fn all(&self) -> &[Selection] {
+        &self.all
+    }
+
     pub fn names(&self) -> Vec<String> {
         let mut names = Vec::from_iter(self.all.iter().map(|own| own.column.name.clone()));
         names.sort();
@@ -23,7 +27,10 @@ impl Selected {
     /// The step that reads a column, or that tells whether it has this text.
     pub fn read(&mut self, query: &Query<'_>, column: &Column, equals: Option<String>) -> Step {
         let is_same = |own: &Selection| {
-            own.column.name == column.name && own.column.unit == column.unit && own.equals == equals
+            own.column.name == column.name
+                && own.column.unit == column.unit
+                && own.column.kind == column.kind
+                && own.equals == equals
         };
         let known = self.all[self.reserved..].iter().position(is_same);
         let index = known.map_or(self.all.len(), |index| self.reserved + index);

@@ -24,7 +24,7 @@ pub use fault::{Fault, Place, Problem};
 pub use interval::Interval;
 pub use parameter::Parameter;
 pub use parse::{Command, Statement, parse};
-pub use plan::Trail;
+pub use plan::{Derivation, Trail};
 pub use settings::{Settings, USER};
 pub use text::{Zone, text_of};
 pub use types::{Type, Value};
@@ -50,7 +50,7 @@ pub struct Question<'a> {
 impl Question<'_> {
     /// It uses no key.
     pub fn describe(self, catalogue: &Catalogue) -> Result<Description, Fault> {
-        let bound = bind::statement(self, catalogue)?;
+        let bound = bind::statement(self, catalogue, None)?;
         Ok(Description { columns: bound.headings(), parameters: bound.parameters })
     }
 
@@ -60,7 +60,25 @@ impl Question<'_> {
         options: &RunOptions<'_>,
         trail: &mut Trail,
     ) -> Result<Answer, Fault> {
-        let bound = bind::statement(self, analytics.readings.catalogue())?;
+        let bound = bind::statement(self, analytics.readings.catalogue(), None)?;
         plan::run(&bound, analytics, options, trail)
+    }
+}
+
+impl Derivation<'_> {
+    /// It uses no key.
+    pub fn derive(
+        &self,
+        analytics: &Analytics<'_>,
+        options: &RunOptions<'_>,
+    ) -> priviot_error::Result<priviot_model::Derived> {
+        let catalogue = analytics.readings.catalogue();
+        catalogue.stream(self.stream)?;
+        let table = tables::Table::named(catalogue, self.stream)?.with(self.further_columns);
+        let statement = &parse::of_each_row(self.expression, self.stream)?;
+        let question =
+            Question { statement, parameters: &[], settings: &Settings::new(self.timezone)? };
+        let bound = bind::statement(question, catalogue, Some(table))?;
+        Ok(plan::derive(self, &bound, analytics, options)?)
     }
 }

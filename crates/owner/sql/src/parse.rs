@@ -49,12 +49,13 @@ impl Command {
     }
 }
 
-pub fn parse(text: &str) -> Result<Vec<Statement>> {
+/// With the number of the highest `$n` in the text.
+fn parser(text: &str) -> Result<(Parser<'static>, usize)> {
     if text.len() > BYTES_MAX {
         return Err(too_much(format!("the query has more than {BYTES_MAX} bytes")));
     }
-    let dialect = PostgreSqlDialect {};
-    let tokens = Tokenizer::new(&dialect, text).tokenize_with_location().map_err(|error| {
+    let dialect = &PostgreSqlDialect {};
+    let tokens = Tokenizer::new(dialect, text).tokenize_with_location().map_err(|error| {
         syntax(&error.message).at(Place::of(Span::new(error.location, error.location)))
     })?;
     if tokens.iter().filter(|own| is_operator(&own.token)).count() > OPERATORS_MAX {
@@ -63,8 +64,30 @@ pub fn parse(text: &str) -> Result<Vec<Statement>> {
         )));
     }
     let parameters = tokens.iter().filter_map(parameter_number).max().unwrap_or(0).into();
-    let mut parser =
-        Parser::new(&dialect).with_recursion_limit(NESTING_MAX).with_tokens_with_locations(tokens);
+    let parser = Parser::new(dialect).with_recursion_limit(NESTING_MAX);
+    Ok((parser.with_tokens_with_locations(tokens), parameters))
+}
+
+/// The query for one expression's value in each row of a stream.
+pub fn of_each_row(expression: &str, stream: &str) -> Result<Statement> {
+    let (mut parser, _) = parser(expression)?;
+    let value = parser.parse_expr().and_then(|value| match parser.peek_token() {
+        next if next.token == Token::EOF => Ok(value),
+        next => parser.expected("the end of the expression", next),
+    });
+    let value = value.map_err(|error| refusal(error, expression))?;
+    let mut statement =
+        parse(&format!("SELECT 1 FROM \"{}\"", stream.replace('"', "\"\"")))?.remove(0);
+    if let Some(ast::SetExpr::Select(select)) =
+        statement.query.as_mut().map(|query| &mut *query.body)
+    {
+        select.projection = vec![ast::SelectItem::UnnamedExpr(value)];
+    }
+    Ok(statement)
+}
+
+pub fn parse(text: &str) -> Result<Vec<Statement>> {
+    let (mut parser, parameters) = parser(text)?;
     let mut statements = Vec::new();
     loop {
         while parser.consume_token(&Token::SemiColon) {}

@@ -47,6 +47,21 @@ impl Table {
         let scope = Scope::of(stream);
         Ok(Self { stream: stream.into(), columns: columns(&Query::new(catalogue, &scope)?) })
     }
+
+    /// With further columns, which hide any of their names.
+    pub fn with(mut self, further: &[Column]) -> Self {
+        for Column { name, kind, .. } in further {
+            let ty = match kind {
+                ColumnKind::Bool => Type::Bool,
+                ColumnKind::Category(_) | ColumnKind::Text => Type::Text,
+                ColumnKind::Number | ColumnKind::Time => Type::Float,
+            };
+            let origin = Origin::Field { is_single: false };
+            self.columns.retain(|own| name_key(&own.name) != name_key(name));
+            self.columns.push(TableColumn { name: name.clone(), ty, origin, is_hidden: false });
+        }
+        self
+    }
 }
 
 fn columns(query: &Query<'_>) -> Vec<TableColumn> {

@@ -31,6 +31,7 @@ pub enum Allowance {
     Quantiles,
     Levels,
     Mlp,
+    Trees,
     UnseenCircuit,
 }
 
@@ -161,7 +162,13 @@ impl JoinJob {
                 allows_quantiles: allows(Allowance::Quantiles),
                 allows_levels: allows(Allowance::Levels),
             },
-            allows_mlp: allows(Allowance::Mlp),
+            allowed_models: [
+                (Allowance::Mlp, crate::training::ModelKind::Mlp),
+                (Allowance::Trees, crate::training::ModelKind::Trees),
+            ]
+            .into_iter()
+            .filter_map(|(allowance, kind)| allows(allowance).then_some(kind))
+            .collect(),
             allows_unseen_circuit: allows(Allowance::UnseenCircuit),
             waives_oblivious: self.no_oblivious,
             wait: self.wait,

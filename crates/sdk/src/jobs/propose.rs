@@ -130,7 +130,7 @@ impl Work {
         Ok(match self {
             Self::Train { target, features, holdout, fit, rows } => {
                 let split = holdout.map_or(Split::None, Split::Sample);
-                let training = Training { split, ..fit.training() };
+                let training = Training { split, ..fit.training()? };
                 Plan::Training { scope: agreed_scope(rows, owner)?, target, features, training }
             }
             Self::Stats { fields, by, every, rows } => {

@@ -3,6 +3,7 @@
 mod consent;
 mod erasure;
 mod forecasts;
+mod models;
 mod overlaps;
 mod queries;
 mod site;

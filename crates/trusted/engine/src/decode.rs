@@ -4,7 +4,7 @@ use priviot_error::{Result, name_key};
 use priviot_frame::{FieldType, Layout, Slot};
 use priviot_learn::{
     BLOCK_ROWS, Block, ColumnKind, Conversion,
-    expression::Filter,
+    expression::{Filter, Operand},
     oblivious::{Mode, look_up, opaque, select, smaller},
 };
 
@@ -18,6 +18,8 @@ pub struct Decoder<'a> {
     bindings: Vec<Vec<Binding<'a>>>,
     selections: &'a [Selection],
     filter: Filter,
+    /// Columns, each with the step of the filter that gives it.
+    computed: Vec<(usize, Operand)>,
     mode: Mode,
     rows_at_once: usize,
     pub columns: usize,
@@ -43,7 +45,12 @@ struct LevelMap {
 impl<'a> Decoder<'a> {
     pub fn new(plan: &'a Plan, layouts: &'a [Layout]) -> Result<Self> {
         let filter = &plan.filter;
-        let is_sound = filter.fits(plan.selections.len()) && !filter.is_sequential();
+        let computed = plan.selections.iter().enumerate();
+        let computed =
+            Vec::from_iter(computed.filter_map(|(column, own)| Some((column, own.computed?))));
+        let is_sound = filter.fits(plan.selections.len())
+            && !filter.is_sequential()
+            && computed.iter().all(|(_, step)| *step < filter.steps.len());
         if !is_sound || plan.oblivious && !filter.can_be_oblivious() {
             return Err(malformed("the filter cannot run on the selected columns"));
         }
@@ -69,6 +76,7 @@ impl<'a> Decoder<'a> {
             rows_at_once: if looks_up && plan.oblivious { BLOCK_ROWS } else { CACHED_ROWS },
             selections: &plan.selections,
             filter: Filter::new(filter.clone(), plan.mode()),
+            computed,
             mode: plan.mode(),
             columns: keys.len(),
         })
@@ -95,7 +103,7 @@ impl<'a> Decoder<'a> {
             }
             block.rows += rows.len();
         }
-        self.filter.apply(block);
+        self.filter.apply(block, &self.computed);
     }
 }
 

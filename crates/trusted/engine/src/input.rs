@@ -5,7 +5,11 @@ use std::{collections::BTreeMap, num::NonZeroU32};
 use priviot_error::{Code, Error, Result};
 use priviot_frame::{Epoch, FrameKey, Layout, Position, Schema, SenderId, Suite};
 use priviot_job::{Digest, shards::Mandate};
-use priviot_learn::{Column, Conversion, expression::Program, oblivious::Mode};
+use priviot_learn::{
+    Column, Conversion,
+    expression::{Operand, Program},
+    oblivious::Mode,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::{Holes, Row, Wave, tasks::AnyTask};
@@ -51,12 +55,22 @@ pub struct Selection {
     /// If set, the column is this function of the field, which is in degrees.
     #[serde(default)]
     pub wave: Option<Wave>,
+    /// If set, the column is no field but the value of that step of the filter.
+    #[serde(default)]
+    pub computed: Option<Operand>,
 }
 
 impl Selection {
     /// The field as it is stored.
     pub fn of(column: Column) -> Self {
-        Self { column, equals: None, timelines: None, conversions: BTreeMap::new(), wave: None }
+        Self {
+            column,
+            equals: None,
+            timelines: None,
+            conversions: BTreeMap::new(),
+            wave: None,
+            computed: None,
+        }
     }
 
     /// Of a label.

@@ -5,9 +5,9 @@ use priviot_error::Result;
 use crate::{
     Rows,
     design::Design,
-    kernel::{Strip, TILE_ROWS, ZEROS, add_scaled, combine, dot, logit},
-    logistic::misclassified,
-    oblivious::reveal,
+    kernel::{Strip, TILE_ROWS, add_scaled, combine, dot, sum_of},
+    loss::residuals,
+    oblivious::{larger, mask, masked, reveal},
     processor::vectorized,
     shuffle::Shuffler,
 };
@@ -25,26 +25,15 @@ pub struct Descent {
     pub separates: bool,
 }
 
-/// The target minus the prediction for each row of a batch, and the batch's loss: the log loss of
-/// a classifier, else half the squared error.
-pub fn residuals(batch: &[Strip], scores: &Strip, classifies: bool) -> (Strip, f64) {
-    let used = &batch[0];
-    let targets = &batch[batch.len() - 1];
-    let mut residuals = ZEROS;
-    let mut losses = ZEROS;
+/// The used rows on the wrong side of a classifier's boundary, or on it.
+fn misclassified(batch: &[Strip], scores: &Strip) -> f64 {
     vectorized!({
-        for row in 0..TILE_ROWS {
-            let (residual, loss) = if classifies {
-                let logit = logit(scores[row], targets[row]);
-                (logit.residual, logit.loss)
-            } else {
-                let residual = targets[row] - scores[row];
-                (residual, residual * residual / 2.0)
-            };
-            residuals[row] = residual * used[row];
-            losses[row] = loss;
-        }
-        (residuals, dot(&losses, used))
+        let mut margins = *scores;
+        margins
+            .iter_mut()
+            .zip(&batch[batch.len() - 1])
+            .for_each(|(own, label)| *own *= label - 0.5);
+        sum_of(&margins, &batch[0], |margin, used| masked(mask(margin <= 0.0), used))
     })
 }
 
@@ -62,7 +51,8 @@ pub fn descend(
     let round_epochs = ((ROUND_STEPS_MIN * batch_rows / design.rows).ceil() as u32).min(epochs);
     // The curvature of a standardised design is at most its number of columns.
     let curvature = design.unknowns() as f64 * if classifies { 0.25 } else { 1.0 };
-    let mut rate = 1.0 / (curvature + penalty / design.rows);
+    let heaviest = design.class_weights.iter().copied().fold(1.0, larger);
+    let mut rate = 1.0 / (curvature * heaviest + penalty / design.rows);
     let mut best = Descent { weights: start.clone(), separates: false };
     let mut best_loss = f64::INFINITY;
     let mut stalls = 0;
@@ -77,12 +67,11 @@ pub fn descend(
         for epoch in 0..round_epochs {
             shuffler.epoch(rows, |batch| {
                 if epoch == 0 {
-                    let (residuals, batch_loss) =
-                        residuals(batch, &combine(batch, &proposal), classifies);
-                    loss += batch_loss;
-                    errors += misclassified(&residuals);
+                    let scores = combine(batch, &proposal);
+                    loss += residuals(design, batch, &scores).1;
+                    errors += misclassified(batch, &scores);
                 }
-                let (residuals, _) = residuals(batch, &combine(batch, &weights), classifies);
+                let (residuals, _) = residuals(design, batch, &combine(batch, &weights));
                 let shrinkage = penalty * dot(&batch[0], &batch[0]) / design.rows;
                 for (index, (weight, speed)) in weights.iter_mut().zip(&mut velocity).enumerate() {
                     let pull = if index == 0 { 0.0 } else { shrinkage * *weight };

@@ -7,10 +7,11 @@ use priviot_error::{Code, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Block, Rows, Term,
+    Block, Column, Input, Rows, Term,
     block::{LANES, accumulate},
+    classes::CLASSES_MAX,
     gram::{Gathering, Recast},
-    kernel::{Strip, TILE_ROWS, ZEROS},
+    kernel::{Strip, TILE_ROWS, ZEROS, add_scaled},
     moments::Moments,
     oblivious::{Mask, Mode, larger, mask, masked, opaque, reveal, select},
     processor::{vectorized, widest},
@@ -43,13 +44,13 @@ pub struct Feature {
     pub constant: bool,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Value {
     Number,
     /// Whether a category has this level.
     Level(u32),
-    /// Whether a classifier's target has its positive value, which is a secret.
-    Class(f64),
+    /// The index of a classifier's target among these values, which are secrets.
+    Class(Vec<f64>),
 }
 
 impl Feature {
@@ -79,17 +80,25 @@ impl Feature {
         Self::bare(column, Value::Level(level))
     }
 
-    /// The target of a classifier: 1 for the positive class, else 0.
-    pub fn label(name: &str, positive: f64) -> Self {
+    /// The target of a classifier.
+    pub fn label(name: &str, classes: Vec<f64>) -> Self {
         let term = Term { field: name.into(), level: None };
-        Self { term, ..Self::bare(0, Value::Class(positive)) }
+        Self { term, ..Self::bare(0, Value::Class(classes)) }
+    }
+
+    /// A number as it is, or whether a category has the level of this index.
+    pub fn in_file_units(columns: &[Column], column: usize, level: Option<usize>) -> Self {
+        let own = &columns[column];
+        let name = level.and_then(|level| own.levels().get(level).cloned());
+        let value = level.map_or(Value::Number, |level| Value::Level(level as u32));
+        Self { term: Term { field: own.name.clone(), level: name }, ..Self::bare(column, value) }
     }
 
     fn bare(column: usize, value: Value) -> Self {
         Self { term: Term::default(), column, value, mean: 0.0, deviation: 1.0, constant: false }
     }
 
-    fn level(&self) -> Option<u32> {
+    pub fn level(&self) -> Option<u32> {
         if let Value::Level(level) = self.value { Some(level) } else { None }
     }
 
@@ -102,17 +111,17 @@ impl Feature {
     #[inline(always)]
     pub fn raw(&self, block: &Block, tile: usize) -> Strip {
         let stored = self.stored(block, tile);
-        let wanted = match self.value {
-            Value::Number => return *stored,
-            Value::Level(level) => level.into(),
-            Value::Class(positive) => positive,
-        };
-        let mut values = ZEROS;
-        values
-            .iter_mut()
-            .zip(stored)
-            .for_each(|(own, stored)| *own = masked(mask(*stored == wanted), 1.0));
-        values
+        match &self.value {
+            Value::Number => *stored,
+            Value::Level(level) => equal(stored, (*level).into()),
+            Value::Class(classes) => {
+                let mut indices = ZEROS;
+                for (index, class) in classes.iter().enumerate().skip(1) {
+                    add_scaled(&mut indices, index as f64, &equal(stored, *class));
+                }
+                indices
+            }
+        }
     }
 
     pub fn standardise(
@@ -137,11 +146,21 @@ impl Feature {
     }
 }
 
+/// 1 where the value is that one, and else 0.
+#[inline(always)]
+fn equal(values: &Strip, wanted: f64) -> Strip {
+    let mut truths = ZEROS;
+    truths.iter_mut().zip(values).for_each(|(own, x)| *own = masked(mask(*x == wanted), 1.0));
+    truths
+}
+
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Design {
     pub partition: Partition,
     pub features: Vec<Feature>,
     pub target: Feature,
+    /// How much a row of each class counts. Empty if all count once.
+    pub class_weights: Vec<f64>,
     /// The number of training rows, which is public. No shard needs it.
     #[serde(skip)]
     pub rows: f64,
@@ -151,16 +170,62 @@ pub struct Design {
 }
 
 impl Design {
+    /// With no weights, and of no rows yet.
+    pub fn new(partition: Partition, features: Vec<Feature>, target: Feature, mode: Mode) -> Self {
+        let class_weights = Vec::new();
+        Self { partition, features, target, class_weights, rows: 0.0, is_bare: false, mode }
+    }
+
+    /// In the file's units, with the first column as its target. None if a term is of no other.
+    /// A held-out row counts only if each category of `known` has its level.
+    pub fn of_terms(
+        columns: &[Column],
+        terms: &[Term],
+        known: &[Input],
+        mut partition: Partition,
+        mode: Mode,
+    ) -> Option<Self> {
+        let places = BTreeMap::from_iter(columns.iter().map(|own| &own.name).zip(0..).skip(1));
+        let feature = |term: &Term| {
+            let column = *places.get(&term.field)?;
+            let levels = columns[column].levels();
+            let level = |name| levels.binary_search(name).unwrap_or(levels.len());
+            Some(Feature::in_file_units(columns, column, term.level.as_ref().map(level)))
+        };
+        for input in known {
+            let column = *places.get(&input.name)?;
+            let levels = columns[column].levels();
+            if input.levels() != levels {
+                let found = input.levels().iter().filter_map(|own| levels.binary_search(own).ok());
+                partition.known_levels.push((column, found.map(|level| level as u32).collect()));
+            }
+        }
+        let features = terms.iter().map(feature).collect::<Option<_>>()?;
+        let target = columns.first().map(|_| Feature::in_file_units(columns, 0, None))?;
+        Some(Self::new(partition, features, target, mode))
+    }
+
     pub fn fits(&self, columns: usize) -> bool {
         let fits = |own: &Feature| own.column < columns && own.level() < Some(LEVELS_MAX);
         self.partition.fits(columns)
             && self.features.len() <= TERMS_MAX
-            && self.features.is_sorted_by_key(|feature| feature.column)
+            && (!self.is_bare || self.features.is_sorted_by_key(|feature| feature.column))
+            && self.classes().is_none_or(|classes| (2..=CLASSES_MAX).contains(&classes.len()))
             && self.features.iter().chain([&self.target]).all(fits)
     }
 
+    /// A classifier's values of the target.
+    pub fn classes(&self) -> Option<&[f64]> {
+        if let Value::Class(classes) = &self.target.value { Some(classes) } else { None }
+    }
+
     pub fn classifies(&self) -> bool {
-        matches!(self.target.value, Value::Class(_))
+        self.classes().is_some()
+    }
+
+    /// The number of a model's scores of each row.
+    pub fn outputs(&self) -> usize {
+        self.classes().map(<[f64]>::len).filter(|classes| *classes > 2).unwrap_or(1)
     }
 
     /// The number of coefficients, which is also the index of the target's column.

@@ -57,6 +57,9 @@ pub struct Scores {
     pub metrics: Metrics,
     /// Of always predicting the training rows' mean, or their share of the positive class.
     pub baseline: Metrics,
+    /// Of a classifier: a row for each real class, and a column for each predicted one.
+    #[serde(default)]
+    pub confusion: Vec<Vec<f64>>,
     pub plot: Option<Plot>,
 }
 
@@ -80,6 +83,29 @@ pub struct Metrics {
     pub precision: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub recall: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub average_precision: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub macro_f1: Option<f64>,
+}
+
+/// A prediction plus or minus `half_width` is meant to hold the real value in `level` of all rows.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Interval {
+    pub level: f64,
+    pub half_width: f64,
+    /// The share of so many further rows in which it did.
+    pub coverage: f64,
+    pub rows: u64,
+}
+
+/// A stretch of time, scored by a model of the rows before it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Fold {
+    /// In microseconds.
+    pub start: i64,
+    pub training_rows: u64,
+    pub scores: Scores,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

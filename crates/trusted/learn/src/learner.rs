@@ -5,9 +5,10 @@ use priviot_error::{
     Code, Result, Warning,
     setting::{EXCLUDE, FEATURES, L2},
 };
+use serde::{Deserialize, Serialize};
 
 use crate::{
-    Limits, Rows, Uncertainty,
+    Limits, Parameters, Rows, Training, Uncertainty,
     design::Design,
     evaluate::{Evaluation, Evaluator, Scorer},
     moments::Moments,
@@ -17,20 +18,9 @@ use crate::{
 
 /// The type holds the settings of its kind.
 pub trait Learner {
-    type Fitted: Formula;
-
     fn needs(&self) -> Needs;
 
-    fn fit(&self, problem: &mut Problem<'_>) -> Result<Learned<Self::Fitted>>;
-}
-
-/// A fitted model, in the file's units.
-pub trait Formula {
-    /// Whether it can score rows of so many terms. A model's file may hold anything.
-    fn fits(&self, terms: usize) -> bool;
-
-    /// The prediction of a regression, or the log odds of the positive class.
-    fn score(&self, terms: &[f64]) -> f64;
+    fn fit(&self, problem: &mut Problem<'_>) -> Result<Learned>;
 }
 
 /// What is known of a learner before any row is read.
@@ -38,42 +28,45 @@ pub struct Needs {
     pub goal: Goal,
     /// Whether each of its scans is one that shards can make apart.
     pub is_divisible: bool,
+    /// Whether it takes rows that miss a feature, or have a rare level, and features as they are.
+    pub takes_gaps: bool,
     pub shortcut: Shortcut,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Goal {
     Number,
     Class,
-    /// A class if the target has two values.
+    /// A class if the target is a category, or has two values.
+    #[default]
     Either,
 }
 
 pub struct Problem<'a> {
     pub rows: &'a mut dyn Rows,
     pub design: Design,
-    /// A classifier's negative and positive value of the target.
-    pub classes: Option<[f64; 2]>,
+    pub training: &'a Training,
+    /// Of the training rows. It is their number, unless classes have weights.
+    pub total_weight: f64,
     pub holdout_rows: f64,
     /// In the file's units.
     pub holdout_target: Moments,
-    /// The standardised score of the model that knows only the mean.
-    pub base_score: f64,
+    /// The standardised scores of the model that knows only the mean.
+    pub base_scores: Vec<f64>,
     pub sample: Sample,
     /// Of each shard, if the survey took the learner's [`Shortcut`].
     pub early_products: Vec<Option<EarlyProducts>>,
     /// A learner may raise it.
     pub penalty: f64,
-    pub seed: u64,
-    pub plots: bool,
     pub limits: Limits,
     /// The terms that the learner took out of the design.
     pub dropped: Vec<String>,
     pub warnings: Vec<Warning>,
 }
 
-pub struct Learned<F> {
-    pub fitted: F,
+pub struct Learned {
+    pub parameters: Parameters,
     pub evaluation: Evaluation,
     pub uncertainty: Option<Uncertainty>,
 }
@@ -94,11 +87,16 @@ impl Problem<'_> {
         let mut evaluator = Evaluator {
             design: model.design(&self.design),
             model,
-            classes: self.classes,
+            boundary: 0.0,
+            interval: self.training.interval,
             counts: [self.design.rows, self.holdout_rows].map(|count| count as u64),
-            plots: self.plots,
+            plots: self.training.plots,
             limits: self.limits,
         };
+        if let Some(wanted) = self.training.wanted {
+            evaluator.boundary = evaluator.boundary_for(self.rows, wanted)?;
+        }
+        let squares = squares.filter(|_| self.training.interval.is_none());
         let on_sample =
             |squares| evaluator.evaluate_on_sample(&mut self.sample, squares, self.holdout_target);
         let evaluation = match squares.map(on_sample).transpose()?.flatten() {

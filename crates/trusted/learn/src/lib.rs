@@ -2,9 +2,12 @@
 //! or streamed is the caller's business, so both memory modes give the same digits.
 //!
 //! No branch or address depends on a reading: see [`oblivious`]. A skipped row is a row of zeros.
+//! The exception is the training of trees, which runs only where that protection is waived.
 
 pub mod aggregate;
+mod apply;
 mod block;
+mod classes;
 mod clock;
 mod conversion;
 mod dependence;
@@ -14,6 +17,7 @@ mod diagnose;
 mod evaluate;
 pub mod expression;
 mod fit;
+mod folds;
 mod gram;
 mod grid;
 mod kernel;
@@ -21,15 +25,17 @@ mod latest;
 mod learner;
 mod linear;
 mod logistic;
+mod loss;
 mod models;
 mod moments;
+mod multinomial;
 pub mod oblivious;
+mod parameters;
 mod perceptron;
 mod processor;
 mod products;
 mod questions;
 mod regression;
-mod roc;
 mod sample;
 mod scan;
 mod shuffle;
@@ -41,21 +47,27 @@ mod support;
 mod survey;
 mod tile;
 mod train;
+mod trees;
 mod triangle;
 
 pub use aggregate::{BINS, bin_edge};
+pub use apply::{Applied, Applying};
 pub use block::{
     BLOCK_ROWS, Block, Column, ColumnKind, NO_TIME, Rows, Shards, Visit, VisitAndTell,
 };
+pub use classes::ClassWeights;
 pub use clock::{Clock, DAY, HOUR, Period, SECOND};
 pub use conversion::Conversion;
 pub use dependence::shows_dependence;
 pub use design::TERMS_MAX;
-pub use fit::{Class, Input, Metrics, Plot, Scores, Term, Uncertainty};
-pub use grid::{Aggregate, Calendar, CalendarFeature, Grid, GridReport, Lagged, Series};
-pub use learner::Formula;
-pub use models::{About, ModelKind, Parameters, Training};
-pub use perceptron::Network;
+pub use fit::{Class, Fold, Input, Interval, Metrics, Plot, Scores, Term, Uncertainty};
+pub use grid::{
+    Aggregate, Calendar, CalendarFeature, Grid, GridReport, Lagged, Rolling, Series, Window,
+};
+pub use learner::Goal;
+pub use models::{About, ModelKind, Training, Wanted};
+pub use parameters::Parameters;
+pub use perceptron::{Network, Outputs};
 pub use questions::answer;
 pub use regression::{Line, Solver};
 pub use scan::SHARD_BYTES_MAX;
@@ -63,6 +75,7 @@ pub use split::Split;
 pub use stats::{FieldFigures, Figures, GroupKey, Grouping, QUANTILES, Statistics, Summary};
 pub use support::{Minimum, Support, ThinGroups};
 pub use train::{Fit, train};
+pub use trees::{Boosting, Branch, Child, Forest, Tree};
 
 /// What a task may use.
 #[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]

@@ -8,6 +8,7 @@ use crate::{
     design::Design,
     gram::{Gathering, Recast},
     kernel::{Logits, Strip, add_scaled, dot, logit, logits, sum_of},
+    loss::{product, row_weights},
     oblivious::{all, mask, masked, reveal, smaller},
     processor::vectorized,
     sample::Sample,
@@ -42,6 +43,8 @@ pub struct Newton<'a> {
     /// The factor of the unweighted design.
     pub plain: &'a Triangle,
     pub penalty: f64,
+    /// Of all rows.
+    pub total_weight: f64,
 }
 
 /// The loss and its derivatives at some weights.
@@ -85,12 +88,12 @@ impl Newton<'_> {
         first_step: Option<Vec<f64>>,
         step_min: f64,
     ) -> Result<Outcome> {
-        let Self { design, plain, penalty } = *self;
+        let Self { design, plain, penalty, total_weight } = *self;
         // A first step must do better than the model that knows only the mean.
         let [negative, positive] = [0.0, 1.0].map(|label| logit(start[0], label));
         let base_loss = positive.residual * negative.loss - negative.residual * positive.loss;
         let mut best_loss =
-            if first_step.is_some() { design.rows * base_loss * (1.0 + 1e-6) } else { f64::MAX };
+            if first_step.is_some() { total_weight * base_loss * (1.0 + 1e-6) } else { f64::MAX };
         let mut step = first_step.unwrap_or_else(|| vec![0.0; start.len()]);
         let mut best = start;
         let mut by_products = design.is_large();
@@ -183,7 +186,7 @@ pub fn excess_loss(
 
 /// Rows on the wrong side of the boundary, or on it.
 #[inline(always)]
-pub fn misclassified(residuals: &Strip) -> f64 {
+fn misclassified(residuals: &Strip) -> f64 {
     sum_of(residuals, residuals, |residual, _| masked(mask(residual.abs() >= 0.5), 1.0))
 }
 
@@ -252,12 +255,18 @@ impl Scan for Probing {
 
 impl Probe<Gathering> {
     fn add(&mut self, tile: &mut Tile<'_>, weights: &[f64]) {
-        let Logits { mut residuals, roots, losses } = logits(&tile.scores(weights), tile.target());
+        let Logits { mut residuals, mut roots, losses } =
+            logits(&tile.scores(weights), tile.target());
         vectorized!({
             let used = &tile.strips()[0];
             residuals.iter_mut().zip(used).for_each(|(residual, used)| *residual *= used);
-            self.loss += dot(&losses, used);
             self.misclassified += misclassified(&residuals);
+            let counts = row_weights(tile.design, tile.strips());
+            self.loss += dot(&losses, &counts);
+            if !tile.design.class_weights.is_empty() {
+                residuals = product(&residuals, &counts);
+                roots.iter_mut().zip(&counts).for_each(|(root, count)| *root *= count.sqrt());
+            }
         });
         tile.add_products_with(&residuals, &mut self.gradient);
         tile.weigh(&roots);

@@ -6,12 +6,12 @@ use priviot_error::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Rows,
-    descent::residuals,
+    Parameters, Rows,
     design::Design,
     evaluate::Scorer,
-    kernel::{Strip, TILE_ROWS, ZEROS, combine, dot},
-    learner::{Formula, Goal, Learned, Learner, Needs, Problem},
+    kernel::{Strip, TILE_ROWS, ZEROS, add_scaled, combine, dot},
+    learner::{Goal, Learned, Learner, Needs, Problem},
+    loss::residuals_of_each,
     oblivious::{mask, masked},
     processor::vectorized,
     shuffle::Shuffler,
@@ -35,8 +35,16 @@ pub struct Network {
     /// For each hidden unit, one weight for each term.
     pub hidden_weights: Vec<Vec<f64>>,
     pub hidden_biases: Vec<f64>,
-    pub output_weights: Vec<f64>,
-    pub output_bias: f64,
+    pub output_weights: Outputs<Vec<f64>>,
+    pub output_bias: Outputs<f64>,
+}
+
+/// Of a model's one score, or of each of more than two classes.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Outputs<T> {
+    One(T),
+    Each(Vec<T>),
 }
 
 /// Standardised.
@@ -45,49 +53,96 @@ struct Layers {
     /// The number of a hidden unit's weights: its bias, and one for each feature.
     inputs: usize,
     units: usize,
-    /// Each hidden unit's weights, then the output's bias and its weight for each unit.
+    /// Each hidden unit's weights, then each output's bias and its weight for each unit.
     weights: Vec<f64>,
 }
 
 impl Learner for Perceptron {
-    type Fitted = Network;
-
     fn needs(&self) -> Needs {
-        Needs { goal: Goal::Either, is_divisible: false, shortcut: Shortcut::Nothing }
+        Needs {
+            goal: Goal::Either,
+            is_divisible: false,
+            takes_gaps: false,
+            shortcut: Shortcut::Nothing,
+        }
     }
 
-    fn fit(&self, problem: &mut Problem<'_>) -> Result<Learned<Network>> {
+    fn fit(&self, problem: &mut Problem<'_>) -> Result<Learned> {
         let units = self.units.unwrap_or(100) as usize;
         let epochs = self.epochs.unwrap_or(problem.epochs(2e6, 200.0));
         let design = &problem.design;
-        let mut layers = Layers::new(design, units, problem.seed, problem.base_score);
-        let shuffler = Shuffler::new(design, problem.seed, problem.limits);
+        let mut layers = Layers::new(design, units, problem.training.seed, &problem.base_scores);
+        let shuffler = Shuffler::new(design, problem.training.seed, problem.limits);
         layers.train(problem.rows, design, shuffler, problem.penalty, epochs)?;
-        let fitted = layers.network(design);
-        Ok(Learned { fitted, evaluation: problem.evaluate(layers, None)?, uncertainty: None })
+        let parameters = Parameters::Network(layers.network(design));
+        Ok(Learned { parameters, evaluation: problem.evaluate(layers, None)?, uncertainty: None })
     }
 }
 
-impl Formula for Network {
-    fn fits(&self, terms: usize) -> bool {
-        let mut by_term = self.hidden_weights.iter().chain([&self.means, &self.deviations]);
-        let units = self.hidden_weights.len();
-        by_term.all(|values| values.len() == terms)
-            && self.hidden_biases.len() == units
-            && self.output_weights.len() == units
+impl<T> Outputs<T> {
+    fn of(mut all: Vec<T>) -> Self {
+        if all.len() == 1 { Self::One(all.remove(0)) } else { Self::Each(all) }
     }
 
-    fn score(&self, terms: &[f64]) -> f64 {
-        let scales = self.means.iter().zip(&self.deviations);
-        let standardised =
-            terms.iter().zip(scales).map(|(x, (mean, deviation))| (x - mean) / deviation);
-        let values = Vec::from_iter(standardised);
-        let activation = |(weights, bias): (&Vec<f64>, &f64)| {
-            (bias + weights.iter().zip(&values).map(|(w, x)| w * x).sum::<f64>()).max(0.0)
-        };
-        let activations = self.hidden_weights.iter().zip(&self.hidden_biases).map(activation);
-        self.output_bias + activations.zip(&self.output_weights).map(|(x, w)| x * w).sum::<f64>()
+    pub fn all(&self) -> &[T] {
+        match self {
+            Self::One(only) => std::slice::from_ref(only),
+            Self::Each(all) => all,
+        }
     }
+}
+
+impl Network {
+    pub(crate) fn fits(&self, terms: usize) -> bool {
+        let mut by_term = self.hidden_weights.iter().chain([&self.means, &self.deviations]);
+        let mut by_unit = self.output_weights.all().iter().chain([&self.hidden_biases]);
+        by_term.all(|values| values.len() == terms)
+            && by_unit.all(|values| values.len() == self.hidden_weights.len())
+            && self.output_weights.all().len() == self.output_bias.all().len()
+    }
+
+    pub(crate) fn scores<const ROWS: usize>(&self, terms: &[[f64; ROWS]]) -> Vec<[f64; ROWS]> {
+        let scales = self.means.iter().zip(&self.deviations);
+        let standardised = Vec::from_iter(
+            terms
+                .iter()
+                .zip(scales)
+                .map(|(own, (mean, deviation))| own.map(|x| (x - mean) / deviation)),
+        );
+        let mut scores = Vec::from_iter(self.output_bias.all().iter().map(|bias| [*bias; ROWS]));
+        vectorized!(for (unit, weights) in self.hidden_weights.iter().enumerate() {
+            let mut activation = [self.hidden_biases[unit]; ROWS];
+            standardised
+                .iter()
+                .zip(weights)
+                .for_each(|(x, own)| add_scaled(&mut activation, *own, x));
+            rectify(&mut activation);
+            for (scores, weights) in scores.iter_mut().zip(self.output_weights.all()) {
+                add_scaled(scores, weights[unit], &activation);
+            }
+        });
+        scores
+    }
+
+    /// Two more units carry the term through: one its positive part, and one its negative.
+    pub(crate) fn anchor(&mut self, term: usize, share: f64) {
+        let mut outgoing =
+            Vec::from_iter(self.output_weights.all()[0].iter().map(|own| own * share));
+        for sign in [1.0, -1.0] {
+            let mut weights = vec![0.0; self.means.len()];
+            weights[term] = sign;
+            self.hidden_weights.push(weights);
+            self.hidden_biases.push(0.0);
+            outgoing.push(sign * self.deviations[term]);
+        }
+        self.output_weights = Outputs::One(outgoing);
+        self.output_bias = Outputs::One(self.output_bias.all()[0] * share + self.means[term]);
+    }
+}
+
+#[inline(always)]
+fn rectify(values: &mut [f64]) {
+    values.iter_mut().for_each(|value| *value = (*value + value.abs()) / 2.0);
 }
 
 impl Scorer for Layers {
@@ -97,28 +152,30 @@ impl Scorer for Layers {
         !design.is_bare
             && self.inputs == design.unknowns()
             && self.units <= UNITS_MAX as usize
-            && self.weights.len() == self.units * (self.inputs + 1) + 1
+            && self.weights.len() == self.units * self.inputs + design.outputs() * (self.units + 1)
     }
 
-    fn scores(&self, tile: &Tile<'_>) -> Strip {
+    fn scores(&self, tile: &Tile<'_>) -> Vec<Strip> {
         self.forward(tile.strips(), &mut Vec::new())
     }
 }
 
 impl Layers {
     /// Weights start uniform within the bound of Glorot and Bengio.
-    fn new(design: &Design, units: usize, seed: u64, output_bias: f64) -> Self {
+    fn new(design: &Design, units: usize, seed: u64, output_biases: &[f64]) -> Self {
         let inputs = design.unknowns();
         let mut random = fastrand::Rng::with_seed(!seed);
         let mut draw = |fans: usize| (2.0 * random.f64() - 1.0) * (6.0 / fans as f64).sqrt();
         let mut weights: Vec<f64> = (0..units * inputs).map(|_| draw(inputs + units)).collect();
-        weights.push(output_bias);
-        weights.extend((0..units).map(|_| draw(units + 1)));
+        for bias in output_biases {
+            weights.push(*bias);
+            weights.extend((0..units).map(|_| draw(units + output_biases.len())));
+        }
         Self { inputs, units, weights }
     }
 
     /// Leaves the ones and each unit's activation in `hidden`.
-    fn forward(&self, tile: &[Strip], hidden: &mut Vec<Strip>) -> Strip {
+    fn forward(&self, tile: &[Strip], hidden: &mut Vec<Strip>) -> Vec<Strip> {
         let (first, second) = self.weights.split_at(self.units * self.inputs);
         hidden.resize(self.units + 1, ZEROS);
         vectorized!({
@@ -126,24 +183,34 @@ impl Layers {
             for (activation, weights) in hidden[1..].iter_mut().zip(first.chunks_exact(self.inputs))
             {
                 *activation = combine(tile, weights);
-                activation.iter_mut().for_each(|value| *value = (*value + value.abs()) / 2.0);
+                rectify(activation);
             }
-            combine(hidden, second)
-        })
+        });
+        second.chunks(self.units + 1).map(|weights| vectorized!(combine(hidden, weights))).collect()
     }
 
     /// The direction in which the batch's summed loss falls.
-    fn backward(&self, batch: &[Strip], hidden: &[Strip], residuals: &Strip, gradient: &mut [f64]) {
+    fn backward(
+        &self,
+        batch: &[Strip],
+        hidden: &[Strip],
+        residuals: &[Strip],
+        gradient: &mut [f64],
+    ) {
         let (first, second) = gradient.split_at_mut(self.units * self.inputs);
-        let outgoing = &self.weights[first.len() + 1..];
+        let outgoing = self.weights[first.len()..].chunks(self.units + 1);
         vectorized!({
-            for (slope, activation) in second.iter_mut().zip(hidden) {
-                *slope = dot(activation, residuals);
+            for (slopes, residuals) in second.chunks_mut(self.units + 1).zip(residuals) {
+                slopes.iter_mut().zip(hidden).for_each(|(slope, own)| *slope = dot(own, residuals));
             }
             for (unit, slopes) in first.chunks_exact_mut(self.inputs).enumerate() {
-                let mut blame = *residuals;
-                for (blame, &activation) in blame.iter_mut().zip(&hidden[unit + 1]) {
-                    *blame = masked(mask(activation > 0.0), *blame * outgoing[unit]);
+                let mut passed_back = ZEROS;
+                for (weights, residuals) in outgoing.clone().zip(residuals) {
+                    add_scaled(&mut passed_back, weights[unit + 1], residuals);
+                }
+                let mut blame = ZEROS;
+                for (row, blame) in blame.iter_mut().enumerate() {
+                    *blame = masked(mask(hidden[unit + 1][row] > 0.0), passed_back[row]);
                 }
                 for (slope, strip) in slopes.iter_mut().zip(batch) {
                     *slope = dot(strip, &blame);
@@ -172,7 +239,7 @@ impl Layers {
         for _ in 0..epochs {
             shuffler.epoch(rows, |batch| {
                 let scores = self.forward(batch, &mut hidden);
-                let (residuals, _) = residuals(batch, &scores, design.classifies());
+                let residuals = residuals_of_each(design, batch, &scores);
                 self.backward(batch, &hidden, &residuals, &mut gradient);
                 let schedule = (1.0 + (PI * step / steps).cos()) / 2.0;
                 step += 1.0;
@@ -193,19 +260,28 @@ impl Layers {
     }
 
     fn is_bias(&self, index: usize) -> bool {
-        index <= self.units * self.inputs && index.is_multiple_of(self.inputs)
+        match index.checked_sub(self.units * self.inputs) {
+            Some(of_outputs) => of_outputs.is_multiple_of(self.units + 1),
+            None => index.is_multiple_of(self.inputs),
+        }
     }
 
     fn network(&self, design: &Design) -> Network {
         let (first, second) = self.weights.split_at(self.units * self.inputs);
         let units = || first.chunks_exact(self.inputs);
+        let outputs = || second.chunks_exact(self.units + 1);
+        let target = &design.target;
+        let in_file_units =
+            |output: &[f64]| output[1..].iter().map(|w| w * target.deviation).collect();
         Network {
             means: design.features.iter().map(|feature| feature.mean).collect(),
             deviations: design.features.iter().map(|feature| feature.deviation).collect(),
             hidden_weights: units().map(|unit| unit[1..].to_vec()).collect(),
             hidden_biases: units().map(|unit| unit[0]).collect(),
-            output_weights: second[1..].iter().map(|w| w * design.target.deviation).collect(),
-            output_bias: second[0] * design.target.deviation + design.target.mean,
+            output_weights: Outputs::of(outputs().map(in_file_units).collect()),
+            output_bias: Outputs::of(
+                outputs().map(|own| own[0] * target.deviation + target.mean).collect(),
+            ),
         }
     }
 }

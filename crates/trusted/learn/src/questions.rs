@@ -3,9 +3,10 @@
 use priviot_error::Result;
 
 use crate::{
-    Rows, aggregate, dependence, design, evaluate, latest, linear, logistic, regression,
+    Parameters, Rows, aggregate, classes, dependence, design, evaluate, latest, linear, logistic,
+    multinomial, regression,
     scan::{Scan, decode, encode, malformed},
-    survey,
+    survey, trees,
 };
 
 const QUESTIONS: &[Question] = &[
@@ -15,6 +16,11 @@ const QUESTIONS: &[Question] = &[
     Question::of::<linear::Correcting>(),
     Question::of::<logistic::Probing>(),
     Question::of::<evaluate::Evaluator<regression::Weights>>(),
+    Question::of::<classes::Counting>(),
+    Question::of::<multinomial::Probing>(),
+    Question::of::<trees::Sampling>(),
+    Question::of::<trees::Binning>(),
+    Question::of::<evaluate::Evaluator<Parameters>>(),
     Question::of::<dependence::Batching>(),
     Question::of::<dependence::Windowing>(),
     Question::of::<aggregate::Aggregating>(),

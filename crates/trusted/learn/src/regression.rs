@@ -1,23 +1,24 @@
 //! The learner of linear and logistic models.
 
 use priviot_error::{
-    Code, Doubt, Result,
+    Code, Doubt, Error, Result,
     setting::{EPOCHS, L2, MEMORY, SOLVER},
 };
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Uncertainty,
+    Parameters, Uncertainty,
     dependence::Residuals,
     descent::{Descent, descend},
     design::Design,
     diagnose,
     evaluate::Scorer,
     gram::Recast,
-    kernel::{Strip, TILE_ROWS},
-    learner::{Formula, Goal, Learned, Learner, Needs, Problem, fewer_terms},
+    kernel::{Strip, TILE_ROWS, add_scaled},
+    learner::{Goal, Learned, Learner, Needs, Problem, fewer_terms},
     linear,
     logistic::{self, Newton, Outcome},
+    multinomial,
     oblivious::{larger, reveal},
     sample::Sample,
     shuffle::Shuffler,
@@ -68,14 +69,13 @@ struct Solving<'s, 'p> {
 }
 
 impl Learner for Regression {
-    type Fitted = Line;
-
     fn needs(&self) -> Needs {
         let is_exact = self.solver == Solver::Exact;
         Needs {
             goal: self.goal,
             // A descent takes its rows one after another.
             is_divisible: is_exact,
+            takes_gaps: false,
             shortcut: match self.goal {
                 Goal::Number if is_exact => Shortcut::WholeFit,
                 Goal::Either if is_exact => Shortcut::WholeFitUnlessTwoClasses,
@@ -84,19 +84,21 @@ impl Learner for Regression {
         }
     }
 
-    fn fit(&self, problem: &mut Problem<'_>) -> Result<Learned<Line>> {
+    fn fit(&self, problem: &mut Problem<'_>) -> Result<Learned> {
         check_memory(problem)?;
         Solving { settings: self, problem, uncertainty: None, curvature: None }.solve()
     }
 }
 
-impl Formula for Line {
-    fn fits(&self, terms: usize) -> bool {
-        self.coefficients.len() == terms
+impl Line {
+    fn of(mut coefficients: Vec<f64>) -> Self {
+        Self { intercept: coefficients.remove(0), coefficients }
     }
 
-    fn score(&self, terms: &[f64]) -> f64 {
-        self.intercept + terms.iter().zip(&self.coefficients).map(|(x, w)| x * w).sum::<f64>()
+    pub(crate) fn scores<const ROWS: usize>(&self, terms: &[[f64; ROWS]]) -> [f64; ROWS] {
+        let mut sums = [0.0; ROWS];
+        terms.iter().zip(&self.coefficients).for_each(|(x, own)| add_scaled(&mut sums, *own, x));
+        sums.map(|sum| self.intercept + sum)
     }
 }
 
@@ -104,11 +106,11 @@ impl Scorer for Weights {
     const SCAN_NAME: &str = "line's scores";
 
     fn fits(&self, design: &Design) -> bool {
-        self.0.len() == design.unknowns()
+        self.0.len() == design.unknowns() && design.outputs() == 1
     }
 
-    fn scores(&self, tile: &Tile<'_>) -> Strip {
-        tile.scores(&self.0)
+    fn scores(&self, tile: &Tile<'_>) -> Vec<Strip> {
+        vec![tile.scores(&self.0)]
     }
 
     fn design(&self, design: &Design) -> Design {
@@ -129,8 +131,15 @@ fn check_memory(Problem { design, limits, .. }: &Problem<'_>) -> Result<()> {
     Ok(())
 }
 
+fn unsettled() -> Error {
+    Code::NoResult.error(
+        "Newton's method did not settle, so there are no coefficients to give",
+        format!("look for extreme values with `priviot stats`, or pass a larger {L2}, such as 1"),
+    )
+}
+
 impl Solving<'_, '_> {
-    fn solve(mut self) -> Result<Learned<Line>> {
+    fn solve(mut self) -> Result<Learned> {
         let Problem { rows, design, early_products, penalty, dropped, warnings, .. } = self.problem;
         let early = EarlyProducts::gram(early_products, design, 0).filter(|_| design.is_large());
         let unknowns = design.unknowns();
@@ -142,6 +151,9 @@ impl Solving<'_, '_> {
             *dropped = diagnose::drop_determined(design, &mut factor, warnings);
         }
         let condition = diagnose::conditioning(design, &factor, penalised, warnings);
+        if design.outputs() > 1 {
+            return self.multinomial();
+        }
         let least_squares = self.settings.solver == Solver::Exact && !design.classifies();
         let weights = match self.settings.solver {
             Solver::Exact if least_squares => linear::weights(design, &factor),
@@ -169,8 +181,31 @@ impl Solving<'_, '_> {
         if evaluation.is_autocorrelated && !self.settings.are_rows_independent {
             self.allow_for_dependence(weights)?;
         }
-        let fitted = Line { intercept: coefficients.remove(0), coefficients };
-        Ok(Learned { fitted, evaluation, uncertainty: self.uncertainty })
+        let parameters = Parameters::Linear(Line::of(coefficients));
+        Ok(Learned { parameters, evaluation, uncertainty: self.uncertainty })
+    }
+
+    fn multinomial(mut self) -> Result<Learned> {
+        let Problem { rows, design, base_scores, penalty, limits, .. } = self.problem;
+        if self.settings.solver == Solver::Sgd {
+            return Err(Code::Usage.error(
+                format!("a descent tells two classes apart, and there are {}", design.outputs()),
+                format!("use {}", SOLVER.to("exact")),
+            ));
+        }
+        multinomial::check_size(design, *limits)?;
+        let Some(weights) = multinomial::solve(*rows, design, base_scores, *penalty)? else {
+            if *penalty > 0.0 {
+                return Err(unsettled());
+            }
+            self.penalise_for_separation();
+            return self.multinomial();
+        };
+        let lines =
+            weights.chunks(design.unknowns()).map(|own| Line::of(design.in_file_units(own)));
+        let parameters = Parameters::Lines(lines.collect());
+        let evaluation = self.problem.evaluate(parameters.clone(), None)?;
+        Ok(Learned { parameters, evaluation, uncertainty: None })
     }
 
     /// Of the residuals of the training rows and the held-out ones, if the survey's products tell.
@@ -188,7 +223,7 @@ impl Solving<'_, '_> {
     /// The standardised weights of the model that knows only the mean.
     fn start(&self) -> Vec<f64> {
         let mut start = vec![0.0; self.problem.design.unknowns()];
-        start[0] = self.problem.base_score;
+        start[0] = self.problem.base_scores[0];
         start
     }
 
@@ -203,10 +238,13 @@ impl Solving<'_, '_> {
 
     fn newton(&mut self, plain: &Triangle, near: Option<Vec<f64>>) -> Result<Vec<f64>> {
         let start = self.start();
-        let newton = Newton { design: &self.problem.design, plain, penalty: self.problem.penalty };
+        let Problem { ref design, penalty, total_weight, .. } = *self.problem;
+        let newton = Newton { design, plain, penalty, total_weight };
         match newton.solve(self.problem.rows, &mut self.problem.sample, start, near)? {
             Outcome::Converged(weights, hessian) => {
-                self.uncertainty = (self.problem.penalty == 0.0).then(|| Uncertainty {
+                // Weighted rows are not so many observations.
+                let has_errors = penalty == 0.0 && self.problem.design.class_weights.is_empty();
+                self.uncertainty = has_errors.then(|| Uncertainty {
                     standard_errors: linear::standard_errors(&self.problem.design, &hessian, 1.0),
                     degrees_of_freedom: None,
                     lags: None,
@@ -218,12 +256,7 @@ impl Solving<'_, '_> {
                 self.penalise_for_separation();
                 self.newton(plain, near)
             }
-            Outcome::NotConverged => Err(Code::NoResult.error(
-                "Newton's method did not settle, so there are no coefficients to give",
-                format!(
-                    "look for extreme values with `priviot stats`, or pass a larger {L2}, such as 1"
-                ),
-            )),
+            Outcome::NotConverged => Err(unsettled()),
         }
     }
 
@@ -231,7 +264,7 @@ impl Solving<'_, '_> {
         let epochs = self.settings.epochs.unwrap_or(self.problem.epochs(1e8, 5000.0));
         let start = self.start();
         let mut shuffler =
-            Shuffler::new(&self.problem.design, self.problem.seed, self.problem.limits);
+            Shuffler::new(&self.problem.design, self.problem.training.seed, self.problem.limits);
         let Descent { weights, separates } = descend(
             self.problem.rows,
             &self.problem.design,

@@ -79,7 +79,7 @@ impl EarlyProducts {
         let partition = partition.clone();
         let roles = vec![Products::new(width); role_count(&partition)];
         let provisional =
-            Design { partition, features, target: number(0), rows: 0.0, is_bare: true, mode };
+            Design { is_bare: true, ..Design::new(partition, features, number(0), mode) };
         Some(Self { provisional, roles })
     }
 

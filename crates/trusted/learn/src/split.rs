@@ -31,7 +31,13 @@ pub enum Split {
 pub struct Partition {
     pub split: Split,
     columns: usize,
-    seed: u64,
+    /// Whether that holds for the first column too.
+    pub needs_target: bool,
+    pub seed: u64,
+    /// Rows from this time on have no role.
+    pub until: Option<i64>,
+    /// Rows less than so many microseconds before the held-out ones have none either.
+    pub gap: i64,
     /// Columns in which some held-out row has a level that no training row has, each with the
     /// levels that those do have. A model has no prediction for any other.
     pub known_levels: Vec<(usize, Vec<u32>)>,
@@ -50,17 +56,27 @@ impl Partition {
     }
 
     pub fn whole(columns: usize) -> Self {
-        Self { split: Split::None, columns, seed: 0, known_levels: Vec::new() }
+        Self {
+            split: Split::None,
+            columns,
+            needs_target: true,
+            seed: 0,
+            until: None,
+            gap: 0,
+            known_levels: Vec::new(),
+        }
     }
 
     /// Takes one scan for [`Split::Latest`], which it replaces.
     pub fn new(
         rows: &mut dyn Rows,
-        Training { split, seed, .. }: &Training,
+        training: &Training,
         columns: usize,
         limits: Limits,
         warnings: &mut Vec<Warning>,
     ) -> Result<Self> {
+        let Training { split, seed, .. } = training;
+        let columns = if training.takes_gaps() { columns.min(1) } else { columns };
         let mut partition = Self { split: split.clone(), seed: *seed, ..Self::whole(columns) };
         if matches!(*split, Split::Latest(share) | Split::Sample(share) if !(share > 0.0 && share < 1.0))
         {
@@ -83,9 +99,16 @@ impl Partition {
         // NaN spreads through a sum. Clearing masks in place would compile to masked stores,
         // whose addresses show which values are missing.
         let mut zeros = [0.0; BLOCK_ROWS];
-        widest!(for column in &block.columns[..self.columns] {
-            add_scaled(&mut zeros, 0.0, column);
-        });
+        widest!(
+            for column in block.columns[..self.columns].iter().skip((!self.needs_target).into()) {
+                add_scaled(&mut zeros, 0.0, column);
+            }
+        );
+        if self.until.is_some() {
+            let untimely =
+                zeros.iter_mut().zip(*block.time).filter(|(_, time)| !self.has_role(*time));
+            untimely.for_each(|(zero, _)| *zero = f64::NAN);
+        }
         vectorized!({
             let mut complete = [0; BLOCK_ROWS];
             for ((complete, keep), zero) in complete.iter_mut().zip(&*block.keep).zip(&zeros) {
@@ -93,6 +116,17 @@ impl Partition {
             }
             complete
         })
+    }
+
+    fn has_role(&self, time: i64) -> bool {
+        let is_in_gap = |start: i64| time < start && time > start.saturating_sub(self.gap);
+        self.until.is_none_or(|until| time < until)
+            && !matches!(self.split, Split::From(start) if is_in_gap(start))
+    }
+
+    /// Whether a row of that time may train, in a split by time.
+    pub fn trains_at(&self, time: i64) -> bool {
+        self.has_role(time) && !matches!(self.split, Split::From(start) if time >= start)
     }
 
     /// By a row's time, device or place, which are public.

@@ -18,6 +18,7 @@ use crate::{
     scan::{SHARD_BYTES_MAX, Scan},
     single_scan::{EarlyProducts, Shortcut},
     split::{Partition, Roles},
+    trees,
 };
 
 #[derive(Serialize, Deserialize)]
@@ -213,6 +214,21 @@ impl Survey {
             }
         }
         Ok(features)
+    }
+
+    /// For trees: each number as it is, and each of a category's commonest levels.
+    pub fn features_in_file_units(&self, columns: &[Column]) -> Vec<Feature> {
+        let mut features = Vec::new();
+        for (index, (column, seen)) in columns.iter().zip(&self.columns).enumerate().skip(1) {
+            let mut levels = seen.levels.clone();
+            levels.sort_by(|a, b| b.1.total_cmp(&a.1));
+            levels.truncate(trees::LEVELS_MAX);
+            levels.sort_by_key(|(level, _)| *level);
+            let number = (!matches!(column.kind, ColumnKind::Category(_))).then_some(None);
+            let all = number.into_iter().chain(levels.iter().map(|(level, _)| Some(*level)));
+            features.extend(all.map(|level| Feature::in_file_units(columns, index, level)));
+        }
+        features
     }
 
     /// The target's values, if it has exactly two.

@@ -17,7 +17,7 @@ use crate::{
 const LINE_BYTES: usize = 64;
 
 pub struct Tile<'a> {
-    design: &'a Design,
+    pub design: &'a Design,
     /// The ones first and the target last.
     places: Vec<Place>,
     /// The strips, from the first whole cache line on.
@@ -78,6 +78,11 @@ impl<'a> Tile<'a> {
     fn strips_mut(&mut self) -> &mut [Strip] {
         let start = self.start();
         &mut self.storage[start..].as_chunks_mut().0[..self.places.len()]
+    }
+
+    /// Of a design that is not bare.
+    pub fn terms(&self) -> &[Strip] {
+        &self.strips()[1..self.places.len() - 1]
     }
 
     pub fn target(&self) -> &Strip {

@@ -2,18 +2,18 @@
 
 use priviot_error::{
     Code, Doubt, Result, Warning,
-    setting::{DEVICE, EXCLUDE, FROM, MODEL, TARGET, TO, WHERE},
+    setting::{DEVICE, EXCLUDE, FROM, TARGET, TO, WHERE},
 };
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Class, Column, ColumnKind, Input, Limits, ModelKind, Parameters, Rows, Scores, Split, Term,
-    Training, Uncertainty,
+    Class, Column, ColumnKind, Fold, Input, Interval, Limits, ModelKind, Parameters, Rows, Scores,
+    Split, Term, Training, Uncertainty,
+    classes::Classes,
     design::{Design, Feature, TERMS_MAX},
     diagnose,
-    kernel::ln,
-    learner::{Goal, Learned, Problem, fewer_terms},
-    oblivious::{Mode, reveal, reveal_number, sort},
+    folds::cross_validate,
+    learner::{Learned, Problem, fewer_terms},
     scan::Scan,
     split::Partition,
     survey::{ColumnSurvey, Survey, Surveyed, Surveying},
@@ -24,8 +24,16 @@ pub struct Fit {
     pub kind: ModelKind,
     pub target: String,
     pub target_unit: Option<String>,
-    /// A classifier's negative and positive class.
-    pub classes: Option<[Class; 2]>,
+    /// A classifier's, in order. Of two, the later is the positive one.
+    pub classes: Option<Vec<Class>>,
+    /// Of each class's rows. Empty if all count once.
+    #[serde(default)]
+    pub class_weights: Vec<f64>,
+    /// The log odds above which a row is positive, if they were chosen.
+    pub boundary: Option<f64>,
+    pub interval: Option<Interval>,
+    #[serde(default)]
+    pub folds: Vec<Fold>,
     pub inputs: Vec<Input>,
     pub terms: Vec<Term>,
     /// Of each term in the training rows; one for a constant.
@@ -51,71 +59,111 @@ pub fn train(
     limits: Limits,
 ) -> Result<Fit> {
     training.check()?;
+    training.check_mode(limits.mode)?;
+    let mut warnings = Vec::new();
+    let partition = Partition::new(rows, training, columns.len(), limits, &mut warnings)?;
+    let mut fit = fit_on(rows, columns, training, partition.clone(), limits)?;
+    fit.warnings.splice(..0, warnings);
+    if let Some(count) = training.folds {
+        let of_folds = training.of_folds();
+        let fit_fold = |rows: &mut dyn Rows, fold| fit_on(rows, columns, &of_folds, fold, limits);
+        fit.folds = cross_validate(rows, &partition, count as usize, limits, fit_fold)?;
+    }
+    Ok(fit)
+}
+
+impl Training {
+    /// With nothing that the held-out rows would decide.
+    pub(crate) fn of_folds(&self) -> Self {
+        Self { goal: self.goal(), wanted: None, interval: None, plots: false, ..self.clone() }
+    }
+}
+
+/// One model, of the partition's training rows.
+pub(crate) fn fit_on(
+    rows: &mut dyn Rows,
+    columns: &[Column],
+    training: &Training,
+    mut partition: Partition,
+    limits: Limits,
+) -> Result<Fit> {
     let Some(target) = columns.first() else {
         return Err(Code::Usage.error("a training needs a target", format!("pass {TARGET}")));
     };
     let mut warnings = Vec::new();
-    let mut partition = Partition::new(rows, training, columns.len(), limits, &mut warnings)?;
     let learner = training.learner();
+    let needs = learner.needs();
     let surveying = Surveying {
         level_counts: columns.iter().map(|column| column.levels().len()).collect(),
         mode: limits.mode,
         partition: partition.clone(),
-        shortcut: learner.needs.shortcut,
+        shortcut: needs.shortcut,
         shards: rows.shards().map_or(1, |shards| shards.count()),
     };
     let Surveyed { sums, sample, early_products } = surveying.over(rows)?;
-    let survey = sums.finish();
+    let mut survey = sums.finish();
+    let counts = survey.counts;
     check_rows(&survey, &partition.split)?;
+    if needs.takes_gaps {
+        survey.columns.iter_mut().for_each(|column| column.unseen = 0.0);
+    }
     diagnose::suspect_columns(columns, &survey, &mut warnings);
     partition.known_levels = known_levels(&survey);
 
-    let classes = classes(target, &survey, learner.needs.goal)?;
-    let moments = &survey.columns[0].moments;
-    let design = Design {
-        partition,
-        features: survey.features(columns)?,
-        target: match classes {
-            Some([_, positive]) => Feature::label(&target.name, positive),
-            None => Feature::number(0, &target.name, moments)?,
-        },
-        rows: survey.counts.training,
-        is_bare: false,
-        mode: limits.mode,
+    let classes = Classes::find(rows, target, &survey, &partition, training.goal())?;
+    let features = match needs.takes_gaps {
+        true => survey.features_in_file_units(columns),
+        false => survey.features(columns)?,
     };
-    check_size(&design, &mut warnings)?;
-    let log_odds =
-        |[negative, positive]: [f64; 2]| ln((moments.mean - negative) / (positive - moments.mean));
-    let counts = survey.counts;
+    let target_feature = match &classes {
+        Some(classes) => Feature::label(&target.name, classes.values.clone()),
+        None => Feature::number(0, &target.name, &survey.columns[0].moments)?,
+    };
+    let mut design = Design::new(partition, features, target_feature, limits.mode);
+    design.rows = counts.training;
+    let mut total_weight = counts.training;
+    let mut base_scores = vec![0.0];
+    if let Some(classes) = &classes {
+        design.class_weights = classes.weights(&training.class_weights, target)?;
+        base_scores = classes.base_scores(&design.class_weights);
+        if !design.class_weights.is_empty() {
+            total_weight = classes.total_weight(&design.class_weights);
+        }
+    }
+    check_size(&design)?;
+    warnings.extend(few_rows(&design).filter(|_| !needs.takes_gaps));
     let mut problem = Problem {
         rows,
         design,
-        classes,
+        training,
+        total_weight,
         holdout_rows: counts.holdout,
         holdout_target: survey.holdout_target,
-        base_score: classes.map_or(0.0, log_odds),
+        base_scores,
         sample,
         early_products,
         penalty: training.l2,
-        seed: training.seed,
-        plots: training.plots,
         limits,
         dropped: Vec::new(),
         warnings,
     };
-    let Learned { fitted, evaluation, uncertainty } = (learner.fit)(&mut problem)?;
+    let Learned { parameters, evaluation, uncertainty } = learner.fit(&mut problem)?;
     let Problem { design, penalty, dropped, warnings, .. } = problem;
     let default_kind = if classes.is_some() { ModelKind::Logistic } else { ModelKind::Linear };
     Ok(Fit {
         kind: training.model.unwrap_or(default_kind),
         target: target.name.clone(),
         target_unit: target.unit.clone(),
-        classes: classes.map(|values| named_classes(target, &survey, values)),
+        classes: classes.map(|classes| classes.named(target, &survey)),
+        boundary: training.wanted.map(|_| evaluation.boundary),
+        interval: evaluation.interval,
+        folds: Vec::new(),
         inputs: inputs(columns, &survey, &design),
         terms: design.features.iter().map(|feature| feature.term.clone()).collect(),
         deviations: design.features.iter().map(|feature| feature.deviation).collect(),
+        class_weights: design.class_weights,
         dropped,
-        parameters: fitted,
+        parameters,
         uncertainty,
         l2: penalty,
         rows_missing: (counts.kept - counts.training - counts.holdout) as u64,
@@ -154,95 +202,28 @@ fn check_rows(survey: &Survey, split: &Split) -> Result<()> {
     Err(Code::NoResult.error(cause, hint))
 }
 
-/// A classifier's two values of the target.
-fn classes(target: &Column, survey: &Survey, goal: Goal) -> Result<Option<[f64; 2]>> {
-    let name = &target.name;
-    let moments = &survey.columns[0].moments;
-    let is_category = matches!(target.kind, ColumnKind::Category(_));
-    let refuse = |cause: String, hint: &str| Err(Code::NoResult.error(cause, hint));
-    match (goal, survey.two_target_values()) {
-        _ if reveal(moments.min == moments.max) => refuse(
-            format!(
-                "{name:?} has one value in all {} training rows, so there is nothing to learn",
-                survey.counts.training
-            ),
-            "choose another target, or more rows",
-        ),
-        (_, None) if is_category => refuse(
-            format!(
-                "{name:?} is a category with more than two values, and a classifier tells two apart"
-            ),
-            &keep_two_levels(target, survey, goal),
-        ),
-        (Goal::Number, _) if is_category => refuse(
-            format!("{name:?} is a category, not a number"),
-            &format!("use {}", MODEL.to("logistic")),
-        ),
-        (Goal::Number, _) => Ok(None),
-        (Goal::Class, None) => refuse(
-            format!("{name:?} has more than two values, and a classifier tells two apart"),
-            &format!("use {}, or keep two of them with {WHERE}", MODEL.to("linear")),
-        ),
-        (_, classes) => Ok(classes),
-    }
-}
-
-/// The remedy for a target with many levels, with its two commonest as an example.
-fn keep_two_levels(target: &Column, survey: &Survey, goal: Goal) -> String {
-    let seen = survey.columns[0].levels.iter();
-    let (mut order, mut rarity): (Vec<_>, Vec<_>) =
-        seen.map(|&(level, count)| (level as f64, -count)).unzip();
-    sort(Mode::Oblivious, [&mut rarity, &mut order]);
-    let name = |level: &f64| target.levels().get(reveal_number(*level) as usize);
-    let levels = Vec::from_iter(order.iter().take(2).filter_map(name));
-    let is_quotable = |text: &String| !text.contains(['\'', '"', '`', '$', '\\', '!']);
-    let example = match levels[..] {
-        [first, second] if [&target.name, first, second].into_iter().all(is_quotable) => {
-            format!(" \"'{}' in ('{first}', '{second}')\"", target.name)
-        }
-        _ => String::new(),
-    };
-    let model = if goal == Goal::Number {
-        format!("use {}, and ", MODEL.to("logistic"))
-    } else {
-        String::new()
-    };
-    format!("{model}keep two of them with {WHERE}{example}")
-}
-
-fn check_size(design: &Design, warnings: &mut Vec<Warning>) -> Result<()> {
+fn check_size(design: &Design) -> Result<()> {
     let terms = design.features.len();
-    if terms > TERMS_MAX {
-        return Err(Code::Limit.error(
-            format!("the model has {terms} terms; the limit is {TERMS_MAX}"),
-            fewer_terms(),
-        ));
+    if terms <= TERMS_MAX {
+        return Ok(());
     }
-    if design.rows <= design.unknowns() as f64 {
-        let message = format!(
-            "{} rows cannot pin down {} coefficients, so a good fit proves nothing; gather more rows, or use fewer features",
-            design.rows,
-            design.unknowns()
-        );
-        warnings.push(Doubt::FewRows.warning(message));
-    }
-    Ok(())
+    let cause = format!("the model has {terms} terms; the limit is {TERMS_MAX}");
+    Err(Code::Limit.error(cause, fewer_terms()))
+}
+
+fn few_rows(design: &Design) -> Option<Warning> {
+    let message = format!(
+        "{} rows cannot pin down {} coefficients, so a good fit proves nothing; gather more rows, or use fewer features",
+        design.rows,
+        design.unknowns()
+    );
+    (design.rows <= design.unknowns() as f64).then(|| Doubt::FewRows.warning(message))
 }
 
 fn known_levels(survey: &Survey) -> Vec<(usize, Vec<u32>)> {
     let with_unseen = survey.columns.iter().enumerate().skip(1).filter(|(_, own)| own.unseen > 0.0);
     let levels = |own: &ColumnSurvey| own.levels.iter().map(|(level, _)| *level as u32).collect();
     with_unseen.map(|(column, own)| (column, levels(own))).collect()
-}
-
-fn named_classes(target: &Column, survey: &Survey, values: [f64; 2]) -> [Class; 2] {
-    match (&target.kind, &survey.columns[0].levels[..]) {
-        (ColumnKind::Category(names), &[negative, positive]) => {
-            [negative, positive].map(|(level, _)| Class::Level(names[level].clone()))
-        }
-        (ColumnKind::Bool, _) => [false, true].map(Class::Bool),
-        _ => values.map(Class::Number),
-    }
 }
 
 fn inputs(columns: &[Column], survey: &Survey, design: &Design) -> Vec<Column> {

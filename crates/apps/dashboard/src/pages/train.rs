@@ -71,7 +71,7 @@ fn train(visit: &mut Visit<'_>, stream: &str) -> Result<Markup> {
         features: form.all("feature").filter(is_feature).map(String::from).collect(),
         fit: Fit { model: form.filled("model").map(parse_choice).transpose()?, ..Fit::default() },
         holdout: form.get("holdout").parse().ok().filter(|share| *share > 0.0 || horizon.is_some()),
-        grid: Grid { horizon, ..Grid::default() },
+        grid: Grid { horizon: horizon.into_iter().collect(), ..Grid::default() },
         plots: true,
         ..Train::default()
     };

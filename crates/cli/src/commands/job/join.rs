@@ -55,7 +55,7 @@ struct Readings {
     #[arg(long, value_name = "N")]
     min_devices: Option<u64>,
     /// Let the result show extremes, quantiles or levels, be a neural network, or come from a circuit that you have not seen
-    #[arg(long, value_name = "WHAT", value_delimiter = ',', value_parser = flags::choice::<Allowance>(["extremes", "quantiles", "levels", "mlp", "unseen-circuit"]), help_heading = "Consent")]
+    #[arg(long, value_name = "WHAT", value_delimiter = ',', value_parser = flags::choice::<Allowance>(["extremes", "quantiles", "levels", "mlp", "trees", "unseen-circuit"]), help_heading = "Consent")]
     allow: Vec<Allowance>,
 }
 

@@ -9,10 +9,13 @@ use priviot_error::{
     Code, Doubt, Error, Result, Warning,
     setting::{EVERY, HORIZON},
 };
-use priviot_learn::{Calendar, Column, ColumnKind, Grid, GridReport, Input, Lagged, Series};
-use priviot_model::{Recipe, Signal};
+use priviot_learn::{
+    Calendar, Column, ColumnKind, Grid, GridReport, Input, Lagged, Series, Window,
+};
+use priviot_model::{Model, Recipe, Signal};
 use priviot_readings::{CLOCK_SLACK_MICROSECONDS, Query, Scope, name_some};
 
+use super::request::seasonal_lag;
 use crate::{train::usable, zone};
 
 pub struct Compiled<'a> {
@@ -41,14 +44,32 @@ pub fn calendar(recipe: &Recipe) -> Result<Calendar> {
 }
 
 impl<'a> Compiled<'a> {
+    /// In the units that a model was trained in.
+    pub fn of_model(
+        catalogue: &'a Catalogue,
+        model: &Model,
+        recipe: &Recipe,
+        scope: &'a Scope,
+        now: Timestamp,
+    ) -> Result<Self> {
+        let target = Input {
+            unit: model.target_unit.clone(),
+            ..Input::new(&model.target, ColumnKind::Number)
+        };
+        let inputs = [&model.inputs[..], &[target]].concat();
+        Self::new(catalogue, recipe, scope, now, &inputs, model.forest.is_some())
+    }
+
     /// The period that `now` lies in has not ended, so it is left out. Features are read in the
-    /// units of a trained model's `inputs`, or else in their streams'.
+    /// units of a trained model's `inputs`, or else in their streams'. A model that `takes_gaps`
+    /// needs only the target's own value, or else the first feature.
     pub fn new(
         catalogue: &'a Catalogue,
         recipe: &Recipe,
         scope: &'a Scope,
         now: Timestamp,
         inputs: &[Input],
+        takes_gaps: bool,
     ) -> Result<Self> {
         let mut query = Query::new(catalogue, scope)?;
         query.require_time(format!("{EVERY} and {HORIZON}"))?;
@@ -69,18 +90,30 @@ impl<'a> Compiled<'a> {
             horizon: recipe.horizon,
             fill: recipe.fill,
             features: Vec::new(),
+            is_automatic: recipe.automatic,
+            yesterday_lag: seasonal_lag(
+                priviot_learn::DAY,
+                recipe.every_microseconds,
+                recipe.horizon,
+            ),
             calendar_features: recipe.calendar.clone().into_iter().collect(),
         };
         let mut compiled = Self { query, grid, columns: Vec::new() };
-        compiled.series(&recipe.target, None, &devices)?;
-        for (name, feature) in &recipe.features {
-            let input = inputs.iter().find(|input| input.name == *name);
-            let unit = input.and_then(|input| input.unit.as_deref());
-            let series = compiled.series(&feature.source, unit, &devices)?;
+        let unit = |name: &str| {
+            inputs.iter().find(|own| own.name == name).and_then(|own| own.unit.as_deref())
+        };
+        compiled.series(&recipe.target, None, unit(&recipe.target.to_string()), &devices)?;
+        let mut features = recipe.features.values();
+        let needed = features
+            .position(|own| own.source == recipe.target && own.lag == 0 && own.window.is_none());
+        for (place, (name, feature)) in recipe.features.iter().enumerate() {
+            let series = compiled.series(&feature.source, feature.window, unit(name), &devices)?;
             compiled.grid.features.push(Lagged {
                 name: name.clone(),
                 series,
                 periods: feature.lag,
+                is_carried: feature.carried,
+                is_optional: takes_gaps && place != needed.unwrap_or(0),
             });
         }
         // No key is released for a device that no series reads.
@@ -120,6 +153,7 @@ impl<'a> Compiled<'a> {
     fn series(
         &mut self,
         source: &Signal,
+        window: Option<Window>,
         model_unit: Option<&str>,
         streams: &[(&str, Range<u32>)],
     ) -> Result<usize> {
@@ -154,6 +188,7 @@ impl<'a> Compiled<'a> {
             devices,
             filtered: place == 0,
             aggregate: source.aggregate,
+            window,
         };
         let all = &mut self.grid.series;
         Ok(all.iter().position(|known| *known == series).unwrap_or_else(|| {

@@ -4,52 +4,33 @@ mod compile;
 mod names;
 mod request;
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 use priviot_catalogue::Action;
 use priviot_engine::tasks::{FindFeatures, FittedOnGrid, FoundFeatures, TrainOnGrid};
 use priviot_error::{
-    Code, Doubt, Result, Warning,
+    Code, Doubt, Result,
     setting::{FILL, HOLDOUT, HOLDOUT_BY, LAST, TEST},
 };
-use priviot_learn::{ColumnKind, Split, Training};
-use priviot_model::{Model, Provenance, Recipe, json_value, table_value};
+use priviot_learn::{Input, Split, Training};
+use priviot_model::{Model, Recipe, value_of};
 use priviot_readings::Scope;
-use priviot_table::{Format, Value, Writer};
-use serde::Serialize;
+use priviot_table::Value;
 
-use self::compile::Compiled;
-use crate::{Analytics, Holdout, RunOptions, TrainRequest, Trained, run::Ran};
+use crate::{
+    Analytics, Holdout, Predicted, Predictions, RunOptions, TrainRequest, Trained,
+    history::HeldOut, run::Ran, train::set_rows,
+};
 
-pub use compile::streams;
+pub use compile::{Compiled, calendar, streams};
 pub use request::GridRequest;
 
+const INTERVAL_DEFAULT: f64 = 0.9;
 const HOLDOUT_DEFAULT: f64 = 0.2;
 const PREDICTIONS_MAX: usize = 10_000;
 /// Periods before the wanted ones that are searched first, before all of the history.
 const RECENT_PERIODS: i64 = 24;
-
-#[derive(Clone, Debug, Serialize)]
-pub struct Predictions {
-    pub target: String,
-    #[serde(flatten)]
-    pub provenance: Option<Provenance>,
-    /// Oldest first.
-    pub predictions: Vec<Predicted>,
-    pub warnings: Vec<Warning>,
-}
-
-#[derive(Clone, Debug, Default, Serialize)]
-pub struct Predicted {
-    /// For a model of single rows, which is applied to each device's newest.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub device: Option<String>,
-    /// Of the period, or the reading, that is predicted.
-    pub time: Option<Timestamp>,
-    /// No later reading went into it.
-    pub as_of: Option<Timestamp>,
-    pub prediction: serde_json::Value,
-    pub probability: Option<f64>,
-}
 
 #[derive(Clone, Debug)]
 pub struct PredictRequest {
@@ -58,43 +39,6 @@ pub struct PredictRequest {
     pub at: Option<Timestamp>,
     /// How many of the newest periods.
     pub last: usize,
-}
-
-impl Predictions {
-    pub fn write(
-        &self,
-        out: impl std::io::Write,
-        format: Format,
-        escape_formulas: bool,
-    ) -> std::io::Result<()> {
-        let has = |part: fn(&Predicted) -> bool| self.predictions.iter().any(part);
-        let by_device = has(|one| one.device.is_some());
-        let shown = [by_device, true, !by_device, true, has(|one| one.probability.is_some())];
-        let names = ["device", "time", "as_of", "prediction", "probability"]
-            .into_iter()
-            .zip(shown)
-            .filter(|(_, shown)| *shown);
-        let mut writer = Writer::new(
-            out,
-            format,
-            &Vec::from_iter(names.map(|(name, _)| name.into())),
-            escape_formulas,
-        )?;
-        for Predicted { device, time, as_of, prediction, probability } in &self.predictions {
-            let [time, as_of] = [time, as_of].map(|time| time.map_or(Value::Missing, Value::Time));
-            let values = [
-                device.as_deref().map_or(Value::Missing, Value::Text),
-                time,
-                as_of,
-                table_value(prediction),
-                probability.map_or(Value::Missing, Value::Number),
-            ];
-            writer.write_row(&Vec::from_iter(
-                values.into_iter().zip(shown).filter(|(_, shown)| *shown).map(|(value, _)| value),
-            ))?;
-        }
-        writer.finish()?.flush()
-    }
 }
 
 fn time(microseconds: i64) -> Option<Timestamp> {
@@ -121,9 +65,29 @@ impl Analytics<'_> {
         grid: &GridRequest,
         options: &RunOptions<'_>,
     ) -> Result<Trained> {
-        let (recipe, mut warnings) = grid.recipe(self.catalogue(), request)?;
+        let (first, further) = grid.horizons.split_first().unwrap_or((&Duration::ZERO, &[]));
+        let mut trained = self.train_for_horizon(request, grid, *first, options)?;
+        for horizon in further {
+            let model = self.train_for_horizon(request, grid, *horizon, options)?.model;
+            trained.model.further_horizons.push(model);
+        }
+        Ok(trained)
+    }
+
+    fn train_for_horizon(
+        &mut self,
+        request: &TrainRequest,
+        grid: &GridRequest,
+        horizon: Duration,
+        options: &RunOptions<'_>,
+    ) -> Result<Trained> {
+        let (recipe, mut warnings) = grid.recipe(self.catalogue(), request, horizon)?;
         let training = Training {
             split: split(request.holdout.as_ref(), &recipe)?,
+            interval: request
+                .training
+                .interval
+                .or((recipe.horizon > 0).then_some(INTERVAL_DEFAULT)),
             ..request.training.clone()
         };
         let scope = &request.scope;
@@ -133,23 +97,32 @@ impl Analytics<'_> {
             options.engine,
             &scope.summary(),
         )?;
-        let compiled = Compiled::new(self.catalogue(), &recipe, scope, Timestamp::now(), &[])?;
+        let compiled = Compiled::new(
+            self.catalogue(),
+            &recipe,
+            scope,
+            Timestamp::now(),
+            &[],
+            training.takes_gaps(),
+        )?;
         let plan = compiled.plan(|grid| TrainOnGrid { grid, training })?;
         let Ran { outcome, provenance, receipt, warnings: of_frames, .. } =
             self.run_with_receipt(&compiled.query, plan, options)?;
 
         let FittedOnGrid { fit, grid: report } = outcome;
-        let held_out = match fit.split {
+        let held_out = HeldOut { split: fit.split.clone(), seed: request.training.seed };
+        let chosen = match fit.split {
             Split::From(start) => {
                 format!("the periods from {} on", time(start).unwrap_or_default())
             }
             _ => format!("a sample with seed {}", request.training.seed),
         };
         warnings.extend(compiled.clock_warnings(&report).chain(of_frames));
-        let (mut model, plots) = Model::new(fit, provenance, Vec::new(), held_out)?;
-        model.set_recipe(recipe, report.no_change);
+        let (mut model, plots) = Model::new(fit, provenance, Vec::new(), chosen)?;
+        model.set_recipe(recipe, &report);
+        set_rows(&mut model, scope);
         model.warnings.extend(warnings);
-        Ok(Trained { model, plots, receipt })
+        Ok(Trained { model, contest: None, held_out, plots, receipt })
     }
 
     /// Applies a model to a stream's newest readings.
@@ -171,7 +144,13 @@ impl Analytics<'_> {
             options.engine,
             &model.target,
         )?;
-        self.forecast(model, recipe, request, options, true)
+        let mut all = self.forecast(model, recipe, request, options, true)?;
+        for further in &model.further_horizons {
+            if let Some(recipe) = &further.recipe {
+                all = all.merged(self.forecast(further, recipe, request, options, true)?);
+            }
+        }
+        Ok(all)
     }
 
     pub(crate) fn forecast(
@@ -185,9 +164,7 @@ impl Analytics<'_> {
         let now = request.at.unwrap_or(Timestamp::MAX).min(Timestamp::now());
         let calendar = compile::calendar(recipe)?;
         let current = calendar.period(now.as_microsecond());
-        let reach =
-            recipe.features.values().map(|feature| i64::from(feature.lag)).max().unwrap_or(0)
-                + i64::from(recipe.fill);
+        let reach = recipe.reach();
         let attempt = |first: i64| {
             let scope = Scope {
                 from: time(calendar.opening(first.saturating_sub(reach))),
@@ -195,9 +172,10 @@ impl Analytics<'_> {
                 devices: recipe.devices.clone(),
                 filters: recipe.filters.clone(),
                 timezone: Some(recipe.timezone.clone()),
+                derived: model.derived.clone(),
                 ..Scope::of(&request.stream)
             };
-            let compiled = Compiled::new(self.catalogue(), recipe, &scope, now, &model.inputs)?;
+            let compiled = Compiled::of_model(self.catalogue(), model, recipe, &scope, now)?;
             let plan = compiled.plan(|grid| FindFeatures {
                 grid,
                 periods: first..current,
@@ -231,25 +209,15 @@ fn predictions(
     let columns = grid.columns(&compiled.columns).split_off(1);
     let scorer = model.scorer();
     let predict = |(period, values): (i64, &[f64])| {
-        let input = |input: &priviot_learn::Input| match columns
-            .iter()
-            .zip(values)
-            .find(|(column, _)| column.name == input.name)
-            .map(|(column, value)| (&column.kind, *value))
-        {
-            Some((ColumnKind::Category(levels), level)) => {
-                levels.get(level as usize).map_or(Value::Missing, |level| Value::Text(level))
-            }
-            Some((_, number)) => Value::Number(number),
-            None => Value::Missing,
+        let input = |input: &Input| {
+            let found = columns.iter().zip(values).find(|(column, _)| column.name == input.name);
+            found.map_or(Value::Missing, |(column, value)| value_of(column, *value))
         };
         let prediction = scorer.predict(&Vec::from_iter(model.inputs.iter().map(input)));
         Predicted {
-            device: None,
             time: time(grid.calendar.start(period + i64::from(grid.horizon))),
             as_of: time(grid.calendar.opening(period + 1)),
-            prediction: json_value(prediction.value),
-            probability: prediction.probability,
+            ..prediction.into()
         }
     };
     let predictions = Vec::from_iter(report.newest().map(predict));
@@ -266,10 +234,5 @@ fn predictions(
     if predictions.iter().any(|predicted| predicted.prediction.is_null()) {
         warnings.push(Doubt::UnseenLevel.warning("a period has a level, such as an hour or a weekday, that training never saw, and has no prediction"));
     }
-    Ok(Predictions {
-        target: model.target.clone(),
-        provenance: Some(ran.provenance),
-        predictions,
-        warnings,
-    })
+    Ok(Predictions::new(model, Some(ran.provenance), predictions, warnings))
 }

@@ -6,13 +6,15 @@ use std::collections::BTreeSet;
 use priviot_catalogue::{Catalogue, Stream, fields};
 use priviot_error::{Code, Error, Result, name_key};
 use priviot_learn::{Aggregate, Column, ColumnKind};
-use priviot_model::Signal;
+use priviot_model::{Derived, Signal};
 
 pub struct Names<'a> {
     pub catalogue: &'a Catalogue,
     pub main: &'a str,
     /// If not empty, the only devices of the main stream.
     pub devices: &'a [String],
+    /// They count as fields of the main stream.
+    pub derived: &'a [Derived],
 }
 
 fn source(stream: Option<&str>, device: Option<&str>, column: &Column) -> Signal {
@@ -35,6 +37,18 @@ impl Names<'_> {
         Ok(self.catalogue.stream(name.unwrap_or(self.main))?.1)
     }
 
+    fn columns(&self, stream: Option<&str>) -> Result<Vec<Column>> {
+        let mut columns = fields::merge(self.stream(stream)?.schemas())?;
+        columns
+            .extend(self.derived.iter().filter(|_| stream.is_none()).map(|own| own.column.clone()));
+        Ok(columns)
+    }
+
+    pub fn kind(&self, signal: &Signal) -> Result<Option<ColumnKind>> {
+        let mut columns = self.columns(signal.stream.as_deref())?.into_iter();
+        Ok(columns.find(|column| column.name == signal.field).map(|column| column.kind))
+    }
+
     fn devices(&self, name: Option<&str>) -> Result<BTreeSet<&str>> {
         let all = self.stream(name)?.visible_senders().filter(|sender| !sender.is_erased());
         Ok(all
@@ -48,7 +62,7 @@ impl Names<'_> {
     /// Each number, bool and category of a stream: of each device, or of all together.
     pub fn all(&self, stream: Option<&str>, by_device: bool) -> Result<Vec<Signal>> {
         let stream = stream.filter(|stream| *stream != self.main);
-        let mut columns = fields::merge(self.stream(stream)?.schemas())?;
+        let mut columns = self.columns(stream)?;
         columns.retain(|column| !matches!(column.kind, ColumnKind::Time | ColumnKind::Text));
         let devices = self.devices(stream)?;
         let devices = if by_device && devices.len() > 1 {
@@ -112,7 +126,7 @@ impl Names<'_> {
 
     fn readings_of(&self, stream_name: Option<&str>, name: &str) -> Result<Vec<Signal>> {
         let stream = self.stream(stream_name)?;
-        let columns = fields::merge(stream.schemas())?;
+        let columns = self.columns(stream_name)?;
         let column =
             |name: &str| columns.iter().find(|column| name_key(&column.name) == name_key(name));
         let mut found =

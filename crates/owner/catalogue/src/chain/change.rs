@@ -126,6 +126,14 @@ pub enum Change {
         from: u64,
     },
     PolicySet(Policy),
+    AlertAdded {
+        stream: usize,
+        alert: Box<crate::Alert>,
+    },
+    AlertRemoved {
+        stream: usize,
+        name: String,
+    },
     /// Its author answers for the token from now on.
     TokenIssued(TokenHash),
     TokenRevoked(TokenHash),
@@ -434,6 +442,13 @@ impl Catalogue {
                 _ = self.registers.recipes.insert(stream, *recipe)
             }
             Change::LevelsErased { stream, schema } => self.forget_levels(stream, schema)?,
+            Change::AlertAdded { stream, alert } => {
+                self.streams.get(stream)?;
+                self.registers.alerts.insert(alert.name.clone(), (stream, *alert));
+            }
+            Change::AlertRemoved { stream, name } => {
+                self.registers.alerts.remove(&name).filter(|(own, _)| *own == stream)?;
+            }
             Change::TokenIssued(hash) => self.token(hash, occasion.author).issuer = occasion.author,
             Change::TokenRevoked(hash) => self.token(hash, occasion.author).revoked = true,
             Change::PolicySet(policy) => self.policy = Some(serde_json::to_string(&policy).ok()?),

@@ -62,6 +62,8 @@ pub struct Registers {
     pub last_batches: BTreeMap<SenderId, u64>,
     /// For a stream, how its last file was read.
     pub recipes: BTreeMap<usize, Recipe>,
+    /// By name, each with its stream.
+    pub alerts: BTreeMap<String, (usize, crate::Alert)>,
 }
 
 impl Registers {

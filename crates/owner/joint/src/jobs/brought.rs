@@ -30,8 +30,8 @@ pub struct Joining {
     pub pinned: Vec<(String, Card)>,
     pub scope: Option<Scope>,
     pub demands: Demands,
-    /// Let a neural network be trained on this party's rows, which it can memorise.
-    pub allows_mlp: bool,
+    /// The kinds that may be trained on this party's rows, though they can memorise those.
+    pub allowed_models: Vec<priviot_learn::ModelKind>,
     /// Bring an input to a circuit whose gates this party does not know.
     pub allows_unseen_circuit: bool,
     /// Let the job branch on readings, if all other parties do too.

@@ -144,7 +144,7 @@ impl Invitation {
         let own_keys = &self.job.parties[usize::from(self.role)];
         let others_receive = self.job.recipients.iter().any(|keys| keys != own_keys);
         let risks_input = joining.input.is_some() && !joining.allows_unseen_circuit;
-        let risks_rows = joining.scope.is_some() && !joining.allows_mlp && others_receive;
+        let risks_rows = joining.scope.is_some() && others_receive;
         match &self.terms.work {
             Work::Circuit { programmer: None, .. } if risks_input && joining.circuit.is_none() => {
                 Err(Code::Usage.error(
@@ -163,13 +163,16 @@ impl Invitation {
                     format!("consent with {}, or do not join", ALLOW.to("unseen-circuit")),
                 ))
             }
-            Work::Training { training, .. } if risks_rows => match training.model.map(|kind| kind.about()) {
-                Some(About { noun, can_memorise_rows: true, .. }) => Err(Code::Usage.error(
-                    format!("another party would get a {noun}, which can memorise your rows"),
-                    format!("consent with {}, or do not join", ALLOW.to("mlp")),
-                )),
-                _ => Ok(()),
-            },
+            Work::Training { training, .. } => {
+                let unallowed = training.model.filter(|kind| risks_rows && !joining.allowed_models.contains(kind));
+                match unallowed.map(|kind| kind.about()) {
+                    Some(About { name, noun, can_memorise_rows: true, .. }) => Err(Code::Usage.error(
+                        format!("another party would get a {noun}, which can memorise your rows"),
+                        format!("consent with {}, or do not join", ALLOW.to(name)),
+                    )),
+                    _ => training.check_mode(priviot_learn::oblivious::Mode::new(!joining.waives_oblivious)),
+                }
+            }
             _ => Ok(()),
         }
     }

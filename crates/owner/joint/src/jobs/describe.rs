@@ -52,7 +52,8 @@ fn period(every: Period) -> String {
 
 fn model(training: &Training) -> String {
     let kind = match training.model.map(|kind| kind.about()) {
-        None => "a linear model, or a logistic one if the target has two values,".into(),
+        None => "a linear model, or a logistic one if the target is a category or has two values,"
+            .into(),
         Some(About { noun, can_memorise_rows: true, .. }) => {
             format!("a {noun}, which can memorise single rows,")
         }

@@ -66,6 +66,10 @@ impl Formula {
             target: fields[self.target].clone(),
             target_unit: unit(self.target),
             classes: None,
+            class_weights: Vec::new(),
+            boundary: None,
+            interval: None,
+            folds: Vec::new(),
             inputs: found.kept.iter().map(input).collect(),
             terms: found
                 .kept
@@ -90,6 +94,7 @@ impl Formula {
                 rows: moments.rows(),
                 metrics: metrics(found.residual_squares / rows),
                 baseline: metrics(variance(self.target)),
+                confusion: Vec::new(),
                 plot: None,
             },
             split: Split::None,

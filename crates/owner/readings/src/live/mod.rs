@@ -36,7 +36,7 @@ pub struct Reading {
 
 /// Orders a device's readings. A live sender's go by their frames, so a wrong clock hides none.
 /// A sealer that salts its frames may be restored and repeat positions, so its readings go by time.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, serde::Deserialize)]
 pub struct Recency {
     /// Later enrolments are greater. Imports are all least, and go by time.
     enrolment: Option<usize>,

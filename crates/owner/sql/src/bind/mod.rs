@@ -61,7 +61,12 @@ struct Binder<'a> {
     size: usize,
 }
 
-pub fn statement(question: Question<'_>, catalogue: &Catalogue) -> Result<Bound> {
+/// `table` stands in for the catalogue's of its name.
+pub fn statement(
+    question: Question<'_>,
+    catalogue: &Catalogue,
+    table: Option<Table>,
+) -> Result<Bound> {
     let Question { statement, parameters, settings } = question;
     let declared = |parameter: &Parameter| match parameter {
         Parameter::Open(ty) => *ty,
@@ -74,7 +79,7 @@ pub fn statement(question: Question<'_>, catalogue: &Catalogue) -> Result<Bound>
         parameter_types: parameters.iter().map(declared).collect(),
         now: Timestamp::now(),
         zones: vec![Zone::named("UTC")?, settings.zone.clone()],
-        tables: Vec::new(),
+        tables: table.into_iter().map(Rc::new).collect(),
         named_queries: Vec::new(),
         scopes: Vec::new(),
         relations: 0,

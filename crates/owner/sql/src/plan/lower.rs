@@ -425,8 +425,11 @@ fn choice_first(value: &Expr) -> Option<Expr> {
         Kind::Choose => Some(own.clone()),
         _ => choice_first(own),
     };
-    let (place, choice) =
-        value.arguments().iter().enumerate().find_map(|(place, own)| Some((place, as_choice(own)?)))?;
+    let (place, choice) = value
+        .arguments()
+        .iter()
+        .enumerate()
+        .find_map(|(place, own)| Some((place, as_choice(own)?)))?;
     let last = choice.arguments().len() - 1;
     let applied = choice.arguments().iter().enumerate().map(|(index, part)| {
         if index % 2 == 0 && index < last {

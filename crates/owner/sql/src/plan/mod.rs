@@ -3,6 +3,7 @@
 //!
 //! A dry run comes first. It uses no key, so every refusal and the audit trail precede any reading.
 
+mod derive;
 mod gaps;
 mod lower;
 mod narrow;
@@ -22,7 +23,10 @@ use priviot_learn::expression::TimeOperator;
 use priviot_model::Frames;
 
 use self::reading::Reading;
-pub use self::reading::Trail;
+pub use self::{
+    derive::{Derivation, derive},
+    reading::Trail,
+};
 use crate::{
     Answer, Fault, Heading, Origin, Problem, Table, Type, Value, Zone,
     bind::Bound,

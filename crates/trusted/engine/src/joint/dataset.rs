@@ -236,6 +236,13 @@ impl Owners<'_, '_, '_> {
             self.each(|minimum, rows| minimum.allows_training(rows, &columns, training, limits))?;
         }
         let mut fit = priviot_learn::train(self, &columns, training, limits)?;
+        // The minimums count the rows of each level, and not those of each value of a number.
+        if columns[0].levels().is_empty() && fit.classes.as_ref().is_some_and(|own| own.len() > 2) {
+            return Err(Code::NoResult.error(
+                format!("the classes would list the values of {:?}", columns[0].name),
+                format!("have each party import it with {CATEGORY}"),
+            ));
+        }
         // The held-out rows that are left to score were not held against the minimums.
         if self.has_minimum() && fit.warnings.iter().any(|own| own.code == Doubt::UnseenLevel) {
             fit.holdout = None;

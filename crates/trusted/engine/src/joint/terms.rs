@@ -204,8 +204,12 @@ impl Terms {
         match &self.work {
             Work::Statistics { .. } => Ok(()),
             Work::Training { training, .. } => require(
-                !training.plots && matches!(training.split, Split::None | Split::Sample(_)),
-                "a joint model has no plots, and holds out only a sample",
+                !training.plots
+                    && matches!(training.split, Split::None | Split::Sample(_))
+                    && training.wanted.is_none()
+                    && training.interval.is_none()
+                    && training.folds.is_none(),
+                "a joint model has no plots, threshold, interval or folds, and holds out only a sample",
             ),
             Work::Circuit { wiring, inputs, programmer } => {
                 let (input_bits, is_universal) = match wiring {

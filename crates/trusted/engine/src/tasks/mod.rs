@@ -1,6 +1,7 @@
 //! The list of what one owner can have the engine do.
 
 mod aggregate;
+mod apply;
 mod check;
 mod grid;
 mod summarise;
@@ -8,6 +9,7 @@ mod task;
 mod train;
 
 pub use aggregate::Aggregated;
+pub use apply::{Apply, Examples, History};
 pub use check::{Check, NoOutcome};
 pub use grid::{FindFeatures, FittedOnGrid, FoundFeatures, TrainOnGrid};
 use priviot_error::Result;
@@ -58,6 +60,7 @@ tasks! {
     GridTraining(TrainOnGrid),
     GridFeatures(FindFeatures),
     Aggregation(Aggregation),
+    Applying(Apply),
 }
 
 impl From<Check> for AnyTask {

@@ -60,5 +60,5 @@ fn the_result_of_a_released_receipt_still_reads() {
     let disclosure = Receipt::from_json(receipt).unwrap().disclosure.unwrap();
     let Circumstances { held, .. } = serde_json::from_str(&disclosure.result).unwrap();
     let Fitted { fit } = serde_json::from_str(&disclosure.result).unwrap();
-    assert!(held && fit.parameters.formula().fits(fit.terms.len()));
+    assert!(held && fit.parameters.fits(fit.terms.len()));
 }

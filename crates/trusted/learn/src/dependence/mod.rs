@@ -16,9 +16,9 @@ pub use windows::Windowing;
 
 use crate::{
     BLOCK_ROWS, Rows, Uncertainty,
-    descent::residuals,
     design::Design,
     kernel::{Strip, TILE_ROWS},
+    loss::residuals,
     oblivious::{all, larger, reveal},
     scan::Scan,
     tile::Tile,
@@ -99,7 +99,7 @@ impl Residuals {
                 tile.each(block, &used, &[true; BLOCK_ROWS][..block.rows], |number, tile| {
                     let scores = tile.scores(weights);
                     let tile = tile.strips();
-                    let (residuals, _) = residuals(tile, &scores, design.classifies());
+                    let (residuals, _) = residuals(design, tile, &scores);
                     let devices = &block.device[number * TILE_ROWS..block.rows];
                     for (place, (device, residual)) in devices.iter().zip(residuals).enumerate() {
                         let starts_device = last_device.replace(*device) != Some(*device);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Constant, Operand, Program, Step};
+use super::{Constant, Operand, Program, Step, row::entry};
 use crate::{
     BLOCK_ROWS, Block, NO_TIME,
     oblivious::{Mode, look_up, masks, opaque, select, smaller},
@@ -144,10 +144,7 @@ fn read_table(mode: Mode, table: &[(u32, Constant)], levels: &Values, out: &mut 
     if mode == Mode::Plain {
         let mut start = 0;
         for alike in levels.chunk_by(|a, b| a.to_bits() == b.to_bits()) {
-            let reached = table
-                .partition_point(|(place, _)| *place == 0 || f64::from(*place) <= alike[0] + 1.0);
-            out[start..][..alike.len()]
-                .fill(table[..reached].last().map_or(f64::NAN, |(_, value)| value.0));
+            out[start..][..alike.len()].fill(entry(table, alike[0]));
             start += alike.len();
         }
         return;

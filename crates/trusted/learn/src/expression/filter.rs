@@ -37,12 +37,18 @@ impl Filter {
         Self { are_public: program.publicity(), program, public_conditions, mode }
     }
 
-    /// Sets `keep` and `eligible` of the block.
-    pub fn apply(&self, block: &mut Block) {
+    /// Fills each of the `computed` columns with the value of a step, and sets `keep` and `eligible`.
+    pub fn apply(&self, block: &mut Block, computed: &[(usize, Operand)]) {
         block.keep_all();
-        if !self.program.conditions.is_empty() {
-            (*block.keep, *block.eligible) = self.narrowed(self.evaluator([]).evaluate(block));
+        if self.program.conditions.is_empty() && computed.is_empty() {
+            return;
         }
+        let mut evaluator = self.evaluator(computed.iter().map(|(_, step)| *step));
+        let values = evaluator.evaluate(block);
+        let columns =
+            Vec::from_iter(computed.iter().map(|(column, step)| (*column, *values.of(*step))));
+        (*block.keep, *block.eligible) = self.narrowed(values);
+        columns.into_iter().for_each(|(column, values)| block.columns[column] = values);
     }
 
     /// It gives the conditions too.

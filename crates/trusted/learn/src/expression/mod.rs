@@ -7,6 +7,7 @@ mod evaluate;
 mod filter;
 pub mod maths;
 mod operator;
+mod row;
 mod time;
 
 pub(crate) use evaluate::{Evaluated, Evaluator, Values};

@@ -2,9 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Values, maths};
+use super::maths;
 use crate::{
-    BLOCK_ROWS,
     oblivious::{larger, masked, masks, select, smaller},
     processor::vectorized,
 };
@@ -75,7 +74,7 @@ impl Comparison {
 }
 
 impl Unary {
-    pub(super) fn apply(self, x: &Values, out: &mut Values) {
+    pub(super) fn apply<const ROWS: usize>(self, x: &[f64; ROWS], out: &mut [f64; ROWS]) {
         vectorized!(match self {
             Self::Not => fill(out, |row| 1.0 - x[row]),
             Self::IsMissing => truths(out, |row| x[row].is_nan(), |_| 0.0),
@@ -95,7 +94,12 @@ impl Unary {
 }
 
 impl Binary {
-    pub(super) fn apply(self, a: &Values, b: &Values, out: &mut Values) {
+    pub(super) fn apply<const ROWS: usize>(
+        self,
+        a: &[f64; ROWS],
+        b: &[f64; ROWS],
+        out: &mut [f64; ROWS],
+    ) {
         // Zero, or NaN if either is missing.
         let doubt = |row: usize| a[row] * 0.0 + b[row] * 0.0;
         vectorized!(match self {
@@ -123,15 +127,19 @@ impl Binary {
 }
 
 #[inline(always)]
-fn fill(out: &mut Values, value: impl Fn(usize) -> f64) {
+fn fill<const ROWS: usize>(out: &mut [f64; ROWS], value: impl Fn(usize) -> f64) {
     for (row, out) in out.iter_mut().enumerate() {
         *out = maths::finite(value(row));
     }
 }
 
 #[inline(always)]
-fn truths(out: &mut Values, holds: impl Fn(usize) -> bool, doubt: impl Fn(usize) -> f64) {
-    let holds = masks::<BLOCK_ROWS>(holds);
+fn truths<const ROWS: usize>(
+    out: &mut [f64; ROWS],
+    holds: impl Fn(usize) -> bool,
+    doubt: impl Fn(usize) -> f64,
+) {
+    let holds = masks::<ROWS>(holds);
     for (row, out) in out.iter_mut().enumerate() {
         *out = masked(holds[row], 1.0) + doubt(row);
     }
@@ -139,8 +147,13 @@ fn truths(out: &mut Values, holds: impl Fn(usize) -> bool, doubt: impl Fn(usize)
 
 /// The decisive truth if either side has it, even if the other is missing.
 #[inline(always)]
-fn decided_by(decisive: f64, a: &Values, b: &Values, out: &mut Values) {
-    let is_decided = masks::<BLOCK_ROWS>(|row| (a[row] == decisive) | (b[row] == decisive));
+fn decided_by<const ROWS: usize>(
+    decisive: f64,
+    a: &[f64; ROWS],
+    b: &[f64; ROWS],
+    out: &mut [f64; ROWS],
+) {
+    let is_decided = masks::<ROWS>(|row| (a[row] == decisive) | (b[row] == decisive));
     for (row, out) in out.iter_mut().enumerate() {
         *out = select(is_decided[row], decisive, a[row] * b[row]);
     }
@@ -148,8 +161,13 @@ fn decided_by(decisive: f64, a: &Values, b: &Values, out: &mut Values) {
 
 /// `value`, or `b` where `a` is missing.
 #[inline(always)]
-fn unless_missing(a: &Values, b: &Values, out: &mut Values, value: impl Fn(usize) -> f64) {
-    let is_missing = masks::<BLOCK_ROWS>(|row| a[row].is_nan());
+fn unless_missing<const ROWS: usize>(
+    a: &[f64; ROWS],
+    b: &[f64; ROWS],
+    out: &mut [f64; ROWS],
+    value: impl Fn(usize) -> f64,
+) {
+    let is_missing = masks::<ROWS>(|row| a[row].is_nan());
     for (row, out) in out.iter_mut().enumerate() {
         *out = select(is_missing[row], b[row], value(row));
     }
@@ -180,8 +198,8 @@ mod tests {
             (Binary::Least, 3.0, NULL, 3.0),
             (Binary::Greatest, NULL, -3.0, -3.0),
         ] {
-            let mut out = [0.0; BLOCK_ROWS];
-            operator.apply(&[a; BLOCK_ROWS], &[b; BLOCK_ROWS], &mut out);
+            let mut out = [0.0; 4];
+            operator.apply(&[a; 4], &[b; 4], &mut out);
             assert_eq!(out[0].to_string(), expected.to_string(), "{a} {operator:?} {b}");
         }
     }

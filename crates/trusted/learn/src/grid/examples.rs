@@ -9,22 +9,26 @@ use priviot_error::{
 };
 use rayon::prelude::*;
 
-use super::{Aggregate, Grid, Lagged, gather::Entry};
+use super::{Grid, Lagged, gather::Entry};
 use crate::{
     BLOCK_ROWS, Block, Figures, Rows,
     block::LANES,
     oblivious::{Mask, Mode, Sieve, masked, opaque, reveal, reveal_number, select},
+    split::Partition,
 };
 
 /// The search for the newest periods ends only after a multiple of this many.
 const SEARCH_STEP: usize = 1024;
 const SEARCHED_MAX: usize = 1 << 24;
 
+#[derive(Clone)]
 pub struct Examples<'a> {
-    grid: &'a Grid,
+    pub grid: &'a Grid,
     series: &'a [Vec<Entry>],
     /// The first period that is held out.
     pub cut: Option<i64>,
+    /// If set, the target is the change since this feature.
+    anchor: Option<usize>,
 }
 
 pub struct Example {
@@ -37,7 +41,22 @@ pub struct Example {
 
 impl<'a> Examples<'a> {
     pub fn new(grid: &'a Grid, series: &'a [Vec<Entry>]) -> Self {
-        Self { grid, series, cut: None }
+        Self { grid, series, cut: None, anchor: None }
+    }
+
+    /// With the change since a feature as their target.
+    pub fn since(&self, anchor: usize) -> Self {
+        Self { anchor: Some(anchor), ..self.clone() }
+    }
+
+    /// Of the target since a feature, over the training periods.
+    pub fn squared_change(&self, anchor: usize, partition: &Partition) -> f64 {
+        let trains = |own: &Example| partition.trains_at(self.grid.calendar.start(own.period));
+        let square = |Example { period, target, is_complete }| {
+            let change = target - self.lagged(&self.grid.features[anchor], period);
+            masked(is_complete & opaque(!change.is_nan()), change * change)
+        };
+        self.all().filter(trains).map(square).sum()
     }
 
     /// The last entry of a series up to a period.
@@ -46,14 +65,17 @@ impl<'a> Examples<'a> {
         entries[..entries.partition_point(|entry| entry.period <= period)].last()
     }
 
-    fn reach(&self, series: usize) -> i64 {
-        // A sum that is carried forward would be counted twice.
-        if self.grid.series[series].aggregate == Aggregate::Sum { 0 } else { self.grid.fill.into() }
+    fn reach(&self, feature: &Lagged) -> i64 {
+        if feature.is_carried {
+            u32::MAX.into()
+        } else {
+            self.grid.reach(&self.grid.series[feature.series])
+        }
     }
 
     fn lagged(&self, feature: &Lagged, period: i64) -> f64 {
         let period = period - i64::from(feature.periods);
-        let reach = self.reach(feature.series);
+        let reach = self.reach(feature);
         self.latest(feature.series, period).map_or(f64::NAN, |entry| entry.value_at(period, reach))
     }
 
@@ -66,8 +88,13 @@ impl<'a> Examples<'a> {
         features.iter().map(move |feature| self.lagged(feature, period)).chain(dates)
     }
 
+    fn required(&self) -> impl Iterator<Item = &'a Lagged> + use<'a> {
+        self.grid.features.iter().filter(|feature| !feature.is_optional)
+    }
+
     fn has_features(&self, period: i64) -> Mask {
-        self.features(period).fold(!0, |all, value| all & opaque(!value.is_nan()))
+        let is_known = |feature| opaque(!self.lagged(feature, period).is_nan());
+        self.required().map(is_known).fold(!0, |all, own| all & own)
     }
 
     pub fn all(&self) -> impl DoubleEndedIterator<Item = Example> {
@@ -132,9 +159,9 @@ impl<'a> Examples<'a> {
             let within_reach = |feature: &Lagged| {
                 let lag = i64::from(feature.periods);
                 let entry = self.latest(feature.series, period.saturating_sub(lag))?;
-                Some(period.min(entry.period + self.reach(feature.series) + lag))
+                Some(period.min(entry.period + self.reach(feature) + lag))
             };
-            match self.grid.features.iter().map(within_reach).min().unwrap_or(Some(period))? {
+            match self.required().map(within_reach).min().unwrap_or(Some(period))? {
                 earlier if earlier < period => period = earlier,
                 _ => return Some(period),
             }
@@ -144,11 +171,19 @@ impl<'a> Examples<'a> {
     fn fill(&self, block: &mut Block, targets: &[Entry]) {
         block.rows = targets.len();
         block.keep.fill(0);
+        let has_options = self.grid.features.iter().any(|feature| feature.is_optional);
         block.eligible.fill(false);
         for (row, entry) in targets.iter().enumerate() {
             let period = entry.period - i64::from(self.grid.horizon);
             let values = [entry.own_value()].into_iter().chain(self.features(period));
             block.columns.iter_mut().zip(values).for_each(|(column, value)| column[row] = value);
+            if let Some(anchor) = self.anchor {
+                block.columns[0][row] -= block.columns[1 + anchor][row];
+            }
+            // A model that takes gaps skips a period only for a missing target.
+            if has_options {
+                block.columns[0][row] += masked(!self.has_features(period), f64::NAN);
+            }
             block.time[row] = self.grid.calendar.start(period);
             // Nobody knew these targets yet when the first held-out forecast was due.
             let looks_past_cut = self.cut.is_some_and(|cut| period < cut && entry.period > cut);

@@ -84,26 +84,39 @@ pub fn gather(grid: &Grid, rows: &mut dyn Rows, memory_bytes: usize) -> Result<G
         undated: undated.into_iter().collect(),
         ..GridReport::default()
     };
-    let values = series.into_iter().zip(&grid.series).map(|(pages, series)| list(pages, series));
+    let values = series.into_iter().zip(&grid.series).map(|(pages, series)| {
+        let entries = list(pages, series);
+        let Some(window) = series.window else { return entries };
+        let values = window.values(&entries, grid.reach(series));
+        carried(entries.iter().map(|entry| entry.period).zip(values))
+    });
     Ok(Gathered { values: values.collect(), report })
 }
 
 fn list(pages: Pages, series: &Series) -> Vec<Entry> {
-    let periods = pages.values().map(|page| page.reached.count_ones() as usize);
-    let mut entries = Vec::with_capacity(periods.sum());
-    let mut value = f64::NAN;
-    let mut value_period = f64::NAN;
-    for (number, page) in pages {
-        for place in (0..PAGE_PERIODS).filter(|place| page.reached >> place & 1 == 1) {
-            let period = number * PAGE_PERIODS as i64 + place as i64;
+    let values = pages.into_iter().flat_map(|(number, page)| {
+        let reached = page.reached;
+        (0..PAGE_PERIODS).filter(move |place| reached >> place & 1 == 1).map(move |place| {
             let cell = page.cells[place];
             let divisor = if series.aggregate == Aggregate::Mean { cell.mark } else { 1.0 };
-            let has_value = opaque(cell.mark > UNMARKED);
-            value = select(has_value, cell.value / divisor, value);
-            value_period = select(has_value, period as f64, value_period);
-            entries.push(Entry { period, value, value_period });
-        }
-    }
+            let value = select(opaque(cell.mark > UNMARKED), cell.value / divisor, f64::NAN);
+            (number * PAGE_PERIODS as i64 + place as i64, value)
+        })
+    });
+    carried(values)
+}
+
+/// From periods with their own values.
+fn carried(values: impl Iterator<Item = (i64, f64)>) -> Vec<Entry> {
+    let mut value = f64::NAN;
+    let mut value_period = f64::NAN;
+    let mut entries = Vec::from_iter(values.map(|(period, own)| {
+        let has_value = opaque(!own.is_nan());
+        value = select(has_value, own, value);
+        value_period = select(has_value, period as f64, value_period);
+        Entry { period, value, value_period }
+    }));
+    entries.shrink_to_fit();
     entries
 }
 

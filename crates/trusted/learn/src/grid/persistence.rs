@@ -1,4 +1,4 @@
-//! The forecast to beat: that the target stays as it last was.
+//! The forecasts to beat: that the target will be as it last was, or as it was some time before.
 
 use super::examples::{Example, Examples};
 use crate::{
@@ -7,11 +7,12 @@ use crate::{
     oblivious::{larger, masked, opaque, select},
 };
 
-pub fn score(examples: &Examples<'_>, classifies: bool) -> Option<Metrics> {
+/// `classes` counts those of a classifier.
+pub fn score(examples: &Examples<'_>, lag: u32, classes: Option<usize>) -> Option<Metrics> {
     let cut = examples.cut?;
     let held_out = examples.all().rev().take_while(|example| example.period >= cut);
     let with_guess = |Example { period, target, is_complete }| {
-        let guess = examples.latest(0, period)?.value;
+        let guess = examples.latest(0, period - i64::from(lag))?.value;
         Some((is_complete & opaque(!guess.is_nan()), guess, target))
     };
     let pairs = Vec::from_iter(held_out.filter_map(with_guess));
@@ -22,15 +23,17 @@ pub fn score(examples: &Examples<'_>, classifies: bool) -> Option<Metrics> {
             .sum::<f64>()
     };
     let rows = total(&|_, _| 1.0);
-    if classifies {
+    if let Some(classes) = classes {
         let targets = examples.all().map(|own| select(own.is_complete, own.target, f64::MIN));
         let positive = targets.fold(f64::MIN, larger);
         let same = |one: f64, other: f64| masked(opaque(one == other), 1.0);
         let hits = total(&|guess, truth| same(guess, positive) * same(truth, positive));
         return Some(Metrics {
             accuracy: ratio(total(&same), rows),
-            precision: secret_ratio(hits, total(&|guess, _| same(guess, positive))),
-            recall: secret_ratio(hits, total(&|_, truth| same(truth, positive))),
+            precision: secret_ratio(hits, total(&|guess, _| same(guess, positive)))
+                .filter(|_| classes == 2),
+            recall: secret_ratio(hits, total(&|_, truth| same(truth, positive)))
+                .filter(|_| classes == 2),
             ..Metrics::default()
         });
     }

@@ -30,6 +30,10 @@ fn random_grid(random: &mut fastrand::Rng) -> Grid {
         label: None,
         filtered: false,
         aggregate: random.choice([Mean, Last, Min, Max, Sum]).unwrap(),
+        window: random
+            .choice([Rolling::Mean, Rolling::Min, Rolling::Max, Rolling::Diff])
+            .filter(|_| device == 2)
+            .map(|rolling| Window { rolling, periods: 3 }),
     };
     let series = (0..3).map(series).collect();
     let offsets = vec![(START + 100 * HOUR, 7_200), (START + 300 * HOUR, 3_600)];
@@ -49,8 +53,12 @@ fn random_grid(random: &mut fastrand::Rng) -> Grid {
                 name: format!("f{index}"),
                 series: index % 3,
                 periods: random.u32(..3),
+                is_carried: false,
+                is_optional: false,
             })
             .collect(),
+        is_automatic: false,
+        yesterday_lag: None,
         calendar_features: vec![("hour".into(), CalendarFeature::Hour)],
         times: i64::MIN..i64::MAX,
         future: START + 9_000 * HOUR,

@@ -51,9 +51,10 @@ fn each_kind_of_model_predicts_what_its_training_scored() {
     for &kind in ModelKind::ALL {
         let model =
             fit("y,a,b", &rows, &Training { model: Some(kind), epochs: Some(20), ..exact() });
-        let formula = model.parameters.formula();
-        assert!(formula.fits(2) && !formula.fits(3));
-        let scores = rows.iter().map(|[y, terms @ ..]| (y, formula.score(terms)));
+        let formula = &model.parameters;
+        assert!(formula.fits(2) && !formula.fits(0));
+        let scores =
+            rows.iter().map(|[y, terms @ ..]| (y, formula.scores(&terms.map(|term| [term]))[0][0]));
         let found = if model.classes.is_some() {
             scores.map(|(y, score)| score.exp().ln_1p() - y * score).sum::<f64>() / 300.0
         } else {

@@ -3,7 +3,9 @@
 mod classifiers;
 mod descents;
 mod least_squares;
+mod many_classes;
 mod sequences;
+mod trees;
 
 use priviot_learn::{
     BLOCK_ROWS, Block, Column, ColumnKind, Fit, Limits, Line, Parameters, Training,
@@ -12,12 +14,32 @@ use priviot_learn::{
 
 /// The first of `names` is the target.
 fn fit<R: AsRef<[f64]>>(names: &str, rows: &[R], training: &Training) -> Fit {
-    let columns =
-        Vec::from_iter(names.split(',').map(|name| Column::new(name, ColumnKind::Number)));
+    let modes =
+        [Mode::Plain, Mode::Oblivious].into_iter().filter(|own| training.check_mode(*own).is_ok());
+    let mut fits = Vec::from_iter(modes.map(|mode| try_fit(names, rows, training, mode).unwrap()));
+    assert_eq!(format!("{:?}", fits.first()), format!("{:?}", fits.last()));
+    fits.remove(0)
+}
+
+fn try_fit<R: AsRef<[f64]>>(
+    names: &str,
+    rows: &[R],
+    training: &Training,
+    mode: Mode,
+) -> priviot_error::Result<Fit> {
+    let column = |name: &str| match name {
+        "level" => Column::new(
+            name,
+            ColumnKind::Category((0..40).map(|own| format!("{own:02}")).collect()),
+        ),
+        _ => Column::new(name, ColumnKind::Number),
+    };
+    let columns = Vec::from_iter(names.split(',').map(column));
     let mut blocks = Vec::new();
     for (number, rows) in (0..).zip(rows.chunks(BLOCK_ROWS)) {
         let mut block = Block { number, rows: rows.len(), ..Block::new(columns.len()) };
         for (place, row) in rows.iter().enumerate() {
+            block.time[place] = (number as usize * BLOCK_ROWS + place) as i64;
             for (column, value) in block.columns.iter_mut().zip(row.as_ref()) {
                 column[place] = *value;
             }
@@ -25,11 +47,7 @@ fn fit<R: AsRef<[f64]>>(names: &str, rows: &[R], training: &Training) -> Fit {
         block.keep_all();
         blocks.push(block);
     }
-    let [oblivious, plain] = [Mode::Oblivious, Mode::Plain].map(|mode| {
-        train(&mut blocks, &columns, training, Limits { memory_bytes: 64 << 20, mode }).unwrap()
-    });
-    assert_eq!(format!("{oblivious:?}"), format!("{plain:?}"));
-    oblivious
+    train(&mut blocks, &columns, training, Limits { memory_bytes: 64 << 20, mode })
 }
 
 fn exact() -> Training {

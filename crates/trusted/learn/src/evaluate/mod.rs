@@ -1,21 +1,33 @@
 //! The last scan of a training: scores on the training rows and on those held out.
 
-use priviot_error::{Code, Doubt, Result, Warning, setting::WHERE};
+mod confusion;
+mod interval;
+mod residuals;
+mod roc;
+
+use priviot_error::{
+    Code, Doubt, Result, Warning,
+    setting::{HOLDOUT, PRECISION, RECALL, WHERE},
+};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
+use self::{
+    interval::Halving,
+    residuals::Sums,
+    roc::{Roc, roc},
+};
 use crate::{
-    BLOCK_ROWS, Block, Limits, Metrics, Plot, Rows, Scores,
+    BLOCK_ROWS, Block, Interval, Limits, Metrics, Plot, Rows, Scores, Wanted,
     block::LANES,
-    dependence::shows_dependence,
     design::{Design, Feature},
-    kernel::{Strip, TILE_ROWS, add_scaled, count, dot, ln, logits, sum_of},
+    kernel::{Strip, TILE_ROWS, add_scaled, count, ln, logits, sum_of},
+    loss::softmax,
     moments::{Moments, count_equal},
     oblivious::{
-        Mask, Sieve, Total, larger, mask, masked, masks, opaque, reveal, reveal_number, select,
+        Count, Groups, Mask, Sieve, Total, masked, masks, opaque, reveal, reveal_number, select,
     },
     processor::vectorized,
-    roc::{Roc, roc},
     sample::Sample,
     scan::Scan,
     sketch::{self, Sketch},
@@ -23,13 +35,12 @@ use crate::{
 };
 
 const PLOT_POINTS: usize = 1000;
-/// Rows of sites that take turns, or that a filter thins out, have no like neighbour, but like
-/// ones this near.
-const NEAR_ROWS: usize = 32;
 
 pub struct Evaluation {
     pub training: Scores,
     pub holdout: Option<Scores>,
+    pub boundary: f64,
+    pub interval: Option<Interval>,
     /// Whether the training rows' residuals show that they are not independent.
     pub is_autocorrelated: bool,
 }
@@ -42,8 +53,8 @@ pub trait Scorer: Serialize + DeserializeOwned + Sync {
     /// A shard may be sent anything.
     fn fits(&self, design: &Design) -> bool;
 
-    /// The standardised score of each row of a tile.
-    fn scores(&self, tile: &Tile<'_>) -> Strip;
+    /// For each output, the standardised score of each row of a tile.
+    fn scores(&self, tile: &Tile<'_>) -> Vec<Strip>;
 
     /// The form of the problem's design whose tiles it scores.
     fn design(&self, design: &Design) -> Design {
@@ -55,38 +66,24 @@ pub trait Scorer: Serialize + DeserializeOwned + Sync {
 pub struct Evaluator<S> {
     pub design: Design,
     pub model: S,
-    /// A classifier's negative and positive value of the target.
-    pub classes: Option<[f64; 2]>,
+    /// Of two classes, the score above which a row is positive.
+    pub boundary: f64,
+    /// The level of a regression's intervals.
+    pub interval: Option<f64>,
     /// The numbers of training and of held-out rows.
     pub counts: [u64; 2],
     pub plots: bool,
     pub limits: Limits,
 }
 
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-struct Sums {
-    target: Moments,
-    squared_residuals: f64,
-    /// Products of the residuals of neighbouring rows of one device.
-    lagged_residuals: f64,
-    /// Products of the residuals within each run of [`NEAR_ROWS`].
-    near_residuals: f64,
-    /// The variance of those, if the rows are independent.
-    near_variance: f64,
-    log_loss: f64,
-    positive: f64,
-    predicted_positive: f64,
-    true_positive: f64,
-    /// Rows whose target is one of a classifier's two classes.
-    classified: f64,
-}
-
 /// What is kept of the training rows, or of the held-out ones.
 #[derive(Serialize, Deserialize)]
 pub struct Part {
     sums: Sums,
-    /// A classifier's, in a group of negative and one of positive rows.
+    /// Of two classes, in a group for each. Or a regression's errors, in the groups of [`Halving`].
     scores: Sketch,
+    /// Of more than two classes, row after row.
+    confusion: Groups<Count>,
     /// The prediction and the residual of evenly spaced rows.
     points: Vec<[f64; 2]>,
 }
@@ -102,68 +99,9 @@ struct Scored {
     used: [[Mask; BLOCK_ROWS]; 2],
     eligible: [[bool; BLOCK_ROWS]; 2],
     sums: [Sums; 2],
+    /// Of more than two classes, the index of the likeliest.
     scores: [f64; BLOCK_ROWS],
     targets: [f64; BLOCK_ROWS],
-}
-
-impl Sums {
-    #[inline(always)]
-    fn of_residuals(
-        block: &Block,
-        used: &[Mask; BLOCK_ROWS],
-        residuals: &[f64; BLOCK_ROWS],
-    ) -> Self {
-        let [mut own, mut lagged] = [[0.0; BLOCK_ROWS]; 2];
-        (0..BLOCK_ROWS).for_each(|row| own[row] = masked(used[row], residuals[row]));
-        for row in 1..BLOCK_ROWS {
-            lagged[row] = masked(mask(block.device[row - 1] == block.device[row]), own[row - 1]);
-        }
-        let [near_residuals, near_variance] = near_products(&own);
-        Self {
-            squared_residuals: dot(&own, &own),
-            lagged_residuals: dot(&lagged, &own),
-            near_residuals,
-            near_variance,
-            ..Self::default()
-        }
-    }
-
-    fn merge(&mut self, other: &Self) {
-        self.target.merge(other.target);
-        self.squared_residuals += other.squared_residuals;
-        self.lagged_residuals += other.lagged_residuals;
-        self.near_residuals += other.near_residuals;
-        self.near_variance += other.near_variance;
-        self.log_loss += other.log_loss;
-        self.positive += other.positive;
-        self.predicted_positive += other.predicted_positive;
-        self.true_positive += other.true_positive;
-        self.classified += other.classified;
-    }
-
-    fn is_autocorrelated(&self) -> bool {
-        let rows = self.target.count;
-        let squares = self.squared_residuals;
-        let near_min = larger(4.0 * self.near_variance.sqrt(), 0.25 * squares);
-        let has_pattern = shows_dependence(self.lagged_residuals / squares, rows)
-            | (self.near_residuals > near_min);
-        // The residuals of a perfect fit are rounding errors, whose pattern means nothing.
-        reveal(has_pattern & (squares > 1e-20 * rows))
-    }
-}
-
-/// [`Sums::near_residuals`] and [`Sums::near_variance`].
-#[inline(always)]
-fn near_products(residuals: &[f64; BLOCK_ROWS]) -> [f64; 2] {
-    let mut totals = [0.0; 2];
-    for run in residuals.as_chunks::<NEAR_ROWS>().0 {
-        let sum = sum_of(run, run, |a, _| a);
-        let squares = sum_of(run, run, |a, b| a * b);
-        let fourths = sum_of(run, run, |a, b| (a * b) * (a * b));
-        totals[0] += sum * sum - squares;
-        totals[1] += 2.0 * (squares * squares - fourths);
-    }
-    totals
 }
 
 impl<S: Scorer> Scan for Evaluator<S> {
@@ -175,7 +113,9 @@ impl<S: Scorer> Scan for Evaluator<S> {
     }
 
     fn could_give(&self, parts: &[Part; 2]) -> bool {
-        parts.iter().all(|part| part.scores.is_like(self.limits.mode, 2))
+        parts.iter().all(|part| {
+            part.scores.is_like(self.limits.mode, 2) && part.confusion.has_keys(self.cells())
+        })
     }
 
     fn run(&self, rows: &mut dyn Rows) -> Result<[Part; 2]> {
@@ -185,16 +125,14 @@ impl<S: Scorer> Scan for Evaluator<S> {
             spacing: count.div_ceil(PLOT_POINTS as u64).max(1) as f64,
             rows_to_skip: 0.0,
         });
+        let mut halving = Halving { rows_left: (self.counts[1] / 2) as f64 };
         rows.scan(&mut |blocks| {
             for blocks in blocks.chunks(4 * LANES) {
                 let scored: Vec<_> = blocks.par_iter().map(|block| self.score(block)).collect();
                 for scored in scored {
                     for (role, (part, plotter)) in parts.iter_mut().zip(&mut plotters).enumerate() {
-                        let Scored { used, eligible, sums, scores, targets } = &*scored;
-                        part.sums.merge(&sums[role]);
-                        if self.classes.is_some() {
-                            part.scores.add(targets, scores, &used[role], &eligible[role]);
-                        } else if self.plots {
+                        self.add(part, &scored, role, &mut halving);
+                        if self.plots && !self.design.classifies() {
                             self.plot(plotter, &scored, role);
                         }
                     }
@@ -215,6 +153,7 @@ impl<S: Scorer> Scan for Evaluator<S> {
         for (part, later) in total.iter_mut().zip(later) {
             part.sums.merge(&later.sums);
             part.scores.merge(later.scores);
+            part.confusion.merge(later.confusion);
             part.points.extend(later.points);
         }
         self.fit_sketches(total);
@@ -224,21 +163,89 @@ impl<S: Scorer> Scan for Evaluator<S> {
 
 impl<S: Scorer> Evaluator<S> {
     pub fn evaluate(&self, rows: &mut dyn Rows, warnings: &mut Vec<Warning>) -> Result<Evaluation> {
-        let [training, holdout] = self.over(rows)?;
+        let [training, mut holdout] = self.over(rows)?;
         let holdout_rows = reveal_number(holdout.sums.target.count);
         if holdout_rows > 0.0 {
             self.check(&holdout.sums, warnings)?;
         }
+        let is_autocorrelated = training.sums.is_autocorrelated();
+        let interval = self.interval.filter(|_| !self.design.classifies()).and_then(|level| {
+            let errors = std::mem::replace(&mut holdout.scores, self.new_part().scores);
+            interval::interval(errors, (self.counts[1] / 2) as f64, holdout_rows, level)
+        });
         let mean = training.sums.target.mean;
+        let class_counts = confusion::class_counts(&self.confusion(&training));
+        let scores = |part: Part, rows| match self.design.outputs() {
+            1 => self.scores(part, rows, mean),
+            _ => confusion::scores(self.confusion(&part), part.sums.log_loss, rows, &class_counts),
+        };
         Ok(Evaluation {
-            is_autocorrelated: training.sums.is_autocorrelated(),
-            training: self.scores(training, self.design.rows, mean),
-            holdout: (holdout_rows > 0.0).then(|| self.scores(holdout, holdout_rows, mean)),
+            training: scores(training, self.design.rows),
+            holdout: (holdout_rows > 0.0).then(|| scores(holdout, holdout_rows)),
+            boundary: self.boundary,
+            interval,
+            is_autocorrelated,
         })
     }
 
+    /// It takes a scan.
+    pub fn boundary_for(&self, rows: &mut dyn Rows, wanted: Wanted) -> Result<f64> {
+        if self.design.outputs() > 1 {
+            return Err(Code::Usage.error(
+                format!("a threshold parts two classes, and there are {}", self.design.outputs()),
+                format!("leave out {RECALL} and {PRECISION}, or keep two classes with {WHERE}"),
+            ));
+        }
+        let [_, Part { scores, sums, .. }] = self.over(rows)?;
+        roc::boundary(self.limits.mode, scores, sums.positive, wanted).ok_or_else(|| {
+            Code::NoResult.error(
+                "no threshold reaches that on the held-out rows, or none of them is positive",
+                format!("ask for a lower {PRECISION}, or raise {HOLDOUT}"),
+            )
+        })
+    }
+
+    /// Of the confusion matrix that a scan gathers.
+    fn cells(&self) -> usize {
+        if self.design.outputs() > 1 { self.design.outputs().pow(2) } else { 0 }
+    }
+
+    fn confusion(&self, part: &Part) -> confusion::Confusion {
+        let counts = part.confusion.clone().finish();
+        let rows = counts.chunks(self.design.outputs());
+        rows.map(|row| row.iter().map(|Count(count)| *count).collect()).collect()
+    }
+
     fn new_part(&self) -> Part {
-        Part { sums: Sums::default(), scores: Sketch::new(self.limits.mode, 2), points: Vec::new() }
+        Part {
+            sums: Sums::default(),
+            scores: Sketch::new(self.limits.mode, 2),
+            confusion: Groups::new(self.cells()),
+            points: Vec::new(),
+        }
+    }
+
+    fn add(&self, part: &mut Part, scored: &Scored, role: usize, halving: &mut Halving) {
+        let Scored { used, eligible, sums, scores, targets } = scored;
+        let used = &used[role];
+        let eligible = &eligible[role];
+        part.sums.merge(&sums[role]);
+        match self.design.classes().map(<[f64]>::len) {
+            _ if !eligible.contains(&true) => {}
+            Some(2) => part.scores.add(targets, scores, used, eligible),
+            Some(classes) => {
+                let mut cells = *scores;
+                add_scaled(&mut cells, classes as f64, targets);
+                part.confusion.add(self.limits.mode, &cells, &cells, used);
+            }
+            None if self.interval.is_some() && role == 1 => {
+                let deviation = self.design.target.deviation;
+                let errors: [_; BLOCK_ROWS] =
+                    std::array::from_fn(|row| (targets[row] - scores[row]).abs() * deviation);
+                part.scores.add(&halving.groups(used), &errors, used, eligible);
+            }
+            None => {}
+        }
     }
 
     fn fit_sketches(&self, parts: &mut [Part; 2]) {
@@ -278,6 +285,8 @@ impl<S: Scorer> Evaluator<S> {
         Ok(Some(Evaluation {
             training: self.scores(training, rows, 0.0),
             holdout: (holdout_rows > 0.0).then(|| self.scores(holdout, holdout_rows, 0.0)),
+            boundary: self.boundary,
+            interval: None,
             is_autocorrelated,
         }))
     }
@@ -296,10 +305,13 @@ impl<S: Scorer> Evaluator<S> {
         let [mut residuals, mut losses] = [[0.0; BLOCK_ROWS]; 2];
         Tile::new(&self.design).each(block, &either, &*block.eligible, |number, tile| {
             let rows = number * TILE_ROWS..(number + 1) * TILE_ROWS;
-            let scores = self.model.scores(tile);
+            let each = self.model.scores(tile);
+            let scores = if let [only] = each[..] { only } else { confusion::likeliest(&each) };
             scored.scores[rows.clone()].copy_from_slice(&scores);
             scored.targets[rows.clone()].copy_from_slice(tile.target());
-            if self.classes.is_some() {
+            if each.len() > 1 {
+                losses[rows].copy_from_slice(&softmax(&each, tile.target()).losses);
+            } else if self.design.classifies() {
                 let logits = logits(&scores, tile.target());
                 residuals[rows.clone()].copy_from_slice(&logits.residuals);
                 losses[rows].copy_from_slice(&logits.losses);
@@ -313,12 +325,12 @@ impl<S: Scorer> Evaluator<S> {
             let used = &used[role];
             let mut sums = vectorized!(Sums::of_residuals(block, used, &residuals));
             sums.target = Moments::of(targets, used);
-            for &class in self.classes.iter().flatten() {
+            for &class in self.design.classes().unwrap_or_default() {
                 sums.classified += count_equal(&block.columns[0], used, class);
             }
-            if self.classes.is_some() {
+            if self.design.classifies() {
                 vectorized!({
-                    let mut positive = masks::<BLOCK_ROWS>(|row| scores[row] > 0.0);
+                    let mut positive = masks::<BLOCK_ROWS>(|row| scores[row] > self.boundary);
                     positive.iter_mut().zip(used).for_each(|(positive, used)| *positive &= used);
                     sums.log_loss = sum_of(used, &losses, masked);
                     sums.positive = sum_of(used, targets, masked);
@@ -345,7 +357,7 @@ impl<S: Scorer> Evaluator<S> {
     }
 
     fn check(&self, holdout: &Sums, warnings: &mut Vec<Warning>) -> Result<()> {
-        if self.classes.is_none() {
+        if !self.design.classifies() {
             return Ok(());
         }
         let strangers = reveal_number(holdout.target.count - holdout.classified);
@@ -356,7 +368,7 @@ impl<S: Scorer> Evaluator<S> {
                     "{strangers} held-out rows have a value of {name:?} that no training row has"
                 ),
                 format!(
-                    "spell the two classes alike in all rows, or leave the others out with {WHERE}"
+                    "spell the classes alike in all rows, or leave the others out with {WHERE}"
                 ),
             ));
         }
@@ -371,7 +383,7 @@ impl<S: Scorer> Evaluator<S> {
         let sums = part.sums;
         let target = sums.target;
         let varies = reveal(target.min < target.max);
-        if self.classes.is_none() {
+        if !self.design.classifies() {
             let metrics = |squares: f64| Metrics {
                 r2: ratio(squares, target.squares).filter(|_| varies).map(|left| 1.0 - left),
                 rmse: ratio(squares, rows).map(|mean| mean.sqrt() * self.design.target.deviation),
@@ -381,6 +393,7 @@ impl<S: Scorer> Evaluator<S> {
                 rows: rows as u64,
                 metrics: metrics(sums.squared_residuals),
                 baseline: metrics(target.squares + rows * (target.mean - training_mean).powi(2)),
+                confusion: Vec::new(),
                 plot: self
                     .plots
                     .then(|| Plot::Residuals(part.points.into_iter().map(Into::into).collect())),
@@ -396,7 +409,13 @@ impl<S: Scorer> Evaluator<S> {
         };
         let loss = -positives * ln(training_mean) - (rows - positives) * ln(1.0 - training_mean);
         let always = masked(opaque(training_mean > 0.5), 1.0);
+        let hits = sums.true_positive;
+        let false_alarms = sums.predicted_positive - hits;
         let mut scores = Scores {
+            confusion: vec![
+                vec![rows - positives - false_alarms, false_alarms],
+                vec![positives - hits, hits],
+            ],
             rows: rows as u64,
             metrics: metrics(sums.log_loss, sums.predicted_positive, sums.true_positive),
             baseline: metrics(loss, always * rows, always * positives),
@@ -406,9 +425,12 @@ impl<S: Scorer> Evaluator<S> {
             let counts = [rows - positives, positives];
             let error = counts.map(|count| part.scores.error().of(count)).iter().sum();
             let points_max = if self.plots { PLOT_POINTS } else { 0 };
-            let Roc { area, curve } = roc(self.limits.mode, part.scores, counts, points_max);
+            let Roc { area, average_precision, curve } =
+                roc(self.limits.mode, part.scores, counts, points_max);
             scores.metrics.auc = Some(area);
             scores.baseline.auc = Some(0.5);
+            scores.metrics.average_precision = Some(average_precision);
+            scores.baseline.average_precision = Some(positives / rows);
             scores.metrics.auc_error = reveal(error > 0.0).then_some(error);
             scores.plot = self.plots.then_some(Plot::Roc(curve));
         }

@@ -1,0 +1,8 @@
+//! A [`Watch`] is an alert's rule, ready to judge readings and forecasts. A [`Standing`] turns its
+//! verdicts on one device into firings and recoveries. The bridge runs both, and reports.
+
+mod standing;
+mod watch;
+
+pub use standing::{Standing, Verdict};
+pub use watch::{Watch, describe};
