@@ -136,7 +136,7 @@ def test_keywords_are_the_commands_flags(home, beds):
         names = {*inspect.signature(call).parameters, *shared.__annotations__}
         return {name.replace("_", "-") for name in names}
 
-    elsewhere = {"help", "home", "json", "engine", "key", "output", "from", "to", "no-oblivious"}
+    elsewhere = {"help", "home", "json", "engine", "key", "output", "format", "no-escape", "from", "to", "no-oblivious"}
     calls = [("import", home.import_table, Reading), ("stats", home.stats, Rows), ("train", home.train, Rows)]
     for name, call, shared in calls:
         assert flags_of(name) - keywords(call, shared) <= elsewhere

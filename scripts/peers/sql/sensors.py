@@ -71,9 +71,9 @@ def cut_at_cells(spans):
     return pieces.assign(time=start, seconds=seconds, area=seconds * pieces["value"])
 
 
-def held(spans, zone, width, keys):
+def held(pieces, zone, width, keys):
     """For each group, the `seconds` held and the `area` under the value."""
-    return grouped(with_periods(cut_at_cells(spans), zone, width), keys)[["seconds", "area"]].sum()
+    return grouped(with_periods(pieces, zone, width), keys)[["seconds", "area"]].sum()
 
 
 def with_empty_periods(groups, zone, width, bounds=None):

@@ -22,7 +22,7 @@ CONDITIONS = {
     "tariff <> 'peak'": lambda rows: rows["tariff"].isin(["day", "night"]),
     "temperature > 5": lambda rows: rows["temperature"] > 5,
     "device IN ('house', 'mill')": lambda rows: rows["device"].isin(["house", "mill"]),
-    "extract(minute FROM time AT TIME ZONE 'UTC') < 40": lambda rows: rows["time"].dt.minute < 40,
+    "extract(hour FROM time AT TIME ZONE 'UTC') < 16": lambda rows: rows["time"].dt.hour < 16,
 }
 TRUTHS = {
     "door": lambda rows: rows["door"].astype(float),
@@ -114,7 +114,7 @@ def increase():
 
 def holding(case, rows, spans):
     """Each group that has readings or held time, with the count `n` of its readings."""
-    totals = sensors.held(spans, case.zone, case.width, case.keys).reset_index()
+    totals = sensors.held(case.chosen(sensors.cut_at_cells(spans)), case.zone, case.width, case.keys).reset_index()
     counts = case.groups(rows).size().reset_index(name="n")
     return counts.merge(totals, how="outer", on=case.keys).set_index(case.keys).fillna(0)
 
@@ -122,7 +122,7 @@ def holding(case, rows, spans):
 def integral_and_time_avg():
     for case, longest in zip(cases(), cycle([None, None, "100 minutes", None, "3 days"])):
         rows = case.readings()
-        spans = case.chosen(sensors.held_spans(rows, rows["temperature"], longest))
+        spans = sensors.held_spans(rows, rows["temperature"], longest)
         arguments = f"temperature, interval '{longest}'" if longest else "temperature"
 
         groups = holding(case, case.chosen(rows), spans)
@@ -137,7 +137,7 @@ def integral_and_time_avg():
 def duration():
     for case, truth, longest in zip(cases(), cycle(TRUTHS), cycle([None, "100 minutes", None])):
         rows = case.readings()
-        groups = holding(case, case.chosen(rows), case.chosen(sensors.held_spans(rows, TRUTHS[truth](rows), longest)))
+        groups = holding(case, case.chosen(rows), sensors.held_spans(rows, TRUTHS[truth](rows), longest))
         arguments = f"{truth}, interval '{longest}'" if longest else truth
         sql = case.query({"n": "count(*)", "area": f"coalesce(duration({arguments}), 0)"}, case.condition)
         yield case, sql, groups[["n", "area"]]

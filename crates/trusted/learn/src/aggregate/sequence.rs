@@ -7,7 +7,7 @@ use priviot_error::{Code, Result};
 
 use super::Add;
 use crate::{
-    BLOCK_ROWS, Block, Clock, NO_TIME,
+    BLOCK_ROWS, Block, Clock, DAY, NO_TIME, Period,
     expression::{Program, Step, TimeOperator},
 };
 
@@ -91,7 +91,15 @@ impl Output<'_> {
 
     /// The latest time before `end` at which a period starts.
     fn start_before(&self, end: i64) -> Option<i64> {
-        let starts = self.periods.iter().filter_map(|(start, clock)| start.of(clock, end - 1));
+        let starts = self.periods.iter().filter_map(|(start, clock)| match *start {
+            // Where the clocks move by half an hour, an hour begins later than its name says.
+            TimeOperator::Start(period @ Period::Microseconds(length))
+                if length.get() < DAY as u64 =>
+            {
+                Some(clock.stretch_around(period, end - 1).start)
+            }
+            start => start.of(clock, end - 1),
+        });
         starts.filter(|start| *start < end).max()
     }
 
