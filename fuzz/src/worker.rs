@@ -142,6 +142,18 @@ fn tasks() -> impl Iterator<Item = Value> {
         let program = json!({"steps": steps, "clocks": [clock], "conditions": [14]});
         json!({"aggregation": {"program": program, "groupings": [{"keys": keys, "totals": totals}]}})
     };
+    let trees = json!({"model": "trees", "boosting": {"trees": 2, "leaves": 3}, "split": {"latest": 0.25},
+        "interval": 0.5, "folds": 2});
+    let classes = json!({"model": "logistic", "l2": 1, "class_weights": "balanced"});
+    let mut automatic = grid.clone();
+    automatic["is_automatic"] = true.into();
+    automatic["yesterday_lag"] = 1.into();
+    automatic["series"][1]["window"] = json!({"rolling": "mean", "periods": 3});
+    automatic["features"][1]["series"] = 0.into();
+    let branch = json!({"terms": [0], "threshold": 1, "missing_left": true, "gain": 1,
+        "left": {"value": 1}, "right": {"value": 2}});
+    let forest = json!({"forest": {"base": [1], "anchor": 0, "trees": [{"output": 0, "branches": [branch]}]}});
+    let model = json!({"inputs": [], "terms": [{"field": "x"}], "parameters": forest, "split": "none", "seed": 0});
     [
         json!("coverage"),
         json!({"statistics": {"columns": 4, "grouping": grouping}}),
@@ -152,6 +164,10 @@ fn tasks() -> impl Iterator<Item = Value> {
         train(training("logistic", "sgd", json!({"devices": [true, false]}))),
         train(training("mlp", "sgd", json!("none"))),
         json!({"grid_training": {"grid": grid, "training": training("linear", "exact", json!("none"))}}),
+        train(trees),
+        train(classes),
+        json!({"grid_training": {"grid": automatic, "training": {"split": {"latest": 0.25}, "interval": 0.5}}}),
+        json!({"applying": {"model": model, "examples": {"periods": grid}}}),
         json!({"grid_features": {"grid": grid, "periods": {"start": 0, "end": 1 << 20}, "count": 2}}),
     ]
     .into_iter()
@@ -205,7 +221,10 @@ fn seal(rows: &[u8], row_bytes: usize) -> (Vec<Sender>, Vec<u8>) {
 fn is_long(training: &Training) -> bool {
     let is_many =
         |count: Option<u32>, most| count.is_some_and(|count| (20..=most).contains(&count));
-    is_many(training.epochs, 100_000) || is_many(training.units, 1_024)
+    is_many(training.epochs, 100_000)
+        || is_many(training.units, 1_024)
+        || is_many(training.boosting.trees, 10_000)
+        || training.boosting.learning_rate.is_some_and(|rate| rate < 0.1)
 }
 
 impl Fixture {
@@ -253,7 +272,8 @@ impl Fixture {
                 {"column": column("note", &number), "equals": "ok"},
             ],
             "filter": {"steps": steps, "clocks": [], "conditions": [4, 7]},
-            "schemas": [self.schema], "version_tables": [[[1, 0]]], "oblivious": true,
+            "schemas": [self.schema], "version_tables": [[[1, 0]]],
+            "oblivious": task["training"]["training"]["model"] != "trees",
         })
     }
 

@@ -613,3 +613,23 @@ fn recipients_and_analysts_hear_of_a_device_with_no_frame_but_not_its_name() {
     let pooled = parties[0].json("he result --key study.key");
     assert!(warning(&pooled, "owner_was_warned").contains("no frame at all"));
 }
+
+#[test]
+fn joint_trees_need_consent_and_a_waiver_and_are_those_of_the_pooled_rows() {
+    let parties = Parties::new(2);
+    let tables = [plane(300, 1), plane(300, 2)];
+    parties.iter().zip(&tables).for_each(|(party, table)| party.import("s", table, ""));
+    let model = "--target y --features a,b --model trees --trees 30";
+    let job = parties.propose(&format!("train {model} --recipient p0"), 2);
+    let join = format!("job join {job} --stream s --yes {SIMULATOR}");
+    parties[1].fails(&join, 2, "--allow trees");
+    parties[1].fails(&format!("{join} --allow trees"), 2, "--no-oblivious");
+    (0..2)
+        .for_each(|role| drop(parties.join(role, &job, "--stream s --allow trees --no-oblivious")));
+    let joint = parties.result(0, &job);
+
+    parties[0].import("s", &tables[1], "--device other");
+    let pooled = parties[0].json(&format!("train s {model}"));
+    let [joint, pooled] = [joint, pooled].map(|own| own["metrics"]["rmse"].as_f64().unwrap());
+    assert!((joint / pooled - 1.0).abs() < 1e-3, "{joint} {pooled}");
+}
