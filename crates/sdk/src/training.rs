@@ -21,8 +21,6 @@ use serde::Deserialize;
 
 use crate::{Owner, Request, Rows, User, statistics::JobSettings, values};
 
-/// Of a training that needs held-out rows, and was not told how many.
-const HOLDOUT_DEFAULT: f64 = 0.2;
 const HORIZONS_MAX: usize = 48;
 const DERIVED_MAX: usize = 200;
 
@@ -178,6 +176,11 @@ fn derived(
         return Err(Code::Limit
             .error(format!("a model has at most {DERIVED_MAX} of {DERIVE}"), "leave some out"));
     }
+    if texts.is_empty() {
+        return Ok(Vec::new());
+    }
+    let whole = Scope::of(&scope.stream);
+    let query = Query::new(analytics.readings.catalogue(), &whole)?;
     let mut all: Vec<Derived> = Vec::new();
     for text in texts {
         let parts = text.split_once('=').map(|(name, expression)| (name.trim(), expression.trim()));
@@ -187,8 +190,6 @@ fn derived(
                 format!("write {}", DERIVE.to("'power=torque*speed'")),
             )
         })?;
-        let whole = Scope::of(&scope.stream);
-        let query = Query::new(analytics.readings.catalogue(), &whole)?;
         let is_derived = all.iter().any(|own| name_key(&own.column.name) == name_key(name));
         if is_derived || query.column(name).is_ok() || query.is_device_column(name) {
             let cause = format!("there is a column named {name:?} already");
@@ -274,7 +275,7 @@ impl Train {
         ]);
         needs(scored, format!("a {HOLDOUT} above 0"), self.holdout != Some(0.0))?;
         let share =
-            self.holdout.or(scored.filter(|_| self.test.is_none()).map(|_| HOLDOUT_DEFAULT));
+            self.holdout.or(scored.filter(|_| self.test.is_none()).map(|_| Holdout::SHARE_DEFAULT));
         let share = share.map(match self.holdout_by {
             None => Holdout::Usual,
             Some(HoldoutBy::Time) => Holdout::Latest,

@@ -231,6 +231,9 @@ fn choose_columns(query: &Query<'_>, request: &TrainRequest) -> Result<(Vec<Stri
 }
 
 impl Holdout {
+    /// Of a training that needs held-out rows, and was not told how many.
+    pub const SHARE_DEFAULT: f64 = 0.2;
+
     fn split(&self, query: &mut Query<'_>, seed: u64) -> Result<Split> {
         let own_devices = query.devices.len();
         match *self {

@@ -27,7 +27,6 @@ pub use compile::{Compiled, calendar, streams};
 pub use request::GridRequest;
 
 const INTERVAL_DEFAULT: f64 = 0.9;
-const HOLDOUT_DEFAULT: f64 = 0.2;
 const PREDICTIONS_MAX: usize = 10_000;
 /// Periods before the wanted ones that are searched first, before all of the history.
 const RECENT_PERIODS: i64 = 24;
@@ -47,7 +46,7 @@ fn time(microseconds: i64) -> Option<Timestamp> {
 
 fn split(holdout: Option<&Holdout>, recipe: &Recipe) -> Result<Split> {
     match holdout {
-        None if recipe.horizon > 0 => Ok(Split::Latest(HOLDOUT_DEFAULT)),
+        None if recipe.horizon > 0 => Ok(Split::Latest(Holdout::SHARE_DEFAULT)),
         None | Some(Holdout::Usual(0.0)) => Ok(Split::None),
         Some(&(Holdout::Usual(share) | Holdout::Latest(share))) if share > 0.0 && share < 1.0 => Ok(Split::Latest(share)),
         Some(&Holdout::Sample(share)) if recipe.horizon == 0 => Ok(Split::Sample(share)),

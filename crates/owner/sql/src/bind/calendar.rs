@@ -73,7 +73,8 @@ impl Binder<'_> {
                 )?
             }
             ("timezone", [zone, time]) => {
-                let (time, zone) = (self.time(time)?, self.named_zone(zone)?);
+                let time = self.time(time)?;
+                let zone = self.named_zone(zone)?;
                 match time.ty {
                     Type::Instant => time.calendar(TimeOperator::Local, zone, Type::Local),
                     _ => time.calendar(TimeOperator::Instant, zone, Type::Instant),

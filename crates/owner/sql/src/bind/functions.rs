@@ -81,7 +81,8 @@ impl<'a> Binder<'a> {
         let name = idents(&syntax.name).last().map(|name| spelled(name)).unwrap_or_default();
         let filter =
             syntax.filter.as_ref().map(|own| self.row_condition(own, "FILTER")).transpose()?;
-        let (order, over) = (&syntax.within_group, syntax.over.as_ref());
+        let order = &syntax.within_group;
+        let over = syntax.over.as_ref();
         let mut call =
             Call { name, arguments: Vec::new(), is_distinct: false, order, filter, over };
         match &syntax.args {

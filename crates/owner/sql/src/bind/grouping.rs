@@ -49,7 +49,8 @@ impl Binder<'_> {
                 .fault("time_bucket_gapfill is not among the keys", "add it to GROUP BY");
             return Err(fault.at(gaps.time.place));
         }
-        let (from, conditions) = (rows.from.take(), std::mem::take(&mut rows.conditions));
+        let from = rows.from.take();
+        let conditions = std::mem::take(&mut rows.conditions);
         let mut groups =
             Groups { id: self.new_id()?, from, conditions, keys, aggregates: Vec::new(), gaps };
         if let Some(window) = having

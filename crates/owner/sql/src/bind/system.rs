@@ -64,7 +64,8 @@ impl Binder<'_> {
         schema: Option<&str>,
         name: &str,
     ) -> Result<Option<Source>> {
-        let (text, number) = (Expr::text, Expr::integer);
+        let text = Expr::text;
+        let number = Expr::integer;
         let tables = Vec::from_iter(streams(self.catalogue).zip(FIRST_TABLE..));
         // The first row of each only names the columns.
         let of_tables = |row: &dyn Fn(&str, i64) -> Row| {
