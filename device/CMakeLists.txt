@@ -9,7 +9,7 @@ if(ESP_PLATFORM)
   return()
 endif()
 
-project(priviot VERSION 0.1.0 LANGUAGES C)
+project(priviot VERSION 0.2.0 LANGUAGES C)
 if(CMAKE_C_COMPILER_ID MATCHES "GNU|Clang")
   enable_language(ASM)
   # The assembly files choose their chip by the compiler's macros, so they need its flags.
