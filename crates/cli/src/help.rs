@@ -5,26 +5,15 @@ use std::io::{self, Write};
 use clap::Command;
 
 const GROUPS: &[(&str, &[&str])] = &[
-    (
-        "Start",
-        &[
-            "demo",
-            "init",
-            "recover",
-            "reconnect",
-            "passphrase",
-            "timezone",
-            "completions",
-            "manual",
-        ],
-    ),
-    ("Readings", &["stream", "device", "import", "ingest", "export", "latest", "bridge"]),
-    ("Analysis", &["query", "stats", "train", "predict", "anomalies", "alert", "he", "ui"]),
-    ("Sharing", &["share", "abe", "agent"]),
-    ("Several parties", &["job", "budget", "circuit"]),
+    ("Start here", &["demo", "init", "import", "gateway", "query", "train", "predict", "ui"]),
+    ("Readings", &["stream", "device", "ingest", "export", "latest", "stats"]),
+    ("Watching", &["anomalies", "alert", "bridge"]),
+    ("Other people", &["job", "budget", "he", "circuit", "share", "abe", "agent"]),
     ("Trust", &["receipt", "trust", "attest"]),
-    ("Organisation", &["member", "key", "expire", "audit", "backup", "restore", "republish"]),
-    ("Operation", &["serve", "shard", "store", "doctor", "gateway", "simulate", "token", "cipher"]),
+    ("Your home", &["recover", "reconnect", "passphrase", "timezone", "member", "key", "audit"]),
+    ("Your store", &["backup", "restore", "republish", "expire"]),
+    ("Running a server", &["serve", "token", "doctor", "store", "shard"]),
+    ("Tools", &["simulate", "cipher", "completions", "manual"]),
 ];
 
 /// Each line is one example, of the command that its first words name.
