@@ -113,7 +113,7 @@ impl Recover {
         };
         context.show(recover, |Recovered { home, store, streams, .. }| {
             format!(
-                "Restored the home in {home}, with {} streams. Its store is {store}.\n\
+                "Restored the home in {home}. Its store is {store}. Streams found: {}.\n\
                  If the old home may be in other hands, remove it: priviot member list",
                 streams.len()
             )

@@ -36,7 +36,8 @@ impl Store {
         caller.ok_or_else(|| {
             Code::Denied.error(
                 "the store does not know this token, or it was revoked",
-                "check that this is the right server; an owner issues tokens with `priviot token add`",
+                "check the server, and ask an admin whether this member or token was removed; \
+                 `priviot token add` issues a gateway's",
             )
         })
     }
