@@ -1,7 +1,12 @@
-//! Past each limit of `docs/limits.md` comes a clear refusal, within little memory and time.
+//! Past each limit of `docs/reference/limits.md` comes a clear refusal, within little memory and time.
 
-use std::{fs::File, process::Command};
+use std::{
+    fs::File,
+    io::{self, Read},
+    process::{Command, Stdio},
+};
 
+use flate2::{Compression, write::GzEncoder};
 use priviot_api::{
     Blob, Cloud, DELIVER_PATH, Delivery, INGEST_PATH, Inquiry, Nothing, OpenJob, Piece, Span,
     Spans, WorkerKind,
@@ -9,6 +14,7 @@ use priviot_api::{
 use priviot_error::{Code, Result};
 use priviot_frame::{Epoch, Position, SenderId};
 use priviot_job::{Digest, Identity, Job, JobKind};
+use zip::{ZipWriter, write::SimpleFileOptions};
 
 use crate::{
     server::raw_owner,
@@ -20,7 +26,13 @@ const CAPS: [&str; 2] = ["--data=201326592", "--cpu=20"];
 
 #[track_caller]
 fn refuses(user: &User, line: &str, text: &str) {
+    refuses_with(user, line, Stdio::null(), text);
+}
+
+#[track_caller]
+fn refuses_with(user: &User, line: &str, input: Stdio, text: &str) {
     let mut command = Command::new("prlimit");
+    command.stdin(input);
     command.args(CAPS).arg(PRIVIOT).args(shlex::split(line).unwrap());
     command.current_dir(user.folder.path()).env("PRIVIOT_HOME", user.path("home"));
     let output = command.env("RAYON_NUM_THREADS", "2").output().unwrap();
@@ -67,6 +79,72 @@ fn tables() {
         "65535",
     );
     assert_eq!(user.json("stream list"), serde_json::json!([]));
+}
+
+#[test]
+fn packed_tables() {
+    let user = User::new();
+    // Each unpacks to more than the process may hold.
+    let filler = || io::repeat(b' ').take(257 << 20);
+    let mut gzip = GzEncoder::new(File::create(user.path("long.gz")).unwrap(), Compression::fast());
+    io::copy(&mut b"a,b\n1,\"".chain(filler()), &mut gzip).unwrap();
+    gzip.finish().unwrap();
+    refuses(&user, "import long.gz --stream s", "16 MiB");
+
+    let mut workbook = ZipWriter::new(File::create(user.path("large.xlsx")).unwrap());
+    let quickly = SimpleFileOptions::default().compression_level(Some(1));
+    workbook.start_file("xl/workbook.xml", quickly).unwrap();
+    io::copy(&mut filler(), &mut workbook).unwrap();
+    workbook.finish().unwrap();
+    refuses(&user, "import large.xlsx --stream s", "256 MiB");
+}
+
+#[test]
+fn sql() {
+    let user = User::new();
+    user.import("plane", &plane(50, 1), "");
+    let refuses = |sql: String, text| {
+        user.write("input", sql);
+        refuses_with(&user, "query -", File::open(user.path("input")).unwrap().into(), text);
+    };
+    refuses(format!("SELECT 1 -- {}", "x".repeat(1 << 20)), "1048576");
+    refuses(format!("SELECT {}", nested(100_000, "(", "1", ")")), "64");
+    refuses(format!("SELECT {} FROM plane", list(10_002, " + ", |_| "a".into())), "10000");
+    refuses(format!("SELECT {} FROM plane", list(202, " + ", |_| "a".into())), "200");
+    refuses(format!("SELECT {} FROM plane", list(2_001, ", ", |_| "a".into())), "2000");
+    let keys = list(51, ", ", |key| format!("a > {key}"));
+    refuses(format!("SELECT count(*) FROM plane GROUP BY {keys}"), "50");
+    refuses("SELECT count(*) FROM generate_series(1, 10000001)".into(), "10000000");
+}
+
+#[test]
+fn models_alerts_and_private_terms() {
+    let user = User::new();
+    user.import("plane", &plane(300, 1), "--start 2026-01-01 --interval 1h");
+    let refuses_training =
+        |flags: &str, text| refuses(&user, &format!("train plane --target y {flags}"), text);
+    refuses_training("--model trees --trees 10001", "10000");
+    refuses_training("--model trees --leaves 1025", "1024");
+    refuses_training("--model trees --trees 10000 --leaves 1024", "500000");
+    refuses_training("--classify", "100");
+    refuses_training("--folds 21", "20");
+    refuses_training(&list(201, " ", |column| format!("--derive d{column}=a+{column}")), "200");
+    refuses_training(&format!("--horizon {}", list(49, ",", |at| format!("{}h", at + 1))), "48");
+    refuses_training("--every 1s --lag 1000001s", "1000000");
+
+    let condition = list(2_000, " OR ", |_| "a > 1".into());
+    refuses(&user, &format!("alert add hot --stream plane --when '{condition}'"), "10000");
+
+    let refuses_job = |flags: &str, text| {
+        let parties = "--party a --recipient a --engine insecure-simulator";
+        refuses(&user, &format!("job new stats {parties} {flags}"), text);
+    };
+    refuses_job("--fields a --epsilon 21", "20");
+    refuses_job("--fields a --epsilon 1 --max-rows 100001", "100000");
+    let names = |count| list(count, ",", |name| format!("n{name}"));
+    refuses_job(&format!("--fields {} --epsilon 1", names(101)), "100");
+    refuses_job(&format!("--fields a --epsilon 1 --levels a={}", names(1_001)), "1000");
+    refuses_job("--fields a --epsilon 1 --every 1h --from 2026-01-01 --to 2027-01-01", "1000");
 }
 
 #[test]
@@ -126,6 +204,8 @@ fn files_that_are_read_whole() {
     for (line, bytes_max) in [
         (&*format!("attest verify huge --measurement {measurement}"), 64 << 10),
         (&format!("attest verify small --collateral huge --measurement {measurement}"), 1 << 20),
+        ("trust release huge", 1 << 20),
+        ("he status --study huge", 4 << 20),
         ("predict huge small", 256 << 20),
         ("receipt verify huge", 1 << 30),
         ("gateway check huge", 16 << 20),
