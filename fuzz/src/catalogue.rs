@@ -8,7 +8,7 @@ use priviot_api::{Blob, EntriesFrom, Entry};
 use priviot_catalogue::{Enrolment, Members, Session};
 use priviot_job::{Digest, Identity, Sealed, SecretKey, Signature, decode, encode};
 use priviot_readings::{Readings, Scope};
-use priviot_sdk::{Owner, Style, Unattended, members::RoleName};
+use priviot_sdk::{Owner, Style, Unattended, fleet::ShowFleet, members::RoleName};
 use priviot_table::Format;
 use serde_json::{Value, json};
 
@@ -67,6 +67,7 @@ fn look_around(session: &mut Session) -> Option<()> {
     for stream in session.catalogue().stream_infos().ok()? {
         let catalogue = session.catalogue();
         drop((catalogue.stream_details(&stream.name), catalogue.live_layout(&stream.name)));
+        drop(catalogue.budget(&stream.name).map(|budget| budget.left().to_string()));
         let scope = Scope::of(&stream.name);
         let mut readings = Readings::of(session);
         drop((readings.latest(&scope), readings.plan_stream_deletion(&stream.name)));
@@ -94,6 +95,12 @@ pub fn parser_of_changes() -> Parser {
     }));
     let rare = [
         json!([{"member_removed": {"member": 2, "exposes": true}}, {"stream_deleted": {"stream": 1}}]),
+        json!([{"adopter_named": {"stream": 1, "member": 2}}, {"senders_accepted": {"stream": 1, "senders": [7]}}]),
+        json!([{"alert_added": {"stream": 0, "alert": {"name": "hot", "when": "temp > 20", "hysteresis": 1, "for_seconds": 60}}}]),
+        json!([{"alert_added": {"stream": 1, "alert": {"name": "quiet", "silent_seconds": 9, "timezone": "UTC"}}}]),
+        json!([{"alert_removed": {"stream": 0, "name": "hot"}}]),
+        json!([{"budget_set": {"stream": 0, "total": 9}}, {"disclosed": {"stream": 0, "disclosure":
+            {"to": "job", "attempt": Digest::default(), "cost": 5, "protects": "row", "recipients": ["a"], "terms": ""}}}]),
         json!([{"republished": {"from": 3}}]),
         json!([{"queried": {"streams": [0], "action": "stats", "engine": "local", "detail": ""}}]),
     ];
@@ -112,6 +119,10 @@ pub fn parser_of_changes() -> Parser {
         let entry = Entry { number, sealed, secrets: Vec::new(), destroys: Vec::new() };
         session.cloud().append_entry(entry).unwrap();
         Readings::of(&mut session).refresh().ok()?;
-        look_around(&mut session)
+        look_around(&mut session)?;
+        drop(session);
+        let mut owner = Owner::at("copy".into());
+        drop(owner.perform(ShowFleet { stream: None }, &Unattended));
+        Some(())
     })
 }

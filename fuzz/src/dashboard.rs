@@ -7,9 +7,9 @@ use std::{
 
 use priviot_dashboard::Dashboard;
 
-use crate::{Parser, owner::home_in, parser};
+use crate::{Parser, owner::home_in, parser, tables::READINGS};
 
-const REQUESTS: [(&str, &str); 8] = [
+const REQUESTS: [(&str, &str); 15] = [
     ("GET", ""),
     ("GET", "series"),
     ("POST", "train"),
@@ -18,8 +18,15 @@ const REQUESTS: [(&str, &str); 8] = [
     ("GET", "models"),
     ("GET", "train"),
     ("POST", "series"),
+    ("POST", "alerts"),
+    ("GET", "query"),
+    ("GET", "model"),
+    ("GET", "job"),
+    ("GET", "receipt"),
+    ("GET", "cloud"),
+    ("GET", "import"),
 ];
-const FORMS: [&str; 8] = [
+const FORMS: [&str; 16] = [
     "\x00search=a&sort=-seen&page=2",
     "\x01stream=beds&field=temp&field=site&device=a&from=2024-03-01T01:00:00Z&to=1h",
     "\x01from=1709251200&to=1709272800.5",
@@ -28,6 +35,14 @@ const FORMS: [&str; 8] = [
     "\x03stream=beds&name=a",
     "\x04sql=SELECT+time,+avg(temp)+FROM+beds+GROUP+BY+1",
     "\x07stream=beds&from=1709251200&to=yesterday",
+    "\x08stream=beds&name=hot&when=temp+%3E+20&hysteresis=2&for=10m&device=a",
+    "\x08remove=hot",
+    "\x09sql=SELECT+site,+count(*)+FROM+beds+GROUP+BY+1",
+    "\x0ajob=00112233445566778899aabbccddeeff&as=onnx",
+    "\x0bhash=00112233445566778899aabbccddeeff00112233445566778899aabbccddeeff",
+    "\x0cjob=00112233445566778899aabbccddeeff",
+    "\x0d",
+    "\x0estream=beds&device-column=probe&timezone=UTC&rename=temp%3Dt&unit=t%3DC&missing=-1&skip-lines=0",
 ];
 
 fn ask(dashboard: &Dashboard, method: &str, address: &str, body: &[u8]) -> String {
@@ -49,6 +64,8 @@ fn ask(dashboard: &Dashboard, method: &str, address: &str, body: &[u8]) -> Strin
 pub fn parser_of_forms() -> Parser {
     let dashboard = Dashboard::start(home_in("shown").0, 0).unwrap();
     let dashboard = &*Box::leak(Box::new(dashboard));
+    let uploaded = ask(dashboard, "POST", "upload?name=readings.csv", READINGS.as_bytes());
+    let upload = uploaded.rsplit_once('?').unwrap().1.to_owned();
     parser("dashboard", FORMS, move |input| {
         let (choice, form) = input.split_first()?;
         let (method, page) = REQUESTS[usize::from(*choice) % REQUESTS.len()];
@@ -57,6 +74,9 @@ pub fn parser_of_forms() -> Parser {
             _ => format!("%{byte:02x}"),
         });
         let mut address = format!("{page}?{}", String::from_iter(escaped));
+        if page == "import" {
+            address += &format!("&{upload}");
+        }
         let mut reply = match method {
             "GET" => ask(dashboard, method, &address, &[]),
             _ => ask(dashboard, method, page, form),

@@ -1,6 +1,6 @@
 //! Every parser, with seeds and with what usually follows a successful parse. A target is named
 //! GROUP/NAME. Where several parsers share a name, an input's first byte picks one.
-//! `docs/fuzzing.md` says how to run them.
+//! `fuzz/README.md` says how to run them.
 
 mod agent;
 mod attestation;
@@ -10,6 +10,7 @@ mod dashboard;
 mod gateway;
 mod mutate;
 mod owner;
+mod scheduler;
 mod server;
 mod shards;
 mod sharing;

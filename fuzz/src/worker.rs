@@ -26,7 +26,7 @@ use serde_json::{Value, json};
 use crate::{
     Parser,
     circuits::{HALF_ADDER, bits},
-    join, json, parser,
+    join, json, parser, scheduler,
     shards::Chunk,
     split,
 };
@@ -84,6 +84,14 @@ pub fn parsers() -> Vec<Parser> {
             let plan = plans[1].clone();
             move |senders| {
                 fixture.run(input(&plan, &decode::<Vec<_>>("", senders).ok()?)?, &plan, segments)
+            }
+        }),
+        parser("scheduler", scheduler::EDITS, {
+            let statistics = plans[1].clone();
+            move |edits| {
+                let input = input(&statistics, senders)?;
+                let job = fixture.job(JobKind::Statistics, input.task_digest());
+                scheduler::run(&job, &fixture.parties[0], input, segments, edits)
             }
         }),
         parser("segments", [segments], move |segments| {
