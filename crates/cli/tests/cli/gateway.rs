@@ -26,7 +26,7 @@ pub struct Gateway {
 }
 
 #[track_caller]
-fn wait_until(mut is_done: impl FnMut() -> bool) {
+pub fn wait_until(mut is_done: impl FnMut() -> bool) {
     assert!((0..6_000).any(|_| {
         std::thread::sleep(Duration::from_millis(20));
         is_done()
@@ -34,7 +34,7 @@ fn wait_until(mut is_done: impl FnMut() -> bool) {
 }
 
 /// The status and the body.
-fn http(address: &str, request: &str, secret: &str, body: &[u8]) -> (u16, String) {
+pub fn http(address: &str, request: &str, secret: &str, body: &[u8]) -> (u16, String) {
     let mut socket = TcpStream::connect(address).unwrap();
     let head = format!(
         "{request} HTTP/1.1\r\nHost: x\r\nConnection: close\r\nAuthorization: Bearer {secret}\r\nContent-Length: {}\r\n\r\n",
@@ -554,7 +554,7 @@ fn a_token_is_limited_and_purged_and_strangers_are_counted() {
     assert!(!user.run("device list").stderr.contains("unknown"));
 
     let described: Value =
-        serde_json::from_str(include_str!("../../../../docs/openapi.json")).unwrap();
+        serde_json::from_str(include_str!("../../../../docs/reference/openapi.json")).unwrap();
     assert!(CALL_PATHS.iter().all(|path| described["paths"][path]["post"].is_object()));
     assert_eq!(described["paths"].as_object().unwrap().len(), CALL_PATHS.len() + 5);
 }
