@@ -1,6 +1,6 @@
 """Ingest through a server into PostgreSQL, beside COPY of the same frames into the same PostgreSQL.
 
-Alone: python3 bench/cluster/ingest.py PRIVIOT [FRAMES_EACH]. docs/postgresql.md gives the method.
+Alone: python3 bench/cluster/ingest.py PRIVIOT [FRAMES_EACH]. docs/reference/performance.md gives the method.
 """
 
 import http.client

@@ -1,4 +1,4 @@
-"""Training on sealed readings beside the peers on plaintext. docs/performance.md has the method."""
+"""Training on sealed readings beside the peers on plaintext. docs/reference/performance.md has the method."""
 
 import json
 import os

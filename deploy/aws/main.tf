@@ -1,4 +1,4 @@
-# One machine: the server, with the worker in a Nitro enclave beside it. docs/aws.md is the guide.
+# One machine: the server, with the worker in a Nitro enclave beside it. docs/guides/rented-enclave.md is the guide.
 terraform {
   required_providers {
     aws = {

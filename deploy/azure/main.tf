@@ -1,4 +1,4 @@
-# An ordinary machine for the server, and a confidential one for the worker. docs/azure.md is the guide.
+# An ordinary machine for the server, and a confidential one for the worker. deploy/azure/README.md is the guide.
 terraform {
   required_providers {
     azurerm = {

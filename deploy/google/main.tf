@@ -1,4 +1,4 @@
-# An ordinary machine for the server, and a TDX one for the worker. docs/google.md is the guide.
+# An ordinary machine for the server, and a TDX one for the worker. deploy/google/README.md is the guide.
 terraform {
   required_providers {
     google = {

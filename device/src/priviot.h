@@ -1,5 +1,5 @@
 /* Seals sensor readings into priviot frames. C99, no heap, caller-owned buffers.
- * One device must not be used from two threads at once. docs/device.md is the manual. */
+ * One device must not be used from two threads at once. device/README.md is the manual. */
 #ifndef PRIVIOT_H
 #define PRIVIOT_H
 

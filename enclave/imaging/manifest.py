@@ -60,7 +60,7 @@ def _snp(image: Path, _: Platforms) -> list[Enclave]:
 
 def _tdx(image: Path, platforms: Platforms) -> list[Enclave]:
     if not platforms.tdx_rtmr0s:
-        raise ImageError("RTMR0 depends on the host's QEMU; pass it as --tdx-rtmr0, as docs/images.md explains")
+        raise ImageError("RTMR0 depends on the host's QEMU; pass it as --tdx-rtmr0, as enclave/README.md explains")
     firmware = (image / "firmware").read_bytes()
     mrtd = tdvf.mrtd(firmware)
     if tdvf.has_tpm_driver(firmware):

@@ -28,6 +28,7 @@ class Alerts(Caller):
         return dict(self._ask("add_alert", {**request, **condition, **watched}))
 
     def alerts(self) -> list[Document]:
+        """The rules of all streams."""
         return list(self._ask("list_alerts", {}))
 
     def remove_alert(self, name: str) -> None:

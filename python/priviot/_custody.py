@@ -9,6 +9,7 @@ from priviot._keywords import Length, Moment, Names
 
 class Members(Caller):
     def members(self) -> list[Document]:
+        """Present and former ones, with their roles."""
         return list(self._ask("list_members", {}))
 
     def add_member(

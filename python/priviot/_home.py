@@ -76,6 +76,7 @@ class Home(Queries, Members, Erasure, Sharing, Jobs, Alerts):
             return dict(self._ask("import_files", {**request, **sealing, "files": [file], "reading": options})["files"][0])
 
     def imports(self, stream: str | None = None) -> list[Document]:
+        """Past imports, with the ids that `undo_import` takes."""
         return list(self._ask("list_imports", {"stream": single("stream", stream)}))
 
 

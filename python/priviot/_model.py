@@ -43,6 +43,7 @@ class Model:
 
     @classmethod
     def load(cls, path: Path) -> Model:
+        """From a JSON file of `save` or of `priviot train -o`."""
         return cls(json.loads(_native.load_model(expanded(path))))
 
     def save(self, path: Path) -> None:
@@ -57,6 +58,7 @@ class Model:
 
     @property
     def trust(self) -> str:
+        """Where it was trained: "local", "simulated" or a kind of enclave."""
         return str(self.document["trust"])
 
     @property

@@ -18,6 +18,7 @@ class Queries(Caller):
         return list(self._ask("list_streams", {}))
 
     def stream(self, name: str) -> Document:
+        """Its fields, versions and devices, as `Device` takes them."""
         return dict(self._ask("show_stream", {"name": single("name", name)}))
 
     def devices(self, stream: str | None = None) -> list[Document]:

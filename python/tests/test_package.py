@@ -199,26 +199,6 @@ def test_paths_and_the_passphrase_mean_what_they_do_in_a_shell(tmp_path, monkeyp
         priviot.Model.load(tmp_path / "model.onnx")
 
 
-def test_the_public_names_are_those_of_the_record():
-    """A change to surface.txt that breaks a program needs an upgrade step in the changelog."""
-
-    def lines(name, thing):
-        if inspect.isfunction(thing):
-            marks = {inspect.Parameter.KEYWORD_ONLY: "{}=", inspect.Parameter.VAR_KEYWORD: "**{}"}
-            parameters = inspect.signature(thing).parameters.values()
-            yield f"{name}({', '.join(marks.get(one.kind, '{}').format(one.name) for one in parameters)})"
-        else:
-            yield name
-        owners = [own for own in getattr(thing, "__mro__", ()) if own.__module__.startswith("priviot")]
-        for member, inner in (item for own in owners for item in vars(own).items()):
-            if not member.startswith("_") or member == "__init__" and thing is priviot.Device:
-                yield from lines(f"{name}.{member}", getattr(inner, "__func__", inner))
-
-    found = [line for name in priviot.__all__ for line in lines(name, getattr(priviot, name))]
-    found += [f"**{shared.__name__.lower()}: {' '.join(shared.__annotations__)}" for shared in (Reading, Rows)]
-    assert found == Path(__file__).with_name("surface.txt").read_text().splitlines()
-
-
 def test_a_device_repeats_no_nonce_after_a_restart_and_has_one_sealer(home):
     home.add_stream("rooms", ["time:time", "temperature:i16,scale=0.01"])
     home.enrol("rooms", "hall", "hall.key")

@@ -2,17 +2,11 @@
 
 import json
 import os
-import re
-import shutil
-import subprocess
-import textwrap
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
-from pathlib import Path
 
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
 from rig import Rig, eventually
 from test_bridge import DEVICE, DISCOVERY, ingest, newest, samples, store
 
@@ -126,17 +120,21 @@ def test_models_and_forecasts_fire_alerts(rig, webhook):
     assert {(notice["alert"], notice["device"]) for notice in webhook.notices} == {("warm", None), ("odd", "north"), ("wilting", "north")}
 
 
-def test_the_guide_goes_from_a_file_to_an_alert(dataset, tmp_path):
-    guide = (Path(__file__).parents[2] / "docs/alerts.md").read_text().split("\n## ")[1]
-    training, watching, reading, expected = (textwrap.dedent(block) for block in re.findall(r"(?m)(?:^    .*\n)+", guide))
-    shutil.copy(dataset("ai4i2020.csv"), tmp_path)
-    path = f"{Path(os.environ['PRIVIOT']).parent}{os.pathsep}{os.environ['PATH']}"
-    settings = {"cwd": tmp_path, "env": os.environ | {"PATH": path, "PRIVIOT_HOME": str(tmp_path / "home")}}
-    adding, bridging = watching.splitlines()
-    subprocess.run(["bash", "-e", "-c", training + adding], check=True, **settings)
-    assert json.loads((tmp_path / "failure.json").read_text())["holdout"]["average_precision"] > 0.85
+def test_trees_that_learned_from_a_published_file_raise_an_alert(dataset, tmp_path):
+    table = dataset("ai4i2020.csv")
+    overloaded = "Type,Air temperature [K],Process temperature [K],Rotational speed [rpm],Torque [Nm],Tool wear [min]\n"
+    (tmp_path / "mill.csv").write_text(overloaded + "L,300,310,1400,75,220\n")
     with Rig(os.environ["PRIVIOT"], tmp_path) as rig:
-        _, bridge = rig.start(*bridging.replace("9464", "0").split()[1:])
-        subprocess.run(["bash", "-e", "-c", reading], check=True, **settings)
-        (line,) = next(text_string_to_metric_families(expected)).samples
-        eventually(lambda: samples(bridge).get((line.name, *line.labels.values())) == line.value)
+        rig.run("init")
+        rig.run("import", str(table), "--stream", "machines")
+        rig.run(
+            *("train", "machines", "--target", "Machine failure", "--model", "trees"),
+            *("--exclude", "UDI,TWF,HDF,PWF,OSF,RNF", "--recall", "0.8", "-o", "failure.json"),
+            *("--derive", 'power="Torque [Nm]" * "Rotational speed [rpm]"'),
+            *("--derive", 'warming="Process temperature [K]" - "Air temperature [K]"'),
+        )
+        assert json.loads((tmp_path / "failure.json").read_text())["holdout"]["average_precision"] > 0.85
+        rig.run("alert", "add", "failing", "--stream", "machines", "--model", "failure.json")
+        _, bridge = rig.start("bridge", "machines", "--metrics", "127.0.0.1:0")
+        rig.run("import", "mill.csv", "--stream", "machines", "--device", "mill")
+        eventually(lambda: samples(bridge).get(("priviot_alert", "machines", "mill", "failing")) == 1)

@@ -1,4 +1,4 @@
-"""An ESPHome component that seals the states of sensors, and publishes the frames. docs/boards.md is the manual."""
+"""An ESPHome component that seals the states of sensors, and publishes the frames. device/boards.md is the manual."""
 
 import math
 from pathlib import Path

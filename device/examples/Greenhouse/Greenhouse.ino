@@ -1,5 +1,5 @@
 // A greenhouse robot on an Uno. It drives two motors, and seals a reading every second, a few
-// rounds at a time so that the motors are never kept waiting. docs/device.md makes the stream
+// rounds at a time so that the motors are never kept waiting. docs/guides/own-board.md makes the stream
 // and greenhouse.h. Flash this sketch, then give it a key:
 //
 //   priviot device add robot-1 --stream greenhouse --serial /dev/ttyACM0

@@ -152,9 +152,9 @@ def test_a_board_with_no_broker_seals_at_its_interval_with_aes_and_a_later_schem
 
 @pytest.fixture(scope="module")
 def documented(tmp_path_factory):
-    """The stream, the key and the YAML of docs/boards.md, with ESPHome's real `mqtt`."""
+    """The stream, the key and the YAML of device/boards.md, with ESPHome's real `mqtt`."""
     home = Home(tmp_path_factory.mktemp("documented"))
-    page = (vectors.ROOT / "docs/boards.md").read_text()
+    page = (vectors.ROOT / "device/boards.md").read_text()
     home.declare("add", "rooms", *re.findall(r"--field (\S+)", re.search(r"stream add rooms.*", page)[0]))
     home.run("device", "add", "hall", "--stream", "rooms")
     home.run("device", "add", "exotic", "--stream", "rooms", "--cipher", "xoodyak")

@@ -111,7 +111,7 @@ def write(folder: Path, device: Device, assessment: Assessment) -> Path:
     parts = [
         f'<!doctype html><html lang="en"><meta charset="utf-8"><title>P-256 leakage</title><style>{STYLE}</style>',
         f"<h1>Leakage of the P-256 core</h1><p>{escape(summary.preamble(assessment))}</p>",
-        "<p>docs/ecc-accelerator.md describes each analysis, and what the model leaves out.</p>",
+        "<p>hardware/ecc/README.md describes each analysis, and what the model leaves out.</p>",
         *(costs, single, image("traces", _traces(assessment))),
         *(averaged, image("averaging", _averaging(assessment))),
         *(t_tests, image("t-tests", _t_tests(assessment))),

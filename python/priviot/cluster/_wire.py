@@ -1,4 +1,4 @@
-"""The messages between a server, the scheduler and a shard's host. docs/jobs.md lists them."""
+"""The messages between a server, the scheduler and a shard's host. docs/reference/protocol.md lists them."""
 
 import enum
 import json

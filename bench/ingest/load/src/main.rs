@@ -1,4 +1,4 @@
-//! `priviot-bench-ingest FRAMES_EACH`. `docs/gateway.md` gives the method.
+//! `priviot-bench-ingest FRAMES_EACH`. `docs/reference/performance.md` gives the method.
 
 mod processes;
 

@@ -32,6 +32,9 @@ macro_rules! doubts {
             }
         }
 
+        #[cfg(test)]
+        const NAMES: &[&str] = &[$($name,)*];
+
         impl From<String> for Doubt {
             fn from(name: String) -> Self {
                 match name.as_str() {
@@ -139,6 +142,14 @@ impl fmt::Display for Doubt {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_manual_explains_every_warning() {
+        let page = include_str!("../../../../docs/reference/errors.md");
+        for name in NAMES {
+            assert!(page.contains(&format!("`{name}`")), "errors.md lacks {name}");
+        }
+    }
 
     #[test]
     fn a_warning_is_stored_as_two_strings_even_if_its_code_is_unknown() {

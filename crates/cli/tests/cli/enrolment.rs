@@ -36,10 +36,10 @@ fn listed(user: &User, key: &str) -> Vec<String> {
 
 #[test]
 fn the_manuals_commands_write_the_examples_header() {
-    let manual = include_str!("../../../../docs/device.md").replace("\\\n", "");
+    let guide = include_str!("../../../../docs/guides/own-board.md").replace("\\\n", "");
     let user = User::new();
-    for command in manual.lines().filter_map(|line| line.strip_prefix("priviot ")) {
-        user.ok(command);
+    for command in guide.lines().filter_map(|line| line.strip_prefix("$ priviot stream ")) {
+        user.ok(&format!("stream {command}"));
     }
     let example = include_str!("../../../../device/examples/Greenhouse/greenhouse.h");
     assert_eq!(user.read("greenhouse.h"), example);

@@ -16,6 +16,9 @@ fn every_command_has_help_and_usage_errors_exit_with_two() {
             .count()
             >= 18
     );
+    let leading = help.split("\n\n").nth(2).unwrap().lines().skip(1);
+    let leading = Vec::from_iter(leading.filter_map(|line| line.split_whitespace().next()));
+    assert_eq!(leading, ["demo", "init", "import", "gateway", "query", "train", "predict", "ui"]);
     user.fails("trian", 2, "train");
     user.fails("train s", 2, "--target");
     user.fails("stats s --memory lots", 2, "64MiB");
@@ -50,8 +53,6 @@ fn every_command_is_listed_and_has_an_example_that_parses() {
     for name in parser.get_subcommands().filter(|inner| !inner.is_hide_set()).map(|c| c.get_name())
     {
         assert!(help.contains(&format!("\n  {name} ")), "{name} is in no group");
-        let reference = include_str!("../../../../docs/commands.md");
-        assert!(reference.contains(&format!("`{name}`")), "docs/commands.md lacks {name}");
         assert!(manual.contains(&format!("PRIVIOT {}", name.to_uppercase())), "{name}");
         assert!(completions.contains(&format!("priviot,{name})")), "{name}");
     }

@@ -16,6 +16,7 @@ mod layout;
 mod leavers;
 mod limits;
 mod live;
+mod manual;
 mod measurements;
 mod models;
 mod oblivious;

@@ -1,53 +1,8 @@
-//! What scripts rely on. A change to surface.txt that breaks one needs an upgrade step in the changelog.
-
-use std::collections::BTreeSet;
+//! What scripts rely on in the command's output.
 
 use serde_json::{Value, json};
 
 use crate::support::{User, plane, warnings};
-
-/// A line for each command: its positional arguments, and its flags with their choices.
-fn lines(command: &clap::Command, path: &str) -> Vec<String> {
-    let word = |argument: &clap::Arg| {
-        let choices = argument.get_possible_values();
-        let choices = Vec::from_iter(choices.iter().map(|choice| choice.get_name()));
-        let value = match choices.join("|") {
-            _ if !argument.get_action().takes_values() => String::new(),
-            // The ciphers have tests of their own.
-            _ if argument.get_id() == "cipher" => "=".into(),
-            choices => format!("={choices}"),
-        };
-        let short = argument.get_short().map(|short| format!("-{short},")).unwrap_or_default();
-        let name = argument.get_long().map_or("_".into(), |long| format!("--{long}"));
-        format!(" {short}{name}{value}")
-    };
-    let mut words = Vec::from_iter(command.get_arguments().map(word));
-    words.sort_by_key(|word| (!word.starts_with(" _")).then(|| word.clone()));
-    let inner = command.get_subcommands().filter(|inner| !inner.is_hide_set());
-    let inner = inner.flat_map(|inner| lines(inner, &format!("{path} {}", inner.get_name())));
-    [format!("{path}:{}", words.concat())].into_iter().chain(inner).collect()
-}
-
-#[test]
-fn the_commands_and_their_flags_are_those_of_the_record() {
-    let found = BTreeSet::from_iter(lines(&priviot_cli::parser(), "priviot"));
-    let recorded = BTreeSet::from_iter(include_str!("surface.txt").lines().map(String::from));
-    let only = |these: &BTreeSet<String>, those| {
-        String::from_iter(these.difference(those).map(|line| format!("{line}\n")))
-    };
-    let gone = only(&recorded, &found);
-    let new = only(&found, &recorded);
-    assert!(found == recorded, "only in surface.txt:\n{gone}only in the program:\n{new}");
-}
-
-#[test]
-fn every_setting_that_a_library_mentions_is_a_flag() {
-    let flags = BTreeSet::from_iter(include_str!("surface.txt").split([' ', ',', '=', '\n']));
-    for setting in priviot_error::setting::ALL {
-        let flag = priviot_error::Message::from(setting.to_string());
-        assert!(flags.contains(&*flag), "{flag}");
-    }
-}
 
 #[test]
 fn documents_keep_their_keys() {

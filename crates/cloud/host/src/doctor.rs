@@ -34,8 +34,7 @@ pub struct Need {
     pub remedy: &'static str,
 }
 
-const NO_HARDWARE: &str =
-    "use --engine local, which needs no special hardware, or rent an enclave: see docs/enclaves.md";
+const NO_HARDWARE: &str = "use --engine local, which needs no special hardware, or rent an enclave: see docs/guides/rented-enclave.md";
 
 /// Looks under `root`, and for programs in the folders of `path`.
 pub fn diagnose(root: &Path, path: &[PathBuf]) -> Diagnosis {
@@ -93,7 +92,7 @@ impl Machine<'_> {
         let start = "enclave/sgx/sign IMAGE KEY.pem, then: \
             priviot serve --data DIR --pccs URL --enclave 'enclave/sgx/launch IMAGE'";
         let on_azure = "enclave/sgx/sign IMAGE KEY.pem, then serve it with Intel's own collateral, \
-            since Azure's can be stale; owners must allow SWHardeningNeeded: see docs/azure.md";
+            since Azure's can be stale; owners must allow SWHardeningNeeded: see deploy/azure/README.md";
         let start = if self.is_on_azure() { on_azure } else { start };
         offer(Trust::Sgx, needs, start)
     }
@@ -152,7 +151,7 @@ impl Machine<'_> {
             need(
                 "an instance on AWS",
                 self.firmware_says("sys_vendor", "Amazon EC2"),
-                "rent one: see docs/aws.md",
+                "rent one: see docs/guides/rented-enclave.md",
             ),
             need(
                 "access to /dev/nitro_enclaves",
@@ -167,21 +166,29 @@ impl Machine<'_> {
             ),
         ];
         let start = "nitro-cli run-enclave with worker.eif from enclave/cloud/build, then: \
-            priviot serve --data DIR --worker vsock:CID:7700 --worker-key server.key; see docs/aws.md";
+            priviot serve --data DIR --worker vsock:CID:7700 --worker-key server.key; see docs/guides/rented-enclave.md";
         offer(Trust::Nitro, needs, start)
     }
 
     /// There the worker is a machine of its own, and any machine of the provider's can serve.
     fn rented_beside(&self) -> [Offer; 3] {
-        let azure =
-            || vec![need("a machine on Azure", self.is_on_azure(), "rent one: see docs/azure.md")];
+        let azure = || {
+            vec![need(
+                "a machine on Azure",
+                self.is_on_azure(),
+                "rent one: see deploy/azure/README.md",
+            )]
+        };
         let on_azure = "boot disk.vhd from enclave/cloud/build as a confidential machine, then: \
-            priviot serve --data DIR --worker HOST:7700 --worker-key server.key; see docs/azure.md";
+            priviot serve --data DIR --worker HOST:7700 --worker-key server.key; see deploy/azure/README.md";
         let is_on_google = self.firmware_says("product_name", "Google Compute Engine");
-        let google =
-            vec![need("a machine on Google Cloud", is_on_google, "rent one: see docs/google.md")];
+        let google = vec![need(
+            "a machine on Google Cloud",
+            is_on_google,
+            "rent one: see deploy/google/README.md",
+        )];
         let on_google = "boot disk.tar.gz from enclave/cloud/build as a TDX machine, then: \
-            priviot serve --data DIR --worker HOST:7700 --worker-key server.key; see docs/google.md";
+            priviot serve --data DIR --worker HOST:7700 --worker-key server.key; see deploy/google/README.md";
         [
             offer(Trust::AzureSnp, azure(), on_azure),
             offer(Trust::AzureTdx, azure(), on_azure),
@@ -289,7 +296,7 @@ mod tests {
         assert!(next("", "sys_vendor", &nitro, "Amazon EC2\n").contains("vsock:CID"));
         assert!(next("", "sys_vendor", &nitro[..2], "Amazon EC2\n").contains("allocator"));
         assert!(next("", "sys_vendor", &[], "Amazon EC2\n").contains("enclave option"));
-        assert!(next("", "product_name", &[], "Google Compute Engine\n").contains("google.md"));
+        assert!(next("", "product_name", &[], "Google Compute Engine\n").contains("deploy/google"));
         let azure = "7783-7084-3265-9085-8269-3286-77\n";
         assert!(next("", "chassis_asset_tag", &[], azure).contains("disk.vhd"));
         assert!(next("sgx sgx_lc", "chassis_asset_tag", SGX, azure).contains("SWHardeningNeeded"));

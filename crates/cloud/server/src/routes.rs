@@ -30,7 +30,7 @@ use crate::{
     status::Monitor,
 };
 
-const OPENAPI: &str = include_str!("../../../../docs/openapi.json");
+const OPENAPI: &str = include_str!("../../../../docs/reference/openapi.json");
 
 #[derive(Clone)]
 struct Service {

@@ -1,4 +1,4 @@
-//! What a device keeps in EEPROM or flash. `docs/device-storage.md` gives the bytes.
+//! What a device keeps in EEPROM or flash. `docs/reference/formats.md` gives the bytes.
 
 use crc::{CRC_32_ISO_HDLC, Crc};
 use priviot_error::{Code, Result};

@@ -1,4 +1,4 @@
-//! The model file, which is also what `train --json` prints. `docs/models.md` describes it.
+//! The model file, which is also what `train --json` prints. `docs/reference/models.md` describes it.
 
 use std::sync::OnceLock;
 

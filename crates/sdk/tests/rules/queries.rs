@@ -48,7 +48,7 @@ fn greenhouse() -> Site {
 #[test]
 fn the_guide_answers_its_questions_with_no_row_decrypted_for_them() {
     let site = greenhouse();
-    let guide = include_str!("../../../../docs/sql.md").split("```sql").skip(1);
+    let guide = include_str!("../../../../docs/reference/sql.md").split("```sql").skip(1);
     let answers = guide.map(|block| site.try_query(block.split("```").next().unwrap()).unwrap());
     let mut answers = answers
         .inspect(|own| assert_eq!(own["warnings"], json!([])))

@@ -2,7 +2,7 @@
 //!
 //! A `policy` becomes a `formula` over labels, with `tree` for numbers and revocations. `fabeo` is
 //! the published scheme, `capsule` makes it secure against chosen ciphertexts, and `envelope` puts
-//! a payload under it, as `archive` does the parts of a share. `docs/abe.md` gives the constructions.
+//! a payload under it, as `archive` does the parts of a share. `docs/reference/sharing.md` gives the constructions.
 
 mod archive;
 mod authority;

@@ -1,4 +1,4 @@
-//! Frames on disk until the server has them. `docs/formats.md` gives the bytes.
+//! Frames on disk until the server has them. `docs/reference/formats.md` gives the bytes.
 //!
 //! A file is only appended to, then sent whole, then removed. Nothing is written after a failed
 //! write or a restart into the same file, so a torn tail harms no earlier record.

@@ -1,4 +1,4 @@
-//! The security agent, and the protocols that it speaks. `docs/agents.md` describes them.
+//! The security agent, and the protocols that it speaks. `docs/reference/sharing.md` describes them.
 //!
 //! `admission` lets in a device or the authority, `line` is what a device then asks, and
 //! `conversation` runs between a sender and a receiver, or between their agents. The `worker` is the

@@ -1,4 +1,4 @@
-//! Figures that give nobody away. `docs/privacy.md` has the method and its sources.
+//! Figures that give nobody away. `docs/reference/parties.md` has the method and its sources.
 //!
 //! A [`Population`] weighs rows so that each protected unit weighs at most one. All that is
 //! released is a sum of such weights, in whole steps, plus integer [`Noise`]. Up to there no branch

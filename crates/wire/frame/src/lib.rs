@@ -1,4 +1,4 @@
-//! Frame format 1, and what is built from frames. `docs/formats.md` gives the bytes.
+//! Frame format 1, and what is built from frames. `docs/reference/formats.md` gives the bytes.
 #![no_std]
 
 extern crate alloc;

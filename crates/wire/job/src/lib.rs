@@ -1,4 +1,4 @@
-//! One job, from its document to its receipt. `docs/jobs.md` describes the protocol.
+//! One job, from its document to its receipt. `docs/reference/protocol.md` describes the protocol.
 //!
 //! The host links this crate too, so it treats tasks, inputs and answers as opaque bytes.
 

@@ -1,4 +1,4 @@
-//! Packets on a serial line or a raw LoRa radio. `docs/device-link.md` gives the bytes.
+//! Packets on a serial line or a raw LoRa radio. `docs/reference/formats.md` gives the bytes.
 //!
 //! Frames are not acknowledged. Only a provisioning request has a reply.
 

@@ -1,4 +1,4 @@
-//! A small language of rules over a reading's fields. `docs/rules.md` describes it.
+//! A small language of rules over a reading's fields. `docs/reference/circuits.md` describes it.
 //!
 //! A number is an exact fraction with a known range and denominator, so nothing overflows, and only
 //! an output is rounded. `parse` makes the syntax, and `compile` the circuit, by way of `integer`.
