@@ -1,5 +1,7 @@
 //! Privacy: the noise that a job or a study asks for, and each stream's budget for it.
 
+use std::num::NonZeroU64;
+
 use jiff::Timestamp;
 use priviot_catalogue::{Catalogue, Disclosed, Epsilon};
 use priviot_error::{
@@ -10,6 +12,8 @@ use priviot_privacy::{Privacy, Protected, Range};
 use serde::{Deserialize, Serialize};
 
 use crate::{Owner, Request, User};
+
+pub use priviot_catalogue::StatedSize;
 
 /// With no `epsilon`, the figures are exact.
 #[derive(Default, Deserialize)]
@@ -66,6 +70,8 @@ pub struct StreamBudget {
     pub budget: f64,
     pub spent: f64,
     pub left: f64,
+    #[serde(flatten)]
+    pub size: StatedSize,
     /// Oldest first.
     pub disclosures: Vec<DisclosureInfo>,
 }
@@ -100,6 +106,7 @@ impl StreamBudget {
             budget: budget.total.value(),
             spent: budget.spent().value(),
             left: budget.left().value(),
+            size: budget.size,
             disclosures: budget.disclosures.iter().cloned().map(info).collect(),
         })
     }
@@ -131,22 +138,31 @@ impl Request for ShowBudgets {
     }
 }
 
-/// Only an admin may. What is spent stays spent.
+/// Only an admin may. What is spent stays spent, and what is left out stays as it was.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct SetBudget {
     pub stream: String,
-    pub epsilon: f64,
+    pub epsilon: Option<f64>,
+    /// The most that the stream brings to a private result. Other parties may learn these.
+    pub devices: Option<NonZeroU64>,
+    pub rows: Option<NonZeroU64>,
 }
 
 impl Request for SetBudget {
     type Reply = StreamBudget;
 
     fn perform(self, owner: &mut Owner, user: &dyn User) -> Result<StreamBudget> {
-        let total = Epsilon::new(self.epsilon)?;
+        let total = self.epsilon.map(Epsilon::new).transpose()?;
+        let size = StatedSize { devices: self.devices, rows: self.rows };
         let session = owner.session(user)?;
         session.require_admin()?;
-        session.commit(|draft| draft.set_budget(&self.stream, total))?;
+        session.commit(|draft| {
+            if size != StatedSize::default() {
+                draft.state_size(&self.stream, size)?;
+            }
+            total.map_or(Ok(()), |total| draft.set_budget(&self.stream, total))
+        })?;
         StreamBudget::of(session.catalogue(), &self.stream)
     }
 }

@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use priviot_error::{Code, Result};
+use priviot_error::{Code, Result, setting::MIN_ROWS};
 use priviot_files::Draft;
 use priviot_job::Digest;
 use priviot_joint::{Contributing, Formula, Studies, explain_study, opened_total, study_privacy};
@@ -95,7 +95,11 @@ impl Request for Contribute<'_> {
             scope: self.rows.scope(self.stream, owner)?,
             units: self.units,
             rows_min: self.min_rows,
-            consent: Allowance::consent(&self.allow, self.protect.as_deref()),
+            consent: Allowance::consent(
+                &self.allow,
+                self.protect.as_deref(),
+                self.min_rows.map(|_| MIN_ROWS),
+            ),
             file: values::draft(self.file.as_deref())?,
         };
         if study_privacy(self.study)?.is_some() {

@@ -1,5 +1,7 @@
+use std::num::NonZeroU64;
+
 use priviot_error::Result;
-use priviot_sdk::budgets::{SetBudget, ShowBudgets, StreamBudget};
+use priviot_sdk::budgets::{SetBudget, ShowBudgets, StatedSize, StreamBudget};
 
 use crate::{context::Context, output};
 
@@ -14,21 +16,39 @@ pub struct Budget {
 
 #[derive(clap::Subcommand)]
 enum Change {
-    /// As an admin: set the most that all private jobs and studies together may spend of a stream
-    Set { stream: String, epsilon: f64 },
+    /// As an admin: set the most that all private jobs and studies together may spend of a stream, or state its size
+    Set {
+        stream: String,
+        #[arg(required_unless_present_any = ["devices", "rows"])]
+        epsilon: Option<f64>,
+        /// The most devices that it brings to a private result; give a round number, since other parties may learn it
+        #[arg(long, value_name = "N")]
+        devices: Option<NonZeroU64>,
+        /// Likewise, the most rows
+        #[arg(long, value_name = "N")]
+        rows: Option<NonZeroU64>,
+    },
 }
 
 impl Budget {
     pub fn run(self, context: &Context) -> Result<()> {
         match self.change {
-            Some(Change::Set { stream, epsilon }) => {
-                context.show(SetBudget { stream, epsilon }, |set| {
-                    format!("{:?} has {} left of a budget of {}.", set.stream, set.left, set.budget)
+            Some(Change::Set { stream, epsilon, devices, rows }) => {
+                context.show(SetBudget { stream, epsilon, devices, rows }, |set| {
+                    let left = format!(
+                        "{:?} has {} left of a budget of {}.",
+                        set.stream, set.left, set.budget
+                    );
+                    Vec::from_iter([left].into_iter().chain(stated_size(set))).join("\n")
                 })
             }
             None => context.show(ShowBudgets { stream: self.stream }, |budgets| text(budgets)),
         }
     }
+}
+
+fn stated_size(StreamBudget { stream, size, .. }: &StreamBudget) -> Option<String> {
+    (*size != StatedSize::default()).then(|| format!("{stream:?} is stated to have up to {size}."))
 }
 
 fn text(budgets: &[StreamBudget]) -> String {
@@ -47,6 +67,7 @@ fn text(budgets: &[StreamBudget]) -> String {
         totals,
         "There are no streams.",
     )];
+    parts.extend(budgets.iter().filter_map(stated_size));
     for (stream, past) in
         budgets.iter().flat_map(|own| own.disclosures.iter().map(|past| (&own.stream, past)))
     {

@@ -13,7 +13,8 @@ const GLUCOSE: &str = "--fields glucose --range glucose=40..240";
 /// Each has a device, and three readings. Glucose is 60 + age + 20 in the west, and age is 50 on average.
 pub fn patients(count: u32, header: &str) -> String {
     let patient = |number: u32| {
-        let (age, is_west) = (20 + number % 61, number.is_multiple_of(2));
+        let age = 20 + number % 61;
+        let is_west = number.is_multiple_of(2);
         let ward = if number == 7 {
             "secret"
         } else if is_west {
@@ -266,6 +267,55 @@ fn what_would_fail_in_the_enclave_is_refused_whatever_the_jobs_times() {
     assert!(parties.iter().all(|party| {
         party.json("budget").as_array().unwrap().iter().all(|own| own["spent"] == 0.0)
     }));
+}
+
+#[test]
+fn terms_are_held_against_the_stated_size_and_never_the_true_one() {
+    let parties = Parties::new(2);
+    let clinic = &parties[1];
+    import_patients(clinic, "few", 2);
+    import_patients(clinic, "many", 900);
+    clinic.import("unnamed", "glucose\n90\n91\n", "");
+    let joining = |stream: &str, terms: &str, flags: &str| {
+        let job = parties.propose(&format!("stats {GLUCOSE} {terms} --recipient p0"), 2);
+        (format!("job join {job} --stream {stream} {flags} --yes {SIMULATOR}"), job)
+    };
+    let joins = |stream: &str, terms: &str, flags: &str| {
+        let (line, job) = joining(stream, terms, flags);
+        clinic.ok(&line);
+        clinic.ok(&format!("job cancel {job}"));
+    };
+    let is_refused = |stream: &str, terms: &str, flags: &str, cause: &str| {
+        let (line, job) = joining(stream, terms, flags);
+        clinic.fails(&line, 1, cause);
+        clinic.ok(&format!("job cancel {job}"));
+    };
+    let hourly = "--epsilon 1 --every 1h --from 2020-01-01 --to 2020-02-10";
+    for stream in ["few", "many"] {
+        joins(stream, "--epsilon 0.1", "");
+        is_refused(stream, "--epsilon 0.02", "", "counts as having 100;");
+        is_refused(stream, hourly, "--allow noisy", "up to 10000 devices");
+        clinic.ok(&format!("budget set {stream} --devices 1000"));
+        joins(stream, "--epsilon 0.02", "");
+        joins(stream, hourly, "--allow noisy");
+    }
+    let long_filter = format!(" --where 'ward = {}'", "w".repeat(6_000));
+    is_refused("few", &format!("--epsilon 1{}", long_filter.repeat(2)), "", "10000 bytes in all");
+    is_refused("unnamed", "--epsilon 1", "", "holds many people");
+
+    // A stream that belies its statement is refused, however much room the job has.
+    clinic.ok("budget set many --rows 2000");
+    is_refused("many", "--epsilon 1 --protect patient", "--protect patient", "2700 rows");
+    clinic.ok("he new --fields age --range age=20..80 --epsilon 1 --key study.key -o study.json");
+    clinic.fails("he contribute many --study study.json --yes", 1, "2700 rows");
+    clinic.ok("budget set many --devices 899");
+    is_refused("many", "--epsilon 1", "", "900 devices");
+    let budget = &clinic.json("budget many")[0];
+    assert_eq!(
+        ["budget", "spent", "devices", "rows"].map(|key| budget[key].as_f64()),
+        [5.0, 1.12, 899.0, 2000.0].map(Some)
+    );
+    assert!(clinic.ok("audit export").contains("899 devices and 2000 rows"));
 }
 
 #[test]

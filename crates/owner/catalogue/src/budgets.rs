@@ -1,7 +1,7 @@
 //! What others have got of each stream, and how much of its privacy budget that has cost. A spend is
 //! an entry of the log, so all homes agree on one order of them.
 
-use std::fmt;
+use std::{fmt, num::NonZeroU64};
 
 use priviot_error::{Code, Result};
 use priviot_job::Digest;
@@ -43,9 +43,25 @@ pub struct Disclosed {
 pub struct Budget {
     pub total: Epsilon,
     pub disclosures: Vec<Disclosed>,
+    #[serde(default)]
+    pub size: StatedSize,
 }
 
-static UNTOUCHED: Budget = Budget { total: Epsilon(5_000_000), disclosures: Vec::new() };
+/// The most that a stream brings to a private result, by an admin's word. Other parties may learn
+/// it. Entries hold it, so its names are a stored format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Default, Serialize, Deserialize)]
+pub struct StatedSize {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub devices: Option<NonZeroU64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rows: Option<NonZeroU64>,
+}
+
+static UNTOUCHED: Budget = Budget {
+    total: Epsilon(5_000_000),
+    disclosures: Vec::new(),
+    size: StatedSize { devices: None, rows: None },
+};
 
 impl Epsilon {
     /// Rounded up, but for the error of writing a decimal in binary.
@@ -65,6 +81,14 @@ impl Epsilon {
 impl fmt::Display for Epsilon {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.value().fmt(formatter)
+    }
+}
+
+impl fmt::Display for StatedSize {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let devices = self.devices.map(|count| format!("{count} devices"));
+        let rows = self.rows.map(|count| format!("{count} rows"));
+        formatter.write_str(&Vec::from_iter(devices.into_iter().chain(rows)).join(" and "))
     }
 }
 
@@ -111,6 +135,17 @@ impl Catalogue {
 impl Draft<'_> {
     pub fn set_budget(&mut self, stream: &str, total: Epsilon) -> Result<()> {
         self.changes.push(Change::BudgetSet { stream: self.catalogue.stream(stream)?.0, total });
+        Ok(())
+    }
+
+    /// What `size` leaves out stays as it was.
+    pub fn state_size(&mut self, stream: &str, size: StatedSize) -> Result<()> {
+        let earlier = self.catalogue.budget(stream)?.size;
+        let size = StatedSize {
+            devices: size.devices.or(earlier.devices),
+            rows: size.rows.or(earlier.rows),
+        };
+        self.changes.push(Change::SizeStated { stream: self.catalogue.stream(stream)?.0, size });
         Ok(())
     }
 

@@ -20,7 +20,7 @@ mod trust;
 pub mod units;
 
 pub use alerts::Alert;
-pub use budgets::{Budget, Disclosed, Disclosure, Epsilon};
+pub use budgets::{Budget, Disclosed, Disclosure, Epsilon, StatedSize};
 pub use chain::{
     Action, Catalogue, Cause, Change, Cut, Draft, Erased, Import, Label, NewSender, NewSenders,
     Origin, Role, SchemaRef, SealedRows, Sender, Stream, check_name, has_levels,

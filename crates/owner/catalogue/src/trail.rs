@@ -73,6 +73,7 @@ fn describe(catalogue: &Catalogue, change: &Change) -> Option<(String, Vec<usize
         Change::AlertAdded { stream, alert } => ("alert_added", vec![*stream], alert.name.clone()),
         Change::AlertRemoved { stream, name } => ("alert_removed", vec![*stream], name.clone()),
         Change::BudgetSet { stream, total } => ("budget_set", vec![*stream], total.to_string()),
+        Change::SizeStated { stream, size } => ("size_stated", vec![*stream], size.to_string()),
         Change::Disclosed { stream, disclosure } => {
             ("disclosed", vec![*stream], disclosure.to_string())
         }

@@ -366,12 +366,20 @@ impl<'a> Query<'a> {
         self.plan_filtered(task, selected, filter, false)
     }
 
-    /// Narrows a plan by a filter that several owners have agreed on, with its own zone.
-    pub fn add_agreed_filter(&self, plan: &mut Plan, text: &str, zone: Option<&str>) -> Result<()> {
+    /// Narrows a plan by the filters that several owners have agreed on, in their own zone. They
+    /// share their columns, so that repeating one does not multiply a label's timelines.
+    pub fn add_agreed_filters(
+        &self,
+        plan: &mut Plan,
+        texts: &[String],
+        zone: Option<&str>,
+    ) -> Result<()> {
         let reserved = plan.selections.len();
         let mut selected = Selected { all: plan.selections.clone(), reserved };
         let terms = filter::Terms { timezone: zone, is_shared: true };
-        filter::parse(text, self, terms, &mut selected, &mut plan.filter)?;
+        for text in texts {
+            filter::parse(text, self, terms, &mut selected, &mut plan.filter)?;
+        }
         for added in selected.all.split_off(reserved) {
             self.units.check(&added.column)?;
             plan.selections.push(self.bound(added));

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use priviot_circuit::{Code as Steps, Format};
 use priviot_error::{
-    Code, Doubt, Result,
+    Code, Doubt, Result, Setting,
     setting::{
         COLUMN, DEVICE, FROM, FUNCTION, INPUT, MIN_DEVICES, MIN_ROWS, PROGRAM, PROTECT, STORE_AS,
         STORED, STREAM, TIMEZONE, TO, WHERE, first_given, needs, one_at_most,
@@ -38,11 +38,16 @@ pub enum Allowance {
 }
 
 impl Allowance {
-    pub(crate) fn consent(allowed: &[Self], protect: Option<&str>) -> Consent {
+    pub(crate) fn consent(
+        allowed: &[Self],
+        protect: Option<&str>,
+        minimum: Option<Setting>,
+    ) -> Consent {
         Consent {
             allows_exact: allowed.contains(&Self::Exact),
             allows_noisy: allowed.contains(&Self::Noisy),
             protects: crate::budgets::protected(protect),
+            minimum,
         }
     }
 }
@@ -162,6 +167,10 @@ impl JoinJob {
         let pin = |named: &NamedCard| {
             Ok((named.name.clone(), named.card.clone().ok_or_else(|| named.lacks_card())?))
         };
+        let minimum = first_given([
+            (MIN_ROWS, self.min_rows.is_some()),
+            (MIN_DEVICES, self.min_devices.is_some()),
+        ]);
         let allows = |what| self.allow.contains(&what);
         Ok(Joining {
             engine: super::engine(owner),
@@ -180,7 +189,7 @@ impl JoinJob {
                 allows_quantiles: allows(Allowance::Quantiles),
                 allows_levels: allows(Allowance::Levels),
             },
-            consent: Allowance::consent(&self.allow, self.protect.as_deref()),
+            consent: Allowance::consent(&self.allow, self.protect.as_deref(), minimum),
             columns: self.columns.clone(),
             allowed_models: [
                 (Allowance::Mlp, crate::training::ModelKind::Mlp),
@@ -205,16 +214,6 @@ impl Request for JoinJob {
         let (mut jobs, invitation) = super::invited(&self.job, owner, user)?;
         self.secrets.fill(&invitation, &mut joining)?;
         invitation.check(&joining)?;
-        let minimum = first_given([
-            (MIN_ROWS, self.min_rows.is_some()),
-            (MIN_DEVICES, self.min_devices.is_some()),
-        ]);
-        if let Some(minimum) = minimum.filter(|_| invitation.terms.privacy.is_some()) {
-            return Err(Code::Usage.error(
-                "a private job has no minimum, since its failure would tell on single rows",
-                format!("leave out {minimum}; the noise protects few rows as it does many"),
-            ));
-        }
         jobs.check_affordable(&invitation, &joining)?;
         user.consent(&(&invitation).into())?;
         if let Some(name) = self.secrets.store_as {

@@ -29,5 +29,5 @@ pub use memory::{MEMORY_BYTES_MIN, input_bytes_max};
 pub use opened::Row;
 pub use reader::Seen;
 pub use result::Packed;
-pub use run::{export, run, survey};
+pub use run::{export, run, survey, survey_and_count};
 pub use wave::Wave;

@@ -84,9 +84,20 @@ fn run_alone(
 
 /// Authenticates the frames, and decodes none.
 pub fn survey(input: Input, frames: &mut dyn Frames) -> Result<Seen> {
+    survey_and_count(input, frames).map(|(seen, _)| seen)
+}
+
+/// Also counts their rows, before any filter.
+pub fn survey_and_count(input: Input, frames: &mut dyn Frames) -> Result<(Seen, u64)> {
     let (_, plan) = input.plan()?;
     let layouts = plan.layouts()?;
-    Reader::new(&plan, &layouts, input.senders, frames)?.finish()
+    let mut reader = Reader::new(&plan, &layouts, input.senders, frames)?;
+    let mut rows = 0;
+    reader.pass(&mut |some| {
+        rows += some.len() as u64;
+        Ok(())
+    })?;
+    Ok((reader.finish()?, rows))
 }
 
 /// Shows each row that passes the plan's filter. Rows come before the checks at the end of the

@@ -148,6 +148,10 @@ pub enum Change {
         stream: usize,
         total: crate::Epsilon,
     },
+    SizeStated {
+        stream: usize,
+        size: crate::StatedSize,
+    },
     Disclosed {
         stream: usize,
         disclosure: Box<crate::Disclosure>,
@@ -502,6 +506,10 @@ impl Catalogue {
             Change::BudgetSet { stream, total } => {
                 self.streams.get(stream)?;
                 self.registers.budgets.entry(stream).or_default().total = total;
+            }
+            Change::SizeStated { stream, size } => {
+                self.streams.get(stream)?;
+                self.registers.budgets.entry(stream).or_default().size = size;
             }
             Change::Disclosed { stream, disclosure } => {
                 self.streams.get(stream)?;

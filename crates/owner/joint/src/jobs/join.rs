@@ -22,6 +22,7 @@ use priviot_readings::{Checked, Progress, Query, Scope};
 use serde::{Deserialize, Serialize};
 
 use super::{Brought, Invitation, Jobs, Joining, JointStatus};
+use crate::noise::PublicSize;
 
 const BATCHES_AT_ONCE: usize = 32;
 
@@ -88,7 +89,7 @@ impl Jobs<'_> {
                 "`priviot job result` shows how it ends",
             ));
         }
-        self.check_affordable(invitation, joining)?;
+
         let bits = self.secret(&joining.input)?;
         let program = self.secret(&joining.program)?;
         let mut warnings = Vec::new();
@@ -227,9 +228,7 @@ impl Jobs<'_> {
         // The party's own filters have been read in its own names. The job's are in the job's.
         query.own_names.clone_from(&own_names);
         if let Some(dataset) = invitation.terms.work.dataset() {
-            for text in &dataset.filters {
-                query.add_agreed_filter(&mut plan, text, dataset.timezone.as_deref())?;
-            }
+            query.add_agreed_filters(&mut plan, &dataset.filters, dataset.timezone.as_deref())?;
         }
         let (own, filtered) = plan.selections.split_at_mut(own_selections);
         let units = super::units::declare(&mut own[..names.len()], filtered, &own_names);
@@ -239,14 +238,19 @@ impl Jobs<'_> {
         let senders = release.senders.clone();
         let feed = release.feed.clone();
         let mut download = release.download(self.session().cloud(), progress);
-        let Seen { counts, frames: digest, coverage } =
-            priviot_engine::survey(Input::new(&plan, senders.clone()), &mut download)?;
+        let (Seen { counts, frames: digest, coverage }, rows) =
+            priviot_engine::survey_and_count(Input::new(&plan, senders.clone()), &mut download)?;
         let Checked { frames, warnings: doubts, .. } =
             self.readings.check(&query, release, counts, coverage, plan.uses_time())?;
         let shortfall = super::shortfall::of(&frames, &doubts);
         warnings.extend(doubts);
         let input = Input::new(&plan, senders);
-        self.check_fits(invitation, scope, &query, &input)?;
+        if let Some(privacy) = &invitation.terms.privacy {
+            let size = PublicSize::of(self.catalogue(), &scope.stream)?;
+            // The size may have been stated anew while the user was asked.
+            invitation.check_room(privacy, &size)?;
+            super::fitting::check_brought(privacy, &size, &query, rows, input.bytes())?;
+        }
         let readings = Readings {
             input,
             frames: digest,

@@ -2,11 +2,13 @@
 //!
 //! `propose` makes one, `describe` puts it into words, `join` attests the enclave and sends this
 //! home's input, and `result` opens the reply. `consent` refuses what this home has not allowed,
-//! `spending` charges its privacy budget, and `stored` keeps large inputs at the host.
+//! `fitting` what would make a private job fail. `spending` charges the privacy budget, and
+//! `stored` keeps large inputs at the host.
 
 mod brought;
 mod consent;
 mod describe;
+mod fitting;
 mod join;
 mod propose;
 mod result;

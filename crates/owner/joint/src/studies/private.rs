@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use priviot_catalogue::Epsilon;
 use priviot_error::{
     Code, Result,
-    setting::{FROM, MIN_ROWS, TO},
+    setting::{FROM, TO},
 };
 use priviot_learn::{BLOCK_ROWS, Block, Column, ColumnKind};
 use priviot_model::{Frames, Model, Named, Rows};
@@ -18,7 +18,10 @@ use serde::Serialize;
 use super::{
     Contributing, Formula, Studies, contribute::Summed, fields::Fields, total::provenance,
 };
-use crate::{NoisyField, noise};
+use crate::{
+    NoisyField,
+    noise::{self, Measure, PublicSize},
+};
 
 /// The rows are weighed before they are summed, so they are held.
 const MEMORY_BYTES: usize = 4 << 30;
@@ -86,24 +89,14 @@ impl Studies<'_> {
         request: &Contributing<'_>,
         privacy: &Privacy,
     ) -> Result<()> {
-        let Contributing { study, scope, consent, rows_min, .. } = request;
-        if rows_min.is_some() {
-            return Err(Code::Usage.error(
-                "a private study has no minimum, since a refusal would tell on single rows",
-                format!("leave out {MIN_ROWS}; the noise protects few rows as it does many"),
-            ));
-        }
+        let Contributing { study, scope, consent, .. } = request;
         self.catalogue()
             .budget(&scope.stream)?
             .require(&scope.stream, Epsilon::new(privacy.epsilon)?)?;
+        let size = PublicSize::of(self.catalogue(), &scope.stream)?;
+        check_room(&size, study.fields().len() + usize::from(privacy.protects.column().is_some()))?;
         let owners = study.terms().owners_min as usize;
-        consent.check_worth(
-            self.catalogue(),
-            &scope.stream,
-            privacy,
-            &outlook(study, privacy),
-            owners,
-        )
+        consent.check_worth(&size, privacy, &outlook(study, privacy), owners)
     }
 
     pub(super) fn noised_sums(
@@ -128,7 +121,10 @@ impl Studies<'_> {
         let unit_place = privacy.protects.column().map(locate).transpose()?;
         let mut units = UnitNumbers::default();
         let mut blocks = Vec::<Block>::new();
-        let (mut used, mut missing) = (0, 0);
+        let size = PublicSize::of(self.catalogue(), &request.scope.stream)?;
+        let rows_max = size.most(Measure::Rows);
+        let mut used = 0;
+        let mut missing = 0;
         let Checked { frames, warnings, .. } =
             self.readings.read_rows(query, progress, &mut |layout, row| {
                 let values = columns.values(layout, row);
@@ -138,8 +134,13 @@ impl Studies<'_> {
                 };
                 numbers.extend(unit_place.map(|place| units.of(&values[place])));
                 used += 1;
-                push(&mut blocks, row.device, &numbers)
+                if used <= rows_max {
+                    push(&mut blocks, row.device, &numbers);
+                }
+                Ok(())
             })?;
+        // Which rows miss a field depends on the study, so they count too.
+        size.require_within(Measure::Rows, used + missing)?;
         blocks.iter_mut().for_each(Block::keep_all);
 
         let noise = &mut Noise::from_seed(&priviot_job::random());
@@ -153,13 +154,24 @@ impl Studies<'_> {
     }
 }
 
-fn push(blocks: &mut Vec<Block>, device: u32, numbers: &[f64]) -> Result<()> {
+/// Whether a stream of that size can be held. The true size plays no part.
+fn check_room(size: &PublicSize<'_>, columns: usize) -> Result<()> {
+    let rows = size.most(Measure::Rows);
+    if rows.div_ceil(BLOCK_ROWS as u64) <= (MEMORY_BYTES / Block::bytes(columns)) as u64 {
+        return Ok(());
+    }
+    Err(Code::Limit.error(
+        format!(
+            "a private contribution holds up to {} GiB of rows, and {:?} counts as having up to {rows}",
+            MEMORY_BYTES >> 30,
+            size.stream
+        ),
+        format!("have an admin state fewer with {}, and choose so many with {FROM} and {TO}", Measure::Rows.command()),
+    ))
+}
+
+fn push(blocks: &mut Vec<Block>, device: u32, numbers: &[f64]) {
     if blocks.last().is_none_or(|block| block.rows == BLOCK_ROWS) {
-        if blocks.len() * Block::bytes(numbers.len()) > MEMORY_BYTES {
-            let cause =
-                format!("a private contribution holds up to {} GiB of rows", MEMORY_BYTES >> 30);
-            return Err(Code::Limit.error(cause, format!("choose fewer with {FROM} and {TO}")));
-        }
         blocks.push(Block::new(numbers.len()));
     }
     let last = blocks.len() - 1;
@@ -167,7 +179,6 @@ fn push(blocks: &mut Vec<Block>, device: u32, numbers: &[f64]) -> Result<()> {
     block.device[block.rows] = device;
     block.columns.iter_mut().zip(numbers).for_each(|(column, number)| column[block.rows] = *number);
     block.rows += 1;
-    Ok(())
 }
 
 impl PrivatePool {
@@ -178,7 +189,8 @@ impl PrivatePool {
         contributions: Vec<String>,
         formula: Option<&Formula>,
     ) -> Result<Self> {
-        let (names, id) = (study.fields(), study.terms().id().to_string());
+        let names = study.fields();
+        let id = study.terms().id().to_string();
         let sums = total.noised_sums().ok_or_else(|| {
             Code::Tampered
                 .error("some owner's sums are not those of a private study", "start a new study")
