@@ -137,6 +137,8 @@ pub struct Recovered {
     pub home: String,
     pub store: String,
     pub streams: Vec<StreamInfo>,
+    /// The one that an admin last set.
+    pub timezone: String,
     /// Never: a store that hides its latest entries looks the same.
     pub freshness_verified: bool,
 }
@@ -172,6 +174,7 @@ impl Request for Recover {
             home: home.folder().display().to_string(),
             store: describe(session.place()),
             streams: session.catalogue().stream_infos()?,
+            timezone: session.catalogue().registers.timezone.clone().unwrap_or("UTC".into()),
             freshness_verified: false,
         })
     }
@@ -279,10 +282,18 @@ pub struct HomeZone {
 impl Request for Timezone {
     type Reply = HomeZone;
 
-    fn perform(self, owner: &mut Owner, _: &dyn User) -> Result<HomeZone> {
+    fn perform(self, owner: &mut Owner, user: &dyn User) -> Result<HomeZone> {
         let home = owner.home()?;
-        home.settings()?;
-        self.zone.iter().try_for_each(|zone| home.set_timezone(zone))?;
+        let has_joined = home.settings()?.catalogue.is_some();
+        if let Some(name) = &self.zone {
+            let zone = priviot_table::parse_zone(Some(name))?;
+            let name = zone.iana_name().unwrap_or(name.trim());
+            if has_joined {
+                owner.session(user)?.set_timezone(name)?;
+            } else {
+                home.set_timezone(name)?;
+            }
+        }
         Ok(HomeZone { timezone: home.timezone()?.unwrap_or("UTC".into()) })
     }
 }

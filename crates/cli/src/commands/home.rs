@@ -111,9 +111,10 @@ impl Recover {
             store: place(self.server, self.store),
             passphrase: self.lock.passphrase()?,
         };
-        context.show(recover, |Recovered { home, store, streams, .. }| {
+        context.show(recover, |Recovered { home, store, streams, timezone, .. }| {
             format!(
                 "Restored the home in {home}, with {} streams. Its store is {store}.\n\
+                 Its time zone is {timezone}.\n\
                  If the old home may be in other hands, remove it: priviot member list",
                 streams.len()
             )

@@ -77,6 +77,20 @@ fn a_homes_zone_stands_in_wherever_none_is_given() {
 }
 
 #[test]
+fn a_recovered_home_has_the_zone_that_an_admin_last_set() {
+    let user = User::new();
+    user.ok("timezone Europe/Berlin");
+    user.ok("timezone asia/tokyo");
+    user.import("s", "time,x\n2026-05-01 08:00,1\n2026-05-01 10:00,2\n", "");
+    let analyst = crate::organisation::member(&user, "analyst", "analyst --stream s");
+    assert_eq!(analyst.json("timezone America/Lima")["timezone"], "America/Lima");
+    let place = format!("--store {}", user.path("home/store.sqlite").display());
+    let heir = crate::organisation::recovered(&user.recovery_key, &place);
+    assert_eq!(heir.json("timezone")["timezone"], "Asia/Tokyo");
+    assert_eq!(periods(&heir.json("stats s --every 1d")), [("04-30T15:00", 2)]);
+}
+
+#[test]
 fn a_share_goes_on_after_its_home_gets_a_zone() {
     let user = User::new();
     user.import("s", "time,x\n2026-05-01 08:00,1\n", "");

@@ -148,6 +148,7 @@ fn describe(catalogue: &Catalogue, change: &Change) -> Option<(String, Vec<usize
                 format!("{}: {frames} frames of {}", word(cause), list(devices)),
             )
         }
+        Change::TimezoneSet { zone } => ("timezone_set", vec![], zone.clone()),
         Change::TokenIssued(hash) => ("token_issued", vec![], hash.id()),
         Change::TokenRevoked(hash) => ("token_revoked", vec![], hash.id()),
         Change::Republished { from } => ("republished", vec![], format!("from entry {from}")),

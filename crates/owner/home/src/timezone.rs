@@ -23,10 +23,9 @@ impl Home {
         Ok(Some(name).filter(|name| name != "UTC"))
     }
 
+    /// The name is checked when it is read, so that a machine that lacks the zone can still recover.
     pub fn set_timezone(&self, name: &str) -> Result<()> {
-        self.settings()?;
-        let zone = parse_zone(Some(name))?;
-        let line = format!("{}\n", zone.iana_name().unwrap_or(name.trim()));
+        let line = format!("{name}\n");
         priviot_files::replace_private(&self.timezone_path(), line.as_bytes())
     }
 

@@ -136,6 +136,10 @@ pub enum Change {
         from: u64,
     },
     PolicySet(Policy),
+    /// An admin gave their home this zone.
+    TimezoneSet {
+        zone: String,
+    },
     AlertAdded {
         stream: usize,
         alert: Box<crate::Alert>,
@@ -521,6 +525,7 @@ impl Catalogue {
             Change::TokenIssued(hash) => self.token(hash, occasion.author).issuer = occasion.author,
             Change::TokenRevoked(hash) => self.token(hash, occasion.author).revoked = true,
             Change::PolicySet(policy) => self.policy = Some(serde_json::to_string(&policy).ok()?),
+            Change::TimezoneSet { zone } => self.registers.timezone = Some(zone),
             Change::Republished { .. } | Change::Queried { .. } => {}
         }
         Some(())

@@ -69,6 +69,8 @@ pub struct Registers {
     pub waiting: BTreeSet<SenderId>,
     /// Of the streams whose budget was set or used.
     pub budgets: BTreeMap<usize, crate::Budget>,
+    /// The zone that an admin last gave their home. A recovered home starts with it.
+    pub timezone: Option<String>,
 }
 
 /// A gateway's member, and a stream for which it adopts devices.

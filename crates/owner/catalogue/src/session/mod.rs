@@ -4,6 +4,7 @@ mod notes;
 mod opening;
 mod restoring;
 mod tidy;
+mod timezone;
 
 use std::collections::HashMap;
 

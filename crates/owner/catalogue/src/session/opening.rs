@@ -76,7 +76,11 @@ impl Session {
         replica.append(&*cloud, recovery, |draft| {
             draft.add_member(admin(&newcomer, draft.catalogue))
         })?;
-        Ok(Self { connection: connect(newcomer)?, replica })
+        let connection = connect(newcomer)?;
+        if let Some(zone) = &replica.catalogue.registers.timezone {
+            connection.home.set_timezone(zone)?;
+        }
+        Ok(Self { connection, replica })
     }
 
     /// The settings come last: until they are there, the folder is no home.
