@@ -2,7 +2,9 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use priviot_analytics::{Analytics, GridRequest, Holdout, RunOptions, TrainRequest};
+use priviot_analytics::{
+    Analytics, GridRequest, Holdout, RunOptions, TrainRequest, add_new_warnings,
+};
 pub use priviot_analytics::{Contest, Trained};
 use priviot_error::{
     Code, Result, name_key,
@@ -344,11 +346,10 @@ impl Request for Train {
         let wins = trained.contest.as_ref().is_some_and(|contest| contest.replaced);
         values::finish(replacement.filter(|_| wins), || trained.model.to_json())?;
         let mut warnings = Vec::new();
-        for warning in trained.model.horizons().flat_map(|own| &own.warnings) {
-            if !warnings.contains(warning) {
-                warnings.push(warning.clone());
-            }
-        }
+        add_new_warnings(
+            &mut warnings,
+            trained.model.horizons().flat_map(|own| own.warnings.clone()),
+        );
         user.warn_all(&warnings);
         Ok(trained)
     }

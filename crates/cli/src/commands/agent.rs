@@ -20,7 +20,7 @@ use super::{
     agent_trust::SIMULATED,
 };
 use crate::{
-    context::{Context, simulator},
+    context::{AUTHORITY_PASSPHRASE, Context, HOME_PASSPHRASE, simulator},
     output,
 };
 
@@ -127,8 +127,8 @@ impl Serve {
         let (listener, address) = priviot_edge::listen(self.listen)?;
         // It ends by itself when its standard input does, which is when this process has.
         let mut worker = (Command::new(&program).args(arguments))
-            .env_remove("PRIVIOT_PASSPHRASE")
-            .env_remove("PRIVIOT_AUTHORITY_PASSPHRASE")
+            .env_remove(HOME_PASSPHRASE)
+            .env_remove(AUTHORITY_PASSPHRASE)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .spawn()

@@ -15,6 +15,7 @@ mod sparse;
 mod statistics;
 mod statistics_table;
 mod train;
+mod warnings;
 pub mod zone;
 
 pub use anomalies::{Anomalies, CALM_ERRORS, Episode, Kind, ODD_ERRORS, oddity};
@@ -27,3 +28,4 @@ pub use predicted::{Predicted, Predictions};
 pub use run::{Analytics, MEMORY_BYTES_DEFAULT, Ran, RunOptions, read_result};
 pub use statistics::{GroupNames, Statistics, StatsGroup, StatsRequest};
 pub use train::{Holdout, TrainRequest, Trained, usable};
+pub use warnings::add_new_warnings;

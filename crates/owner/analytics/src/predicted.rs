@@ -109,9 +109,7 @@ impl Predictions {
     pub(crate) fn merged(mut self, further: Self) -> Self {
         self.predictions.extend(further.predictions);
         self.predictions.sort_by_key(|one| (one.as_of, one.time));
-        let is_new = |warning: &Warning| !self.warnings.contains(warning);
-        let warnings = Vec::from_iter(further.warnings.into_iter().filter(is_new));
-        self.warnings.extend(warnings);
+        crate::add_new_warnings(&mut self.warnings, further.warnings);
         self
     }
 

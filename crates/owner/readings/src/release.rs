@@ -135,9 +135,7 @@ impl Readings<'_> {
     }
 
     fn start_walks(&self, query: &Query<'_>, checkpoints: &Checkpoints) -> Result<Vec<Walk>> {
-        let streams =
-            query.parts.chunk_by(|a, b| a.stream == b.stream).map(|parts| parts[0].stream);
-        let keys = streams.map(|stream| {
+        let keys = query.streams().into_iter().map(|stream| {
             Ok((stream, self.catalogue().stream_keys(stream, self.session.identity())?))
         });
         let keys: HashMap<_, _> = keys.collect::<Result<_>>()?;

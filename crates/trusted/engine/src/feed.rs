@@ -26,7 +26,7 @@ pub trait Frames {
     }
 }
 
-type Open<'a> = &'a mut dyn FnMut(&[u8], &mut Opened) -> Result<()>;
+pub(crate) type Open<'a> = &'a mut dyn FnMut(&[u8], &mut Opened) -> Result<()>;
 
 /// A pass that opens each chunk and then consumes it, on this thread.
 pub(crate) fn in_turn(

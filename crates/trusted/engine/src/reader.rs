@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Coverage, Frames, Plan, Sender,
     coverage::FrameCheck,
-    feed::{in_turn, overlapped},
+    feed::{Open, in_turn, overlapped},
     input::malformed,
     opened::{Admitted, Opened, Row, RowVisitor, own_time},
 };
@@ -113,27 +113,27 @@ impl<'a> Reader<'a> {
     /// Visits on other threads, while this one fetches and opens. It fails, after the last row, unless the pass
     /// used exactly what the first one did.
     pub fn pass(&mut self, visit: &mut SentRowVisitor<'_>) -> Result<()> {
-        let mut pass = Pass::new(&self.opener);
         let layouts = self.opener.layouts;
-        overlapped(self.frames, &mut |chunk, opened| pass.take(chunk, opened), &mut |batches| {
-            Opened::show(batches, layouts, visit)
-        })?;
-        let seen = pass.check.finish()?;
-        self.conclude(seen)
+        self.pass_by(|frames, open| {
+            overlapped(frames, open, &mut |batches| Opened::show(batches, layouts, visit))
+        })
     }
 
     /// Likewise, for a visitor that must stay on this thread.
     pub fn pass_here(&mut self, visit: &mut RowVisitor<'_>) -> Result<()> {
-        let mut pass = Pass::new(&self.opener);
         let layouts = self.opener.layouts;
-        in_turn(self.frames, &mut |chunk, opened| pass.take(chunk, opened), &mut |batches| {
-            Opened::show(batches, layouts, visit)
-        })?;
-        let seen = pass.check.finish()?;
-        self.conclude(seen)
+        self.pass_by(|frames, open| {
+            in_turn(frames, open, &mut |batches| Opened::show(batches, layouts, visit))
+        })
     }
 
-    fn conclude(&mut self, (digest, coverage): (Digest, Vec<Coverage>)) -> Result<()> {
+    fn pass_by(
+        &mut self,
+        drive: impl FnOnce(&mut dyn Frames, Open<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let mut pass = Pass::new(&self.opener);
+        drive(self.frames, &mut |chunk, opened| pass.take(chunk, opened))?;
+        let (digest, coverage) = pass.check.finish()?;
         self.passes += 1;
         if let Some(Committed { party, .. }) = self.committed.filter(|own| own.frames != digest) {
             return Err(Code::Tampered.error(

@@ -101,10 +101,11 @@ impl Invitation {
     /// What is computed, and what its recipients learn. A name never spans lines.
     pub fn explanation(&self) -> Vec<String> {
         let mut lines = self.computation();
-        let Some(dataset) = self.terms.work.dataset() else { return lines };
+        if self.terms.work.dataset().is_none() {
+            return lines;
+        }
         if let Some((privacy, outlook)) = self.terms.privacy.as_ref().zip(self.terms.outlook()) {
-            let is_grouped = matches!(self.terms.work, Work::Statistics { is_grouped: true, .. });
-            let fields = &dataset.columns[..dataset.columns.len() - usize::from(is_grouped)];
+            let (fields, _) = self.terms.fields_and_group();
             lines.extend(crate::noise::explanation(privacy, &outlook, fields));
             return lines;
         }
@@ -128,10 +129,9 @@ impl Invitation {
             format!("Only {:?} knows the function, and gets no output.", self.terms.name(role))
         };
         match &self.terms.work {
-            Work::Statistics { dataset, is_grouped, .. } => {
-                let (fields, by) =
-                    dataset.columns.split_at(dataset.columns.len() - usize::from(*is_grouped));
-                let by = by.iter().map(|name| format!(", for each {name:?}"));
+            Work::Statistics { dataset, .. } => {
+                let (fields, by) = self.terms.fields_and_group();
+                let by = by.into_iter().map(|name| format!(", for each {name:?}"));
                 let every = self.terms.work.period().map(|every| {
                     let zone = dataset.timezone.as_deref().unwrap_or("UTC");
                     format!(", for each {} in {zone:?}", period(every))

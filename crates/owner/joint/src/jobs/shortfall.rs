@@ -1,6 +1,6 @@
 //! What each party misses of its own frames, on its way to the job's recipients.
 
-use priviot_engine::joint::{Shortfall, Terms, Work};
+use priviot_engine::joint::{Shortfall, Terms};
 use priviot_error::{Doubt, Warning};
 use priviot_model::Frames;
 
@@ -34,9 +34,7 @@ pub fn frames(shortfalls: &[Shortfall]) -> Frames {
 }
 
 pub fn warnings(terms: &Terms, shortfalls: &[Shortfall]) -> Vec<Warning> {
-    let (Work::Statistics { dataset, .. } | Work::Training { dataset, .. }) = &terms.work else {
-        return Vec::new();
-    };
+    let Some(dataset) = terms.work.dataset() else { return Vec::new() };
     let is_code = |code: &&str| {
         code.len() <= CODE_BYTES_MAX && code.chars().all(|c| c.is_ascii_lowercase() || c == '_')
     };

@@ -15,7 +15,7 @@ mod values;
 
 use std::{collections::HashMap, rc::Rc};
 
-use priviot_analytics::{Analytics, RunOptions};
+use priviot_analytics::{Analytics, RunOptions, add_new_warnings};
 use priviot_attest::Trust;
 use priviot_engine::tasks::Aggregated;
 use priviot_error::Warning;
@@ -146,10 +146,6 @@ impl<'a> Planner<'a> {
         }
         origin.oblivious = is_oblivious && (is_first || origin.oblivious);
         origin.frames = origin.frames.beside(frames);
-        for warning in warnings {
-            if !origin.warnings.contains(&warning) {
-                origin.warnings.push(warning);
-            }
-        }
+        add_new_warnings(&mut origin.warnings, warnings);
     }
 }

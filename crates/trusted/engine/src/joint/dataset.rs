@@ -197,11 +197,7 @@ impl Owners<'_, '_, '_> {
         }
         Ok(match (&terms.privacy, &terms.work) {
             (Some(privacy), _) => {
-                let rows = self
-                    .owners
-                    .iter_mut()
-                    .map(|owner| &mut owner.blocks as &mut dyn Rows)
-                    .collect();
+                let rows = self.owners.iter_mut().map(|owner| &mut owner.blocks);
                 Outcome::Private(private::compute(terms, privacy, rows, &self.columns, allotment)?)
             }
             (None, Work::Training { training, .. }) => Outcome::Model(self.train(training)?.into()),

@@ -74,7 +74,7 @@ impl Terms {
     }
 
     /// The summarised fields, and the column to group by.
-    fn fields_and_group(&self) -> (&[String], Option<&String>) {
+    pub fn fields_and_group(&self) -> (&[String], Option<&String>) {
         match &self.work {
             Work::Statistics { dataset, is_grouped: true, .. } => {
                 dataset.columns.split_last().map_or((&[], None), |(by, fields)| (fields, Some(by)))
@@ -141,16 +141,16 @@ fn is_plain(training: &Training) -> bool {
 }
 
 /// A worker runs one job once, so no host can have it draw this noise again.
-pub(super) fn compute(
+pub(super) fn compute<'r>(
     terms: &Terms,
     privacy: &Privacy,
-    owners: Vec<&mut dyn Rows>,
+    owners: impl Iterator<Item = &'r mut (impl Rows + 'r)>,
     columns: &[Column],
     allotment: Allotment,
 ) -> Result<Outcome> {
     let noise = &mut Noise::from_seed(&priviot_job::random());
     let starts = terms.period_starts()?;
-    let owners = owners.into_iter().map(|rows| rows as &mut dyn Rows).collect();
+    let owners = owners.map(|rows| rows as &mut dyn Rows).collect();
     let population =
         &mut Population::new(privacy, owners, columns.len(), &starts, allotment.entries)?;
     if let Work::Training { training, .. } = &terms.work {
