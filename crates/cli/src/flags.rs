@@ -109,7 +109,7 @@ pub struct ModeFlags {
 }
 
 impl ModeFlags {
-    pub fn oblivious(&self) -> Option<bool> {
+    fn oblivious(&self) -> Option<bool> {
         (self.oblivious || self.no_oblivious).then_some(self.oblivious)
     }
 

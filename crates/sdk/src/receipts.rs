@@ -56,8 +56,7 @@ pub struct VerifiedReceipt {
     pub shards: Vec<ShardRecord>,
     pub checked_at: Option<Timestamp>,
     pub evidence: Option<Verdict>,
-    /// These two are None unless the receipt discloses them.
-    /// Like the task and the result, it is unknown without the disclosure.
+    /// These three are None unless the receipt discloses them.
     pub oblivious: Option<bool>,
     pub task: Option<serde_json::Value>,
     pub result: Option<serde_json::Value>,

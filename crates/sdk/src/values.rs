@@ -30,7 +30,7 @@ pub fn parse_choice<T: DeserializeOwned>(name: &str) -> Result<T> {
         .map_err(|error| Code::Usage.error(error.to_string(), "choose one of those"))
 }
 
-pub fn parse_cipher(name: &str) -> Result<Cipher> {
+fn parse_cipher(name: &str) -> Result<Cipher> {
     let found = Cipher::ALL.iter().copied().find(|cipher| cipher.name() == name);
     found.ok_or_else(|| {
         Error::unknown_name("cipher", name, Cipher::ALL.iter().map(|cipher| cipher.name()))

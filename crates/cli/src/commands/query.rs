@@ -111,8 +111,9 @@ impl Query {
             Some(sql) => sql,
             None => priviot_sdk::values::read_text("/dev/stdin".as_ref())?,
         };
-        let (timezone, job, receipt) =
-            (self.timezone.take(), self.job.settings(), self.job.receipt.take());
+        let timezone = self.timezone.take();
+        let job = self.job.settings();
+        let receipt = self.job.receipt.take();
         let answer =
             call.perform(queries::Query { sql, parameters: Vec::new(), timezone, job, receipt })?;
         self.show(&answer, context)

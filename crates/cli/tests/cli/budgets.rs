@@ -48,8 +48,8 @@ impl Clinic {
 
     /// A command by which that home would join a new job, or contribute to a new study.
     fn release(&mut self, home: usize, is_job: bool) -> String {
-        let (user, terms) =
-            (&self.homes[home], "--fields glucose --range glucose=0..300 --epsilon 1");
+        let user = &self.homes[home];
+        let terms = "--fields glucose --range glucose=0..300 --epsilon 1";
         if is_job {
             let job =
                 user.ok(&format!("job new stats {terms} --party me --recipient me {SIMULATOR}"));
@@ -114,7 +114,8 @@ fn races_kills_and_restores_never_spend_a_budget_twice() {
     clinic.server.operator.ok(&format!("backup early.sqlite {store}"));
     (0..2).for_each(|home| clinic.copy_home(home, "home", "early"));
     for step in 0..STEPS {
-        let (home, is_job) = (random.usize(..2), random.bool());
+        let home = random.usize(..2);
+        let is_job = random.bool();
         let name = ["race", "kill", "restore a home", "restore the store"][step % 4];
         // The last unit of the budget is what a race or a restore could spend twice.
         let spent = clinic.homes[0].json("budget s")[0]["spent"].as_f64().unwrap() as usize;

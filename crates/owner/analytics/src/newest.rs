@@ -126,11 +126,7 @@ impl Analytics<'_> {
     }
 
     /// The first horizon of a forecast for a follower, which leaves neither a receipt nor an entry in the audit trail.
-    pub fn forecast_while_following(
-        &self,
-        model: &Model,
-        stream: &str,
-    ) -> Result<Option<Predictions>> {
+    fn forecast_while_following(&self, model: &Model, stream: &str) -> Result<Option<Predictions>> {
         let request = PredictRequest { stream: stream.into(), at: None, last: 1 };
         model
             .recipe

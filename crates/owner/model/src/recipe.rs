@@ -74,7 +74,7 @@ pub fn period_name(microseconds: i64) -> String {
 }
 
 impl Recipe {
-    pub fn length_of(&self, periods: u32) -> String {
+    fn length_of(&self, periods: u32) -> String {
         period_name(self.every_microseconds.saturating_mul(periods.into()))
     }
 

@@ -111,7 +111,7 @@ impl Readings<'_> {
     /// Losing them costs only time, so a file that does not open counts as empty.
     pub(crate) fn checkpoints(&self) -> Checkpoints {
         let stored = self.session.load(CHECKPOINTS).or_else(|_| {
-            // The file once ended after the senders.
+            // A file of format 1 ends after the senders.
             let senders = self.session.load(CHECKPOINTS)?;
             Result::<_>::Ok(
                 senders.map(|senders| Checkpoints { senders, ..Checkpoints::default() }),

@@ -234,7 +234,7 @@ impl Design {
     }
 
     /// The columns of its factor: the unknowns', and then a regression's target.
-    pub fn factored_columns(&self) -> usize {
+    fn factored_columns(&self) -> usize {
         self.unknowns() + usize::from(!self.classifies())
     }
 

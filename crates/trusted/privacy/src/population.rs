@@ -70,7 +70,8 @@ impl<'a> Population<'a> {
 
     /// Shows each block with the weights of its rows. A row that does not count weighs nothing.
     pub(crate) fn scan(&mut self, mut visit: impl FnMut(&Block, &[f64]) + Send) -> Result<()> {
-        let (periods, max_rows) = (self.periods, f64::from(self.privacy.max_rows));
+        let periods = self.periods;
+        let max_rows = f64::from(self.privacy.max_rows);
         let full_weight = 1.0 / self.rows_per_unit();
         for (rows, sizes) in &mut self.owners {
             let mut first_row = 0;

@@ -194,7 +194,8 @@ fn send_lines(sender: &mut Sender) -> Result<()> {
 impl Receive {
     pub fn run(self, context: &Context) -> Result<()> {
         let is_enhanced = self.device.route() == RouteName::Enhanced;
-        if if is_enhanced { self.listen.is_some() } else { self.inbox.is_some() } {
+        let has_other_flag = if is_enhanced { self.listen.is_some() } else { self.inbox.is_some() };
+        if has_other_flag {
             let cause = "the enhanced route takes --inbox, and the others take --listen";
             return Err(Code::Usage.error(cause, "leave out the other"));
         }

@@ -363,19 +363,17 @@ impl Catalogue {
             }
             Change::MemberRemoved { member, exposes } => self.remove_member(member, exposes)?,
             Change::StreamAdded { name, public } => {
-                let (grants, enrolment_keys, versions, imports, labels, senders) =
-                    Default::default();
                 let stream = Stream {
                     name,
                     public,
-                    grants,
-                    enrolment_keys,
-                    versions,
-                    imports,
-                    labels,
+                    grants: Vec::new(),
+                    enrolment_keys: Vec::new(),
+                    versions: Vec::new(),
+                    imports: Vec::new(),
+                    labels: Vec::new(),
                     retention_seconds: None,
                     deleted: false,
-                    senders,
+                    senders: Vec::new(),
                 };
                 self.streams.push(stream);
             }

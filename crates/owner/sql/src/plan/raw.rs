@@ -81,7 +81,9 @@ impl Planner<'_> {
             return Ok(relation);
         }
         let mut inserter = self.database.inserter(&name, sources.len())?;
-        let (mut values, mut held, mut is_full) = (Vec::new(), 0, false);
+        let mut values = Vec::new();
+        let mut held = 0;
+        let mut is_full = false;
         let mut keep = |layout: &Layout, row: &Row<'_>| -> Result<()> {
             if is_full {
                 return Ok(());

@@ -97,7 +97,7 @@ fn detect(lines: &[String]) -> Option<Format> {
 
 impl CircuitFile {
     /// Whether the file says where one input value ends and the next begins.
-    pub fn groups_inputs(&self) -> bool {
+    fn groups_inputs(&self) -> bool {
         self.circuit.inputs.len() > 1
             || matches!(self.format, Format::BristolFashion | Format::BristolOld | Format::Rule)
     }

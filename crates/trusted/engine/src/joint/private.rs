@@ -120,7 +120,8 @@ impl Terms {
 
     /// Of a private job whose terms have passed their check.
     pub fn outlook(&self) -> Option<Outlook> {
-        let (privacy, columns) = (self.privacy.as_ref()?, &self.work.dataset()?.columns);
+        let privacy = self.privacy.as_ref()?;
+        let columns = &self.work.dataset()?.columns;
         Some(match self.work {
             Work::Training { .. } => Outlook::of_model(privacy, columns, 1),
             _ => {

@@ -132,7 +132,8 @@ impl Grouper {
         for (value, levels) in
             self.keys.iter().filter_map(|(value, levels)| Some((*value, (*levels)?)))
         {
-            let (keys, levels) = (values.of(value), f64::from(levels));
+            let keys = values.of(value);
+            let levels = f64::from(levels);
             vectorized!({
                 let is_level = masks::<BLOCK_ROWS>(|row| (keys[row] >= 0.0) & (keys[row] < levels));
                 for (row, slot) in slots.iter_mut().enumerate() {

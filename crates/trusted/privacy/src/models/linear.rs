@@ -207,8 +207,9 @@ impl Moments {
 
     pub fn figures(&self, privacy: &Privacy, field: usize, range: Range) -> FieldFigures<Figure> {
         let rows_per_unit = privacy.rows_per_unit(1);
-        let (count, sum, squares) =
-            (self.count(), self.sums.at(0, field + 1), self.sums.at(field + 1, field + 1));
+        let count = self.count();
+        let sum = self.sums.at(0, field + 1);
+        let squares = self.sums.at(field + 1, field + 1);
         // By how the noise of the count, the sum and the squares moves a figure.
         let margin = |[a, b, c]: [f64; 3]| {
             NORMAL_MARGIN * self.deviation * length([a, b * FRAC_1_SQRT_2, c])

@@ -150,7 +150,8 @@ pub(super) fn solve(
     noise: &mut Noise,
 ) -> Result<Solution> {
     let (scaling, count) = Scaling::measure(population, design, allowance.share(SCALING), noise)?;
-    let (width, longest) = (design.width(), scaling.usual_square.sqrt());
+    let width = design.width();
+    let longest = scaling.usual_square.sqrt();
     // A row's curvature is at most a quarter of its squared length.
     let most_curved = scaling.usual_square / 4.0;
     let curvatures = STEPS_OF_NEWTON.iter().filter(|(_, measures)| *measures).count();

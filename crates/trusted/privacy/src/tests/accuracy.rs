@@ -36,8 +36,8 @@ fn the_intervals_of_statistics_hold() {
     let sum: f64 = values.iter().sum();
     let deviation =
         (values.iter().map(|value| (value - sum / 3000.0).powi(2)).sum::<f64>() / 3000.0).sqrt();
-    let (mut job, privacy) =
-        (Job::new(&rows, &["x"]), Privacy { has_quantiles: true, ..declared(1.0) });
+    let mut job = Job::new(&rows, &["x"]);
+    let privacy = Privacy { has_quantiles: true, ..declared(1.0) };
     let runs = Vec::from_iter((0..200).map(|seed| job.figures(&privacy, seed)));
     assert_covers("count", runs.iter().map(|run| run.count), 3000.0, 30.0);
     assert_covers("sum", runs.iter().map(|run| run.sum.unwrap()), sum, 20.0);

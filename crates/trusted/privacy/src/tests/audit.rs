@@ -7,7 +7,9 @@ const EPSILON: f64 = 1.0;
 
 /// Wilson's bound at four deviations, below for a negative `side`.
 fn chance(hits: usize, runs: usize, side: f64) -> f64 {
-    let (share, runs, square) = (hits as f64 / runs as f64, runs as f64, 16.0);
+    let share = hits as f64 / runs as f64;
+    let runs = runs as f64;
+    let square = 16.0;
     let spread = (square * (share * (1.0 - share) + square / (4.0 * runs)) / runs).sqrt();
     (share + square / (2.0 * runs) + side * spread) / (1.0 + square / runs)
 }

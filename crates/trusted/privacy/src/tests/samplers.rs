@@ -31,7 +31,8 @@ fn draws_have_the_distributions_that_they_claim() {
 
 #[test]
 fn the_largest_deviation_overflows_nothing() {
-    let (noise, deviation) = (&mut noise(2), crate::Noise::DEVIATION_MAX);
+    let noise = &mut noise(2);
+    let deviation = crate::Noise::DEVIATION_MAX;
     let squares: f64 =
         (0..4000).map(|_| (noise.gaussian(deviation) as f64 / deviation as f64).powi(2)).sum();
     assert!((squares / 4000.0 - 1.0).abs() < 0.1, "{squares}");
