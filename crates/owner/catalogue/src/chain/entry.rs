@@ -6,7 +6,7 @@ use priviot_error::{Error, Result};
 use priviot_job::{Digest, Identity, Sealed, SecretKey, Signature, decode, encode};
 use serde::{Deserialize, Serialize};
 
-use super::{Catalogue, Change, Draft, Member, change::Occasion, no_member, unusable};
+use super::{Catalogue, Change, Draft, Member, apply::Occasion, no_member, unusable};
 
 const FORMAT: u8 = 1;
 /// Padding hides the lengths of names.

@@ -5,7 +5,7 @@ use priviot_frame::{Schema, Suite};
 use priviot_home::store_token;
 use priviot_job::Identity;
 
-use super::{Catalogue, Change, Draft, Member, NewSenders, Role, change::Occasion};
+use super::{Catalogue, Change, Draft, Member, NewSenders, Role, apply::Occasion};
 
 fn append(
     catalogue: &mut Catalogue,
