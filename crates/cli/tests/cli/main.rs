@@ -12,6 +12,8 @@ mod growth;
 mod hints;
 mod homes;
 mod hostile;
+mod joint_protocol;
+mod joint_results;
 mod layout;
 mod leavers;
 mod limits;
