@@ -2,7 +2,7 @@
 
 use std::{io::Write, path::PathBuf};
 
-use priviot_analytics::{PredictRequest, Predicted};
+use priviot_analytics::PredictRequest;
 use priviot_attest::Trust;
 use priviot_error::{Doubt, Result, Warning};
 use priviot_model::{Model, Predictor};
@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Owner, Request, Rows, User, statistics::JobSettings, values};
 
-pub use priviot_analytics::{Anomalies, Episode, Predictions};
+pub use priviot_analytics::{Anomalies, Episode, Estimate, Predictions};
 
 /// What a simulated model predicts is no more to be trusted, wherever it is applied.
 fn doubt_about(model: &Model) -> Option<Warning> {
@@ -120,21 +120,8 @@ pub struct PredictFile<'a> {
 #[derive(Serialize)]
 pub struct FilePredictions {
     pub target: String,
-    pub predictions: Vec<RowPrediction>,
+    pub predictions: Vec<Estimate>,
     pub warnings: Vec<Warning>,
-}
-
-#[derive(Serialize)]
-pub struct RowPrediction {
-    pub prediction: serde_json::Value,
-    pub probability: Option<f64>,
-    /// Of each class, if there are more than two.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub probabilities: Vec<f64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub lower: Option<f64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub upper: Option<f64>,
 }
 
 impl Request for PredictFile<'_> {
@@ -150,15 +137,7 @@ impl Request for PredictFile<'_> {
         }
         if self.lists {
             warnings = predictor.run(|_, found| {
-                let Predicted { prediction, probability, probabilities, lower, upper, .. } =
-                    found.into();
-                predictions.push(RowPrediction {
-                    prediction,
-                    probability,
-                    probabilities,
-                    lower,
-                    upper,
-                });
+                predictions.push(found.into());
                 Ok(())
             })?;
         }

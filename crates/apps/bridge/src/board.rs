@@ -145,7 +145,9 @@ const FAMILIES: [(&str, &str, Samples); 7] = [
         "priviot_prediction",
         "A model's newest prediction, or a classifier's probability.",
         |subject| {
-            of_models(subject, |predicted| predicted.probability.or(number(&predicted.prediction)))
+            of_models(subject, |predicted| {
+                predicted.estimate.probability.or(number(&predicted.estimate.prediction))
+            })
         },
     ),
     ("priviot_prediction_time_seconds", "The time that a prediction is for.", |subject| {

@@ -51,9 +51,9 @@ fn entities(prefix: &str, whose: &[&str], subject: &Subject) -> Vec<Entity> {
             "prediction",
             Some(model),
             format!("{model} prediction"),
-            predicted.prediction.clone(),
+            predicted.estimate.prediction.clone(),
         ));
-        entities.extend(predicted.probability.map(|probability| {
+        entities.extend(predicted.estimate.probability.map(|probability| {
             entity("probability", Some(model), format!("{model} probability"), json!(probability))
         }));
     }

@@ -277,7 +277,10 @@ impl Watch {
             Sense::Silence => None,
             Sense::Positive => {
                 let classes = self.model.as_ref()?.classes.as_ref()?;
-                Some(verdict(class_index(classes, table_value(&predicted?.prediction))? == 1, true))
+                Some(verdict(
+                    class_index(classes, table_value(&predicted?.estimate.prediction))? == 1,
+                    true,
+                ))
             }
             Sense::Anomaly => {
                 let model = self.model.as_ref()?;
@@ -290,10 +293,10 @@ impl Watch {
                     predicted.filter(|_| self.is_predicted(input)),
                     &*input.name,
                 ) {
-                    (Some(own), "probability") => number(own.probability),
-                    (Some(own), "lower") => number(own.lower),
-                    (Some(own), "upper") => number(own.upper),
-                    (Some(own), _) => table_value(&own.prediction),
+                    (Some(own), "probability") => number(own.estimate.probability),
+                    (Some(own), "lower") => number(own.estimate.lower),
+                    (Some(own), "upper") => number(own.estimate.upper),
+                    (Some(own), _) => table_value(&own.estimate.prediction),
                     (None, _) => field(input),
                 };
                 let holds = |condition: &Derived| match condition.of(column) {

@@ -120,18 +120,19 @@ impl Track<'_> {
             let peak = *rows.iter().max_by(|a, b| each[**a].total_cmp(&each[**b]))?;
             let row = &self.rows[peak];
             let actual = row.actual.as_ref().filter(|_| each[peak] > ODD_ERRORS)?;
-            let reason = match (actual.as_f64(), row.prediction.as_f64(), &self.model.classes) {
-                (Some(actual), Some(predicted), None) => format!(
-                    "{} where {} was predicted, {:.0} times the usual error",
-                    short(actual),
-                    short(predicted),
-                    each[peak]
-                ),
-                (.., classes) => {
-                    let chance = row.chance_of_actual(classes.as_deref()?)?;
-                    format!("{actual}, which had a chance of {chance:.1e}")
-                }
-            };
+            let reason =
+                match (actual.as_f64(), row.estimate.prediction.as_f64(), &self.model.classes) {
+                    (Some(actual), Some(predicted), None) => format!(
+                        "{} where {} was predicted, {:.0} times the usual error",
+                        short(actual),
+                        short(predicted),
+                        each[peak]
+                    ),
+                    (.., classes) => {
+                        let chance = row.chance_of_actual(classes.as_deref()?)?;
+                        format!("{actual}, which had a chance of {chance:.1e}")
+                    }
+                };
             let score = rows.iter().map(|&row| each[row].powi(2)).sum::<f64>().sqrt();
             Some(Finding {
                 rows: rows[0]..rows[rows.len() - 1] + 1,
@@ -155,7 +156,7 @@ impl Track<'_> {
         long.sort_by(|a, b| a[0].1.total_cmp(&b[0].1));
         let should_move = |run: &[(usize, f64)]| {
             let predicted =
-                || run.iter().filter_map(|(row, _)| self.rows[*row].prediction.as_f64());
+                || run.iter().filter_map(|(row, _)| self.rows[*row].estimate.prediction.as_f64());
             let range = predicted().fold(f64::MIN, f64::max) - predicted().fold(f64::MAX, f64::min);
             range > ODD_ERRORS * self.usual_error
         };

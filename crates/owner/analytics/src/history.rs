@@ -69,7 +69,8 @@ impl Analytics<'_> {
             let hint = format!("widen {FROM}, {TO}, {DEVICE} or {WHERE}");
             return Err(Code::NoResult.error("no row matches the query", hint));
         }
-        let lacking = all.predictions.iter().filter(|one| one.prediction.is_null()).count();
+        let lacking =
+            all.predictions.iter().filter(|one| one.estimate.prediction.is_null()).count();
         all.warnings.extend((lacking > 0).then(|| {
             Doubt::Missing.warning(format!(
                 "{lacking} rows miss a value, or have a level that training never saw, and have no prediction"

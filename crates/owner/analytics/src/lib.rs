@@ -24,7 +24,7 @@ pub use contest::Contest;
 pub use forecast::{GridRequest, PredictRequest};
 pub use groups::{Bin, Distribution, FieldStats, Group, groups};
 pub use newest::{predict_reading, value_in};
-pub use predicted::{Predicted, Predictions};
+pub use predicted::{Estimate, Predicted, Predictions};
 pub use run::{Analytics, MEMORY_BYTES_DEFAULT, Ran, RunOptions, read_result};
 pub use statistics::{GroupNames, Statistics, StatsGroup, StatsRequest};
 pub use train::{Holdout, TrainRequest, Trained, usable};

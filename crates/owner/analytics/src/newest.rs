@@ -76,7 +76,7 @@ impl Analytics<'_> {
         let failed = Vec::from_iter(
             predictions
                 .iter()
-                .filter(|one| one.prediction.is_null())
+                .filter(|one| one.estimate.prediction.is_null())
                 .filter_map(|one| one.device.as_deref()),
         );
         if !failed.is_empty() {

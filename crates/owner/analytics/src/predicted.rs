@@ -19,7 +19,7 @@ pub struct Predictions {
     /// Oldest first, for each device.
     pub predictions: Vec<Predicted>,
     pub warnings: Vec<Warning>,
-    /// The names of [`Predicted::figures`], and the type of a prediction.
+    /// The names of [`Estimate::figures`], and the type of a prediction.
     #[serde(skip)]
     layout: (Vec<String>, ValueType),
 }
@@ -36,6 +36,16 @@ pub struct Predicted {
     /// The real value, in a stream's history.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub actual: Option<serde_json::Value>,
+    #[serde(flatten)]
+    pub estimate: Estimate,
+    /// A filter leaves the row out, so only its time is known.
+    #[serde(skip)]
+    pub is_filtered_out: bool,
+}
+
+/// What a model says of one row.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Estimate {
     pub prediction: serde_json::Value,
     pub probability: Option<f64>,
     /// Of each class, if there are more than two.
@@ -45,46 +55,47 @@ pub struct Predicted {
     pub lower: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub upper: Option<f64>,
-    /// A filter leaves the row out, so only its time is known.
-    #[serde(skip)]
-    pub is_filtered_out: bool,
 }
 
-impl From<Prediction<'_>> for Predicted {
+impl From<Prediction<'_>> for Estimate {
     fn from(Prediction { value, probability, probabilities, interval }: Prediction<'_>) -> Self {
         let (lower, upper) = interval.map(Into::into).unzip();
-        Self {
-            prediction: json_value(value),
-            probability,
-            probabilities,
-            lower,
-            upper,
-            ..Self::default()
-        }
+        Self { prediction: json_value(value), probability, probabilities, lower, upper }
     }
 }
 
-impl Predicted {
+impl Estimate {
     fn figures(&self) -> impl Iterator<Item = f64> {
         let of_classes = self.probability.into_iter().chain(self.probabilities.iter().copied());
         of_classes.chain(self.lower).chain(self.upper)
     }
+}
 
+impl From<Prediction<'_>> for Predicted {
+    fn from(prediction: Prediction<'_>) -> Self {
+        Self { estimate: prediction.into(), ..Self::default() }
+    }
+}
+
+impl Predicted {
     /// What a classifier gave the class that came true. One that it does not know has nothing.
     pub fn chance_of_actual(&self, classes: &[Class]) -> Option<f64> {
         let actual = self.actual.as_ref().filter(|actual| !actual.is_null())?;
-        let positive = self.probability?;
+        let positive = self.estimate.probability?;
         Some(match priviot_model::class_index(classes, table_value(actual)) {
             None => 0.0,
             Some(class) if classes.len() == 2 => [1.0 - positive, positive][class],
-            Some(class) => *self.probabilities.get(class)?,
+            Some(class) => *self.estimate.probabilities.get(class)?,
         })
     }
 
     /// Of a regression.
     pub fn residual(&self) -> Option<f64> {
         let actual = self.actual.as_ref()?;
-        Some(actual.as_f64().or(actual.as_bool().map(f64::from))? - self.prediction.as_f64()?)
+        Some(
+            actual.as_f64().or(actual.as_bool().map(f64::from))?
+                - self.estimate.prediction.as_f64()?,
+        )
     }
 }
 
@@ -130,7 +141,7 @@ impl Predictions {
             ("actual", *predicted, has(|one| one.actual.is_some()), |one| {
                 one.actual.as_ref().map_or(Value::Missing, table_value)
             }),
-            ("prediction", *predicted, true, |one| table_value(&one.prediction)),
+            ("prediction", *predicted, true, |one| table_value(&one.estimate.prediction)),
         ];
         let shown = Vec::from_iter(all.into_iter().filter(|(_, _, is_shown, _)| *is_shown));
         let names = shown.iter().map(|(name, ..)| (*name).to_owned()).chain(figure_names.clone());
@@ -140,7 +151,7 @@ impl Predictions {
             .with_types(types.chain(figure_names.iter().map(|_| ValueType::Number)));
         for one in &self.predictions {
             let cells = shown.iter().map(|(.., cell)| cell(one));
-            let mut row = Vec::from_iter(cells.chain(one.figures().map(Value::Number)));
+            let mut row = Vec::from_iter(cells.chain(one.estimate.figures().map(Value::Number)));
             row.resize(names.len(), Value::Missing);
             writer.write_row(&row)?;
         }

@@ -230,7 +230,7 @@ fn predictions(
                 .warning(format!("the newest period that has every feature ended at {end}")),
         );
     }
-    if predictions.iter().any(|predicted| predicted.prediction.is_null()) {
+    if predictions.iter().any(|predicted| predicted.estimate.prediction.is_null()) {
         warnings.push(Doubt::UnseenLevel.warning("a period has a level, such as an hour or a weekday, that training never saw, and has no prediction"));
     }
     Ok(Predictions::new(model, Some(ran.provenance), predictions, warnings))

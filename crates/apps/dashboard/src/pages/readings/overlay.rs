@@ -61,8 +61,12 @@ impl Overlay {
     fn points(&self) -> impl Iterator<Item = Point> {
         let forecasts = self.forecast.iter().flatten().filter(|own| own.classes.is_none());
         forecasts.flat_map(|own| &own.predictions).filter_map(|one| {
-            let range = one.lower.zip(one.upper).map(Into::into);
-            Some(Point { time: one.time?.as_microsecond(), value: one.prediction.as_f64()?, range })
+            let range = one.estimate.lower.zip(one.estimate.upper).map(Into::into);
+            Some(Point {
+                time: one.time?.as_microsecond(),
+                value: one.estimate.prediction.as_f64()?,
+                range,
+            })
         })
     }
 
@@ -110,12 +114,12 @@ fn forecast_table(visit: &Visit<'_>, forecast: &Predictions) -> Markup {
         head,
         html! { @for one in &forecast.predictions { tr {
             td { (one.time.map(|time| visit.time(time)).unwrap_or_default()) }
-            td.n { @match &one.prediction {
+            td.n { @match &one.estimate.prediction {
                 serde_json::Value::Number(own) => (own.as_f64().map(short).unwrap_or_default()),
                 serde_json::Value::String(class) => (class),
                 other => (other),
             } }
-            td.n { @match (one.lower.zip(one.upper), one.probability) {
+            td.n { @match (one.estimate.lower.zip(one.estimate.upper), one.estimate.probability) {
                 (Some((lower, upper)), _) => { (short(lower)) " to " (short(upper)) },
                 (None, Some(probability)) => (percent(probability)),
                 (None, None) => "–",
