@@ -151,7 +151,10 @@ impl Model {
         if !fit.parameters.fits(fit.terms.len()) {
             return Err(malformed("its parameters do not match its terms"));
         }
-        let (mut estimates, mut lines, mut network, mut forest) = Default::default();
+        let mut estimates = Vec::new();
+        let mut lines = Vec::new();
+        let mut network = None;
+        let mut forest = None;
         match fit.parameters {
             Parameters::Linear(line) => {
                 estimates = [vec![line.intercept], line.coefficients].concat()

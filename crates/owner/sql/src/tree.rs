@@ -190,8 +190,15 @@ pub enum Asks {
 
 impl Select {
     pub fn of(from: Option<Relation>, outputs: Vec<(String, Expr)>) -> Self {
-        let (conditions, order) = Default::default();
-        Self { from, conditions, outputs, is_distinct: false, order, limit: None, offset: None }
+        Self {
+            from,
+            conditions: Vec::new(),
+            outputs,
+            is_distinct: false,
+            order: Vec::new(),
+            limit: None,
+            offset: None,
+        }
     }
 
     /// Whether each row that passes its conditions gives one row, whatever the others hold.

@@ -12,7 +12,8 @@ fn two_digits(number: f64) -> String {
 
 /// `fields` are those that get a mean.
 pub fn explanation(privacy: &Privacy, outlook: &Outlook, fields: &[String]) -> Vec<String> {
-    let (one, many) = (privacy.protects.singular(), privacy.protects.plural());
+    let one = privacy.protects.singular();
+    let many = privacy.protects.plural();
     let mut lines = vec![format!(
         "It is private, and spends ε = {} of the budget of each stream that is brought. With or without any one {one}, every result is at most {} times as likely, but for a chance of {:.0e}.",
         privacy.epsilon,

@@ -99,11 +99,10 @@ impl<'a> Database<'a> {
         let is_told = must_stop.clone();
         let stops = move || is_told.load(Ordering::Relaxed) || bytes_in_use() > bytes_max;
         connection.progress_handler(STEPS_BETWEEN_CHECKS, Some(stops))?;
-        let (literals, numbers) = Default::default();
         Ok(Self {
             connection,
-            literals,
-            numbers,
+            literals: Vec::new(),
+            numbers: HashMap::new(),
             names: 0,
             must_stop,
             result_bytes_max: half as usize,

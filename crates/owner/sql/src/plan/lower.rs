@@ -88,8 +88,15 @@ impl<'l, 'a> Lowering<'l, 'a> {
         table: &'l Table,
         query: &'l Query<'l>,
     ) -> Self {
-        let (program, selected, are_secret) = Default::default();
-        Self { planner, relation, table, query, program, selected, are_secret }
+        Self {
+            planner,
+            relation,
+            table,
+            query,
+            program: Program::default(),
+            selected: Selected::default(),
+            are_secret: Vec::new(),
+        }
     }
 
     /// Whether an oblivious job must not branch on it.
