@@ -33,6 +33,8 @@ pub struct Newest {
     pub last: Option<usize>,
     /// Only the readings before this time count.
     pub at: Option<String>,
+    /// The zone of `at`, if that names none. Unless set, the model's or else the home's.
+    pub timezone: Option<String>,
     pub job: JobSettings,
 }
 
@@ -41,9 +43,10 @@ impl Request for PredictStream<'_> {
     const IS_QUERY: bool = true;
 
     fn perform(self, owner: &mut Owner, user: &dyn User) -> Result<Predictions> {
-        let Newest { last, at, job } = self.newest;
+        let Newest { last, at, timezone, job } = self.newest;
         let models_zone = self.model.recipe.as_ref().map(|recipe| recipe.timezone.clone());
-        let at = values::moment(at.as_deref(), models_zone.or(owner.timezone()?).as_deref())?;
+        let zone = timezone.or(models_zone).or(owner.timezone()?);
+        let at = values::moment(at.as_deref(), zone.as_deref())?;
         let request = PredictRequest { stream: self.stream, at, last: last.unwrap_or(1) };
         let mut found = job.run(owner, user, |analytics, options| {
             analytics.predict(self.model, &request, options)

@@ -95,14 +95,15 @@ impl Predict {
         let NewestFlags { last, at, memory, mode } = self.newest;
         let job = mode.job(memory);
         let mut call = context.call()?;
-        let found = match self.history.rows(self.options.timezone) {
+        let timezone = self.options.timezone;
+        let found = match self.history.rows(timezone.clone()) {
             Some(rows) => {
                 call.perform(PredictHistory { model, stream, span: Span { rows, job } })?
             }
             None => call.perform(PredictStream {
                 model,
                 stream,
-                newest: Newest { last: Some(last), at, job },
+                newest: Newest { last: Some(last), at, timezone, job },
             })?,
         };
         if !self.rows.is_in_document(context) {

@@ -78,6 +78,10 @@ fn streams_are_aligned_and_the_model_file_is_the_whole_recipe() {
     let earlier =
         user.json(&format!("predict model.json --stream beds --at {}", START + 50 * HOUR + 900));
     assert_close(&earlier["predictions"][0]["prediction"], 1.0 + 2.0 * outdoors[50], 1e-9);
+    let local = at(START + 53 * HOUR + 900).strftime("%FT%T");
+    let in_zone =
+        user.json(&format!("predict model.json --stream beds --at {local} --timezone +03:00"));
+    assert_eq!(in_zone["predictions"], earlier["predictions"]);
     // The file has the last engine's model.
     assert_eq!(warnings(&earlier), ["simulated"]);
     assert!(

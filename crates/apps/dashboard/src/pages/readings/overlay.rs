@@ -36,7 +36,7 @@ impl Overlay {
     pub fn of(visit: &mut Visit<'_>, job: String, stream: &str, rows: Rows) -> Result<Self> {
         let model = &visit.perform(OpenModel { job })?.model;
         let job = JobSettings { is_view: true, ..JobSettings::default() };
-        let newest = Newest { last: None, at: rows.to.clone(), job: job.clone() };
+        let newest = Newest { at: rows.to.clone(), job: job.clone(), ..Newest::default() };
         let forecast = model
             .recipe
             .as_ref()
