@@ -2,7 +2,7 @@
 
 use std::{io::Write, path::PathBuf};
 
-use priviot_analytics::{PredictRequest, Predicted};
+use priviot_analytics::PredictRequest;
 use priviot_attest::Trust;
 use priviot_error::{Doubt, Result, Warning};
 use priviot_model::{Model, Predictor};
@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Owner, Request, Rows, User, statistics::JobSettings, values};
 
-pub use priviot_analytics::{Anomalies, Episode, Predictions};
+pub use priviot_analytics::{Anomalies, Episode, Estimate, Predictions};
 
 /// What a simulated model predicts is no more to be trusted, wherever it is applied.
 fn doubt_about(model: &Model) -> Option<Warning> {
@@ -33,6 +33,8 @@ pub struct Newest {
     pub last: Option<usize>,
     /// Only the readings before this time count.
     pub at: Option<String>,
+    /// The zone of `at`, if that names none. Unless set, the model's or else the home's.
+    pub timezone: Option<String>,
     pub job: JobSettings,
 }
 
@@ -41,9 +43,10 @@ impl Request for PredictStream<'_> {
     const IS_QUERY: bool = true;
 
     fn perform(self, owner: &mut Owner, user: &dyn User) -> Result<Predictions> {
-        let Newest { last, at, job } = self.newest;
+        let Newest { last, at, timezone, job } = self.newest;
         let models_zone = self.model.recipe.as_ref().map(|recipe| recipe.timezone.clone());
-        let at = values::moment(at.as_deref(), models_zone.or(owner.timezone()?).as_deref())?;
+        let zone = timezone.or(models_zone).or(owner.timezone()?);
+        let at = values::moment(at.as_deref(), zone.as_deref())?;
         let request = PredictRequest { stream: self.stream, at, last: last.unwrap_or(1) };
         let mut found = job.run(owner, user, |analytics, options| {
             analytics.predict(self.model, &request, options)
@@ -120,21 +123,8 @@ pub struct PredictFile<'a> {
 #[derive(Serialize)]
 pub struct FilePredictions {
     pub target: String,
-    pub predictions: Vec<RowPrediction>,
+    pub predictions: Vec<Estimate>,
     pub warnings: Vec<Warning>,
-}
-
-#[derive(Serialize)]
-pub struct RowPrediction {
-    pub prediction: serde_json::Value,
-    pub probability: Option<f64>,
-    /// Of each class, if there are more than two.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub probabilities: Vec<f64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub lower: Option<f64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub upper: Option<f64>,
 }
 
 impl Request for PredictFile<'_> {
@@ -150,15 +140,7 @@ impl Request for PredictFile<'_> {
         }
         if self.lists {
             warnings = predictor.run(|_, found| {
-                let Predicted { prediction, probability, probabilities, lower, upper, .. } =
-                    found.into();
-                predictions.push(RowPrediction {
-                    prediction,
-                    probability,
-                    probabilities,
-                    lower,
-                    upper,
-                });
+                predictions.push(found.into());
                 Ok(())
             })?;
         }

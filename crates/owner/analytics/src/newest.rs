@@ -76,7 +76,7 @@ impl Analytics<'_> {
         let failed = Vec::from_iter(
             predictions
                 .iter()
-                .filter(|one| one.prediction.is_null())
+                .filter(|one| one.estimate.prediction.is_null())
                 .filter_map(|one| one.device.as_deref()),
         );
         if !failed.is_empty() {
@@ -126,11 +126,7 @@ impl Analytics<'_> {
     }
 
     /// The first horizon of a forecast for a follower, which leaves neither a receipt nor an entry in the audit trail.
-    pub fn forecast_while_following(
-        &self,
-        model: &Model,
-        stream: &str,
-    ) -> Result<Option<Predictions>> {
+    fn forecast_while_following(&self, model: &Model, stream: &str) -> Result<Option<Predictions>> {
         let request = PredictRequest { stream: stream.into(), at: None, last: 1 };
         model
             .recipe
