@@ -62,6 +62,7 @@ pub fn parsers() -> Vec<Parser> {
         "joint/cancel": {"job": digest, "role": 0, "signature": signature},
         "pieces/put": {"digest": digest, "number": 0, "bytes": "AAAA"},
         "pieces/count": {"digest": digest},
+        "pieces/first": {"digest": digest},
         "pieces/remove": {"digest": digest},
     });
     let calls = CALL_PATHS.iter().map(|path| join(path, json(&calls[&path["/v1/".len()..]])));

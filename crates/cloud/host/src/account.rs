@@ -1,10 +1,10 @@
 use std::sync::Arc;
 
 use priviot_api::{
-    BlobRef, Cancellation, Challenge, Closing, Cloud, Delivery, EncryptedSum, Entries, EntriesFrom,
-    Entry, Feed, Ingested, Inquiry, Inventory, JobInput, JobRef, JobStatus, JointRef, News,
-    NewsSince, Nothing, OpenJob, Opened, Piece, Proposal, Purge, Purged, Scope, Senders, Spans,
-    Standing, StartJob, StudyRef, StudyStatus, TokenRecord,
+    Blob, BlobRef, Cancellation, Challenge, Closing, Cloud, Delivery, EncryptedSum, Entries,
+    EntriesFrom, Entry, Feed, Ingested, Inquiry, Inventory, JobInput, JobRef, JobStatus, JointRef,
+    News, NewsSince, Nothing, OpenJob, Opened, Piece, Proposal, Purge, Purged, Scope, Senders,
+    Spans, Standing, StartJob, StudyRef, StudyStatus, TokenRecord,
 };
 use priviot_error::{Code, Result};
 use priviot_frame::{Batch, SenderId};
@@ -151,6 +151,10 @@ impl Cloud for Account {
 
     fn count_pieces(&self, request: BlobRef) -> Result<u32> {
         self.host.store.count_pieces(self.caller.owner, request.digest)
+    }
+
+    fn first_piece(&self, request: BlobRef) -> Result<Option<Blob>> {
+        Ok(self.host.store.first_piece(self.caller.owner, request.digest)?.map(Blob))
     }
 
     fn remove_pieces(&self, request: BlobRef) -> Result<Nothing> {

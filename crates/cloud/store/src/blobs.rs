@@ -1,4 +1,4 @@
-//! Circuits and sealed inputs, by their digests. Whoever reads one checks it.
+//! Circuits, sealed inputs and gateways' key shares, by their digests. Whoever reads one checks it.
 
 use priviot_api::{PIECE_BYTES, Piece};
 use priviot_error::{Code, Result};
@@ -28,6 +28,11 @@ impl Store {
     pub fn count_pieces(&self, owner: OwnerId, digest: Digest) -> Result<u32> {
         let count = "SELECT count(*) FROM pieces WHERE owner = ?1 AND digest = ?2";
         self.glance(|database| database.one(count, &values![owner, &digest]))
+    }
+
+    pub fn first_piece(&self, owner: OwnerId, digest: Digest) -> Result<Option<Vec<u8>>> {
+        let first = "SELECT bytes FROM pieces WHERE owner = ?1 AND digest = ?2 AND number = 0";
+        self.glance(|database| database.optional(first, &values![owner, &digest]))
     }
 
     pub fn read_pieces(

@@ -160,5 +160,7 @@ calls! {
     "/v1/joint/cancel" cancel(Cancellation) -> Nothing;
     "/v1/pieces/put" put_piece(Piece) -> Nothing;
     "/v1/pieces/count" count_pieces(BlobRef) -> u32;
+    /// The first piece under a digest, if there is one.
+    "/v1/pieces/first" first_piece(BlobRef) -> Option<Blob>;
     "/v1/pieces/remove" remove_pieces(BlobRef) -> Nothing;
 }
