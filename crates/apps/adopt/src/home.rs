@@ -6,10 +6,11 @@ use std::{
     sync::{Arc, Mutex, PoisonError},
 };
 
-use priviot_api::Ingested;
+use priviot_api::{Blob, BlobRef, Ingested, Piece};
 use priviot_error::{Result, name_key};
 use priviot_frame::{Batch, Field, Schema, SenderId};
 use priviot_gateway::adoption::Home;
+use priviot_job::Digest;
 use priviot_sdk::{Owner, Session, Unattended};
 use zeroize::Zeroizing;
 
@@ -59,6 +60,16 @@ impl Home for Member {
             let senders = session.catalogue().streams.iter().flat_map(|stream| &stream.senders);
             Ok(senders.filter(|sender| !sender.is_open()).map(|sender| sender.id).collect())
         })
+    }
+
+    fn deposit_share(&self, digest: Digest, share: &[u8]) -> Result<()> {
+        let piece = Piece { digest, number: 0, bytes: Blob(share.into()) };
+        self.with_session(|session| session.cloud().put_piece(piece).map(drop))
+    }
+
+    fn fetch_share(&self, digest: Digest) -> Result<Option<Zeroizing<Vec<u8>>>> {
+        let piece = self.with_session(|session| session.cloud().first_piece(BlobRef { digest }))?;
+        Ok(piece.map(|Blob(share)| Zeroizing::new(share)))
     }
 
     fn ingest(&self, batch: Batch<'_>) -> Result<Ingested> {

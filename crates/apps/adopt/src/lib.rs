@@ -43,6 +43,7 @@ pub fn carry_out(
     user: &dyn User,
 ) -> Result<()> {
     admit_gateway(setup, owner, user)?;
+    setup.make_holding_key(&*open_home(&setup.home())?)?;
     let gateway = keys_of(setup)?;
     let session = owner.session(user)?;
     for proposed in &survey.streams {

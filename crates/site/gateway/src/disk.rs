@@ -1,4 +1,4 @@
-//! The few file operations that the spool needs, so that a simulation can stand in for them.
+//! The few file operations that the spool and the journal need, so that a simulation can stand in for them.
 
 use std::{
     fs::{self, File, TryLockError},

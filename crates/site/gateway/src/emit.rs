@@ -96,7 +96,8 @@ impl Emitter {
             ("udp", "") => Box::new(udp(authority).map_err(failed)?),
             ("mqtt" | "mqtts", topic) if !topic.is_empty() => {
                 let login = Login { username, password: secret, ..Login::default() };
-                Box::new((Publisher::new(connect()?, &login).map_err(failed)?, topic.to_owned()))
+                let publisher = Publisher::new(connect()?, &login).map_err(failed)?;
+                Box::new(Topic { publisher, name: topic.into() })
             }
             ("http" | "https", "frame" | "things-stack" | "chirpstack") => {
                 connect()?.close().map_err(failed)?;
@@ -175,14 +176,18 @@ impl Transmit for UdpSocket {
     }
 }
 
-/// With its topic.
-impl Transmit for (Publisher, String) {
+struct Topic {
+    publisher: Publisher,
+    name: String,
+}
+
+impl Transmit for Topic {
     fn transmit(&mut self, _: SenderId, frame: &[u8]) -> io::Result<()> {
-        self.0.publish(&self.1, frame, false)
+        self.publisher.publish(&self.name, frame, false)
     }
 
     fn finish(&mut self) -> io::Result<()> {
-        self.0.disconnect()
+        self.publisher.disconnect()
     }
 }
 

@@ -1,4 +1,4 @@
-//! What all links share: the spool, the sealers, and the tally of what became of each message.
+//! What all links share: the spool, the journal, the sealers, and the tally of what became of each message.
 
 use std::{
     collections::BTreeMap,
@@ -6,13 +6,14 @@ use std::{
 };
 
 use priviot_error::{Result, printable};
-use priviot_frame::BatchBuilder;
+use priviot_frame::{Batch, BatchBuilder};
 use priviot_service::{Metrics, Status};
 
 use crate::{
     admission::{Found, Rejection},
     adoption::Adopter,
     disk::Folder,
+    journal::{Group, Held, Journal, Taken},
     lock, now_ms,
     seal::Sealers,
     spool::{Patience, Spool},
@@ -23,6 +24,8 @@ pub type Link = &'static str;
 
 pub struct Intake {
     pub spool: Mutex<Spool<Folder>>,
+    /// It is locked after the adopter, and before the spool.
+    pub journal: Mutex<Journal<Folder>>,
     /// Replaced when the settings are read again.
     sealers: RwLock<Sealers>,
     /// If the gateway has a home.
@@ -41,9 +44,15 @@ pub struct Counts {
 }
 
 impl Intake {
-    pub fn new(spool: Spool<Folder>, sealers: Sealers, adopter: Option<Adopter>) -> Self {
+    pub fn new(
+        spool: Spool<Folder>,
+        journal: Journal<Folder>,
+        sealers: Sealers,
+        adopter: Option<Adopter>,
+    ) -> Self {
         Self {
             spool: spool.into(),
+            journal: journal.into(),
             sealers: sealers.into(),
             adopter: adopter.map(Mutex::new),
             counts: Mutex::default(),
@@ -62,15 +71,57 @@ impl Intake {
 
     /// Only after this succeeds may a source be told that its frames arrived.
     pub fn store(&self, link: Link, batch: &BatchBuilder, patience: Patience) -> Result<()> {
-        if batch.is_empty() {
-            return Ok(());
-        }
-        let stored = lock(&self.spool).append(batch.batch(), patience);
-        self.report("spool", stored.as_ref().err().map(|error| &*error.cause));
-        stored?;
-        *lock(&self.counts).spooled.entry(link).or_default() +=
-            batch.batch().frames().count() as u64;
+        if batch.is_empty() { Ok(()) } else { self.append(link, batch.batch(), patience) }
+    }
+
+    fn append(&self, link: Link, batch: Batch<'_>, patience: Patience) -> Result<()> {
+        let stored = lock(&self.spool).append(batch, patience);
+        self.watch("spool", stored)?;
+        *lock(&self.counts).spooled.entry(link).or_default() += batch.frames().count() as u64;
         Ok(())
+    }
+
+    /// The same for a group that may be more than its frames. [`Self::finish_journal`] must follow.
+    pub fn commit(
+        &self,
+        link: Link,
+        taken: Option<Taken>,
+        group: &Group,
+        patience: Patience,
+    ) -> Result<()> {
+        if taken.is_none() && group.held.is_empty() && group.released.is_empty() {
+            return self.store(link, &group.frames, patience);
+        }
+        if !group.frames.is_empty() {
+            let room = lock(&self.spool).room(patience);
+            room.inspect_err(|error| self.report("spool", Some(&error.cause)))?;
+        }
+        let spool = |batch: Batch<'_>| self.append(link, batch, Patience::CannotWait);
+        let committed = lock(&self.journal).commit(taken, group, spool);
+        self.watch("journal", committed)
+    }
+
+    /// Passes the last group's frames on to the spool. After a failure the next call tries again.
+    pub fn finish_journal(&self, link: Link) {
+        let spool = |batch: Batch<'_>| self.append(link, batch, Patience::CannotWait);
+        let finished = lock(&self.journal).finish(spool);
+        let _ = self.watch("finishing the journal", finished);
+    }
+
+    /// Held messages may take a quarter as much room as the spool.
+    pub fn can_hold(&self) -> bool {
+        let bytes_max = lock(&self.spool).bytes_max() / 4;
+        lock(&self.journal).held_bytes() < bytes_max
+    }
+
+    pub fn claim_held(&self) -> Option<Held> {
+        let claimed = lock(&self.journal).claim();
+        self.watch("held messages", claimed).ok()?
+    }
+
+    fn watch<T>(&self, part: &str, outcome: Result<T>) -> Result<T> {
+        self.report(part, outcome.as_ref().err().map(|error| &*error.cause));
+        outcome
     }
 
     /// Counts a message that did not become whole frames.
@@ -126,6 +177,7 @@ impl Status for Intake {
             (spool.backlog(), spool.damaged_bytes())
         };
         let age_ms = backlog.oldest_ms.map_or(0, |oldest| now_ms().saturating_sub(oldest));
+        let held_bytes = lock(&self.journal).held_bytes();
         let counts = lock(&self.counts);
         metrics
             .family("priviot_gateway_oldest_frame_seconds", "How long the oldest frame has waited");
@@ -133,6 +185,7 @@ impl Status for Intake {
         for (name, help, value) in [
             ("priviot_gateway_backlog_frames", "Frames in the spool", backlog.frames),
             ("priviot_gateway_backlog_bytes", "The size of the spool", backlog.bytes),
+            ("priviot_gateway_held_bytes", "Messages that wait for the server", held_bytes),
             ("priviot_gateway_damaged_bytes_total", "Unreadable bytes in the spool", damaged_bytes),
             ("priviot_gateway_forwarded_frames_total", "Frames the server took", counts.forwarded),
             (

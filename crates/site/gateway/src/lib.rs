@@ -2,6 +2,7 @@
 //!
 //! `links` receive messages, `message` finds their frames or has `seal` make some,
 //! `intake` puts those in the [`spool`], and `forward` empties it. [`adoption`] finds sensors by itself.
+//! Plain messages from a broker pass through the [`journal`] first, so that each counts once.
 
 mod admission;
 pub mod adoption;
@@ -12,10 +13,12 @@ pub mod emit;
 mod format;
 mod forward;
 mod intake;
+pub mod journal;
 mod key_file;
 mod links;
 mod message;
 mod readings;
+mod record;
 mod reload;
 mod seal;
 mod sensor;
@@ -47,6 +50,7 @@ use crate::{
     disk::Folder,
     forward::Deliver,
     intake::Intake,
+    journal::Journal,
     links::{Start, Wiring},
     spool::Spool,
 };
@@ -114,6 +118,7 @@ impl Plan {
     pub fn start(self) -> Result<Gateway> {
         let Self { config, invite, home, listener, identity, links, sealers } = self;
         let spool = Spool::open(Folder::lock(&config.state.join("spool"))?, config.spool_limit)?;
+        let journal = Journal::open(Folder::lock(&config.state.join("journal"))?)?;
         let adopter = home.clone().map(|home| {
             Adopter::new(
                 home,
@@ -122,7 +127,9 @@ impl Plan {
                 config.waiting_max as usize,
             )
         });
-        let intake = Arc::new(Intake::new(spool, sealers, adopter));
+        let adopter = adopter.transpose()?;
+        let intake = Arc::new(Intake::new(spool, journal, sealers, adopter));
+        intake.finish_journal(links::mqtt::LINK);
         let tls = match identity {
             Some(identity) => identity.tls,
             None => Identity::self_signed(&config.state, &config.certificate.names)?.tls,
@@ -132,7 +139,6 @@ impl Plan {
             service: Service::new(BLOCKING_THREADS_MAX)?,
             tls,
             frames_per_minute: config.frames_per_minute,
-            state: config.state.clone(),
             handover: listener.map(Listener::hand_over),
             addresses: BTreeMap::new(),
             threads: Vec::new(),
@@ -148,11 +154,11 @@ impl Plan {
         let hangup = wiring.service.flag_hangups()?;
         let reloaded = intake.clone();
         wiring.run(move |stop| reload::watch(config, &reloaded, &hangup, stop))?;
-        if let Some(home) = home.clone() {
+        if home.is_some() {
             let intake = intake.clone();
             let stop = wiring.service.stop_signal();
             // A stop does not wait for it, since it may be waiting for the server.
-            spawn(move || reload::follow_owner(&home, &intake, &stop))?;
+            spawn(move || reload::follow_owner(&intake, &stop))?;
         }
 
         let deliver: Box<Deliver> = match (invite.map(Client::new), home) {

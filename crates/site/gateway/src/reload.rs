@@ -2,20 +2,18 @@
 
 use std::{
     path::Path,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-    },
+    sync::atomic::{AtomicBool, Ordering},
     time::{Duration, Instant, SystemTime},
 };
 
 use priviot_error::Result;
 use priviot_service::Stop;
 
-use crate::{Config, adoption::Home, intake::Intake, lock};
+use crate::{Config, adoption::Adopter, intake::Intake, lock};
 
 const LOOK_TIME: Duration = Duration::from_millis(500);
 const ASK_HOME_TIME: Duration = Duration::from_secs(60);
+const ASK_AGAIN_TIME: Duration = Duration::from_secs(2);
 
 /// At SIGHUP, and when the settings or a stream's file change.
 pub fn watch(mut config: Config, intake: &Intake, hangup: &AtomicBool, stop: &Stop) {
@@ -59,14 +57,15 @@ fn changes(config: &Config) -> Vec<Option<SystemTime>> {
     files.map(|file| file.metadata().and_then(|metadata| metadata.modified()).ok()).collect()
 }
 
-/// A device that the owner has erased or revoked must not fill the store with frames.
-pub fn follow_owner(home: &Arc<dyn Home>, intake: &Intake, stop: &Stop) {
+/// Each minute, and far more often while the store is away.
+pub fn follow_owner(intake: &Intake, stop: &Stop) {
+    let Some(adopter) = &intake.adopter else { return };
     while !stop.is_due() {
         let asked = Instant::now();
-        // While the store is away, the last answer stands.
-        if let Some((adopter, ended)) = intake.adopter.as_ref().zip(home.ended_senders().ok()) {
-            lock(adopter).ended = ended;
+        Adopter::consult_home(adopter);
+        stop.pause(ASK_AGAIN_TIME);
+        while !stop.is_due() && asked.elapsed() < ASK_HOME_TIME && !lock(adopter).misses_home() {
+            stop.pause(LOOK_TIME);
         }
-        stop.pause(ASK_HOME_TIME.saturating_sub(asked.elapsed()));
     }
 }

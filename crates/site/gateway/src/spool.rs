@@ -9,11 +9,10 @@ use priviot_api::Ingested;
 use priviot_error::{Code, Error, Result};
 use priviot_frame::{Batch, BatchBuilder};
 
-use crate::{disk::Disk, lock};
+use crate::{disk::Disk, lock, record};
 
 const FORMAT: &str = "1";
 const EXTENSION: &str = ".spool";
-const MARK: [u8; 4] = *b"prvs";
 const FILE_BYTES: u64 = 1 << 20;
 
 /// Whether a link can make its source wait.
@@ -101,6 +100,10 @@ impl<D: Disk> Spool<D> {
             .fold(Backlog::default(), Backlog::plus)
     }
 
+    pub fn bytes_max(&self) -> u64 {
+        self.bytes_max
+    }
+
     /// Bytes that were skipped since the start: torn writes, which nobody was told of, and decay.
     pub fn damaged_bytes(&self) -> u64 {
         self.damaged_bytes
@@ -123,10 +126,7 @@ impl<D: Disk> Spool<D> {
     /// Returns once the frames are durable. After an error they may still be delivered.
     pub fn append(&mut self, batch: Batch<'_>, patience: Patience) -> Result<()> {
         self.room(patience)?;
-        let body = batch.as_bytes();
-        let length = body.len() as u32;
-        let checksum = crc32fast::hash(body);
-        let record = [&MARK, &length.to_be_bytes(), &checksum.to_be_bytes(), body].concat();
+        let record = record::encode(batch.as_bytes());
         let mut part = self.open.take().unwrap_or_else(|| {
             let number = self.next_number;
             self.next_number = number.wrapping_add(1);
@@ -225,16 +225,16 @@ fn salvage(mut rest: &[u8]) -> (BatchBuilder, u64) {
                 all.append(batch);
                 rest = after;
             }
-            None => (rest, damaged_bytes) = (&rest[1..], damaged_bytes + 1),
+            None => {
+                rest = &rest[1..];
+                damaged_bytes += 1;
+            }
         }
     }
     (all, damaged_bytes)
 }
 
 fn first_record(bytes: &[u8]) -> Option<(Batch<'_>, &[u8])> {
-    let (length, rest) = bytes.strip_prefix(&MARK)?.split_first_chunk()?;
-    let (checksum, rest) = rest.split_first_chunk()?;
-    let (body, rest) = rest.split_at_checked(u32::from_be_bytes(*length) as usize)?;
-    (crc32fast::hash(body) == u32::from_be_bytes(*checksum)).then_some(())?;
+    let (body, rest) = record::split_first(bytes)?;
     Some((Batch::parse(body).ok()?, rest))
 }

@@ -1,9 +1,9 @@
 //! Seals the messages of families, and first enrols the device or adds the field that one needs.
 
 use std::{
-    collections::{BTreeMap, HashMap, HashSet, VecDeque},
+    collections::{BTreeMap, HashMap, HashSet},
     path::PathBuf,
-    sync::Arc,
+    sync::{Arc, Mutex},
     time::{Duration, Instant},
 };
 
@@ -15,20 +15,23 @@ use zeroize::Zeroizing;
 use super::{
     Family, Home, NAME_BYTES_MAX,
     announcements::Announcements,
+    arrival::Arrival,
     family::Source,
-    fields::{FIELDS_MAX, Quantity},
+    fields::FIELDS_MAX,
+    holding::{HoldingKey, ReleasingKey},
     key_path, save_key, save_versions, versions_path,
 };
 use crate::{
     admission::{Found, Rejection, admit},
-    key_file::StoredChain,
-    links::GROUP_BYTES,
-    now_ms,
+    journal::Group,
+    key_file::{KEY_NOT_SAVED, StoredChain},
+    lock, now_ms,
     readings::{Packed, Reading},
 };
 
-/// Plain readings never reach the disk, so those that need the store wait for it in memory.
-const HELD_BYTES_MAX: usize = 16 << 20;
+/// The reason for a message that needs the store and cannot be held, so the broker must keep it.
+pub const NOT_HELD: &str = "not_held";
+const NOT_ADOPTED: &str = "not_adopted";
 /// After a failure the home is left alone for this long, so that known devices are not held up.
 const RETRY_TIME: Duration = Duration::from_secs(10);
 
@@ -37,13 +40,15 @@ pub struct Adopter {
     state: PathBuf,
     pub families: Vec<Family>,
     pub waiting_max: usize,
-    /// Their messages are ignored.
-    pub ended: HashSet<SenderId>,
+    /// The owner has erased or revoked these, so their messages are ignored.
+    ended: HashSet<SenderId>,
     announced: Announcements,
     streams: HashMap<String, Stream>,
     chains: HashMap<PathBuf, StoredChain>,
-    held: VecDeque<Arrival>,
-    held_bytes: usize,
+    holding_key: Option<HoldingKey>,
+    releasing_key: Option<ReleasingKey>,
+    /// While the store does not answer, only `consult_home` waits for it, and no link does.
+    away: Option<Error>,
     /// By what was asked of the home.
     failures: HashMap<Need, Failure>,
 }
@@ -56,18 +61,11 @@ struct Stream {
     layout: Layout,
 }
 
-struct Arrival {
-    stream: String,
-    device: String,
-    time: Timestamp,
-    values: Vec<(Quantity, String)>,
-    bytes: usize,
-}
-
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Need {
     Device { stream: String },
     Fields { stream: String },
+    Release,
 }
 
 struct Failure {
@@ -92,19 +90,13 @@ impl Stream {
     }
 }
 
-impl Arrival {
-    /// The place of each value, in `fields` as they are after this.
-    fn places(&self, fields: &mut Vec<Field>) -> Vec<Option<usize>> {
-        let mut taken = Vec::new();
-        let mut place = |quantity: &Quantity| {
-            quantity.place_in(fields, &taken).inspect(|place| taken.push(*place))
-        };
-        self.values.iter().map(|(quantity, _)| place(quantity)).collect()
-    }
-}
-
+/// Whether it is the store's or the disk's fault, and no refusal of the device or the field.
 fn is_passing(error: &Error) -> bool {
-    matches!(error.code, Code::Unavailable | Code::Io | Code::Conflict)
+    use Code::{Conflict, Io, Rollback, Tampered, TrustRefused, Unavailable, Withheld};
+    matches!(
+        error.code,
+        Unavailable | Io | Conflict | TrustRefused | Rollback | Withheld | Tampered
+    )
 }
 
 impl Adopter {
@@ -113,8 +105,9 @@ impl Adopter {
         state: PathBuf,
         families: Vec<Family>,
         waiting_max: usize,
-    ) -> Self {
-        Self {
+    ) -> Result<Self> {
+        Ok(Self {
+            holding_key: HoldingKey::load(&state)?,
             announced: Announcements::load(&state),
             home,
             state,
@@ -123,10 +116,44 @@ impl Adopter {
             ended: HashSet::new(),
             streams: HashMap::new(),
             chains: HashMap::new(),
-            held: VecDeque::new(),
-            held_bytes: 0,
+            releasing_key: None,
+            away: None,
             failures: HashMap::new(),
+        })
+    }
+
+    /// Learns which senders have ended, and gets the key to held messages. It holds the lock only
+    /// between its calls, and while the store is away the last answers stand.
+    pub fn consult_home(shared: &Mutex<Self>) {
+        let adopter = lock(shared);
+        let home = adopter.home.clone();
+        let state = adopter.state.clone();
+        let known = adopter.releasing_key.clone();
+        drop(adopter);
+        let key = home.ended_senders().and_then(|ended| {
+            lock(shared).ended = ended;
+            match known {
+                Some(key) => key.deposit(&*home).map(|()| key),
+                None => ReleasingKey::fetch(&*home, &state),
+            }
+        });
+        let mut adopter = lock(shared);
+        adopter.away = key.as_ref().err().filter(|error| error.code == Code::Unavailable).cloned();
+        match key {
+            Ok(key) => {
+                adopter.holding_key = Some(key.holding_key());
+                adopter.releasing_key = Some(key);
+                adopter.failures.retain(|_, failure| failure.error.code != Code::Unavailable);
+            }
+            Err(error) if adopter.away.is_none() => {
+                tracing::warn!(%error, "the gateway's home cannot be consulted");
+            }
+            Err(_) => {}
         }
+    }
+
+    pub fn misses_home(&self) -> bool {
+        self.away.is_some()
     }
 
     /// Whether the message is an announcement.
@@ -134,19 +161,21 @@ impl Adopter {
         self.announced.learn(topic, payload)
     }
 
+    /// A message that needs the store while that is away is encrypted and held.
     pub fn take(
         &mut self,
         topic: &str,
         payload: &[u8],
         arrived: Timestamp,
-        batch: &mut BatchBuilder,
+        group: &mut Group,
+        can_hold: impl FnOnce() -> bool,
     ) -> Result<Found, Rejection> {
         // An empty message only clears a retained one.
         let source = Source::of(&self.families, topic).filter(|_| !payload.is_empty());
         let Some(source) = source else { return Ok(Found::OtherEvent) };
         if source.device.len() > NAME_BYTES_MAX {
             let detail = format!("the device's name in {topic:?} exceeds {NAME_BYTES_MAX} bytes");
-            return Err(Rejection::new("not_adopted", detail));
+            return Err(Rejection::new(NOT_ADOPTED, detail));
         }
         let mut reading = Reading::from_message(payload, arrived)?;
         let values = source.quantities(&mut reading, &self.announced);
@@ -160,60 +189,81 @@ impl Adopter {
             stream: source.family.stream.clone(),
             device: source.device.into(),
             time: reading.time,
-            bytes: values
-                .iter()
-                .map(|(quantity, value)| 128 + quantity.name.len() + value.len())
-                .sum(),
             values,
         };
         match self.provide_for(&arrival) {
-            Err(error)
-                if is_passing(&error) && self.held_bytes + arrival.bytes <= HELD_BYTES_MAX =>
-            {
-                self.held_bytes += arrival.bytes;
-                self.held.push_back(arrival);
+            Err(error) if is_passing(&error) => {
+                let not_held = |why: &str| {
+                    let detail = format!("{}, and a new sensor or field {why}", error.cause);
+                    Rejection::new(NOT_HELD, detail)
+                };
+                let key = self.holding_key.as_ref().ok_or_else(|| not_held("has no key yet"))?;
+                if !can_hold() {
+                    return Err(not_held("has no more room to wait in"));
+                }
+                group.held.push(key.encrypt(&arrival).map_err(|_| not_held("has no sound key"))?);
                 Ok(Found::Frames)
             }
-            provided => self.seal(&arrival, provided, batch),
+            provided => self.seal(&arrival, provided, &mut group.frames),
         }
     }
 
-    /// Seals the readings that were held, as far as the home now answers.
-    pub fn tend(&mut self, batch: &mut BatchBuilder, count: &dyn Fn(Result<Found, Rejection>)) {
+    pub fn save_announcements(&mut self) {
         if let Err(error) = self.announced.save_if_changed(&self.state) {
             tracing::warn!(%error, "the sensors' units are not saved");
         }
-        while batch.bytes() < GROUP_BYTES
-            && let Some(arrival) = self.held.pop_front()
-        {
-            let provided = self.provide_for(&arrival);
-            if provided.as_ref().is_err_and(is_passing) {
-                return self.held.push_front(arrival);
-            }
-            self.held_bytes -= arrival.bytes;
-            count(self.seal(&arrival, provided, batch));
-        }
     }
 
-    /// At a stop: seals what needs nothing of the home, and counts the rest as lost.
-    pub fn release_all(
+    pub fn can_release(&self) -> bool {
+        let stands =
+            |failure: &Failure| failure.since.elapsed() < RETRY_TIME && is_passing(&failure.error);
+        self.releasing_key.is_some() && self.away.is_none() && !self.failures.values().any(stands)
+    }
+
+    /// Seals all of the held messages, and says what became of each. If that has to wait, it adds
+    /// nothing to `batch`, and [`Self::can_release`] is false for a while.
+    pub fn release(
         &mut self,
+        held: &[Vec<u8>],
         batch: &mut BatchBuilder,
-        count: &dyn Fn(Result<Found, Rejection>),
-    ) {
-        let away =
-            || Err(Code::Unavailable.error("the gateway stopped while its store was away", ""));
-        for arrival in std::mem::take(&mut self.held) {
-            count(self.seal(&arrival, away(), batch));
-        }
-        self.held_bytes = 0;
+    ) -> Option<Vec<Result<Found, Rejection>>> {
+        let key = self.releasing_key.as_ref()?;
+        let arrivals = Vec::from_iter(held.iter().filter_map(|held| key.decrypt(held)));
+        let mut frames = BatchBuilder::default();
+        let sealed = self.seal_all(&arrivals, &mut frames);
+        let mut outcomes = self.note(Need::Release, sealed).ok()?;
+        batch.append(frames.batch());
+        let lost = "a held message is damaged, or the store has lost its share of the key";
+        outcomes.resize_with(held.len(), || Err(Rejection::new(NOT_ADOPTED, lost)));
+        Some(outcomes)
     }
 
-    /// Why a new device or field was last not taken on, for as long as that is recent.
-    pub fn problem(&self) -> Option<&str> {
+    /// Asks for all that is needed first, since a frame that is sealed and dropped shows as a gap.
+    fn seal_all(
+        &mut self,
+        arrivals: &[Arrival],
+        batch: &mut BatchBuilder,
+    ) -> Result<Vec<Result<Found, Rejection>>> {
+        let provide = |arrival| match self.provide_for(arrival) {
+            Err(error) if is_passing(&error) => Err(error),
+            provided => Ok(provided),
+        };
+        let provided = arrivals.iter().map(provide).collect::<Result<Vec<_>>>()?;
+        let seal = |(arrival, provided)| match self.seal(arrival, provided, batch) {
+            Err(rejection) if rejection.reason == KEY_NOT_SAVED => {
+                Err(Code::Io.error(rejection.detail, "check the state folder's disk"))
+            }
+            found => Ok(found),
+        };
+        arrivals.iter().zip(provided).map(seal).collect()
+    }
+
+    /// Why a new device or field was last not taken on, while that is recent or messages are held.
+    pub fn problem(&self, is_holding: bool) -> Option<&str> {
         let recent =
             self.failures.values().filter(|failure| failure.since.elapsed() < 6 * RETRY_TIME);
-        recent.map(|failure| &*failure.error.cause).min()
+        let errors = recent.map(|failure| &failure.error);
+        errors.chain(self.away.iter().filter(|_| is_holding)).map(|error| &*error.cause).min()
     }
 
     /// The device comes first, so that one that is refused adds no field.
@@ -273,15 +323,18 @@ impl Adopter {
         if let Some((_, failure)) = self.failures.iter().find(stands) {
             return Err(failure.error.clone());
         }
-        let answer = ask(&*self.home);
+        let answer = self.away.clone().map_or_else(|| ask(&*self.home), Err);
+        self.away = answer.as_ref().err().filter(|error| error.code == Code::Unavailable).cloned();
+        self.note(need, answer)
+    }
+
+    fn note<T>(&mut self, need: Need, answer: Result<T>) -> Result<T> {
         match &answer {
-            Ok(_) => _ = self.failures.remove(&need),
+            Ok(_) => self.failures.remove(&need),
             Err(error) => {
-                _ = self
-                    .failures
-                    .insert(need, Failure { error: error.clone(), since: Instant::now() })
+                self.failures.insert(need, Failure { error: error.clone(), since: Instant::now() })
             }
-        }
+        };
         answer
     }
 
@@ -294,7 +347,7 @@ impl Adopter {
     ) -> Result<Found, Rejection> {
         let refusal = provided.err().map(|error| {
             Rejection::new(
-                "not_adopted",
+                NOT_ADOPTED,
                 format!("{:?}: {}; {}", arrival.device, error.cause, error.hint),
             )
         });

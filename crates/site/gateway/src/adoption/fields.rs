@@ -20,7 +20,7 @@ pub enum Kind {
     Text,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Quantity {
     pub name: String,
     /// None if the sensor has no value just now.

@@ -108,7 +108,7 @@ fn hear(connection: &mut Connection, heard: &Mutex<Heard>) -> io::Result<()> {
             _ => {}
         }
     }
-    connection.keep_alive()
+    connection.keep_alive().map(drop)
 }
 
 fn unheard(broker: &str, error: &io::Error) -> Error {

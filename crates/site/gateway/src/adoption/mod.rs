@@ -6,8 +6,10 @@
 
 mod adopter;
 mod announcements;
+mod arrival;
 mod family;
 mod fields;
+mod holding;
 mod listener;
 mod setup;
 mod survey;
@@ -22,10 +24,11 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use priviot_api::Ingested;
 use priviot_error::Result;
 use priviot_frame::{Batch, Field, Schema, SenderId};
+use priviot_job::Digest;
 use zeroize::Zeroizing;
 
 pub(crate) use self::{
-    adopter::Adopter,
+    adopter::{Adopter, NOT_HELD},
     topics::{is_filter, is_for_frames},
 };
 pub use self::{
@@ -46,6 +49,12 @@ pub trait Home: Send + Sync {
 
     /// Those that the owner has revoked or erased.
     fn ended_senders(&self) -> Result<HashSet<SenderId>>;
+
+    /// Has the store keep its share of the key to held messages.
+    fn deposit_share(&self, digest: Digest, share: &[u8]) -> Result<()>;
+
+    /// From the store itself. Nothing of it may be cached on disk.
+    fn fetch_share(&self, digest: Digest) -> Result<Option<Zeroizing<Vec<u8>>>>;
 
     fn ingest(&self, batch: Batch<'_>) -> Result<Ingested>;
 }

@@ -7,7 +7,11 @@ use priviot_frame::Schema;
 use priviot_service::mqtt::{BrokerAccess, MqttVersion};
 use serde::Serialize;
 
-use super::{Family, Listener, Survey, key_path, save_key, save_versions};
+use super::{
+    Family, Home, Listener, Survey,
+    holding::{HoldingKey, ReleasingKey},
+    key_path, save_key, save_versions,
+};
 use crate::{
     Config,
     format::Format,
@@ -120,6 +124,14 @@ impl Setup {
 
     pub fn save_versions(&self, stream: &str, versions: &[Schema]) -> Result<()> {
         save_versions(&self.state(), stream, versions)
+    }
+
+    /// With it the gateway takes new sensors even if it first starts while its server is away.
+    pub fn make_holding_key(&self, home: &dyn Home) -> Result<()> {
+        match HoldingKey::load(&self.state())? {
+            Some(_) => Ok(()),
+            None => ReleasingKey::fetch(home, &self.state()).map(drop),
+        }
     }
 
     /// Whether the file lacks these topics of this broker.

@@ -8,11 +8,7 @@ pub mod udp;
 pub mod webhook;
 
 use std::{
-    collections::BTreeMap,
-    net::SocketAddr,
-    path::{Path, PathBuf},
-    sync::Arc,
-    thread::JoinHandle,
+    collections::BTreeMap, net::SocketAddr, path::Path, sync::Arc, thread::JoinHandle,
     time::Duration,
 };
 
@@ -54,7 +50,6 @@ pub struct Wiring {
     /// Has the gateway's certificate.
     pub tls: Arc<rustls::ServerConfig>,
     pub frames_per_minute: u64,
-    pub state: PathBuf,
     pub handover: Option<mqtt::Handover>,
     /// Where each listener is, by its name in the settings.
     pub addresses: BTreeMap<&'static str, SocketAddr>,

@@ -3,6 +3,8 @@
 //! `PRIVIOT_TEST_SEEDS=0..1000` chooses the seeds. Each one replays exactly.
 
 mod disk;
+mod journal;
+mod restarts;
 
 use std::{collections::BTreeSet, fs, path::PathBuf, sync::Mutex};
 

@@ -123,12 +123,13 @@ impl Connection {
         self.socket.send(&Vec::from_iter(ids.into_iter().flat_map(wire::acknowledge)))
     }
 
-    pub fn keep_alive(&mut self) -> io::Result<()> {
+    /// Whether it was time for a ping.
+    pub fn keep_alive(&mut self) -> io::Result<bool> {
         if self.pinged.elapsed() < PING_TIME {
-            return Ok(());
+            return Ok(false);
         }
         self.pinged = Instant::now();
-        self.socket.send(&wire::PING)
+        self.socket.send(&wire::PING).map(|()| true)
     }
 
     pub fn disconnect(mut self) -> io::Result<()> {

@@ -25,7 +25,7 @@ use crate::{
     settings::{self, first_broken, yes},
 };
 
-const LINK: Link = "mqtt";
+pub const LINK: Link = "mqtt";
 const TEXT_BYTES_MAX: usize = 65_535;
 
 #[derive(Clone, Deserialize, Serialize)]
@@ -117,7 +117,7 @@ impl LinkSettings for Mqtt {
             // Until it has subscribed, the gateway is not healthy.
             wiring.intake.expect(&config.part());
             let handover = wiring.handover.take_if(|early| early.client_id == config.client_id);
-            let subscription = Subscription::new(config, wiring.intake.clone(), &wiring.state);
+            let subscription = Subscription::new(config, wiring.intake.clone());
             wiring.run(move |stop| subscription.run(&dialler, handover, stop))
         }))
     }

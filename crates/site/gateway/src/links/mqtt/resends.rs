@@ -3,36 +3,33 @@
 //! After a restart only the packet's id and its topic are known: a digest of a reading would give
 //! the reading away to whoever has the disk.
 
-use std::{
-    collections::{HashSet, VecDeque},
-    fs::{self, File},
-    io::Write,
-    path::{Path, PathBuf},
-};
+use std::collections::{HashSet, VecDeque};
 
-/// Twice what a broker may have in flight.
+use crate::journal::{Mark, Taken};
+
+/// Twice what a broker may have in flight, and far fewer than it takes for ids to come round.
 const REMEMBERED_MAX: usize = 16_384;
-
-type Mark = [u8; 8];
+/// A broker that hands out the lowest free id repeats one within so many messages.
+const REUSE_DISTANCE: usize = 64;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Delivery {
+    id: u16,
     id_and_topic: Mark,
     payload: Mark,
 }
 
-fn mark(parts: &[&[u8]]) -> Mark {
+pub fn mark(parts: &[&[u8]]) -> Mark {
     let mut hasher = blake3::Hasher::new();
     parts.iter().for_each(|part| _ = hasher.update(part));
-    std::array::from_fn({
-        let hash = hasher.finalize();
-        move |byte| hash.as_bytes()[byte]
-    })
+    let hash = hasher.finalize();
+    std::array::from_fn(|byte| hash.as_bytes()[byte])
 }
 
 impl Delivery {
     pub fn of(id: u16, topic: &str, payload: &[u8]) -> Self {
         Self {
+            id,
             id_and_topic: mark(&[&id.to_be_bytes(), topic.as_bytes()]),
             payload: mark(&[payload]),
         }
@@ -40,26 +37,33 @@ impl Delivery {
 }
 
 pub struct Resends {
-    path: PathBuf,
+    subscription: Mark,
     taken: VecDeque<Delivery>,
     /// Those whose acknowledgements the last process could not be sure of.
     inherited: HashSet<Mark>,
     unsaved: Vec<Mark>,
-    saved_since_pong: Vec<Mark>,
-    is_file_empty: bool,
+    /// How many marks have been saved, and how many of those the broker will not resend.
+    saved: u64,
+    confirmed: u64,
+    in_journal: usize,
+    /// For each ping that has no answer yet, how many marks were saved before it.
+    pings: VecDeque<u64>,
+    /// With such a broker a mark could match a new reading, which would be lost. So none is saved.
+    reuses_ids: bool,
 }
 
 impl Resends {
-    pub fn open(state: &Path, subscription: &str) -> Self {
-        let path = state.join(format!("{}.taken", hex::encode(mark(&[subscription.as_bytes()]))));
-        let saved = fs::read(&path).unwrap_or_default();
+    pub fn new(subscription: Mark, inherited: Vec<Mark>) -> Self {
         Self {
-            path,
+            subscription,
             taken: VecDeque::new(),
-            inherited: saved.as_chunks().0.iter().copied().collect(),
             unsaved: Vec::new(),
-            saved_since_pong: Vec::new(),
-            is_file_empty: saved.is_empty(),
+            saved: inherited.len() as u64,
+            confirmed: 0,
+            in_journal: inherited.len(),
+            pings: VecDeque::new(),
+            reuses_ids: false,
+            inherited: inherited.into_iter().collect(),
         }
     }
 
@@ -67,7 +71,14 @@ impl Resends {
         self.inherited.remove(&delivery.id_and_topic) || self.taken.contains(&delivery)
     }
 
-    pub fn note(&mut self, delivery: Delivery) {
+    pub fn note(&mut self, delivery: Delivery, is_resent: bool) {
+        let mut recent = self.taken.iter().rev().take(REUSE_DISTANCE);
+        if !is_resent && !self.reuses_ids && recent.any(|earlier| earlier.id == delivery.id) {
+            self.reuses_ids = true;
+            tracing::warn!(
+                "the broker reuses packet ids at once, so a power cut can make a message count twice"
+            );
+        }
         if self.taken.len() == REMEMBERED_MAX {
             self.taken.pop_front();
         }
@@ -75,26 +86,47 @@ impl Resends {
         self.unsaved.push(delivery.id_and_topic);
     }
 
-    /// Once the frames are durable, and before they are acknowledged. A failure or a power cut can
-    /// only make a reading count twice, where the other order could lose one.
-    pub fn save(&mut self) {
-        if self.unsaved.is_empty() {
-            return;
-        }
-        let file = File::options().create(true).append(true).open(&self.path);
-        let _ = file.and_then(|mut file| file.write_all(self.unsaved.as_flattened()));
-        self.saved_since_pong.append(&mut self.unsaved);
-        self.is_file_empty = false;
+    /// What the journal lacks. It must become durable in one step with the messages' frames.
+    pub fn change(&self) -> Option<Taken> {
+        let added = if self.reuses_ids { Vec::new() } else { self.unsaved.clone() };
+        let in_doubt = self.in_doubt();
+        let has_changed = !added.is_empty() || in_doubt != self.in_journal;
+        has_changed.then_some(Taken { subscription: self.subscription, added, in_doubt })
     }
 
-    /// The broker has answered a ping, so it has all that was acknowledged before its last answer.
-    pub fn confirm(&mut self) {
-        let recent = std::mem::take(&mut self.saved_since_pong);
-        if !self.is_file_empty {
-            self.is_file_empty = recent.is_empty();
-            let _ = fs::write(&self.path, recent.as_flattened());
+    /// The journal has the [change](Self::change).
+    pub fn note_saved(&mut self) {
+        self.in_journal = self.in_doubt();
+        self.saved += self.unsaved.len() as u64;
+        self.unsaved.clear();
+    }
+
+    fn in_doubt(&self) -> usize {
+        let unconfirmed = (self.saved - self.confirmed) as usize + self.unsaved.len();
+        if self.reuses_ids { 0 } else { unconfirmed.min(REMEMBERED_MAX) }
+    }
+
+    /// A new session resends nothing from before it, and starts its ids anew.
+    pub fn note_connection(&mut self, has_session: bool) {
+        self.pings.clear();
+        if !has_session {
+            self.taken.clear();
+            self.inherited.clear();
+            self.unsaved.clear();
+            self.confirmed = self.saved;
         }
-        self.inherited.clear();
+    }
+
+    pub fn note_ping(&mut self) {
+        self.pings.push_back(self.saved);
+    }
+
+    /// The broker has all that was acknowledged before the ping, and has resent what it was going to.
+    pub fn note_pong(&mut self) {
+        if let Some(saved) = self.pings.pop_front() {
+            self.confirmed = saved;
+            self.inherited.clear();
+        }
     }
 }
 
@@ -102,19 +134,38 @@ impl Resends {
 mod tests {
     use super::*;
 
+    fn save(resends: &mut Resends) -> Option<usize> {
+        let change = resends.change();
+        resends.note_saved();
+        change.map(|change| change.in_doubt)
+    }
+
     #[test]
-    fn a_resend_is_known_after_a_restart_until_the_broker_has_confirmed_it() {
-        let state = tempfile::tempdir().unwrap();
-        let restart = || Resends::open(state.path(), "a");
+    fn a_mark_stays_until_a_later_ping_is_answered() {
         let delivery = Delivery::of(7, "hall", b"21.5");
-        let mut resends = restart();
-        resends.note(delivery);
+        let mut resends = Resends::new([0; 8], Vec::new());
+        resends.note(delivery, false);
         assert!(resends.has(delivery) && !resends.has(Delivery::of(7, "hall", b"22")));
-        assert!(!restart().has(delivery), "its frame may not be durable");
-        resends.save();
-        resends.confirm();
-        assert!(restart().has(delivery) && !restart().has(Delivery::of(8, "hall", b"21.5")));
-        resends.confirm();
-        assert!(!restart().has(delivery));
+        resends.note_ping();
+        resends.note_ping();
+        assert_eq!(save(&mut resends), Some(1));
+        resends.note_ping();
+        for expected in [None, None, Some(0)] {
+            resends.note_pong();
+            assert_eq!(save(&mut resends), expected);
+        }
+    }
+
+    #[test]
+    fn no_mark_is_kept_where_it_could_match_a_new_reading() {
+        let delivery = Delivery::of(1, "hall", b"21.5");
+        let mut resends = Resends::new([0; 8], vec![delivery.id_and_topic]);
+        resends.note_connection(false);
+        assert!(!resends.has(delivery));
+        assert_eq!(save(&mut resends), Some(0));
+        for expected in [Some(1), Some(0), None] {
+            resends.note(delivery, false);
+            assert_eq!(save(&mut resends), expected);
+        }
     }
 }

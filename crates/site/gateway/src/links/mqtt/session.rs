@@ -1,22 +1,23 @@
 //! What becomes of a subscription's messages, across its connections.
 
-use std::{io, path::Path, sync::Arc, time::Instant};
+use std::{io, sync::Arc, time::Instant};
 
 use jiff::Timestamp;
-use priviot_frame::BatchBuilder;
+use priviot_error::Result;
 use priviot_service::{Backoff, Stop, mqtt::Packet};
 
 use super::{
     Connection, Dialler, Handover, LINK, Mqtt,
     cached::CachedStates,
     connection::SILENCE_MAX,
-    resends::{Delivery, Resends},
+    resends::{Delivery, Resends, mark},
 };
 use crate::{
     admission::{Found, Rejection, admit},
-    adoption::is_for_frames,
+    adoption::{NOT_HELD, is_for_frames},
     format::Format,
     intake::Intake,
+    journal::Group,
     key_file::KEY_NOT_SAVED,
     links::{GROUP_BYTES, POLL_TIME},
     lock,
@@ -24,12 +25,15 @@ use crate::{
     spool::Patience,
 };
 
+/// Files of held messages that one group takes in, so that new messages get their turn.
+const RELEASES_MAX: usize = 256;
+
 pub struct Subscription {
     config: Mqtt,
     intake: Arc<Intake>,
     /// It outlives a connection, since what it holds is not taken a second time.
-    batch: BatchBuilder,
-    /// Acknowledged once `batch` is durable.
+    group: Group,
+    /// Acknowledged once `group` is durable.
     owed: Vec<u16>,
     resends: Resends,
     cached: CachedStates,
@@ -44,12 +48,14 @@ struct Incoming<'a> {
 }
 
 impl Subscription {
-    pub fn new(config: Mqtt, intake: Arc<Intake>, state: &Path) -> Self {
+    pub fn new(config: Mqtt, intake: Arc<Intake>) -> Self {
+        let subscription = mark(&[config.part().as_bytes()]);
+        let inherited = lock(&intake.journal).marks(subscription);
         Self {
-            resends: Resends::open(state, &config.part()),
+            resends: Resends::new(subscription, inherited),
             config,
             intake,
-            batch: BatchBuilder::default(),
+            group: Group::default(),
             owed: Vec::new(),
             cached: CachedStates::default(),
             has_warned: false,
@@ -66,18 +72,18 @@ impl Subscription {
             if let Err(error) = connection.and_then(|connection| self.follow(connection, stop)) {
                 self.intake.report(&self.config.part(), Some(&error.to_string()));
             }
+            // What is held or has been heard must not wait for the broker. A failure is in the log.
+            self.tend();
+            let _ = self.save(Patience::CanWait);
+            self.intake.finish_journal(LINK);
             if started.elapsed() > SILENCE_MAX {
                 backoff = Backoff::default();
             }
             stop.pause(backoff.pause());
         }
-        // Its messages are not acknowledged, so they come again.
-        self.batch.clear();
-        if let Some(adopter) = &self.intake.adopter {
-            lock(adopter).release_all(&mut self.batch, &|found| self.intake.count(LINK, found));
-        }
         // A failure is in the log, and nothing more can be done.
-        let _ = self.intake.store(LINK, &self.batch, Patience::CannotWait);
+        let _ = self.save(Patience::CannotWait);
+        self.intake.finish_journal(LINK);
     }
 
     fn take_over(&mut self, Handover { connection, messages, .. }: Handover) -> Option<Connection> {
@@ -97,16 +103,41 @@ impl Subscription {
         while !stop.is_due() {
             let handled =
                 connection.receive().and_then(|()| self.handle_all(&mut connection, stop));
-            if let Some(adopter) = self.intake.adopter.as_ref().filter(|_| self.adopts()) {
-                let mut adopter = lock(adopter);
-                adopter.tend(&mut self.batch, &|found| self.intake.count(LINK, found));
-                self.intake.report("adoption", adopter.problem());
-            }
+            self.tend();
             self.commit(&mut connection, stop)?;
             handled?;
-            connection.keep_alive()?;
+            self.keep_alive(&mut connection)?;
         }
         connection.disconnect()
+    }
+
+    fn keep_alive(&mut self, connection: &mut Connection) -> io::Result<()> {
+        if connection.keep_alive()? {
+            self.resends.note_ping();
+        }
+        Ok(())
+    }
+
+    /// Seals the messages that were held, as far as the home now answers.
+    fn tend(&mut self) {
+        let Some(adopter) = self.intake.adopter.as_ref().filter(|_| self.adopts()) else { return };
+        let mut adopter = lock(adopter);
+        adopter.save_announcements();
+        while adopter.can_release()
+            && self.group.bytes() < GROUP_BYTES
+            && self.group.released.len() < RELEASES_MAX
+            && let Some(held) = self.intake.claim_held()
+        {
+            match adopter.release(&held.messages, &mut self.group.frames) {
+                Some(outcomes) => {
+                    outcomes.into_iter().for_each(|found| self.intake.count(LINK, found));
+                    self.group.released.push(held.number);
+                }
+                None => lock(&self.intake.journal).give_back(&held),
+            }
+        }
+        let is_holding = lock(&self.intake.journal).held_bytes() > 0;
+        self.intake.report("adoption", adopter.problem(is_holding));
     }
 
     fn adopts(&self) -> bool {
@@ -116,10 +147,15 @@ impl Subscription {
     fn handle_all(&mut self, connection: &mut Connection, stop: &Stop) -> io::Result<()> {
         while let Some(packet) = connection.next_packet()? {
             match packet {
-                Packet::Connected { has_session: false } => tracing::warn!(
-                    part = self.config.part(),
-                    "the session is new, so the broker has queued nothing from before now"
-                ),
+                Packet::Connected { has_session } => {
+                    self.resends.note_connection(has_session);
+                    if !has_session {
+                        tracing::warn!(
+                            part = self.config.part(),
+                            "the session is new, so the broker has queued nothing from before now"
+                        );
+                    }
+                }
                 Packet::Subscribed => self.intake.report(&self.config.part(), None),
                 Packet::Message { topic, id, is_retained, is_resent, payload } => {
                     let arrived = Timestamp::now();
@@ -131,12 +167,12 @@ impl Subscription {
                         None => self.intake.count(LINK, Err(too_large(&topic))),
                     }
                     self.owed.extend(id);
-                    if self.batch.bytes() >= GROUP_BYTES {
+                    if self.group.bytes() >= GROUP_BYTES {
                         self.commit(connection, stop)?;
                     }
                 }
-                Packet::Pong => self.resends.confirm(),
-                Packet::Connected { .. } | Packet::Acknowledged => {}
+                Packet::Pong => self.resends.note_pong(),
+                Packet::Acknowledged => {}
             }
         }
         Ok(())
@@ -157,7 +193,7 @@ impl Subscription {
             _ => self.take(message),
         };
         match &found {
-            Err(rejection) if rejection.reason == KEY_NOT_SAVED => {
+            Err(rejection) if [KEY_NOT_SAVED, NOT_HELD].contains(&rejection.reason) => {
                 self.cached.forget(message.topic);
                 return Err(io::Error::other(rejection.detail.clone()));
             }
@@ -169,7 +205,7 @@ impl Subscription {
             }
             _ => {}
         }
-        delivery.into_iter().for_each(|delivery| self.resends.note(delivery));
+        delivery.into_iter().for_each(|delivery| self.resends.note(delivery, is_resent));
         self.intake.count(LINK, found);
         Ok(())
     }
@@ -179,7 +215,7 @@ impl Subscription {
         let format = self.config.format;
         let mut adopter = self.intake.adopter.as_ref().filter(|_| self.adopts()).map(lock);
         if format == Format::Frame || adopter.is_some() && is_for_frames(topic) {
-            return admit(payload, &mut self.batch).map(|()| Found::Frames);
+            return admit(payload, &mut self.group.frames).map(|()| Found::Frames);
         }
         let is_announcement = adopter.as_mut().is_some_and(|adopter| adopter.learn(topic, payload));
         if payload.len() > MESSAGE_BYTES_MAX && !is_announcement {
@@ -192,23 +228,32 @@ impl Subscription {
         }
         let sealers = self.intake.sealers();
         match adopter.as_mut().filter(|_| sealers.find([topic]).is_err()) {
-            Some(adopter) => adopter.take(topic, payload, arrived, &mut self.batch),
-            None => message::unpack(format, topic, payload, &sealers, &mut self.batch),
+            Some(adopter) => {
+                adopter.take(topic, payload, arrived, &mut self.group, || self.intake.can_hold())
+            }
+            None => message::unpack(format, topic, payload, &sealers, &mut self.group.frames),
         }
     }
 
     /// While the spool is full this reads nothing, and the broker keeps the queue.
     fn commit(&mut self, connection: &mut Connection, stop: &Stop) -> io::Result<()> {
-        while let Err(error) = self.intake.store(LINK, &self.batch, Patience::CanWait) {
+        while let Err(error) = self.save(Patience::CanWait) {
             if stop.is_due() {
                 return Err(io::Error::other(error));
             }
-            connection.keep_alive()?;
+            self.keep_alive(connection)?;
             stop.pause(POLL_TIME);
         }
-        self.batch.clear();
-        self.resends.save();
-        connection.acknowledge(self.owed.drain(..))
+        let acknowledged = connection.acknowledge(self.owed.drain(..));
+        self.intake.finish_journal(LINK);
+        acknowledged
+    }
+
+    fn save(&mut self, patience: Patience) -> Result<()> {
+        self.intake.commit(LINK, self.resends.change(), &self.group, patience)?;
+        self.resends.note_saved();
+        self.group = Group::default();
+        Ok(())
     }
 }
 
