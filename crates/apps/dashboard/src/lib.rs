@@ -77,7 +77,7 @@ impl Dashboard {
 }
 
 impl Drop for Dashboard {
-    /// Work that still runs holds the site, so its files would outlive the process.
+    /// Work that still runs holds the site, so its folders would outlive the process.
     fn drop(&mut self) {
         self.site.uploads.clear();
     }

@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use axum::http::StatusCode;
 use jiff::{Timestamp, tz::TimeZone};
 use maud::{Markup, html};
-use priviot_error::{Doubt, Error, Result, Warning};
+use priviot_error::{Doubt, Error, Message, Result, Warning};
 use priviot_sdk::{Owner, Progress, Request, User, streams::ListStreams};
 
 use crate::{
@@ -115,13 +115,22 @@ impl<'a> Visit<'a> {
 
     /// Those since it was last called. A result has its own mark of a simulation.
     pub fn warnings(&self) -> Markup {
+        self.warnings_worded(|message| self.page.worded(message))
+    }
+
+    pub fn warnings_worded(&self, word: impl Fn(&Message) -> String) -> Markup {
         let warnings = self.watcher.warnings.take();
         html! { @for warning in warnings.iter().filter(|own| own.code != Doubt::Simulated) {
-            p.warning { (self.page.worded(&warning.message)) }
+            p.warning { (word(&warning.message)) }
         } }
     }
 
     pub fn time(&self, time: Timestamp) -> Markup {
-        html! { time datetime=(format!("{time:.3}")) { (time.to_zoned(self.zone.clone()).strftime("%Y-%m-%d %H:%M:%S %Z")) } }
+        html! { time datetime=(format!("{time:.3}")) { (self.clock(time)) } }
+    }
+
+    /// The same as plain text.
+    pub fn clock(&self, time: Timestamp) -> String {
+        time.to_zoned(self.zone.clone()).strftime("%Y-%m-%d %H:%M:%S %Z").to_string()
     }
 }

@@ -31,9 +31,9 @@ pub static PAGE: Page = Page {
 const ROWS: usize = 50;
 
 fn view(visit: &mut Visit<'_>) -> Result<Markup> {
-    let upload = visit.form.filled("upload").map(|id| visit.site.uploads.path(id));
-    if let Some(Ok(file)) = &upload {
-        return preview(visit, file);
+    let upload = visit.form.filled("upload").map(|id| visit.site.uploads.find(id));
+    if let Some(Ok(upload)) = &upload {
+        return preview(visit, &upload.path);
     }
     let past = past(visit);
     Ok(html! {
@@ -160,10 +160,10 @@ fn act(visit: &mut Visit<'_>) -> Result<Done> {
     let stream = form
         .filled("stream")
         .ok_or_else(|| Code::Usage.error("the rows have no stream", format!("fill in {STREAM}")))?;
-    let file = uploads.path(form.get("upload"))?;
+    let upload = uploads.find(form.get("upload"))?;
     let imported = visit
-        .perform(settings::request(form, file.clone())?)
-        .map_err(|error| without_folder(error, &file))?;
+        .perform(settings::request(form, upload.path.clone())?)
+        .map_err(|error| without_folder(error, &upload.path))?;
     uploads.remove(form.get("upload"));
     Ok(Done::at(PAGE.path, &[])
         .saying(format!("Imported {} into {stream}.", plural(imported.rows, "row"))))
