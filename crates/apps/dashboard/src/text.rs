@@ -1,4 +1,4 @@
-//! Numbers as people read them.
+//! Numbers and messages as people read them.
 
 fn grouped(decimal: &str) -> String {
     let (sign, digits) = decimal.split_at(usize::from(decimal.starts_with('-')));
@@ -46,6 +46,19 @@ pub fn percent(share: f64) -> String {
         _ if share > 0.0 && share < 0.0005 => "<0.1%".into(),
         _ => format!("{}%", number_to(100.0 * share, 0.1)),
     }
+}
+
+/// The engine's warnings come home as JSON, in which a setting is spelt as its flag. This gives
+/// each that has a `label` by that.
+pub fn without_flags(text: &str, label: impl Fn(&str) -> Option<String>) -> String {
+    let word = |word: &str| {
+        let flag = word.trim_end_matches([' ', ',', ';', '.']);
+        match flag.strip_prefix("--").and_then(&label) {
+            Some(label) => format!("“{label}”{}", &word[flag.len()..]),
+            None => word.into(),
+        }
+    };
+    text.split_inclusive(' ').map(word).collect()
 }
 
 #[cfg(test)]

@@ -1,13 +1,16 @@
 //! One kept model, with its plots and its files.
 
-use maud::{Markup, html};
+use std::collections::HashSet;
+
+use jiff::Timestamp;
+use maud::{Markup, PreEscaped, html};
 use priviot_attest::Trust;
 use priviot_error::{Message, Result};
 use priviot_model::{Model, Plots};
 use priviot_sdk::models::{KeptModel, OpenModel};
 
 use super::{Done, Page, readings, receipt, train};
-use crate::{controls::button, form::link, visit::Visit};
+use crate::{controls::button, form::link, text::without_flags, visit::Visit};
 
 pub static PAGE: Page =
     Page { under: Some("models"), act: Some(download), ..Page::new("model", "Model", view) };
@@ -30,25 +33,37 @@ fn view(visit: &mut Visit<'_>) -> Result<Markup> {
             }
             a href=(receipt::link(job)) { "Its receipt" }
         }
-        (findings(&model, Some(&plots)))
+        (findings(visit, model, Some(&plots)))
     })
 }
 
-/// The engine's warnings come home as JSON, in which a setting is spelt as its flag.
 fn in_terms_of_the_form(message: &Message) -> String {
-    let word = |word: &str| {
-        let flag = word.trim_end_matches([' ', ',', ';', '.']);
+    without_flags(&train::PAGE.worded(message), |name| {
         let mut controls = train::PAGE.controls.iter().copied().flatten();
-        match controls.find(|control| flag.strip_prefix("--") == Some(control.name)) {
-            Some(control) => format!("“{}”{}", control.label, &word[flag.len()..]),
-            None => word.into(),
-        }
-    };
-    train::PAGE.worded(message).split_inclusive(' ').map(word).collect()
+        controls.find(|control| control.name == name).map(|control| control.label.into())
+    })
 }
 
-pub fn findings(model: &Model, plots: Option<&Plots>) -> Markup {
-    html! { section #result .card.model.simulated-result[model.provenance.trust == Trust::Simulated] { (model.findings(plots)) } }
+/// Those that its facts and scores name.
+fn times(model: &Model) -> impl Iterator<Item = Timestamp> {
+    let words = model.holdout.iter().flat_map(|holdout| holdout.chosen.split(' '));
+    let folds = model.horizons().flat_map(|own| &own.folds).filter_map(|fold| fold.from);
+    words.filter_map(|word| word.parse().ok()).chain(folds).chain(model.provenance.frames.newest)
+}
+
+/// With each unit once, and times in the home's zone.
+pub fn findings(visit: &Visit<'_>, mut model: Model, plots: Option<&Plots>) -> Markup {
+    // A forecast has its target among its inputs.
+    let mut listed = HashSet::from([(model.target.clone(), model.target_unit.clone())]);
+    for input in &mut model.inputs {
+        if !listed.insert((input.name.clone(), input.unit.clone())) {
+            input.unit = None;
+        }
+    }
+    let findings = times(&model).fold(model.findings(plots).into_string(), |html, time| {
+        html.replace(&time.to_string(), &visit.clock(time))
+    });
+    html! { section #result .card.model.simulated-result[model.provenance.trust == Trust::Simulated] { (PreEscaped(findings)) } }
 }
 
 fn download(visit: &mut Visit<'_>) -> Result<Done> {

@@ -1,7 +1,7 @@
 //! A joint job's result, as a page and as a file.
 
 use maud::{Markup, html};
-use priviot_error::{Error, Result};
+use priviot_error::{Error, Message, Result, setting};
 use priviot_model::short;
 use priviot_sdk::{
     jobs::{JobDescription, JointResult, OpenResult},
@@ -14,11 +14,18 @@ use crate::{
     layout,
     pages::{Done, model},
     shelf,
-    text::count,
+    text::{count, without_flags},
     visit::Visit,
 };
 
 pub const GROUPS_SHOWN_MAX: usize = 500;
+
+/// A job's settings are its maker's, so no form here has them, and its reader can pass no flag.
+fn in_words(message: &Message) -> String {
+    without_flags(message, |name| {
+        setting::ALL.iter().any(|known| known.name() == name).then(|| name.replace('-', " "))
+    })
+}
 
 pub fn show(visit: &mut Visit<'_>, job: &JobDescription) -> Result<Markup> {
     let hash = job.job_hash.to_string();
@@ -26,19 +33,24 @@ pub fn show(visit: &mut Visit<'_>, job: &JobDescription) -> Result<Markup> {
         JointResult::NotForThisParty => {
             return Ok(html! { p.notice { "The job has run. Its result is not for this party." } });
         }
-        JointResult::Model(own) => html! { h2 { (own.title()) } (model::findings(&own, None)) },
+        JointResult::Model(mut own) => {
+            for warning in &mut own.warnings {
+                warning.message = in_words(&warning.message).into();
+            }
+            html! { h2 { (own.title()) } (model::findings(visit, *own, None)) }
+        }
         JointResult::Statistics(own) => {
-            html! { p { (layout::trust(own.provenance.trust)) } (visit.warnings()) (statistics(visit, &own)) }
+            html! { p { (layout::trust(own.provenance.trust)) } (visit.warnings_worded(in_words)) (statistics(visit, &own)) }
         }
         JointResult::PrivateStatistics(own) => {
-            html! { p { (layout::trust(own.provenance.trust)) } (visit.warnings()) (noisy::statistics(visit, &own)) }
+            html! { p { (layout::trust(own.provenance.trust)) } (visit.warnings_worded(in_words)) (noisy::statistics(visit, &own)) }
         }
         JointResult::Outputs(own) => html! {
-            p { (layout::trust(own.trust)) } (visit.warnings())
+            p { (layout::trust(own.trust)) } (visit.warnings_worded(in_words))
             section.card { @for output in &own.outputs { p { code { (output) } } } }
         },
         JointResult::Rule(own) => {
-            html! { p { (layout::trust(own.provenance.trust)) " The file has a row for each reading." } (visit.warnings()) }
+            html! { p { (layout::trust(own.provenance.trust)) " The file has a row for each reading." } (visit.warnings_worded(in_words)) }
         }
     };
     Ok(
@@ -74,4 +86,17 @@ pub fn download(visit: &mut Visit<'_>) -> Result<Done> {
         }),
     };
     Ok(Done::download(&id?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_warning_names_no_flag_even_after_json() {
+        let marked = Message::from(format!("in \"--x\", lower {}.", setting::LEARNING_RATE));
+        for message in [Message::from(&*marked), marked] {
+            assert_eq!(in_words(&message), "in \"--x\", lower “learning rate”.");
+        }
+    }
 }
