@@ -76,7 +76,8 @@ impl Entity {
         });
         match &self.value {
             Value::Bool(_) => {
-                (config["payload_on"], config["payload_off"]) = ("true".into(), "false".into())
+                config["payload_on"] = "true".into();
+                config["payload_off"] = "false".into();
             }
             Value::Number(_) => {
                 self.quantity.iter().for_each(|quantity| quantity.describe(&mut config))

@@ -36,10 +36,16 @@ struct Feed<'a> {
     seen: Cursor,
     delivered: Cursor,
     cursor_file: PathBuf,
-    /// Each with its name, and when it is due if it is a forecast.
-    models: Vec<(String, &'a Model, Instant)>,
+    models: Vec<Applied<'a>>,
     erasures: u64,
     alerts: Option<Alerts>,
+}
+
+struct Applied<'a> {
+    name: String,
+    model: &'a Model,
+    /// When it is next made, if it is a forecast.
+    due: Instant,
 }
 
 /// How long a forecast stands before it is made again.
@@ -50,13 +56,11 @@ pub fn forecast_time(model: &Model) -> Duration {
 }
 
 /// A later horizon is named by how far ahead it looks.
-fn horizons<'a>(
-    name: &str,
-    model: &'a Model,
-) -> impl Iterator<Item = (String, &'a Model, Instant)> {
+fn horizons<'a>(name: &str, model: &'a Model) -> impl Iterator<Item = Applied<'a>> {
     model.horizons().enumerate().map(move |(place, own)| {
         let lead = own.recipe.as_ref().and_then(|recipe| recipe.lead()).filter(|_| place > 0);
-        (lead.map_or(name.into(), |lead| format!("{name} {lead}")), own, Instant::now())
+        let name = lead.map_or(name.into(), |lead| format!("{name} {lead}"));
+        Applied { name, model: own, due: Instant::now() }
     })
 }
 
@@ -98,11 +102,9 @@ impl<'a> Relay<'a> {
             let own = settings.models.iter().zip(&homes).filter(|(_, home)| **home == Some(stream));
             let models = Vec::from_iter(own.flat_map(|((name, model), _)| horizons(name, model)));
             let scope = Scope::of(stream);
-            analytics.begin_following(
-                &scope,
-                &Vec::from_iter(models.iter().map(|(_, model, _)| *model)),
-            )?;
-            models.iter().try_for_each(|(_, model, _)| analytics.check_inputs(model, stream))?;
+            analytics
+                .begin_following(&scope, &Vec::from_iter(models.iter().map(|own| own.model)))?;
+            models.iter().try_for_each(|own| analytics.check_inputs(own.model, stream))?;
 
             let cursor_file = settings.state.join(format!(
                 "{:.16}.cursor",
@@ -239,8 +241,8 @@ impl Feed<'_> {
     fn show_device(&self, analytics: &Analytics<'_>, outlets: &mut Outlets, device: &str) {
         let stream = &self.scope.stream;
         outlets.board.edit(stream, Some(device), |subject| {
-            for (name, model, _) in
-                self.models.iter().filter(|(_, model, _)| model.recipe.is_none())
+            for Applied { name, model, .. } in
+                self.models.iter().filter(|own| own.model.recipe.is_none())
             {
                 subject.predictions.extend(subject.reading.as_ref().map(|reading| {
                     (
@@ -255,10 +257,10 @@ impl Feed<'_> {
 
     fn forecast(&mut self, analytics: &Analytics<'_>, outlets: &mut Outlets) -> Result<()> {
         let stream = &self.scope.stream;
-        for (name, model, due) in self
+        for Applied { name, model, due } in self
             .models
             .iter_mut()
-            .filter(|(_, model, due)| model.recipe.is_some() && *due <= Instant::now())
+            .filter(|own| own.model.recipe.is_some() && own.due <= Instant::now())
         {
             *due = Instant::now() + forecast_time(model);
             let predicted = analytics.current_forecast(model, stream)?;

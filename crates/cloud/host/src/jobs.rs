@@ -58,7 +58,6 @@ impl Host {
 
     pub(crate) fn open(self: &Arc<Self>, owner: OwnerId, request: &OpenJob) -> Result<Opened> {
         let session = self.admit(owner, request)?;
-        let key = (owner, request.job.id);
         let host = self.clone();
         let watched = session.clone();
         let attest = || {
@@ -71,7 +70,7 @@ impl Host {
                 channel.challenge(&request.nonce)
             })?)
         };
-        attest().inspect_err(|_| self.close(key.0, key.1))
+        attest().inspect_err(|_| self.close(owner, request.job.id))
     }
 
     /// Adds the collateral that a party needs to verify the evidence.

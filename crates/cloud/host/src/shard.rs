@@ -51,7 +51,7 @@ pub fn serve_shard(
         process.stop();
         scanned
     };
-    match { serve }() {
+    match serve() {
         Ok(partial) => wire::write(&mut to, Kind::Partial, &encode(&partial)),
         Err(error) => wire::write_failure(&mut to, &error),
     }

@@ -221,7 +221,7 @@ impl Serve {
         let invite = server.invite().expose();
         server.wait_for_signal(|| {
             let started = json!({"address": address, "invite": invite, "status": server.status_address()});
- print(json, &started, |_| {
+            print(json, &started, |_| {
                 format!("Serving at https://{address}. Whoever has this invite can join as a new owner:\n\n  priviot init --server {invite}")
             })
         })

@@ -49,18 +49,23 @@ impl TokenLimits {
     }
 }
 
-/// What each token has sent in this minute. The invite's has no id.
-pub struct Meter(Mutex<(Instant, HashMap<Option<i64>, u64>)>);
+pub struct Meter(Mutex<Minute>);
+
+struct Minute {
+    start: Instant,
+    /// What each token has sent in it. The invite's has no id.
+    sent: HashMap<Option<i64>, u64>,
+}
 
 impl Meter {
     pub fn new(now: Instant) -> Self {
-        Self(Mutex::new((now, HashMap::new())))
+        Self(Mutex::new(Minute { start: now, sent: HashMap::new() }))
     }
 
     /// Counts the request, or says how long to wait. The last one may pass the limit, so that no
     /// batch is too large for ever.
     pub fn admit(&self, token: Option<i64>, charge: &Charge, now: Instant) -> Result<(), Duration> {
-        let (start, sent) = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let Minute { start, sent } = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
         if now - *start >= WINDOW {
             *start = now;
             sent.clear();

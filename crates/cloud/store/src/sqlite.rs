@@ -4,7 +4,7 @@ use std::{
     fs::OpenOptions,
     os::unix::fs::OpenOptionsExt,
     path::{Path, PathBuf},
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{Mutex, PoisonError},
     time::Duration,
 };
 
@@ -133,12 +133,8 @@ impl Sqlite {
         self.with_connection(|connection| work(&*connection.transaction()?))
     }
 
-    pub fn turn_to_write(&self) -> MutexGuard<'_, ()> {
-        self.writer.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     pub fn write<T>(&self, work: impl FnOnce(&Connection) -> Attempt<T>) -> Result<T> {
-        let _turn = self.turn_to_write();
+        let _turn = self.writer.lock().unwrap_or_else(PoisonError::into_inner);
         self.with_connection(|connection| {
             let transaction =
                 connection.transaction_with_behavior(TransactionBehavior::Immediate)?;

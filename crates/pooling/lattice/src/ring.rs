@@ -16,7 +16,7 @@ pub struct Ring {
 }
 
 impl Ring {
-    pub const DEGREE_MAX: usize = 32_768;
+    const DEGREE_MAX: usize = 32_768;
 
     pub fn new(index: usize) -> Result<Self> {
         let refusal = || {

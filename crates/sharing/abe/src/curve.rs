@@ -12,7 +12,7 @@ use subtle::{ConditionallySelectable, ConstantTimeEq};
 use zeroize::{Zeroize, ZeroizeOnDrop, Zeroizing};
 
 pub const G1_BYTES: usize = 48;
-pub const G2_BYTES: usize = 96;
+const G2_BYTES: usize = 96;
 const GT_BYTES: usize = 288;
 
 /// Compressed points, each checked only when it is used.

@@ -56,7 +56,10 @@ struct Connection {
 }
 
 /// The other end of a connection's queue. The connection ends when that does.
-struct Outbox(mpsc::Receiver<Vec<u8>>, Arc<AtomicUsize>);
+struct Outbox {
+    queued: mpsc::Receiver<Vec<u8>>,
+    queued_bytes: Arc<AtomicUsize>,
+}
 
 fn worker_died(error: io::Error) -> Error {
     let hint = "see what it printed; `priviot doctor` says which enclaves this machine can host";
@@ -82,7 +85,7 @@ impl State {
     fn add(&mut self, id: ConnectionId) -> Outbox {
         let (queue, queued) = mpsc::channel();
         let queued_bytes = Arc::<AtomicUsize>::default();
-        let outbox = Outbox(queued, queued_bytes.clone());
+        let outbox = Outbox { queued, queued_bytes: queued_bytes.clone() };
         let deadline = Instant::now() + HANDSHAKE_TIME;
         self.connections.insert(id, Connection { queue, queued_bytes, deadline: Some(deadline) });
         outbox
@@ -238,8 +241,8 @@ impl Host {
 
 impl Outbox {
     fn drain_into(self, mut stream: &TcpStream) {
-        for frames in &self.0 {
-            self.1.fetch_sub(frames.len(), Ordering::Relaxed);
+        for frames in &self.queued {
+            self.queued_bytes.fetch_sub(frames.len(), Ordering::Relaxed);
             if stream.write_all(&frames).is_err() {
                 break;
             }

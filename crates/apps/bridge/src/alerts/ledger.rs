@@ -91,8 +91,12 @@ impl Ledger {
     /// An empty one, if there is no such file.
     pub fn read(path: &Path) -> Result<Self> {
         if !path.exists() {
-            let (entries, untold) = Default::default();
-            return Ok(Self { format: FORMAT, entries, untold, is_changed: false });
+            return Ok(Self {
+                format: FORMAT,
+                entries: BTreeMap::new(),
+                untold: VecDeque::new(),
+                is_changed: false,
+            });
         }
         priviot_json::parse(
             "the state of the alerts",

@@ -77,7 +77,10 @@ pub struct Sender {
     unconfirmed_bytes: usize,
 }
 
-pub struct Receiver(Device, Incoming);
+pub struct Receiver {
+    device: Device,
+    incoming: Incoming,
+}
 
 enum Incoming {
     Listener(TcpListener),
@@ -130,12 +133,12 @@ impl Device {
         if let Means::Enhanced(agent) = &self.means {
             let line = relayed::listen(agent.line()?, inbox)?;
             let to = format!("{}/{inbox}", agent.address()).trim_end_matches('/').into();
-            return Ok((Receiver(self, Incoming::Inbox(line.into())), to));
+            return Ok((Receiver { device: self, incoming: Incoming::Inbox(line.into()) }, to));
         }
         // A key or an agent that is refused should be so now, and not at the first call.
         self.pairings()?.kit()?;
         let (listener, address) = crate::listen(address)?;
-        Ok((Receiver(self, Incoming::Listener(listener)), address.to_string()))
+        Ok((Receiver { device: self, incoming: Incoming::Listener(listener) }, address.to_string()))
     }
 }
 
@@ -174,9 +177,9 @@ impl Receiver {
         self,
         sink: impl FnMut(Event) -> Result<ControlFlow<()>> + Send + 'static,
     ) -> Result<()> {
-        match self.1 {
-            Incoming::Listener(listener) => held::receive(self.0, listener, Box::new(sink)),
-            Incoming::Inbox(line) => relayed::receive(&self.0.key, *line, Box::new(sink)),
+        match self.incoming {
+            Incoming::Listener(listener) => held::receive(self.device, listener, Box::new(sink)),
+            Incoming::Inbox(line) => relayed::receive(&self.device.key, *line, Box::new(sink)),
         }
     }
 }
