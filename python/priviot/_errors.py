@@ -9,7 +9,9 @@ class PriviotError(Exception):
 
     def __init__(self, code: str, cause: str, hint: str) -> None:
         super().__init__(code, cause, hint)
-        self.code, self.cause, self.hint = code, cause, hint
+        self.code = code
+        self.cause = cause
+        self.hint = hint
 
     def __str__(self) -> str:
         return f"{self.cause}\nhint: {self.hint}"
@@ -56,7 +58,8 @@ class ResultWarning(UserWarning):
 
     def __init__(self, code: str, message: str) -> None:
         super().__init__(code, message)
-        self.code, self.message = code, message
+        self.code = code
+        self.message = message
 
     def __str__(self) -> str:
         return f"{self.message} [{self.code}]"
@@ -86,7 +89,9 @@ def of_code(code_as_json: str, cause: str, hint: str) -> PriviotError:
 
 def warn(code: str, message: str) -> None:
     """Points at the line that called into the package."""
-    frame, level = inspect.currentframe(), 1
+    frame = inspect.currentframe()
+    level = 1
     while frame and os.path.dirname(frame.f_code.co_filename) == os.path.dirname(__file__):
-        frame, level = frame.f_back, level + 1
+        frame = frame.f_back
+        level += 1
     warnings.warn(ResultWarning(code, message), stacklevel=level)

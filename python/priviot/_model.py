@@ -39,7 +39,8 @@ class Model:
     """A trained model. `document` is what `priviot train -o` writes."""
 
     def __init__(self, document: Document) -> None:
-        self.document, self._summary = document, Summary(*_native.summarise(encode(document)))
+        self.document = document
+        self._summary = Summary(*_native.summarise(encode(document)))
 
     @classmethod
     def load(cls, path: Path) -> Model:

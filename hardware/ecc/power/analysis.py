@@ -72,7 +72,8 @@ def template_guesses(trace: Trace, templates: Templates) -> Bits:
     """One key, from asking after each doubling which template the next cycles follow. Means are removed first."""
     width = min(len(templates.doubling), len(templates.addition))
     doubling, addition = (each[:width] - each[:width].mean() for each in (templates.doubling, templates.addition))
-    bits, at = [], 0
+    bits = []
+    at = 0
     while at + len(templates.doubling) <= len(trace):
         at += len(templates.doubling)
         window = trace[at : at + width]
@@ -117,7 +118,8 @@ def _best(guesses: Bits, keys: Bits) -> NDArray[np.float32]:
 
 def score(guesses: Sequence[Bits], keys: Sequence[int]) -> Score:
     shuffler = np.random.default_rng(0)
-    real, shuffled = [], []
+    real = []
+    shuffled = []
     for candidates, key in zip(guesses, keys, strict=True):
         bits = bits_of(key)
         real.append(int(_best(candidates, bits[None])[0]))
@@ -161,5 +163,6 @@ def confirmed_t(first: Trace, second: Trace) -> Trace:
 
     Among 100,000 cycles, one test alone passes T_LIMIT somewhere by luck about every other time."""
     length = min(len(first), len(second))
-    first, second = first[:length], second[:length]
+    first = first[:length]
+    second = second[:length]
     return np.where(first * second > 0, np.minimum(np.abs(first), np.abs(second)), 0)

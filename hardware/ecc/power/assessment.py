@@ -105,7 +105,8 @@ class Bench:
     """The device with a probe on it. Every result is compared with the p256 crate's."""
 
     def __init__(self, device: Device, settings: Settings) -> None:
-        self.device, self.settings = device, settings
+        self.device = device
+        self.settings = settings
         self.products = self.wrong = 0
         self._random = random.Random(settings.seed)
         self._error = np.random.default_rng(settings.seed)

@@ -53,8 +53,10 @@ def flip_flops(folder: Path) -> list[str]:
 def simulator() -> Path:
     """The library of sim/harness.cpp. It is rebuilt when a source, a tool or the processor changes."""
     folder = BUILT / "simulator"
-    library, stamp = folder / "simulator.so", folder / "stamp"
-    harness, configuration = ECC / "sim/harness.cpp", ECC / "sim/harness.vlt"
+    library = folder / "simulator.so"
+    stamp = folder / "stamp"
+    harness = ECC / "sim/harness.cpp"
+    configuration = ECC / "sim/harness.vlt"
     inputs = [path.read_text() for path in [*RTL, PICORV32, harness, configuration, Path(__file__)]]
     inputs += [tool("verilator", "--version"), tool("g++", "-march=native", "-Q", "--help=target")]
     digest = hashlib.sha256("".join(inputs).encode()).hexdigest()
@@ -95,7 +97,8 @@ def simulator() -> Path:
 
 def firmware(name: str, sources: Sequence[Path]) -> bytes:
     """The RAM image of firmware/NAME.c with `sources`."""
-    elf, image = BUILT / f"{name}.elf", BUILT / f"{name}.bin"
+    elf = BUILT / f"{name}.elf"
+    image = BUILT / f"{name}.bin"
     tool(
         *("riscv64-unknown-elf-gcc", "-march=rv32im", "-mabi=ilp32", "-std=c99", "-O2", "-ffreestanding", "-nostdlib"),
         *(*WARNINGS, "-Wpedantic", "-Wconversion", f"-I{ECC}/driver", f"-T{ECC}/firmware/link.ld"),

@@ -89,7 +89,9 @@ def design(degree: int, width: int, dsps: int, prime: int | None = None, any_mod
         raise Refusal(f"one lane may need {basis.dsps_per_lane} DSP blocks, and the budget is {dsps}", "raise --dsps")
     lanes = min(2 ** ((dsps // basis.dsps_per_lane).bit_length() - 1), degree // 4, LANES_MAX)
 
-    bits, channels, product = basis.bits, len(basis.primes), prod(basis.primes)
+    bits = basis.bits
+    channels = len(basis.primes)
+    product = prod(basis.primes)
     montgomery = 2 ** (basis.radix * basis.steps)
     # A scale undoes the pointwise product's reduction, its own, and the transforms' gain.
     scales = [montgomery**2 * pow(degree * (product // p), -1, p) % p for p in basis.primes]

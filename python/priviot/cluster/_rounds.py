@@ -67,7 +67,8 @@ class _Round(socketserver.StreamRequestHandler):
         return orders
 
     def _run(self, orders: list[bytes]) -> None:
-        exchange, round_id = self.server.exchange, uuid.uuid4().hex
+        exchange = self.server.exchange
+        round_id = uuid.uuid4().hex
         ray.get(exchange.open.remote(round_id))
         tasks = {self.server.task.remote(self.server.command, order, exchange, round_id) for order in orders}
         try:
