@@ -52,7 +52,8 @@ def thresholds(smooth: Trace) -> Trace:
 
 def threshold_guesses(trace: Trace, templates: Templates) -> Bits:
     """One key for each threshold. A peak above it is an addition, and the time between peaks counts the doublings."""
-    doubling, addition = len(templates.doubling), len(templates.addition)
+    doubling = len(templates.doubling)
+    addition = len(templates.addition)
     smooth = smoothed(trace, templates)
     guesses = []
     for threshold in thresholds(smooth):

@@ -56,7 +56,8 @@ def simulate(image: bytes, words: Sequence[int], trng: Trng, max_cycles: int = 1
     """Resets the system, and runs it until the firmware has read `words` and asks for more."""
     given = np.frombuffer(image, np.uint32), np.array(words, np.uint32)
     output, marks = np.empty((2, MAX_REPLY_WORDS), np.uint32)
-    activity, phases = np.empty(max_cycles, np.uint16), np.empty(max_cycles, np.uint8)
+    activity = np.empty(max_cycles, np.uint16)
+    phases = np.empty(max_cycles, np.uint8)
     run = _Run(
         *(_Words(array.ctypes.data, len(array), len(array)) for array in given),
         *(_Words(array.ctypes.data, 0, len(array)) for array in (output, marks)),
