@@ -236,9 +236,11 @@ class Jobs(Caller):
         """What is left of each stream's privacy budget, and who got what."""
         return list(self._ask("show_budgets", {"stream": stream}))
 
-    def set_budget(self, stream: str, epsilon: float) -> Document:
-        """Only an admin may. What is spent stays spent."""
-        return dict(self._ask("set_budget", {"stream": stream, "epsilon": epsilon}))
+    def set_budget(
+        self, stream: str, epsilon: float | None = None, *, devices: int | None = None, rows: int | None = None
+    ) -> Document:
+        """Only an admin may. `devices` and `rows` state the stream's size, which other parties may learn."""
+        return dict(self._ask("set_budget", {"stream": stream, "epsilon": epsilon, "devices": devices, "rows": rows}))
 
     def cancel_job(self, job: str) -> None:
         self._ask("cancel_job", {"job": job})

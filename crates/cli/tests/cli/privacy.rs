@@ -270,10 +270,11 @@ fn what_would_fail_in_the_enclave_is_refused_whatever_the_jobs_times() {
 }
 
 #[test]
-fn terms_are_held_against_the_stated_size_and_never_the_true_one() {
+fn terms_are_held_against_the_stated_size_or_fixed_bounds() {
     let parties = Parties::new(2);
     let clinic = &parties[1];
-    import_patients(clinic, "few", 2);
+    import_patients(clinic, "few", 20);
+    import_patients(clinic, "handful", 19);
     import_patients(clinic, "many", 900);
     clinic.import("unnamed", "glucose\n90\n91\n", "");
     let joining = |stream: &str, terms: &str, flags: &str| {
@@ -301,6 +302,7 @@ fn terms_are_held_against_the_stated_size_and_never_the_true_one() {
     }
     let long_filter = format!(" --where 'ward = {}'", "w".repeat(6_000));
     is_refused("few", &format!("--epsilon 1{}", long_filter.repeat(2)), "", "10000 bytes in all");
+    is_refused("handful", "--epsilon 1", "", "mostly noise");
     is_refused("unnamed", "--epsilon 1", "", "holds many people");
 
     // A stream that belies its statement is refused, however much room the job has.

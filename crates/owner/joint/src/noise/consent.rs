@@ -59,8 +59,8 @@ impl Consent {
         if self.allows_noisy || units as f64 * owners as f64 >= outlook.units_needed {
             return Ok(());
         }
-        let finer = match units {
-            1 => format!(
+        let finer = match (measure, units) {
+            (Measure::Devices, 1) => format!(
                 "; if the stream holds many people, ask for {} with their column, or \"row\"",
                 PROTECT
             ),

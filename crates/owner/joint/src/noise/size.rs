@@ -2,12 +2,13 @@
 //!
 //! The other parties see who joins, and they choose the terms. So terms are held only against the
 //! size that an admin has stated, which is no secret. The true size is held only against that
-//! statement, which no other party can move. Noise could not stand in for the statement: one unit
-//! may have any number of rows, and a count good enough to judge a job costs as much as the job.
+//! statement or against fixed bounds, which no other party can move. Noise could not stand in for
+//! the statement: one unit may have any number of rows, and a count good enough to judge a job
+//! costs as much as the job.
 
-use std::num::NonZeroU64;
+use std::{collections::HashSet, num::NonZeroU64};
 
-use priviot_catalogue::{Catalogue, StatedSize};
+use priviot_catalogue::{Catalogue, Origin, StatedSize};
 use priviot_error::{Code, Error, Result};
 use priviot_privacy::Protected;
 
@@ -16,6 +17,9 @@ const DEVICES_ASSUMED: u64 = 100;
 const DEVICES_MAX_DEFAULT: u64 = 10_000;
 const ROWS_ASSUMED: u64 = 10_000;
 const ROWS_MAX_DEFAULT: u64 = 1_000_000;
+/// Below these it counts as one unit, so that a handful of sensors spends no budget on noise.
+const DEVICES_FEW: usize = 20;
+const ROWS_FEW: u64 = 100;
 
 /// For the keys, schemas and labels of a job's input.
 const INPUT_BYTES_FIXED: u64 = 6 << 20;
@@ -27,12 +31,11 @@ pub(crate) enum Measure {
     Rows,
 }
 
-/// It follows from no reading, and from no device's presence.
 pub(crate) struct PublicSize<'a> {
     pub stream: &'a str,
     stated: StatedSize,
-    /// Whether it takes live devices, or has a column that names them. Its columns are public.
-    tells_devices_apart: bool,
+    has_few_devices: bool,
+    has_few_rows: bool,
 }
 
 impl Measure {
@@ -59,10 +62,20 @@ impl Measure {
 
 impl<'a> PublicSize<'a> {
     pub fn of(catalogue: &Catalogue, stream: &'a str) -> Result<Self> {
-        let (_, found) = catalogue.stream(stream)?;
-        let tells_devices_apart = !found.versions.is_empty()
-            || found.imports.iter().any(|import| import.device_column.is_some());
-        Ok(Self { stream, stated: catalogue.budget(stream)?.size, tells_devices_apart })
+        let senders = catalogue.senders_of(Some(stream))?.map(|(_, sender)| sender);
+        let senders = Vec::from_iter(senders.filter(|sender| !sender.is_erased()));
+        let devices = HashSet::<_>::from_iter(senders.iter().map(|sender| &sender.device));
+        // A live device may have sent any number.
+        let rows = senders.iter().map(|sender| match sender.origin {
+            Origin::Import(_, sealed) => Some(sealed.map_or(0, |sealed| sealed.rows)),
+            _ => None,
+        });
+        Ok(Self {
+            stream,
+            stated: catalogue.budget(stream)?.size,
+            has_few_devices: devices.len() < DEVICES_FEW,
+            has_few_rows: rows.sum::<Option<u64>>().is_some_and(|rows| rows < ROWS_FEW),
+        })
     }
 
     fn stated(&self, measure: Measure) -> Option<u64> {
@@ -76,8 +89,9 @@ impl<'a> PublicSize<'a> {
     /// What the noise is held against.
     pub fn assumed(&self, measure: Measure) -> u64 {
         self.stated(measure).unwrap_or(match measure {
-            Measure::Devices if self.tells_devices_apart => DEVICES_ASSUMED,
-            Measure::Devices => 1,
+            Measure::Devices if self.has_few_devices => 1,
+            Measure::Devices => DEVICES_ASSUMED,
+            Measure::Rows if self.has_few_rows => 1,
             Measure::Rows => ROWS_ASSUMED,
         })
     }
