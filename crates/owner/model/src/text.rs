@@ -1,5 +1,7 @@
 //! A model in words and tables, for a terminal or a page.
 
+use std::collections::HashSet;
+
 use priviot_learn::Metrics;
 
 use crate::{Inference, Model, Recipe, Rows, Start, TrainedOn, short};
@@ -219,8 +221,11 @@ impl Model {
         facts.extend(self.settings());
         let inputs = self.inputs.iter().map(|input| (&input.name, &input.unit));
         let named = [(&self.target, &self.target_unit)].into_iter().chain(inputs);
+        // A forecast has its target among its inputs.
+        let mut listed = HashSet::new();
         let units = named
             .filter_map(|(name, unit)| Some(format!("{name} in {}", unit.as_ref()?)))
+            .filter(|unit| listed.insert(unit.clone()))
             .collect();
         let lists = [("units", &units), ("left out", &self.left_out), ("dropped", &self.dropped)];
         facts.extend(

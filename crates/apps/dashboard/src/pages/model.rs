@@ -1,7 +1,5 @@
 //! One kept model, with its plots and its files.
 
-use std::collections::HashSet;
-
 use jiff::Timestamp;
 use maud::{Markup, PreEscaped, html};
 use priviot_attest::Trust;
@@ -33,7 +31,7 @@ fn view(visit: &mut Visit<'_>) -> Result<Markup> {
             }
             a href=(receipt::link(job)) { "Its receipt" }
         }
-        (findings(visit, model, Some(&plots)))
+        (findings(visit, &model, Some(&plots)))
     })
 }
 
@@ -51,16 +49,9 @@ fn times(model: &Model) -> impl Iterator<Item = Timestamp> {
     words.filter_map(|word| word.parse().ok()).chain(folds).chain(model.provenance.frames.newest)
 }
 
-/// With each unit once, and times in the home's zone.
-pub fn findings(visit: &Visit<'_>, mut model: Model, plots: Option<&Plots>) -> Markup {
-    // A forecast has its target among its inputs.
-    let mut listed = HashSet::from([(model.target.clone(), model.target_unit.clone())]);
-    for input in &mut model.inputs {
-        if !listed.insert((input.name.clone(), input.unit.clone())) {
-            input.unit = None;
-        }
-    }
-    let findings = times(&model).fold(model.findings(plots).into_string(), |html, time| {
+/// With times in the home's zone.
+pub fn findings(visit: &Visit<'_>, model: &Model, plots: Option<&Plots>) -> Markup {
+    let findings = times(model).fold(model.findings(plots).into_string(), |html, time| {
         html.replace(&time.to_string(), &visit.clock(time))
     });
     html! { section #result .card.model.simulated-result[model.provenance.trust == Trust::Simulated] { (PreEscaped(findings)) } }

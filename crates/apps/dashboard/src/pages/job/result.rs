@@ -37,7 +37,7 @@ pub fn show(visit: &mut Visit<'_>, job: &JobDescription) -> Result<Markup> {
             for warning in &mut own.warnings {
                 warning.message = in_words(&warning.message).into();
             }
-            html! { h2 { (own.title()) } (model::findings(visit, *own, None)) }
+            html! { h2 { (own.title()) } (model::findings(visit, &own, None)) }
         }
         JointResult::Statistics(own) => {
             html! { p { (layout::trust(own.provenance.trust)) } (visit.warnings_worded(in_words)) (statistics(visit, &own)) }
