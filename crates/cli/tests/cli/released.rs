@@ -4,6 +4,7 @@
 use std::{
     collections::BTreeMap,
     fs,
+    net::TcpListener,
     path::{Path, PathBuf},
 };
 
@@ -41,6 +42,12 @@ fn serve(user: &User) -> Server {
     let server = Server::on_folder(&user.path("server"));
     user.ok(&format!("reconnect {}", server.invite));
     server
+}
+
+fn redirect_invite(user: &User, file: &str, server: &Server) {
+    let mut invite: priviot_api::Invite = user.read(file).trim().parse().unwrap();
+    invite.address.authority = server.address();
+    user.write(file, invite.expose());
 }
 
 #[test]
@@ -89,9 +96,7 @@ fn a_homes_receipts_are_sealed_and_say_what_they_said() {
 fn a_spool_is_delivered_and_its_gateway_seals_on() {
     for user in RELEASES.map(released) {
         let server = serve(&user);
-        let mut invite: priviot_api::Invite = user.read("invite").trim().parse().unwrap();
-        invite.address.authority = server.address();
-        user.write("invite", invite.expose());
+        redirect_invite(&user, "invite", &server);
         user.write(
             "gateway.toml",
             format!("status = '127.0.0.1:0'\n{}", user.read("gateway.toml")),
@@ -117,7 +122,8 @@ fn models_receipts_and_shares_open_whole() {
             _ => value.as_f64().into_iter().collect(),
         }
     }
-    for user in RELEASES.map(released) {
+    for (release, frames) in [(FIRST, 60), (SECOND, 3)] {
+        let user = released(release);
         let _server = serve(&user);
         for (model, rows) in [("model.json", "beds.csv"), ("forecast.json", "--stream beds")] {
             let then: Value =
@@ -131,7 +137,7 @@ fn models_receipts_and_shares_open_whole() {
             let verdict = user.json(&format!("receipt verify {trust}.receipt.json"));
             assert_eq!(
                 (&verdict["trust"], &verdict["frames"]["used"]),
-                (&json!(trust), &json!(60))
+                (&json!(trust), &json!(frames))
             );
         }
         user.ok("abe keygen later --attributes site:north");
@@ -168,7 +174,9 @@ fn a_joint_result_opens_and_its_stored_input_serves_again() {
 fn a_pooled_total_opens_and_its_study_takes_more() {
     for user in RELEASES.map(released) {
         let _server = serve(&user);
-        user.ok("he contribute beds --allow exact --study study.json -o third.sum");
+        user.ok("init --home third");
+        user.ok("import beds.csv --stream beds --text note --home third");
+        user.ok("he contribute beds --allow exact --study study.json -o third.sum --home third");
         user.ok("he add total.sum third.sum -o all.sum");
         let own = user.json("train beds --target yield --features rain,covered");
         for (total, rows) in [("total.sum", 2 * 59), ("all.sum", 3 * 59)] {
@@ -190,7 +198,7 @@ fn trees_alerts_budgets_and_private_results_open_whole() {
     for (line, file, part) in [
         ("predict trees.json beds.csv", "trees", "/predictions"),
         ("alert list", "alerts", ""),
-        ("budget", "budget", ""),
+        ("budget beds", "budget", ""),
         (&job, "private-job", "/groups"),
         ("he result --key private-study.key", "private-study", "/fields"),
     ] {
@@ -212,7 +220,7 @@ fn a_homes_kept_models_and_saved_queries_open() {
     let summaries = owner.perform(ListModels, &Unattended).unwrap();
     let kept = summaries.into_iter().map(|summary| {
         let kept = owner.perform(OpenModel { job: summary.job }, &Unattended).unwrap();
-        serde_json::from_str::<Value>(&kept.model.to_json()).unwrap()
+        serde_json::from_slice::<Value>(&kept.model.to_json()).unwrap()
     });
     let trees: Value = serde_json::from_str(&user.read("trees.json")).unwrap();
     let kept = Vec::from_iter(kept);
@@ -230,6 +238,25 @@ fn a_bridge_remembers_that_its_alert_fires() {
     wait_until(|| metrics().contains(r#"device="bed-0",alert="wet"} 1"#));
     bridge.kill().unwrap();
     bridge.wait().unwrap();
+}
+
+#[test]
+fn an_adopting_gateway_seals_the_message_that_it_held() {
+    let user = released(SECOND);
+    let server = serve(&user);
+    user.ok(&format!("reconnect --home adopted/state/home {}", server.invite));
+    redirect_invite(&user, "adopted/state/invite", &server);
+    let silent_broker = TcpListener::bind("127.0.0.1:0").unwrap();
+    let settings = user.read("adopted/gateway.toml");
+    let former = settings.lines().find(|line| line.starts_with("broker")).unwrap();
+    let present = format!("broker = '{}'", silent_broker.local_addr().unwrap());
+    user.write("adopted/gateway.toml", settings.replace(former, &present));
+    let _gateway = Gateway::start(&user, "adopted");
+    let attic = "export tasmota --device attic";
+    wait_until(|| user.run(attic).stdout.contains("attic"));
+    user.ok("device accept attic");
+    let answer = user.json("query 'SELECT device, temperature FROM tasmota ORDER BY device'");
+    assert_eq!(answer["rows"], json!([["attic", 17.0], ["cellar", 12.0]]));
 }
 
 #[test]
