@@ -98,6 +98,7 @@ pub fn parser_of_changes() -> Parser {
         json!([{"adopter_named": {"stream": 1, "member": 2}}, {"senders_accepted": {"stream": 1, "senders": [7]}}]),
         json!([{"alert_added": {"stream": 0, "alert": {"name": "hot", "when": "temp > 20", "hysteresis": 1, "for_seconds": 60}}}]),
         json!([{"alert_added": {"stream": 1, "alert": {"name": "quiet", "silent_seconds": 9, "timezone": "UTC"}}}]),
+        json!([{"size_stated": {"stream": 0, "size": {"devices": 3}}}, {"timezone_set": {"zone": "Europe/Berlin"}}]),
         json!([{"alert_removed": {"stream": 0, "name": "hot"}}]),
         json!([{"budget_set": {"stream": 0, "total": 9}}, {"disclosed": {"stream": 0, "disclosure":
             {"to": "job", "attempt": Digest::default(), "cost": 5, "protects": "row", "recipients": ["a"], "terms": ""}}}]),
@@ -121,7 +122,7 @@ pub fn parser_of_changes() -> Parser {
         Readings::of(&mut session).refresh().ok()?;
         look_around(&mut session)?;
         drop(session);
-        let mut owner = Owner::at("copy".into());
+        let mut owner = Owner::at("copy");
         drop(owner.perform(ShowFleet { stream: None }, &Unattended));
         Some(())
     })

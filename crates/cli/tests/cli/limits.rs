@@ -119,7 +119,8 @@ fn sql() {
 
 #[test]
 fn models_alerts_and_private_terms() {
-    let user = User::new();
+    let server = Server::start("");
+    let user = User::on(&server.invite);
     user.import("plane", &plane(300, 1), "--start 2026-01-01 --interval 1h");
     let refuses_training =
         |flags: &str, text| refuses(&user, &format!("train plane --target y {flags}"), text);
