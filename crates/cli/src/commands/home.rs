@@ -113,8 +113,8 @@ impl Recover {
         };
         context.show(recover, |Recovered { home, store, streams, timezone, .. }| {
             format!(
-                "Restored the home in {home}, with {} streams. Its store is {store}.\n\
-                 Its time zone is {timezone}.\n\
+                "Restored the home in {home}. Its store is {store}.\n\
+                 Streams found: {}. Time zone: {timezone}.\n\
                  If the old home may be in other hands, remove it: priviot member list",
                 streams.len()
             )

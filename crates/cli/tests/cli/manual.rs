@@ -63,7 +63,10 @@ impl Reference {
         if let Some((_, examples)) = notes.split_once("Example:") {
             self.text += &format!("\n```sh{}\n```\n", examples.replace("\n  ", "\n"));
         }
-        for inner in command.get_subcommands().filter(|inner| !inner.is_hide_set()) {
+        let mut inners = Vec::from_iter(command.get_subcommands().filter(|own| !own.is_hide_set()));
+        // The demo borrows its flags, which readers look for under the commands that own them.
+        inners.sort_by_key(|inner| inner.get_name() == "demo");
+        for inner in inners {
             self.add_command(inner, &format!("{path} {}", inner.get_name()));
         }
     }
