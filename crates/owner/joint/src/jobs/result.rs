@@ -206,6 +206,11 @@ impl Jobs<'_> {
         };
         let receipt =
             Receipt::new(invitation.job.clone(), conclusion, Some(attestation), nonce, attested_at);
+        // Finding them fetches the whole log, and a circuit reads none.
+        let streams = match invitation.terms.work {
+            Work::Circuit { .. } => Vec::new(),
+            _ => self.session().streams_brought_to(invitation.job.hash())?,
+        };
         let provenance = Provenance {
             trust,
             oblivious,
@@ -219,10 +224,7 @@ impl Jobs<'_> {
             },
             memory: Memory { held, passes },
             job: invitation.job.id.to_string(),
-            receipt: Some(self.session().keep_receipt(
-                &receipt,
-                self.session().streams_brought_to(invitation.job.hash())?,
-            )?),
+            receipt: Some(self.session().keep_receipt(&receipt, streams)?),
         };
         let result = receipt.disclosure.as_ref().map_or("", |disclosure| &disclosure.result);
         if let Some(privacy) = &invitation.terms.privacy {
