@@ -11,7 +11,7 @@ COMMAND = re.compile(r"^\$ (.*<<'END'\n(?:.*\n)*?END|(?:.*\\\n)*.*)\n", re.MULTI
 LONG_TOKEN = re.compile(r"(priviot://[0-9a-f]{8})\S+|(priviotrecovery1\w{4})\w+|(?<![\w.])([0-9a-f]{8})[0-9a-f]{8,}\b")
 SHORT_TOKEN = re.compile(r"(?:priviot://|priviotrecovery1)?[0-9a-z]{4,8}…")
 FINGERPRINT = r"\b[0-9a-f]{4}(?:-[0-9a-f]{4}){7}\b"
-SHORT_ID = r"\b(?:[0-9a-f]{8}|owner-[0-9a-f]{4})\b"
+SHORT_ID = r"(?<![\w.])(?:[0-9a-f]{8}|owner-[0-9a-f]{4})\b"
 # The guides' own readings are of March 2026. Any other time is that of the run.
 PRESENT = r"(?!2026-03)\d{4}-?\d\d-?\d\dT[\d:.]+Z"
 OF_THIS_RUN = re.compile(f"{SHORT_TOKEN.pattern}|{FINGERPRINT}|{SHORT_ID}|{PRESENT}")
